@@ -4,7 +4,7 @@ from glob import glob
 
 from setuptools import find_packages, setup
 
-CONVERT = ["torch>=2.5", "onnx>=1.16"]
+CONVERT = ["torch>=2.5", "onnx>=1.16", "onnxscript>=0.2"]
 SIM = ["gymnasium>=1.0"]
 PLOT = ["matplotlib>=3.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]
@@ -45,6 +45,9 @@ setup(
         # From 12.9.2 the bindings release the GIL, so setpoints go out while the GPU works.
         "cuda12": ["cuda-bindings>=12.9.2,<13"],
         "cuda13": ["cuda-bindings>=13,<14"],
+        # Flying a .tflite file needs only the interpreter; making one adds a gigabyte.
+        "litert": ["ai-edge-litert>=2.1"],
+        "tflite": [*CONVERT, "litert-torch>=0.10"],
         "all": ALL,
         "test": ["pytest>=8", "pytest-xdist", "hypothesis"],
     },

@@ -2,12 +2,14 @@
 
 import typer
 
-from policy_trt.cli.bundles import build, convert, verify
+from policy_trt.cli.build import build
+from policy_trt.cli.convert import convert
 from policy_trt.cli.demo import demo
 from policy_trt.cli.doctor import doctor
 from policy_trt.cli.fly import fly
 from policy_trt.cli.plan import plan
 from policy_trt.cli.replay import replay
+from policy_trt.cli.verify import verify
 from policy_trt.planning.threads import use_one_thread
 
 app = typer.Typer(

@@ -30,6 +30,22 @@ Upstream = Annotated[
 Params = Annotated[Path | None, typer.Option(metavar="YAML", help="The node's parameter file.")]
 
 
+def _positive(metres: float | None) -> float | None:
+    if metres is not None and not 0 < metres <= 100:
+        raise typer.BadParameter("give more than 0 and at most 100 metres")
+    return metres
+
+
+Tolerance = Annotated[
+    float | None,
+    typer.Option(
+        metavar="METRES",
+        callback=_positive,
+        help="The largest end-point error that passes. Default: 0.01 in FP32, 0.05 in FP16.",
+    ),
+]
+
+
 def settings_from(params: Path | None, upstream: bool, **flags: Any) -> NodeSettings:
     """The parameter file's settings, overridden by the flags that were given."""
     values = read_parameter_file(params) if params else {}
