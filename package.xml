@@ -6,6 +6,8 @@
   <maintainer email="maintainers@policy-trt.example">The policy_trt maintainers</maintainer>
   <license>MIT</license>
 
+  <build_depend>python3-dev</build_depend>
+
   <!-- The Python libraries come from pip (setup.py): the distributions' are too old. -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>

@@ -2,13 +2,21 @@
 
 from glob import glob
 
-from setuptools import find_packages, setup
+from setuptools import Extension, find_packages, setup
 
 CONVERT = ["torch>=2.5", "onnx>=1.16", "onnxscript>=0.2"]
 SIM = ["gymnasium>=1.0"]
 PLOT = ["matplotlib>=3.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]
 ALL = CONVERT + SIM + PLOT + BAGS
+
+KERNEL = Extension(
+    "policy_trt.kernel._compiled",
+    sorted(glob("policy_trt/kernel/*.c")),
+    depends=["policy_trt/kernel/kernel.h"],
+    # These let loops vectorise. -ffast-math would also lose the NaN and infinity in depth images.
+    extra_compile_args=["-O3", "-fno-trapping-math", "-fno-math-errno", "-fvisibility=hidden"],
+)
 
 setup(
     name="policy_trt",
@@ -17,7 +25,12 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["policy_trt", "policy_trt.*"]),
-    package_data={"policy_trt": ["py.typed"], "policy_trt.policy": ["demo/*"]},
+    ext_modules=[KERNEL],
+    package_data={
+        "policy_trt": ["py.typed"],
+        "policy_trt.kernel": ["*.h", "*.pyi"],
+        "policy_trt.policy": ["demo/*"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/policy_trt"]),
         ("share/policy_trt", ["package.xml"]),

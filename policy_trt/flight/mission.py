@@ -1,6 +1,7 @@
 """Getting to one goal: turn, fly, look for a way round, arrive."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -234,17 +235,15 @@ class Mission:
     def _onward(
         self, selector: Selector, time: float, start: np.ndarray, proposal: Proposal
     ) -> Plan:
-        def beats_earlier_tries(points: np.ndarray) -> np.ndarray:
-            distances = np.linalg.norm(points - self.goal, axis=1)
-            nearer: np.ndarray = distances < self._least_distance - 4 * _PROGRESS_M
-            return nearer
-
         if self._state is State.SEARCHING:
             return selector.best_clear(proposal, start, time, _WAY_OUT_M)
         if self._state is State.BLOCKED and not self._settings.shadow:
             lookahead = min(HORIZON_M, self._settings.depth_trusted_range - 0.5)
-            return selector.best_clear(proposal, start, time, lookahead, beats_earlier_tries)
+            return selector.best_clear(proposal, start, time, lookahead, self._beats_earlier_tries)
         return selector.best_clear(proposal, start, time)
+
+    def _beats_earlier_tries(self, point: Sequence[float]) -> bool:
+        return math.dist(point, self.goal.tolist()) < self._least_distance - 4 * _PROGRESS_M
 
     def _take_way_out(self, time: float, trajectory: Trajectory) -> None:
         """Keep to it for a while: aimed at the goal, the network would turn straight back."""

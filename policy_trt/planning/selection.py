@@ -1,12 +1,13 @@
 """From the network's proposal to the one trajectory that is flown."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.planning.guard import MIN_LOOKAHEAD_M, Guard, Judgement
-from policy_trt.planning.limits import Limits, Paths
+from policy_trt.planning.guard import MIN_LOOKAHEAD_M, Guard
+from policy_trt.planning.limits import Limits
 from policy_trt.planning.proposal import Proposal
 from policy_trt.planning.trajectory import Trajectory, quintic
 
@@ -22,7 +23,8 @@ class Plan:
 
     def candidates(self) -> np.ndarray:
         """The coefficients of every cell's path, as the network proposed it."""
-        return quintic(self.start, self.proposal.ends_from(self.start[0]), self.proposal.duration)
+        ends = self.proposal.ends_from(self.start[0])
+        return np.array([quintic(self.start, end, self.proposal.duration) for end in ends])
 
 
 def best_scored(proposal: Proposal, start: np.ndarray, time: float) -> Plan:
@@ -43,46 +45,37 @@ class Selector:
         start: np.ndarray,
         time: float,
         lookahead: float = MIN_LOOKAHEAD_M,
-        worthwhile: Callable[[np.ndarray], np.ndarray] | None = None,
+        worthwhile: Callable[[Sequence[float]], bool] | None = None,
     ) -> Plan:
         """The best-scored path with room to spare, or else the clear one with the most room.
 
         `worthwhile` may rule paths out by where they are at the guard's horizon.
         """
-        ranking = np.argsort(proposal.scores, kind="stable")
-        ends = proposal.ends_from(start[0])
+        ends, brake_time = proposal.ends_from(start[0]), self.limits.brake_time_from(start)
         preferred = self.guard.preferred_clearance if self.guard else 0.0
-        plan, most_room = Plan(None, None, start, proposal), -np.inf
-        # The first choice usually passes, and then the rest need no work.
-        for cells in (ranking[:1], ranking[1:]):
-            if not len(cells):
+        best, best_cell, most_room = None, None, -math.inf
+        for cell in proposal.scores.argsort(kind="stable").tolist():
+            trajectory = self.limits.fit(start, ends[cell], proposal.duration, brake_time, time)
+            judgement = trajectory and self._judge(trajectory, lookahead)
+            if not judgement:
                 continue
-            paths = self.limits.fit(start, ends[cells], proposal.duration)
-            judgement = self._judge(paths, lookahead)
-            usable = judgement.clear
-            if worthwhile is not None:
-                usable = usable & worthwhile(judgement.horizon_points)
-            room = np.where(usable, np.minimum(judgement.clearance, preferred), -np.inf)
-            best = int(room.argmax())
-            if room[best] > most_room:
-                most_room = room[best]
-                trajectory = self.limits.trajectory(paths, best, time)
-                plan = Plan(trajectory, int(cells[best]), start, proposal)
-            if most_room >= preferred:
-                break
-        return plan
+            room, horizon_point = judgement
+            if room > most_room and (worthwhile is None or worthwhile(horizon_point)):
+                best, best_cell, most_room = trajectory, cell, room
+                if room >= preferred:
+                    break
+        return Plan(best, best_cell, start, proposal)
 
     def arrival(
         self, start: np.ndarray, goal: np.ndarray, time: float, keep_duration: float
     ) -> Trajectory | None:
         """The direct way to rest on `goal`, if all of it is clear."""
-        paths = self.limits.arrival(start, goal, keep_duration)
-        if not self._judge(paths, np.inf).clear[0]:
-            return None
-        return self.limits.trajectory(paths, 0, time)
+        trajectory = self.limits.arrival(start, goal, keep_duration, time)
+        return trajectory if trajectory and self._judge(trajectory, math.inf) else None
 
-    def _judge(self, paths: Paths, lookahead: float) -> Judgement:
+    def _judge(
+        self, trajectory: Trajectory, lookahead: float
+    ) -> tuple[float, Sequence[float]] | None:
         if self.guard is not None:
-            return self.guard.judge(paths, self.limits.reaction_time, lookahead)
-        ends = (paths.coefficients * paths.durations[:, None, None] ** np.arange(6)).sum(axis=2)
-        return Judgement(paths.allowed, np.full(len(ends), np.inf), ends)
+            return self.guard.judge(trajectory, self.limits.reaction_time, lookahead)
+        return math.inf, trajectory.coefficients @ trajectory.duration ** np.arange(6)

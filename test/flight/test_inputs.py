@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from support import needs
-from support.flying import START, world
+from support.flying import START, room_on_the_way, world
 
 from policy_trt import Camera, DepthFrame, InputError, PilotSettings, UnavailableError
 from policy_trt.flight import inputs
@@ -17,6 +17,7 @@ from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.twist import TwistReader
 from policy_trt.planning.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.planning.perception import DepthReader
+from policy_trt.planning.surroundings import Surroundings
 from policy_trt.planning.trajectory import at_rest
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.sim.depth_camera import DepthCamera
@@ -73,8 +74,11 @@ def test_one_scene_puts_obstacles_in_the_same_place_however_it_arrives(demo_poli
         reading = reader.read(pixels, LEVEL)
         trunk = np.flatnonzero(reading.network_input[0, 0, 47] < 4 / 20)
         np.testing.assert_allclose(trunk[[0, -1]], edges, atol=1.1)
-        points = reading.view.measured[reading.view.measured[:, 2] > 0.5]
-        assert np.abs(np.hypot(*(points[:, :2] - (3, 1)).T) - 0.2).max() < 0.1
+        surroundings = Surroundings(1)
+        surroundings.update(0, reading.view)
+        for place in ((2.2, 0.73), (2.6, 0.3), (2.3, 1.4)):
+            room = room_on_the_way(surroundings, START, np.array([*place, START[2]]))
+            assert room == pytest.approx(SCENE.clearance(np.array([*place, 9])), abs=0.1)
 
 
 def test_a_narrow_camera_reports_its_coverage(demo_policy):

@@ -17,6 +17,10 @@ states = arrays(float, (3, 3), elements=st.floats(-8, 8))
 angles = st.floats(-np.pi, np.pi)
 
 
+def states_of(trajectory, times):
+    return np.stack([trajectory.state(time) for time in times.tolist()], axis=2)
+
+
 @given(states, states, st.floats(0.3, 10))
 def test_a_quintic_joins_its_two_states(start, end, duration):
     coefficients = quintic(start, end, duration).T
@@ -30,11 +34,10 @@ def test_a_brake_is_smooth_and_ends_at_rest_on_its_path(start, end, brake_after,
     path = Trajectory(quintic(start, end, 2.0), 2.0, start_time=7.0)
     braked = Trajectory(path.coefficients, 2.0, 7.0, brake_after, brake_time)
     times = np.linspace(7, 10, 6001)
-    flown = braked.states(times)
+    flown = states_of(braked, times)
     for order in (0, 1):
         slope = np.gradient(flown[order], times, axis=1)
         assert_allclose(slope[:, 1:-1], flown[order + 1][:, 1:-1], atol=0.05)
-    assert_allclose(braked.state(times[700]), flown[:, :, 700], atol=1e-9)
     assert_allclose(braked.state(10)[0], path.state(7 + brake_after + brake_time / 2)[0], atol=1e-9)
     assert not braked.state(braked.rest_time)[1:].any()
 
@@ -47,10 +50,12 @@ def test_fitted_paths_keep_the_limits_whenever_they_brake(seed, speed, accelerat
         [(0, 0, 2), (rng.uniform(0, limits.speed), 0, 0), rng.normal(0, 0.1 * acceleration, 3)]
     )
     ends = rng.normal([(8, 0, 2), (speed, 0, 0), (0, 0, 0)], [[3], [speed / 3], [1]], (15, 3, 3))
-    paths = limits.fit(start, ends, 10 / limits.speed)
-    for index in np.flatnonzero(paths.allowed):
-        trajectory = limits.braked(limits.trajectory(paths, index, 0), brake_at)
-        position, velocity, change = trajectory.states(np.linspace(0, trajectory.rest_time, 400))
+    duration, brake_time = 10 / limits.speed, limits.brake_time_from(start)
+    for fitted in filter(None, (limits.fit(start, end, duration, brake_time, 0) for end in ends)):
+        trajectory = limits.braked(fitted, brake_at)
+        position, velocity, change = states_of(
+            trajectory, np.linspace(0, trajectory.rest_time, 400)
+        )
         assert np.linalg.norm(velocity, axis=0).max() <= limits.speed
         assert np.linalg.norm(change, axis=0).max() <= acceleration
         assert all(map(limits.contains, position.T))

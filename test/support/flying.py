@@ -3,6 +3,8 @@
 import numpy as np
 
 from policy_trt import PilotSettings, make_pilot
+from policy_trt.planning.guard import Guard
+from policy_trt.planning.trajectory import Trajectory, at_rest, quintic
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.world import World
 from policy_trt.workflows.episode import Flight
@@ -81,3 +83,9 @@ def assert_sound(commands, settings, top_speed=None):
     assert np.abs(commands[:, 10]).max() <= max_yaw_rate
     assert np.abs(np.diff(np.unwrap(commands[:, 9]))).max(initial=0) <= max_yaw_rate * period
     assert all(map(settings.limits(1).contains, position))
+
+
+def room_on_the_way(surroundings, start, end):
+    """The guard's least clearance, up to 1 m, on the straight way between two points."""
+    path = Trajectory(quintic(at_rest(start), at_rest(end), 2), 2)
+    return Guard(0, 1, 100, surroundings).judge(path, 0.25, np.inf)[0]

@@ -1,0 +1,147 @@
+/* The loops over pixels and path samples. Only module.c knows about Python.
+ * Units are SI. Every test of a limit is written so that NaN fails it. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Every 64-bit Arm has NEON. On x86 the loader picks the widest version that runs. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+/* Unlike fmin and fmax, these vectorise. */
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+/* How long braking takes to reach full strength, and to fade out. */
+#define BRAKE_RAMP_S 0.25
+/* However slow the vehicle, this much of a path must be clear. */
+#define MIN_LOOKAHEAD_M 1.5
+/* Beyond the stop, clearance over this distance decides between paths. */
+#define HORIZON_M 5.0
+
+static inline double dot(const double a[3], const double b[3]) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+static inline double distance(const double a[3], const double b[3]) {
+    const double offset[3] = {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+    return sqrt(dot(offset, offset));
+}
+
+/* trajectory.c */
+
+typedef struct {
+    double position[3], velocity[3], acceleration[3];
+} State;
+
+typedef struct {
+    double coefficients[3][6];
+    double duration, brake_after, brake_time;
+} Path;
+
+void join(const State *start, const State *end, Path *path);
+State unbraked_state(const Path *path, double time);
+State flown_state(const Path *path, double elapsed);
+
+/* limits.c */
+
+typedef struct {
+    double speed, acceleration, reaction_time, lowest[3], highest[3];
+} Limits;
+
+bool fit(const Limits *limits, const State *start, State end, Path *path);
+bool arrive(const Limits *limits, const State *start, const double goal[3], Path *path);
+bool brake_sooner(const Limits *limits, double elapsed, double quickest, Path *path);
+
+/* depth.c and holes.c */
+
+enum { MAX_SIDE = 4096 };
+
+typedef struct {
+    const char *pixels;
+    ptrdiff_t row_stride, column_stride;
+    int height, width;
+    bool in_metres;      /* float32 metres, or else uint16 millimetres */
+    const uint8_t *mask; /* 1 where a pixel shows the vehicle; NULL for none */
+} Image;
+
+typedef struct {
+    float min_range, trusted_range, policy_range;
+    int small_hole_cells, trust_enclosed_holes;
+} DepthRules;
+
+/* The image in square cells, and the pinhole camera whose pixels they are. */
+typedef struct {
+    int rows, columns, cell;
+    double fx, fy, cx, cy;
+    const uint8_t *masked;
+} Grid;
+
+/* What the depth believed for a cell rests on. */
+typedef enum {
+    MEASURED,
+    GUESSED, /* may be open sky or a blank wall */
+    UNKNOWN,
+    SUSPECT, /* unknown, and may hide something too near to measure */
+} Evidence;
+
+typedef struct {
+    float *depth; /* to which each cell is taken to be empty; 0 if unknown */
+    uint8_t *evidence;
+} Belief;
+
+/* The image's row and column behind each pixel of the network's input. */
+typedef struct {
+    int height, width;
+    const int32_t *rows, *columns;
+} Sampling;
+
+void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
+                      float *nearest);
+bool believe(const float *nearest, const DepthRules *rules, const Grid *grid, Belief belief);
+int resample(const Image *image, const DepthRules *rules, const Grid *grid, Belief belief,
+             const Sampling *sampling, float *network_input);
+
+/* view.c and guard.c */
+
+enum { BLOCK_POINTS = 16, MAX_VIEWS = 32 };
+
+/* Neighbouring obstacles and the box round them. They are measured from the camera's position,
+ * so that far from the origin no digits are lost. */
+typedef struct {
+    float low[3], high[3], xyz[3][BLOCK_POINTS];
+} Block;
+
+/* What one frame says of the space in front of it. */
+typedef struct {
+    double position[3], projection[3][3];
+    int rows, columns;
+    float *free_to;
+    /* Where each part of `block` ends: worth remembering, then the rest, then the suspected. */
+    int remembered, known, blocks;
+    Block block[];
+} View;
+
+/* The newest view, then earlier ones. */
+typedef struct {
+    int count;
+    View *view[MAX_VIEWS];
+} Views;
+
+typedef struct {
+    double radius, preferred_clearance, blind_radius, reaction_time;
+} Guard;
+
+View *new_view(const DepthRules *rules, const Grid *grid, Belief belief, const double position[3],
+               const double rotation[3][3]);
+bool seen_empty(const Views *views, const double point[3]);
+void dismiss_suspects(const Views *views);
+bool judge(const Guard *guard, const Views *views, const Path *path, double lookahead, double *room,
+           double horizon_point[3]);

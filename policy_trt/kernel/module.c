@@ -1,0 +1,278 @@
+/* The kernel's Python functions, declared in _compiled.pyi. Arrays come through the buffer
+ * protocol, so one build suits every NumPy. Each one's type and size are checked here. */
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "kernel.h"
+
+static const char VIEW[] = "policy_trt.View";
+
+/* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
+static bool borrow(PyObject *array, Py_buffer *buffer, int flags, const char *format,
+                   Py_ssize_t count) {
+    if (PyObject_GetBuffer(array, buffer, flags | PyBUF_FORMAT)) return false;
+    if (!strcmp(buffer->format, format) && (count < 0 || buffer->len == count * buffer->itemsize))
+        return true;
+    PyErr_Format(PyExc_ValueError, "the kernel needs %zd items of type '%s', not %zd of type '%s'",
+                 count, format, buffer->len / buffer->itemsize, buffer->format);
+    PyBuffer_Release(buffer);
+    return false;
+}
+
+static bool copy_in(PyObject *array, void *values, Py_ssize_t count) {
+    Py_buffer buffer;
+    if (!borrow(array, &buffer, PyBUF_STRIDES, "d", count)) return false;
+    const bool copied = !PyBuffer_ToContiguous(values, &buffer, buffer.len, 'C');
+    PyBuffer_Release(&buffer);
+    return copied;
+}
+
+static bool copy_out(PyObject *array, const void *values, Py_ssize_t count) {
+    Py_buffer buffer;
+    if (!borrow(array, &buffer, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE, "d", count)) return false;
+    memcpy(buffer.buf, values, buffer.len);
+    PyBuffer_Release(&buffer);
+    return true;
+}
+
+/* Converters, for "O&". */
+
+static int to_vector(PyObject *array, void *vector) { return copy_in(array, vector, 3); }
+
+static int to_matrix(PyObject *array, void *matrix) { return copy_in(array, matrix, 9); }
+
+static int to_path(PyObject *tuple, void *result) {
+    Path *path = result;
+    PyObject *coefficients;
+    return PyArg_Parse(tuple, "(Oddd)", &coefficients, &path->duration, &path->brake_after,
+                       &path->brake_time) &&
+           copy_in(coefficients, path->coefficients, 18);
+}
+
+static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 9); }
+
+static int to_views(PyObject *list, void *result) {
+    Views *views = result;
+    if (!PyList_Check(list) || PyList_GET_SIZE(list) > MAX_VIEWS) {
+        PyErr_Format(PyExc_ValueError, "the kernel needs a list of at most %d views", MAX_VIEWS);
+        return false;
+    }
+    views->count = PyList_GET_SIZE(list);
+    for (int i = 0; i < views->count; i++)
+        if (!(views->view[i] = PyCapsule_GetPointer(PyList_GET_ITEM(list, i), VIEW))) return false;
+    return true;
+}
+
+/* Paths. */
+
+static PyObject *timing(bool found, const Path *path, PyObject *coefficients) {
+    if (!found) Py_RETURN_NONE;
+    if (!copy_out(coefficients, path->coefficients, 18)) return NULL;
+    return Py_BuildValue("dd", path->duration, path->brake_time);
+}
+
+static PyObject *py_join(PyObject *module, PyObject *arguments) {
+    State start, end;
+    Path path = {0};
+    PyObject *out;
+    if (!PyArg_ParseTuple(arguments, "O&O&dO", to_matrix, &start, to_matrix, &end, &path.duration,
+                          &out))
+        return NULL;
+    join(&start, &end, &path);
+    return copy_out(out, path.coefficients, 18) ? Py_NewRef(out) : NULL;
+}
+
+static PyObject *py_flown_state(PyObject *module, PyObject *arguments) {
+    Path path;
+    double elapsed;
+    PyObject *out;
+    if (!PyArg_ParseTuple(arguments, "O&dO", to_path, &path, &elapsed, &out)) return NULL;
+    const State state = flown_state(&path, elapsed);
+    return copy_out(out, &state, 9) ? Py_NewRef(out) : NULL;
+}
+
+static PyObject *py_fit(PyObject *module, PyObject *arguments) {
+    Limits limits;
+    State start, end;
+    Path path;
+    PyObject *out;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&ddO", to_limits, &limits, to_matrix, &start, to_matrix,
+                          &end, &path.duration, &path.brake_time, &out))
+        return NULL;
+    return timing(fit(&limits, &start, end, &path), &path, out);
+}
+
+static PyObject *py_arrive(PyObject *module, PyObject *arguments) {
+    Limits limits;
+    State start;
+    double goal[3];
+    Path path;
+    PyObject *out;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&ddO", to_limits, &limits, to_matrix, &start, to_vector,
+                          goal, &path.duration, &path.brake_time, &out))
+        return NULL;
+    return timing(arrive(&limits, &start, goal, &path), &path, out);
+}
+
+static PyObject *py_brake_sooner(PyObject *module, PyObject *arguments) {
+    Limits limits;
+    Path path;
+    double elapsed, quickest;
+    if (!PyArg_ParseTuple(arguments, "O&O&dd", to_limits, &limits, to_path, &path, &elapsed,
+                          &quickest))
+        return NULL;
+    if (!brake_sooner(&limits, elapsed, quickest, &path)) Py_RETURN_NONE;
+    return PyFloat_FromDouble(path.brake_time);
+}
+
+/* Depth images. */
+
+static bool borrow_image(PyObject *array, Py_buffer *buffer, Image *image) {
+    if (PyObject_GetBuffer(array, buffer, PyBUF_RECORDS_RO)) return false;
+    /* NumPy puts a byte order in front of the format of an unaligned or foreign array. */
+    const bool in_metres = !strcmp(buffer->format, "f");
+    if (buffer->ndim != 2 || !(in_metres || !strcmp(buffer->format, "H")) ||
+        GREATER(buffer->shape[0], buffer->shape[1]) > MAX_SIDE) {
+        PyErr_SetString(PyExc_ValueError, "the kernel needs an aligned uint16 or float32 image");
+        return false;
+    }
+    *image = (Image){buffer->buf,
+                     buffer->strides[0],
+                     buffer->strides[1],
+                     buffer->shape[0],
+                     buffer->shape[1],
+                     in_metres,
+                     NULL};
+    return true;
+}
+
+static bool are_indices(const int32_t *indices, Py_ssize_t count, int size) {
+    bool all = count <= MAX_SIDE;
+    for (Py_ssize_t i = 0; i < count; i++) all &= indices[i] >= 0 && indices[i] < size;
+    return all;
+}
+
+static bool fit_together(const Image *image, const Grid *grid, const Sampling *sampling) {
+    const int cell = grid->cell;
+    if (cell > 0 && cell <= MAX_SIDE && grid->rows == (image->height + cell - 1) / cell &&
+        grid->columns == (image->width + cell - 1) / cell &&
+        are_indices(sampling->rows, sampling->height, image->height) &&
+        are_indices(sampling->columns, sampling->width, image->width))
+        return true;
+    PyErr_SetString(PyExc_ValueError, "the image is not of the size that the tables were made for");
+    return false;
+}
+
+static void free_view(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, VIEW)); }
+
+static PyObject *read_image(const Image *image, const DepthRules *rules, const Grid *grid,
+                            const Sampling *sampling, const double position[3],
+                            const double rotation[3][3], float *network_input) {
+    const size_t cells = (size_t)grid->rows * grid->columns;
+    float *nearest = malloc(cells * (2 * sizeof(float) + 1));
+    if (!nearest) return PyErr_NoMemory();
+    const Belief belief = {nearest + cells, (uint8_t *)(nearest + 2 * cells)};
+    View *view = NULL;
+    int readings = 0;
+    Py_BEGIN_ALLOW_THREADS
+    nearest_in_cells(image, rules, grid, nearest);
+    if (believe(nearest, rules, grid, belief)) {
+        readings = resample(image, rules, grid, belief, sampling, network_input);
+        view = new_view(rules, grid, belief, position, rotation);
+    }
+    Py_END_ALLOW_THREADS
+    free(nearest);
+    if (!view) return PyErr_NoMemory();
+    return Py_BuildValue("iN", readings, PyCapsule_New(view, VIEW, free_view));
+}
+
+static PyObject *py_read_depth(PyObject *module, PyObject *arguments) {
+    enum { PIXELS, MASK, MASKED_CELLS, ROWS, COLUMNS, OUT, ARRAYS };
+    PyObject *array[ARRAYS], *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Image image;
+    DepthRules rules;
+    Grid grid;
+    double position[3], rotation[3][3];
+    if (!PyArg_ParseTuple(arguments, "O(fffip)(iiidddd)(OOOO)O&O&O", &array[PIXELS],
+                          &rules.min_range, &rules.trusted_range, &rules.policy_range,
+                          &rules.small_hole_cells, &rules.trust_enclosed_holes, &grid.rows,
+                          &grid.columns, &grid.cell, &grid.fx, &grid.fy, &grid.cx, &grid.cy,
+                          &array[MASK], &array[MASKED_CELLS], &array[ROWS], &array[COLUMNS],
+                          to_vector, position, to_matrix, rotation, &array[OUT]))
+        return NULL;
+    const int plain = PyBUF_C_CONTIGUOUS;
+    if (borrow_image(array[PIXELS], &buffer[PIXELS], &image) &&
+        (array[MASK] == Py_None ||
+         borrow(array[MASK], &buffer[MASK], plain, "?", image.height * image.width)) &&
+        borrow(array[MASKED_CELLS], &buffer[MASKED_CELLS], plain, "?",
+               (Py_ssize_t)grid.rows * grid.columns) &&
+        borrow(array[ROWS], &buffer[ROWS], plain, "i", -1) &&
+        borrow(array[COLUMNS], &buffer[COLUMNS], plain, "i", -1)) {
+        const Sampling sampling = {buffer[ROWS].len / sizeof(int32_t),
+                                   buffer[COLUMNS].len / sizeof(int32_t), buffer[ROWS].buf,
+                                   buffer[COLUMNS].buf};
+        image.mask = buffer[MASK].buf;
+        grid.masked = buffer[MASKED_CELLS].buf;
+        if (fit_together(&image, &grid, &sampling) &&
+            borrow(array[OUT], &buffer[OUT], plain | PyBUF_WRITABLE, "f",
+                   sampling.height * sampling.width))
+            result =
+                read_image(&image, &rules, &grid, &sampling, position, rotation, buffer[OUT].buf);
+    }
+    for (int i = 0; i < ARRAYS; i++) PyBuffer_Release(&buffer[i]);
+    return result;
+}
+
+/* The guard. */
+
+static PyObject *py_dismiss_suspects(PyObject *module, PyObject *list) {
+    Views views;
+    if (!to_views(list, &views)) return NULL;
+    if (views.count) dismiss_suspects(&views);
+    Py_RETURN_NONE;
+}
+
+static PyObject *py_judge(PyObject *module, PyObject *arguments) {
+    Guard guard;
+    Views views;
+    Path path;
+    double lookahead, room, point[3];
+    if (!PyArg_ParseTuple(arguments, "ddddO&O&d", &guard.radius, &guard.preferred_clearance,
+                          &guard.blind_radius, &guard.reaction_time, to_views, &views, to_path,
+                          &path, &lookahead))
+        return NULL;
+    if (!judge(&guard, &views, &path, lookahead, &room, point)) Py_RETURN_NONE;
+    return Py_BuildValue("d(ddd)", room, point[0], point[1], point[2]);
+}
+
+static PyMethodDef functions[] = {
+    {"join", py_join, METH_VARARGS, NULL},
+    {"flown_state", py_flown_state, METH_VARARGS, NULL},
+    {"fit", py_fit, METH_VARARGS, NULL},
+    {"arrive", py_arrive, METH_VARARGS, NULL},
+    {"brake_sooner", py_brake_sooner, METH_VARARGS, NULL},
+    {"read_depth", py_read_depth, METH_VARARGS, NULL},
+    {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
+    {"judge", py_judge, METH_VARARGS, NULL},
+    {0},
+};
+
+static bool add_number(PyObject *module, const char *name, double value) {
+    PyObject *number = PyFloat_FromDouble(value);
+    const bool added = !PyModule_AddObjectRef(module, name, number);
+    Py_XDECREF(number);
+    return added;
+}
+
+PyMODINIT_FUNC PyInit__compiled(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_compiled",
+                                     .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !(add_number(module, "BRAKE_RAMP_S", BRAKE_RAMP_S) &&
+                    add_number(module, "MIN_LOOKAHEAD_M", MIN_LOOKAHEAD_M) &&
+                    add_number(module, "HORIZON_M", HORIZON_M)))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,130 @@
+"""The compiled loops against the same rules written the slow, plain way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from support.flying import START, room_on_the_way
+
+from policy_trt import Camera, PilotSettings
+from policy_trt.kernel import kernel
+from policy_trt.planning.frames import Pose, rotation_from_euler
+from policy_trt.planning.guard import Guard
+from policy_trt.planning.perception import CELL_RAD, DepthReader
+from policy_trt.planning.surroundings import Surroundings
+from policy_trt.planning.trajectory import Trajectory, at_rest, evaluate, quintic
+from policy_trt.policy.bundle import Bundle
+
+SPEC = Bundle.open("demo").spec
+RULES = PilotSettings().depth_rules()
+LEVEL = Pose(START, np.eye(3))
+seeds = st.integers(0, 10_000)
+
+
+def read(camera, pixels, pose=LEVEL, rules=RULES):
+    return DepthReader(SPEC, camera, pixels.dtype, rules).read(pixels, pose)
+
+
+def cluttered(rng, camera):
+    """Millimetres: a far wall, with patches and single pixels nearer than it."""
+    pixels = np.full((camera.height, camera.width), 15_000, np.uint16)
+    for row, column, tall, wide in rng.random((8, 4)) * (camera.height, camera.width, 30, 12):
+        patch = np.s_[int(row) : int(row + tall) + 1, int(column) : int(column + wide) + 1]
+        pixels[patch] = rng.integers(1500, 7000)
+    return pixels
+
+
+def obstacle_points(camera, pixels, pose):
+    size = max(1, round(CELL_RAD * camera.fx))
+    cells = camera.binned(size)
+    return np.array(
+        [
+            pose.position + pose.rotation @ cells.rays()[:, row, column] * nearest
+            for row, column in np.ndindex(cells.height, cells.width)
+            if (nearest := pixels[row * size :, column * size :][:size, :size].min() / 1000) < 8
+        ]
+    )
+
+
+@given(seeds, st.sampled_from([0, 5e6]))
+def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed, far):
+    rng = np.random.default_rng(seed)
+    camera = Camera.from_fov(int(rng.integers(70, 140)), int(rng.integers(50, 90)), 90)
+    pose = Pose(START + far, rotation_from_euler(*rng.normal(0, (0.2, 0.2, 2))))
+    pixels, surroundings = cluttered(rng, camera), Surroundings(2)
+    surroundings.update(0, read(camera, pixels, pose).view)
+    end = pose.position + pose.rotation @ rng.uniform((2, -1, -0.5), (4.5, 1, 0.5))
+    path = Trajectory(quintic(at_rest(pose.position), at_rest(end), 2), 2)
+
+    samples = evaluate(path.coefficients, np.linspace(0, 2, 48))[0].T
+    offsets = samples[:, None] - obstacle_points(camera, pixels, pose)
+    clearance = np.linalg.norm(offsets, axis=2).min()
+    assert room_on_the_way(surroundings, pose.position, end) == pytest.approx(
+        min(clearance, 1), abs=1e-4
+    )
+    if clearance < 1:
+        for radius, passes in ((clearance - 1e-3, True), (clearance + 1e-3, False)):
+            guard = Guard(radius, 1.1, 100, surroundings)
+            assert bool(guard.judge(path, 0.25, np.inf)) == passes
+
+
+@given(seeds, st.sampled_from([np.uint16, np.float32]))
+def test_the_layout_in_memory_changes_nothing(seed, dtype):
+    rng, camera = np.random.default_rng(seed), Camera.from_fov(131, 77, 80)
+    pixels = (cluttered(rng, camera) * (rng.random((77, 131)) > 0.3)).astype(dtype)
+    pixels = pixels / dtype(1000) if dtype is np.float32 else pixels
+    rules = replace(RULES, mask=rng.random((9, 16)) < 0.1 if seed % 2 else None)
+    unaligned = np.frombuffer(b"\0" + pixels.tobytes(), dtype, offset=1).reshape(pixels.shape)
+    plain = read(camera, pixels, rules=rules)
+    for same in (
+        np.asfortranarray(pixels),
+        pixels[::-1, ::-1].copy()[::-1, ::-1],
+        np.pad(pixels, 3)[3:-3, 3:-3],
+        np.repeat(pixels, 2, axis=1)[:, ::2],
+        unaligned,
+    ):
+        reading = read(camera, same, rules=rules)
+        assert_array_equal(reading.network_input, plain.network_input)
+        assert reading.valid_fraction == plain.valid_fraction
+
+
+def test_the_network_is_shown_each_reading_as_a_share_of_its_range():
+    geometry = SPEC.geometry
+    size = (geometry.image_width, geometry.image_height)
+    camera = Camera.from_fov(*size, geometry.horizontal_fov_deg, geometry.vertical_fov_deg)
+    pixels = np.random.default_rng(0).integers(1, 65536, size[::-1]).astype(np.uint16)
+    for image in (pixels, pixels / np.float32(1000)):
+        shown = read(camera, image).network_input[0, 0]
+        assert_allclose(shown, np.minimum(pixels / 20_000, 1), atol=1e-6)
+
+
+@given(seeds, st.integers(8, 40), st.integers(8, 40), st.floats(20, 150))
+def test_any_bits_in_an_image_give_the_network_a_sound_input(seed, width, height, fov):
+    pixels = np.frombuffer(np.random.default_rng(seed).bytes(4 * width * height), np.float32)
+    shown = read(Camera.from_fov(width, height, fov), pixels.reshape(height, width)).network_input
+    assert ((shown >= 0) & (shown <= 1)).all()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("row", range(3))
+def test_a_state_that_is_not_finite_gives_no_path(bad, row):
+    limits, start, end = PilotSettings().limits(3), at_rest(START), at_rest(START + np.eye(3)[0])
+    assert limits.fit(start, end, 3, 1, 0) and limits.arrival(start, end[0], 0, 0)
+    start[row, 1] = bad
+    assert limits.fit(start, end, 3, 1, 0) is None
+    assert limits.arrival(start, end[0], 0, 0) is None
+
+
+def test_arrays_of_the_wrong_size_or_type_are_refused_not_read():
+    reader = DepthReader(SPEC, Camera.from_fov(64, 48, 90), np.dtype(np.uint16), RULES)
+    for pixels in (np.ones((40, 64), np.uint16), np.ones((48, 64)), np.ones((48, 64), ">u2")):
+        with pytest.raises(ValueError, match="image"):
+            reader.read(pixels, LEVEL)
+    for start in (np.zeros(3), np.zeros((3, 3), np.float32)):
+        with pytest.raises(ValueError, match="needs 9 items"):
+            quintic(start, np.zeros((3, 3)), 1)
+    with pytest.raises(ValueError, match="PyCapsule"):
+        kernel.dismiss_suspects([None])
