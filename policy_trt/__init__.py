@@ -12,6 +12,8 @@ from policy_trt.flight.states import State
 from policy_trt.planning.camera import Camera
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
+from policy_trt.runtime.loading import load
+from policy_trt.runtime.runner import Runner, TensorSpec
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,9 +26,12 @@ __all__ = [
     "PilotSettings",
     "Policy",
     "PolicyTrtError",
+    "Runner",
     "Setpoint",
     "State",
+    "TensorSpec",
     "UnavailableError",
+    "load",
     "load_policy",
     "make_pilot",
 ]

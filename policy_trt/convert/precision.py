@@ -1,26 +1,139 @@
 """Precision written into the graph, where strongly typed TensorRT looks for it."""
 
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 import onnx
-from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
+
+from policy_trt.convert.batch_norm import fold_batch_norm
+from policy_trt.convert.half_graph import HalfGraph
+from policy_trt.convert.onnx_graph import (
+    all_nodes,
+    constants,
+    element_types,
+    read_model,
+    serialised,
+    tensors_read,
+)
+from policy_trt.documents import nearest
+from policy_trt.errors import InputError
+
+FP16_MAX = float(np.finfo(np.float16).max)
+# These count, address pixels or set scales, for which 11 bits are too few.
+_ALWAYS_FP32 = {"CumSum", "Range", "RoiAlign", "QuantizeLinear", "DequantizeLinear"}
 
 
-def to_fp16(model: bytes, keep_fp32: set[str]) -> bytes:
-    """An FP16 model with the same inputs and outputs, but for the nodes named."""
-    converted = convert_float_to_float16(
-        onnx.load_from_string(model), keep_io_types=True, node_block_list=list(keep_fp32)
-    )
-    editor = OnnxModel(converted)
-    # Neighbouring FP32 nodes come out with a round trip through FP16 between them.
-    editor.remove_cascaded_cast_nodes()
-    editor.topological_sort()
-    return bytes(editor.model.SerializeToString())
+def to_fp16(model: bytes | Path, keep_fp32: Collection[str] = ()) -> bytes:
+    """An FP16 model with the same inputs and outputs, but for the layers that a pattern matches.
+
+    A pattern is a layer's name, an operation type, or either with shell wildcards.
+    """
+    return serialised(Fp16Plan(model, keep_fp32).convert())
+
+
+@dataclass(frozen=True)
+class HalfLayer:
+    """A node that is to run in FP16, and the positions of the tensors that change with it."""
+
+    node: onnx.NodeProto
+    inputs: list[int]
+    outputs: list[int]
+
+
+class Fp16Plan:
+    """Which of a model's nodes run in FP16."""
+
+    def __init__(self, model: bytes | Path, keep_fp32: Collection[str] = ()) -> None:
+        self.source = read_model(model)
+        kept = matching_nodes(self.source.graph, keep_fp32)
+        fold_batch_norm(self.source.graph, spared=kept)
+        self._stored = constants(self.source.graph)
+        self._types = element_types(self.source)
+        self.layers = {
+            index: layer for index, layer in self._half_layers() if layer.node.name not in kept
+        }
+
+    def convert(self, also_keep: Collection[str] = (), emulated: bool = False) -> onnx.ModelProto:
+        graph = HalfGraph(self.source, self._stored, emulated)
+        for index, node in enumerate(self.source.graph.node):
+            layer = self.layers.get(index)
+            if layer is None or node.name in also_keep:
+                graph.add(node, (), ())
+            else:
+                graph.add(node, layer.inputs, layer.outputs)
+        return graph.finish()
+
+    def _half_layers(self) -> Iterator[tuple[int, HalfLayer]]:
+        # What follows from constants and shapes alone is cheap, and often a size or a position.
+        varying = {value.name for value in self.source.graph.input}
+        for index, node in enumerate(self.source.graph.node):
+            if varying.isdisjoint(tensors_read(node)):
+                continue
+            if node.op_type not in ("Shape", "Size"):
+                varying.update(node.output)
+            if layer := self._as_half(node):
+                yield index, layer
+
+    def _as_half(self, node: onnx.NodeProto) -> HalfLayer | None:
+        versions = {entry.domain or "ai.onnx": entry.version for entry in self.source.opset_import}
+        opset = versions.get("ai.onnx", 0)
+        if (
+            node.domain not in ("", "ai.onnx")
+            or not onnx.defs.has(node.op_type, opset)
+            or node.op_type in _ALWAYS_FP32
+            or any(attribute.HasField("g") for attribute in node.attribute)
+            or not all(self._types.get(name) for name in (*node.input, *node.output) if name)
+        ):
+            return None
+        schema = onnx.defs.get_schema(node.op_type, opset)
+        allowing = {
+            constraint.type_param_str
+            for constraint in schema.type_constraints
+            if "tensor(float16)" in constraint.allowed_type_strs
+        }
+        # Resize's other inputs are coordinates.
+        given = self._floats(node.input[: 1 if node.op_type == "Resize" else None], schema.inputs)
+        inputs = {index: kind for index, kind in given.items() if kind in allowing}
+        outputs = self._floats(node.output, schema.outputs)
+        if not inputs or not set(outputs.values()) <= set(inputs.values()):
+            return None
+        weights = [self._stored[node.input[i]] for i in inputs if node.input[i] in self._stored]
+        if any((np.isfinite(values) & (np.abs(values) > FP16_MAX)).any() for values in weights):
+            return None
+        return HalfLayer(node, list(inputs), list(outputs))
+
+    def _floats(self, names: Sequence[str], formal: Sequence[Any]) -> dict[int, str]:
+        """The schema's type variable for each FP32 tensor. The last may stand for several."""
+        return {
+            index: formal[min(index, len(formal) - 1)].type_str
+            for index, name in enumerate(names)
+            if self._types.get(name) == onnx.TensorProto.FLOAT
+        }
+
+
+def matching_nodes(graph: onnx.GraphProto, patterns: Collection[str]) -> set[str]:
+    nodes = list(all_nodes(graph))
+    labels = {label for node in nodes for label in (node.name, node.op_type) if label}
+    chosen = set()
+    for pattern in patterns:
+        matches = {pattern} & labels or {label for label in labels if fnmatchcase(label, pattern)}
+        if not matches:
+            raise InputError(
+                f"--keep-fp32 {pattern!r} matches no layer's name or operation type. "
+                f"Did you mean {nearest(pattern, sorted(labels))}?"
+            )
+        chosen |= matches
+    return {node.name for node in nodes if node.name in chosen or node.op_type in chosen}
 
 
 def nodes_downstream_of(model: bytes, input_name: str) -> set[str]:
     """The names of the nodes whose results depend on that input."""
     tainted, names = {input_name}, set()
-    for node in onnx.load_from_string(model).graph.node:
+    for node in read_model(model).graph.node:
         if tainted.intersection(node.input):
             tainted.update(node.output)
             names.add(node.name)

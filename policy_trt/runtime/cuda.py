@@ -44,10 +44,17 @@ def driver() -> Any:
     return module
 
 
-def gpu_name() -> str:
-    """The first GPU's model and compute capability, as in `Orin sm87`."""
+def _device(gpu: int) -> Any:
     cu = driver()
-    device = call(cu.cuDeviceGet, 0)
+    count = call(cu.cuDeviceGetCount)
+    if gpu >= count:
+        raise UnavailableError(f"There is no cuda:{gpu}. Choose a GPU from 0 to {count - 1}.")
+    return call(cu.cuDeviceGet, gpu)
+
+
+def gpu_name(gpu: int = 0) -> str:
+    """A GPU's model and compute capability, as in `Orin sm87`."""
+    cu, device = driver(), _device(gpu)
     name = call(cu.cuDeviceGetName, 128, device).partition(b"\0")[0].decode().strip()
     major, minor = (
         call(cu.cuDeviceGetAttribute, attribute, device)
@@ -62,10 +69,10 @@ def gpu_name() -> str:
 class Stream:
     """A stream of our own, and the memory and graphs that are freed with it."""
 
-    def __init__(self) -> None:
+    def __init__(self, gpu: int = 0) -> None:
         self._cu = cu = driver()
         self._releases = ExitStack()
-        device = call(cu.cuDeviceGet, 0)
+        device = _device(gpu)
         self._context = call(cu.cuDevicePrimaryCtxRetain, device)
         self._releases.callback(call, cu.cuDevicePrimaryCtxRelease, device)
         self.use_on_this_thread()

@@ -1,32 +1,38 @@
-"""ONNX Runtime, on buffers that are bound once."""
+"""ONNX Runtime, on buffers that are bound once if every shape is fixed."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+import re
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
 
 from policy_trt.errors import InputError, UnavailableError, one_line
-from policy_trt.runtime.runner import Runner, TensorSpec
+from policy_trt.runtime.devices import gpu_index
+from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
+from policy_trt.runtime.shapes import FREE
 
-_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _DTYPES = {"float": "float32", "double": "float64"}
 _FATAL_ONLY = 4
 
 
 class OnnxRunner(Runner):
+    """Give a path for a model with external data. Without `optimise`, each node runs as written."""
+
     def __init__(
-        self, model: bytes, device: Literal["cpu", "cuda"] = "cpu", threads: int = 0
+        self, model: bytes | Path, device: str = "cpu", threads: int = 0, optimise: bool = True
     ) -> None:
-        self._session = _open_session(model, _PROVIDERS[device], threads)
+        self._gpu = gpu_index(device)
+        self._session = _open_session(model, self._gpu, threads, optimise)
         self.description = f"ONNX Runtime {onnxruntime.__version__} on {device.upper()}"
         self.inputs = tuple(map(_spec, self._session.get_inputs()))
         self.outputs = tuple(map(_spec, self._session.get_outputs()))
-        for spec in self.inputs + self.outputs:
-            if -1 in spec.shape:
-                raise InputError(f"The model's {spec} has a free size. Export it with fixed sizes.")
+        self._binding: Any = None
+        # An output of unknown rank is reported like a scalar.
+        if all(spec.shape and FREE not in spec.shape for spec in self.inputs + self.outputs):
+            self._bind_buffers()
 
-        self._device = device
+    def _bind_buffers(self) -> None:
         self._feeds = {spec.name: np.zeros(spec.shape, spec.dtype) for spec in self.inputs}
         self._results = {spec.name: np.zeros(spec.shape, spec.dtype) for spec in self.outputs}
         self._binding = self._session.io_binding()
@@ -38,17 +44,27 @@ class OnnxRunner(Runner):
         for name, array in self._feeds.items():
             self._binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
 
-    def _run(self, feeds: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        for name, array in self._feeds.items():
-            np.copyto(array, feeds[name])
-        if self._device == "cuda":
-            # Host memory is uploaded when it is bound, not when the model runs.
-            self._bind_inputs()
-        self._session.run_with_iobinding(self._binding)
+    def _run(self, feeds: Arrays) -> Arrays:
+        try:
+            if self._binding is None:
+                results = self._session.run(None, dict(feeds))
+                return {spec.name: r for spec, r in zip(self.outputs, results, strict=True)}
+            for name, array in self._feeds.items():
+                array[...] = feeds[name]
+            if self._gpu is not None:
+                # Host memory is uploaded when it is bound, not when the model runs.
+                self._bind_inputs()
+            self._session.run_with_iobinding(self._binding)
+        except Exception as error:  # Its errors share no narrower base class.
+            raise InputError(
+                f"ONNX Runtime cannot run the model on these inputs: {one_line(error)}. "
+                "Check their sizes and values."
+            ) from error
         return self._results
 
 
-def _open_session(model: bytes, provider: str, threads: int) -> Any:
+def _open_session(model: bytes | Path, gpu: int | None, threads: int, optimise: bool) -> Any:
+    provider = "CPUExecutionProvider" if gpu is None else "CUDAExecutionProvider"
     missing = UnavailableError(
         f"ONNX Runtime has no working {provider}. Install the onnxruntime-gpu build "
         "for this machine's CUDA in place of onnxruntime, or choose another backend."
@@ -60,8 +76,13 @@ def _open_session(model: bytes, provider: str, threads: int) -> Any:
     options.log_severity_level = _FATAL_ONLY
     # Idle threads would otherwise burn the cores that odometry needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without VNNI, x86's faster INT8 kernels saturate their sums.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    settings = {} if gpu is None else {"device_id": gpu}
     try:
-        session = onnxruntime.InferenceSession(model, options, providers=[provider])
+        session = onnxruntime.InferenceSession(model, options, providers=[(provider, settings)])
     except Exception as error:  # Its errors share no narrower base class.
         raise InputError(
             f"ONNX Runtime cannot load the model: {one_line(error)}. Export it again."
@@ -74,5 +95,10 @@ def _open_session(model: bytes, provider: str, threads: int) -> Any:
 
 def _spec(argument: Any) -> TensorSpec:
     element = argument.type.removeprefix("tensor(").removesuffix(")")
-    shape = tuple(size if isinstance(size, int) else -1 for size in argument.shape)
+    shape = tuple(size if isinstance(size, int) else FREE for size in argument.shape)
+    if not re.fullmatch(r"float(16)?|double|bool|u?int(8|16|32|64)", element):
+        raise InputError(
+            f"The model's {argument.name} is a {argument.type}, which is no NumPy array of "
+            "numbers. Export it with plain tensors as inputs and outputs."
+        )
     return TensorSpec(argument.name, shape, np.dtype(_DTYPES.get(element, element)))

@@ -1,13 +1,16 @@
 """Finding whichever TensorRT is installed, and what sets its releases apart."""
 
+import ctypes
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
-from policy_trt.errors import UnavailableError, one_line
+from policy_trt.errors import InputError, UnavailableError, one_line
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +59,29 @@ def tensorrt() -> TensorRt:
     if not is_rtx and version < _OLDEST:
         raise UnavailableError(f"TensorRT {api.__version__} is too old. Install 8.6 or later.")
     return TensorRt(api, _collecting_logger(api), is_rtx, version)
+
+
+def load_plugins(paths: Sequence[str | Path]) -> None:
+    """Load plugin libraries, which runs their code: only ever those that the user names."""
+    library = tensorrt()
+    for path in paths:
+        _load_plugin(library.api, Path(path).expanduser().resolve())
+    library.take_errors()
+
+
+@cache
+def _load_plugin(api: Any, path: Path) -> None:
+    try:
+        # Older plugins register themselves as they are loaded.
+        loaded = ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+    except OSError as error:
+        raise InputError(
+            f"The plugin library does not load: {one_line(error)}. "
+            "Check the path, and that it was compiled for this machine and this TensorRT."
+        ) from error
+    if hasattr(loaded, "getCreators") or hasattr(loaded, "getPluginCreators"):
+        # This fails, harmlessly, for a library that has also registered itself.
+        api.get_plugin_registry().load_library(str(path))
 
 
 def _collecting_logger(api: Any) -> Any:

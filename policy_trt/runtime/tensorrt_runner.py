@@ -37,11 +37,11 @@ class _Block:
 
 
 class TensorRtRunner(Runner):
-    def __init__(self, plan: bytes) -> None:
+    def __init__(self, plan: bytes, gpu: int = 0) -> None:
         self._library = tensorrt()
-        self.description = f"{self._library.name} on {cuda.gpu_name()}"
+        self.description = f"{self._library.name} on {cuda.gpu_name(gpu)}"
         self._launch: Callable[[], None] | None = None
-        self._stream = cuda.Stream()
+        self._stream = cuda.Stream(gpu)
         try:
             self._load(plan)
             self._prepare_launch()
@@ -106,6 +106,12 @@ class TensorRtRunner(Runner):
         self._stream.wait()
         # Copies, because views of pinned memory would dangle once the runner is closed.
         return {name: array.copy() for name, array in self._out.arrays.items()}
+
+    def replay(self) -> None:
+        """Run again on the last inputs and return nothing: the floor for benchmarks."""
+        assert self._launch is not None
+        self._launch()
+        self._stream.wait()
 
     def close(self) -> None:
         self._launch = None
