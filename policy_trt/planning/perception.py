@@ -53,7 +53,7 @@ class DepthReader:
         masked_cells = np.logical_and.reduceat(bands, np.arange(0, camera.width, cell), axis=1)
         rows, columns, self.coverage = self._trained_view()
         self._tables = (mask if mask.any() else None, masked_cells, rows, columns)
-        self._unmasked_samples = max(1, np.count_nonzero(~mask[np.ix_(rows, columns)]))
+        self._unmasked_samples = max(1, int((~mask[np.ix_(rows, columns)]).sum()))
 
     def read(self, pixels: np.ndarray, pose: Pose) -> Reading:
         if not pixels.flags.aligned:
