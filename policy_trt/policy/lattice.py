@@ -18,13 +18,13 @@ class Lattice:
 
         azimuth = np.tile(anchors(geometry.columns, geometry.horizontal_fov_deg), geometry.rows)
         elevation = np.repeat(anchors(geometry.rows, geometry.vertical_fov_deg), geometry.columns)
-        self._anchors = np.stack([azimuth, elevation])
+        self.anchors = np.stack([azimuth, elevation])
         steering_deg = [[geometry.horizontal_steering_deg], [geometry.vertical_steering_deg]]
-        self._half_steering = np.radians(steering_deg) / 2
-        forward = _directions(self._anchors)
+        self.half_steering = np.radians(steering_deg) / 2
+        forward = _directions(self.anchors)
         left = np.stack([-np.sin(azimuth), np.cos(azimuth), np.zeros_like(azimuth)], axis=1)
-        self._camera_from_cell = np.stack([forward, left, np.cross(forward, left)], axis=2)
-        self._cell_from_camera = np.ascontiguousarray(self._camera_from_cell.transpose(0, 2, 1))
+        self.camera_from_cell = np.stack([forward, left, np.cross(forward, left)], axis=2)
+        self._cell_from_camera = np.ascontiguousarray(self.camera_from_cell.transpose(0, 2, 1))
 
     def state_input(
         self,
@@ -44,7 +44,7 @@ class Lattice:
                 goal_offset_camera / goal_scale,
             ]
         )
-        in_cells = (vectors @ self._camera_from_cell).reshape(-1, 9)
+        in_cells = (vectors @ self.camera_from_cell).reshape(-1, 9)
         return in_cells.T.astype(np.float32, order="C").reshape(spec.input_shapes["state"])
 
     def end_states(self, outputs: np.ndarray, speed: float) -> np.ndarray:
@@ -52,7 +52,7 @@ class Lattice:
         outputs = outputs.astype(np.float64)
         states = np.empty((outputs.shape[1], 3, 3))
         distance = (1 + outputs[2]) * (self._spec.geometry.reach_m / 2)
-        steered = self._anchors + outputs[:2] * self._half_steering
+        steered = self.anchors + outputs[:2] * self.half_steering
         states[:, 0] = distance[:, None] * _directions(steered)
         states[:, 1:] = outputs[3:9].T.reshape(-1, 2, 3) @ self._cell_from_camera
         states[:, 1] *= speed

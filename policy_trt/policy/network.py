@@ -18,7 +18,7 @@ from policy_trt.policy.architecture import (
     Architecture,
 )
 from policy_trt.policy.checkpoint import Checkpoint
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.spec import Generation, PolicySpec
 from policy_trt.runtime.runner import TensorSpec
 from policy_trt.runtime.torch_runner import TorchRunner
 
@@ -89,11 +89,26 @@ class PolicyNetwork(nn.Module):
         network.load_state_dict({renamed(key): torch.from_numpy(value) for key, value in tensors})
         return network.eval().requires_grad_(False)
 
+    def checkpoint_tensors(self, generation: Generation) -> dict[str, Tensor]:
+        """The weights under the names that a checkpoint gives them."""
+
+        def renamed(key: str) -> str:
+            part, rest = key.split(".", 1)
+            if part == "head":
+                return f"{HEADS[generation]}.{rest}"
+            return f"{BACKBONE}.{rest}".replace(f"{BACKBONE}.projection", PROJECTIONS[generation])
+
+        return {renamed(key): tensor for key, tensor in self.state_dict().items()}
+
     def forward(self, depth: Tensor, state: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         if self._half_backbone:
             features = self.backbone(depth.half()).float()
         else:
             features = self.backbone(depth)
+        return self.decide(features, state)
+
+    def decide(self, features: Tensor, state: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        """The outputs, given what the backbone made of the image."""
         logits = self.head(torch.cat([state, features], dim=1))
         end_state, score = torch.split(logits, [OUTPUT_CHANNELS - 1, 1], dim=1)
         end_state, score = torch.tanh(end_state), self.score_activation(score)

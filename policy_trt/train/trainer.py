@@ -1,0 +1,129 @@
+"""Training a generation 2 policy on its own flights, with no expert and no stored data."""
+
+import io
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from policy_trt.errors import CheckError
+from policy_trt.policy.architecture import Architecture
+from policy_trt.policy.network import PolicyNetwork
+from policy_trt.policy.spec import PolicySpec
+from policy_trt.train.cost import path_cost
+from policy_trt.train.flights import Flights
+from policy_trt.train.optimiser import Optimiser, half_precision
+from policy_trt.train.paths import Paths
+from policy_trt.train.worlds import direction
+
+ARCHITECTURE = Architecture(2, 16, (16, 32, 64, 128), features=64, head_widths=(256, 256))
+
+_PEAK_RATE, _WARM_UP_SHARE = 4e-3, 0.03
+# The head is cheap, so each image is used for several.
+_SITUATIONS = 4
+_FLOWN_PER_STEP_S = 0.08
+_CHOICE_SOFTNESS, _UNCHOSEN_SHARE, _RANKING = 0.2, 0.4, 0.5
+_STEADINESS, _TWIN_EVERY = 1.0, 8
+_STEPS_BEFORE_GRAPH = 3
+
+
+class Trainer:
+    """Create and use it inside `with torch.device(...)`."""
+
+    def __init__(self, spec: PolicySpec, batch: int, seed: int) -> None:
+        torch.manual_seed(seed)
+        torch.backends.cudnn.benchmark = True
+        self._spec, self._paths = spec, Paths(spec)
+        self.network = PolicyNetwork(ARCHITECTURE, spec.score_is_separate_output)
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.flights = Flights.random(batch, spec)
+        self._optimiser = Optimiser(self.network)
+        self._flown = self._paths.basis(np.array([_FLOWN_PER_STEP_S]))[:3, 0]
+
+    def run(self, steps: int) -> Iterator[float]:
+        """Yields, after each step, the mean cost of the paths that the network chose."""
+        step: Callable[[], Tensor] = self._step
+        for index in range(steps):
+            if index == _STEPS_BEFORE_GRAPH and self._flown.is_cuda:
+                step = _as_cuda_graph(step)
+            done = (index + 0.5) / steps
+            self._optimiser.rate.fill_(_PEAK_RATE * min(done / _WARM_UP_SHARE, 1 - done))
+            cost = step().item()
+            if not np.isfinite(cost):
+                raise CheckError(f"Training diverged at step {index + 1}. Try another seed.")
+            yield cost
+
+    def checkpoint(self) -> bytes:
+        """An ordinary generation 2 checkpoint, in FP16 to halve its size."""
+        tensors = {
+            name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
+            for name, tensor in self.network.checkpoint_tensors(2).items()
+        }
+        saved = io.BytesIO()
+        torch.save(tensors, saved)
+        return saved.getvalue()
+
+    def _step(self) -> Tensor:
+        flights, paths = self.flights, self._paths
+        depth, rotation = flights.look(self._spec)
+        situations = flights.situations(_SITUATIONS, self._spec)
+        outputs, scores, unsteadiness = self._propose(
+            depth, paths.state_input(situations, rotation)
+        )
+        boundaries = paths.boundaries(outputs, situations, rotation)
+        costs = self._costs(paths.sampled(boundaries), situations, rotation)
+
+        # Cells that may be flown matter most. The rest must be fit for the guard to fall back on.
+        choice = torch.softmax(-scores / _CHOICE_SOFTNESS, dim=2)
+        attention = (1 - _UNCHOSEN_SHARE) * choice.detach() + _UNCHOSEN_SHARE / costs.shape[2]
+        # Least at the mean cost. A loss that finds the median would overlook a rare collision.
+        misjudged = scores - costs.detach() * (scores + 1e-3).log()
+        losses = attention * (costs + misjudged) + _RANKING * choice * costs.detach()
+        clear = flights.is_clear()[:, None]
+        self._optimiser.descend((losses.sum(2) * clear).mean() + _STEADINESS * unsteadiness)
+
+        with torch.no_grad():
+            rows, best = torch.arange(len(depth)), scores.argmin(dim=2)
+            cost = (costs.gather(2, best[..., None])[..., 0] * clear).mean()
+            flights.advance(self._flown @ boundaries[rows, 0, best[:, 0]], self._spec)
+        return cost
+
+    def _propose(self, depth: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Outputs and scores by image, situation and cell, and what a pixel's shift does to them.
+
+        Keeping that small keeps plans steady between frames, and under rounding to FP16 or INT8.
+        """
+        count, twins = len(depth), depth[::_TWIN_EVERY]
+        depth = torch.cat([depth, torch.cat([twins[..., :1], twins[..., :-1]], dim=3)])
+        state = state.unflatten(0, (count, -1))
+        state = torch.cat([state, state[::_TWIN_EVERY]]).flatten(0, 1)
+        with half_precision(depth):
+            features = self.network.backbone(depth)
+        features = features.float()[:, None].expand(-1, _SITUATIONS, -1, -1, -1).flatten(0, 1)
+        outputs, scores = self.network.decide(features, state)
+        outputs = outputs.flatten(2).mT.unflatten(0, (-1, _SITUATIONS))
+        scores = scores.flatten(1).unflatten(0, (-1, _SITUATIONS))
+        unsteadiness = (outputs[:count:_TWIN_EVERY] - outputs[count:]).square().sum(3).mean()
+        return outputs[:count], scores[:count], unsteadiness
+
+    def _costs(self, samples: Tensor, situations: Tensor, rotation: Tensor) -> Tensor:
+        flights = self.flights
+        facing = direction(torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0]))
+        nearby = flights.worlds.around(0.45 * self._spec.geometry.reach_m * facing, 32, 5)
+        points = samples[0].flatten(1, 3) + flights.height[:, None, None] * torch.eye(3)[2]
+        clearance = nearby.clearance(points).view(samples.shape[1:5])
+        return path_cost(samples, clearance, situations[:, :, None, 2:], self._spec)
+
+
+def _as_cuda_graph(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """A step is some two thousand small kernels, and launching them takes longer than they do."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        cost = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return cost
+
+    return replay

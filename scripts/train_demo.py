@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""Trains the demo policy from nothing. docs/demo-policy.md describes the method and the result."""
+
+import logging
+import statistics
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from policy_trt.cli.console import reporting
+from policy_trt.errors import InputError, UnavailableError
+from policy_trt.extras import require
+from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER
+from policy_trt.policy.upstream_config import read_config
+from policy_trt.storage import write_atomically
+
+CONFIG = (DEMO_FOLDER / CHECKPOINT).with_suffix(".yaml")
+REPORTS = 20
+
+log = logging.getLogger("policy_trt.train")
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+@app.command()
+def train(
+    folder: Annotated[Path, typer.Argument(help="Where to write the checkpoint and its config.")],
+    steps: Annotated[int, typer.Option(min=1, max=10**7)] = 10_000,
+    batch: Annotated[int, typer.Option(min=2, max=4096, help="Images in a step.")] = 1024,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    cpu: Annotated[bool, typer.Option("--cpu", help="Use no GPU. Only for a few steps.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Train the demo policy, and write it as an ordinary generation 2 checkpoint.
+
+    Example: scripts/train_demo.py trained && policy-trt convert trained/checkpoint.pth -o my_policy
+    """
+    with reporting(as_json) as report:
+        checkpoint, config = folder / CHECKPOINT, folder / CONFIG.name
+        for path in (checkpoint, config):
+            if path.exists():
+                raise InputError(f"{path} already exists. Remove it, or give another folder.")
+        torch = require("torch", "Training")
+        if not cpu and not torch.cuda.is_available():
+            raise UnavailableError("PyTorch finds no CUDA GPU. To try a few steps, pass --cpu.")
+        folder.mkdir(parents=True, exist_ok=True)
+        from policy_trt.train.trainer import Trainer
+
+        began, costs, recent = time.monotonic(), [], []
+        with torch.device("cpu" if cpu else "cuda"):
+            trainer = Trainer(read_config(CONFIG, 2), batch, seed)
+            for done, cost in enumerate(trainer.run(steps), start=1):
+                recent.append(cost)
+                if done * REPORTS // steps > (done - 1) * REPORTS // steps:
+                    costs.append(statistics.fmean(recent))
+                    recent.clear()
+                    log.info("step %d of %d: cost %.3f", done, steps, costs[-1])
+        write_atomically(checkpoint, trainer.checkpoint())
+        write_atomically(config, CONFIG.read_bytes())
+
+        seconds = time.monotonic() - began
+        report.data.update(checkpoint=checkpoint, config=config, costs=costs, seconds=seconds)
+        report.text.append(f"Wrote {checkpoint} and {config} after {seconds:.0f} s.")
+
+
+if __name__ == "__main__":
+    app()
