@@ -127,7 +127,8 @@ def test_inputs_and_paths_are_the_lattices(spec, goal_m):
 
     outputs, duration = rng.uniform(-1, 1, (9, 15)), spec.duration(speed)
     start = np.array([np.zeros(3), *situation[:2]])
-    coefficients = quintic(start, lattice.end_states(outputs, speed) @ rotation.T, duration)
+    ends = lattice.end_states(outputs, speed) @ rotation.T
+    coefficients = np.array([quintic(start, end, duration) for end in ends])
     times = np.arange(1, SAMPLES + 1) / SAMPLES * duration
     ours = paths.sampled(paths.boundaries(one([outputs.T]), one([situation]), one(rotation)))
     ours, expected = ours[:, 0, 0].permute(1, 0, 3, 2), evaluate(coefficients, times)
