@@ -13,6 +13,10 @@ def _extra(name: str) -> str:
 _REMEDIES = {
     "torch": _extra("convert"),
     "onnx": _extra("convert"),
+    "onnxscript": _extra("convert"),
+    "safetensors": "run `pip install safetensors`",
+    "litert_torch": _extra("tflite"),
+    "ai_edge_litert": _extra("litert"),
     "gymnasium": _extra("sim"),
     "matplotlib": _extra("plot"),
     "rosbags": _extra("bags"),

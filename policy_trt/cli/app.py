@@ -6,9 +6,12 @@ from policy_trt.cli.build import build
 from policy_trt.cli.convert import convert
 from policy_trt.cli.demo import demo
 from policy_trt.cli.doctor import doctor
+from policy_trt.cli.export import export
 from policy_trt.cli.fly import fly
 from policy_trt.cli.plan import plan
+from policy_trt.cli.quantize import quantize
 from policy_trt.cli.replay import replay
+from policy_trt.cli.shape_option import ShapeCommand
 from policy_trt.cli.verify import verify
 from policy_trt.planning.threads import use_one_thread
 
@@ -20,8 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert, build, verify, plan, fly, replay, demo, doctor):
-    app.command()(command)
+for command in (convert, build, verify, export, quantize, plan, fly, replay, demo, doctor):
+    app.command(cls=ShapeCommand)(command)
 
 
 def main() -> None:

@@ -6,11 +6,21 @@ from typing import Annotated, get_args
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.options import Config, Generation, Json, Tolerance
+from policy_trt.cli.options import (
+    Config,
+    Generation,
+    Json,
+    KeepFp32,
+    Params,
+    Tolerance,
+    settings_from,
+)
+from policy_trt.cli.quantize import show_int8
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
+from policy_trt.policy.agreement import BundlePrecision
 from policy_trt.policy.bundle import CHECKPOINT, DEMO, DEMO_FOLDER
-from policy_trt.runtime.tensorrt_builder import Precision
+from policy_trt.workflows.calibration_frames import FrameSource
 from policy_trt.workflows.conversion import Route, Target, convert_policy
 from policy_trt.workflows.verification import VerificationError
 
@@ -31,16 +41,30 @@ def convert(
     ],
     config: Config = None,
     generation: Generation = None,
-    precision: Annotated[Precision, typer.Option(help="Of the engine.")] = "fp16",
+    precision: Annotated[
+        BundlePrecision | None,
+        typer.Option(help="int8 flies on ONNX Runtime. Default: fp16, or fp32 for TFLite alone."),
+    ] = None,
     target: Annotated[
         list[str] | None,
         typer.Option(
-            help="onnx, tensorrt or torch2trt (yopo_trt.pth); repeatable. Default: ONNX, and an "
-            "engine if TensorRT is there."
+            help="onnx, tensorrt, torch2trt (yopo_trt.pth) or tflite; repeatable. Default: ONNX, "
+            "and an engine if TensorRT is there."
         ),
     ] = None,
     via: Annotated[Route, typer.Option(help="How the engine is built.")] = "onnx",
     tolerance: Tolerance = None,
+    keep_fp32: KeepFp32 = None,
+    calibration: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER|BAG", help="Your own depth frames for INT8, beside simulated ones."
+        ),
+    ] = None,
+    depth_topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="If that bag has several.")
+    ] = None,
+    params: Params = None,
     as_json: Json = False,
 ) -> None:
     """Make a verified bundle from a checkpoint.
@@ -48,6 +72,11 @@ def convert(
     Example: policy-trt convert epoch50.pth --config traj_opt.yaml -o my_policy
     """
     with reporting(as_json) as report:
+        if (depth_topic or params) and not calibration:
+            raise InputError("--depth-topic and --params describe your frames. Add --calibration.")
+        frames = None
+        if calibration:
+            frames = FrameSource(calibration, depth_topic, settings_from(params, upstream=False))
         try:
             conversion = convert_policy(
                 DEMO_FOLDER / CHECKPOINT if checkpoint == DEMO else Path(checkpoint),
@@ -58,6 +87,8 @@ def convert(
                 targets=_targets(target or []),
                 via=via,
                 tolerance_m=tolerance,
+                keep_fp32=keep_fp32 or (),
+                frames=frames,
             )
         except VerificationError as error:
             show_verdicts(report, error.verdicts)
@@ -71,4 +102,6 @@ def convert(
             files=conversion.files,
         )
         show_verdicts(report, manifest.verification)
+        if conversion.int8:
+            show_int8(report, conversion.int8)
         report.text.append(f"Wrote {output}")

@@ -27,6 +27,10 @@ Generation = Annotated[
 Upstream = Annotated[
     bool, typer.Option("--upstream", help="Upstream's exact arithmetic, with no guard or limits.")
 ]
+KeepFp32 = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="A layer's name or operation type; repeatable."),
+]
 Params = Annotated[Path | None, typer.Option(metavar="YAML", help="The node's parameter file.")]
 
 
@@ -41,7 +45,8 @@ Tolerance = Annotated[
     typer.Option(
         metavar="METRES",
         callback=_positive,
-        help="The largest end-point error that passes. Default: 0.01 in FP32, 0.05 in FP16.",
+        help="The largest end-point error that passes. Default: 0.01 in FP32, 0.05 in FP16, "
+        "0.3 in INT8.",
     ),
 ]
 

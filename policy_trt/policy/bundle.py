@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from policy_trt.documents import Document, read_yaml, validate, yaml_bytes
-from policy_trt.errors import InputError
-from policy_trt.policy.agreement import Agreement
+from policy_trt.errors import InputError, UnavailableError
+from policy_trt.policy.agreement import Agreement, BundlePrecision
 from policy_trt.policy.model import Cases
 from policy_trt.policy.spec import PolicySpec, Positive
 from policy_trt.runtime.tensorrt_builder import Precision
@@ -22,14 +22,17 @@ MANIFEST = "policy.yaml"
 CHECKPOINT = "checkpoint.pth"
 REFERENCE = "reference.npz"
 TORCH2TRT_FILE = "yopo_trt.pth"
+TFLITE = "model.tflite"
 ENGINES = "engines"
+# The subject of an engine's verdict.
+ENGINE = "TensorRT engine"
 DEMO = "demo"
 DEMO_FOLDER = Path(__file__).parent / DEMO
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
-def onnx_name(precision: Precision) -> str:
+def onnx_name(precision: BundlePrecision) -> str:
     return f"model_{precision}.onnx"
 
 
@@ -53,8 +56,8 @@ class Manifest(Document):
     format_version: Literal[1]
     spec: PolicySpec
     source: Source
-    precision: Precision
-    tolerance_m: dict[Precision, Positive]
+    precision: BundlePrecision
+    tolerance_m: dict[BundlePrecision, Positive]
     files: dict[FileName, str]
     # Ties the reference cases to the geometry, which no run of the network could check.
     spec_sha256: str
@@ -103,6 +106,14 @@ class Bundle:
     @property
     def spec(self) -> PolicySpec:
         return self.manifest.spec
+
+    def engine_precision(self) -> Precision:
+        if self.manifest.precision == "int8":
+            raise UnavailableError(
+                f"{self.folder} is INT8, which flies on ONNX Runtime only. "
+                "For TensorRT, convert with --precision fp16."
+            )
+        return self.manifest.precision
 
     def checksum(self, name: str) -> str:
         if name not in self.manifest.files:

@@ -8,13 +8,14 @@ from typing import Literal, get_args
 from policy_trt.documents import nearest
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
 from policy_trt.extras import require
-from policy_trt.policy.agreement import compare
-from policy_trt.policy.bundle import CHECKPOINT, DEMO, Bundle, onnx_name
+from policy_trt.policy.agreement import BundlePrecision, compare
+from policy_trt.policy.bundle import CHECKPOINT, DEMO, ENGINE, TFLITE, Bundle, onnx_name
 from policy_trt.policy.checkpoint import read_checkpoint
 from policy_trt.policy.engine_cache import EngineCache
 from policy_trt.policy.model import Policy
 from policy_trt.policy.upstream_config import read_config
 from policy_trt.runtime import cuda
+from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.tensorrt_builder import Precision, engine_from_onnx
 from policy_trt.runtime.tensorrt_library import tensorrt
@@ -26,8 +27,9 @@ from policy_trt.storage import sha256
 
 log = logging.getLogger(__name__)
 
-Backend = Literal["auto", "tensorrt", "torch2trt", "onnx-cuda", "onnx", "torch-cuda", "torch"]
-_FASTEST_FIRST: tuple[Backend, ...] = ("tensorrt", "onnx-cuda", "onnx")
+Backend = Literal[
+    "auto", "tensorrt", "torch2trt", "onnx-cuda", "onnx", "litert", "torch-cuda", "torch"
+]
 
 
 def is_torch2trt_file(location: str | Path) -> bool:
@@ -54,7 +56,7 @@ def load_policy(
     """Load a bundle, `demo`, or a torch2trt file together with its `config` and `generation`.
 
     `threads` caps the CPU backends; 0 leaves the choice to them. Without `cpu_fallback`,
-    `auto` takes a GPU or fails.
+    `auto` takes a GPU or fails, unless the bundle was converted for the CPU.
     """
     if backend not in get_args(Backend):
         raise InputError(
@@ -73,13 +75,18 @@ def load_policy(
         return policy
 
     passed_over = ""
-    for choice in _FASTEST_FIRST if cpu_fallback else _FASTEST_FIRST[:-1]:
+    choices, reason = _auto_choices(bundle, cpu_fallback)
+    for choice in choices:
         try:
             policy = _load_bundle(bundle, choice, threads)
         except UnavailableError as error:
+            if choice == "litert":
+                raise UnavailableError(
+                    f"{error} Or set backend to onnx, to fly this TFLite bundle's ONNX file."
+                ) from error
             passed_over += f" Not {choice}: {str(error).partition('. ')[0].rstrip('.')}."
             continue
-        why = passed_over or " It is the fastest."
+        why = passed_over or f" {reason}."
         log.info("Backend auto chose %s: %s.%s", choice, policy.runner.description, why)
         return policy
     raise UnavailableError(
@@ -88,17 +95,44 @@ def load_policy(
     )
 
 
+def _auto_choices(bundle: Bundle, cpu_fallback: bool) -> tuple[list[Backend], str]:
+    """What `auto` may take, in order, and why the first is first."""
+    manifest = bundle.manifest
+    if manifest.precision == "int8":
+        return ["onnx"], "The bundle was converted to INT8"
+    if TFLITE not in manifest.files:
+        gpu: list[Backend] = ["tensorrt", "onnx-cuda"]
+        return [*gpu, "onnx"] if cpu_fallback else gpu, "It is the fastest"
+    if any(verdict.subject == ENGINE for verdict in manifest.verification):
+        return ["tensorrt", "litert"] if cpu_fallback else ["tensorrt"], "It is the fastest"
+    return ["litert"], "The bundle was converted for it"
+
+
 def _load_bundle(bundle: Bundle, backend: Backend, threads: int) -> Policy:
     if backend in ("tensorrt", "torch2trt"):
-        return _load_engine(bundle, _engine_runner(backend))
+        return _load_engine(bundle, bundle.engine_precision(), _engine_runner(backend))
+    precision: BundlePrecision = "fp32"
     if backend in ("torch", "torch-cuda"):
         runner = checkpoint_runner(bundle, "cuda" if backend == "torch-cuda" else "cpu", threads)
+    elif backend == "litert":
+        runner = litert_runner(bundle, threads)
     else:
         from policy_trt.runtime.onnx_runner import OnnxRunner
 
-        model = bundle.read(onnx_name("fp32"))
+        precision = "int8" if bundle.manifest.precision == "int8" else "fp32"
+        model = bundle.read(onnx_name(precision))
         runner = OnnxRunner(model, "cuda" if backend == "onnx-cuda" else "cpu", threads)
-    return checked(bundle, runner, "fp32")
+    if bundle.manifest.precision == "int8":
+        runner.description += f", {precision.upper()}"
+    return checked(bundle, runner, precision)
+
+
+def litert_runner(bundle: Bundle, threads: int = 0) -> Runner:
+    if TFLITE not in bundle.manifest.files:
+        raise InputError(
+            f"{bundle.folder} has no {TFLITE}. Convert its checkpoint with --target tflite."
+        )
+    return LiteRtRunner(bundle.read(TFLITE), threads)
 
 
 def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> Runner:
@@ -133,8 +167,10 @@ def _engine_runner(backend: Backend) -> Callable[[bytes], Runner]:
     return TensorRtRunner
 
 
-def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Policy:
-    cache, precision = EngineCache(bundle), bundle.manifest.precision
+def _load_engine(
+    bundle: Bundle, precision: Precision, open_runner: Callable[[bytes], Runner]
+) -> Policy:
+    cache = EngineCache(bundle)
     plan = cache.load()
     reason = cache.why_none()
     if plan is not None:
@@ -154,7 +190,7 @@ def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Poli
     return policy
 
 
-def checked(bundle: Bundle, runner: Runner, precision: Precision) -> Policy:
+def checked(bundle: Bundle, runner: Runner, precision: BundlePrecision) -> Policy:
     """`runner` as a policy, once it has reproduced the bundle's reference cases."""
     policy = Policy(bundle.spec, runner)
     try:
@@ -164,7 +200,7 @@ def checked(bundle: Bundle, runner: Runner, precision: Precision) -> Policy:
         if not agreement.passed:
             raise CheckError(
                 f"{runner.description} fails the reference cases: {agreement.failure}. "
-                "Do not fly it; convert with the other --precision, or choose another backend."
+                "Do not fly it; convert with another --precision, or choose another backend."
             )
     except PolicyTrtError:
         policy.close()

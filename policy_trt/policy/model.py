@@ -9,6 +9,9 @@ from policy_trt.errors import InputError
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.runtime.runner import Runner, TensorSpec
 
+# Depth and state for each of several frames, as the network takes them.
+Inputs = list[tuple[np.ndarray, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -20,7 +23,7 @@ class Cases:
     def __getitem__(self, rows: slice) -> "Cases":
         return Cases(self.depth_u8[rows], self.state[rows])
 
-    def inputs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def inputs(self) -> Inputs:
         depth = self.depth_u8.astype(np.float32) / np.float32(255)
         return list(zip(depth[:, None, None], self.state[:, None], strict=True))
 
@@ -53,8 +56,9 @@ class Policy:
         parts = [results[name].reshape(-1, self._cells) for name in self.output_names]
         return np.concatenate(parts, dtype=np.float32)
 
-    def infer_all(self, cases: Cases) -> np.ndarray:
-        return np.stack([self.infer(depth, state) for depth, state in cases.inputs()])
+    def infer_all(self, cases: Cases | Inputs) -> np.ndarray:
+        inputs = cases.inputs() if isinstance(cases, Cases) else cases
+        return np.stack([self.infer(depth, state) for depth, state in inputs])
 
     def close(self) -> None:
         self.runner.close()

@@ -1,18 +1,17 @@
 """Convert, verify, and only then save."""
 
 import logging
-import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.policy import bundle as layout
-from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M
-from policy_trt.policy.bundle import Bundle, Manifest, Verdict, onnx_name
+from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
+from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, Verdict, onnx_name
 from policy_trt.policy.engine_cache import EngineCache
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.tensorrt_builder import EngineBuilder, Precision, engine_from_onnx
@@ -20,30 +19,31 @@ from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.runtime.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.torch2trt_file import Torch2trtFile
 from policy_trt.storage import replacing_folder, sha256, write_atomically
+from policy_trt.workflows.bundle_folder import keep_users_files, require_replaceable
+from policy_trt.workflows.calibration_frames import FrameSource, calibration_frames
+from policy_trt.workflows.int8_result import Int8Result
+from policy_trt.workflows.policy_precision import fp16_policy, int8_policy
 from policy_trt.workflows.sources import SourceModel, conversion_sample, open_source
-from policy_trt.workflows.verification import ENGINE, Verifier, require_no_failure, verifier_for
+from policy_trt.workflows.verification import Verifier, require_no_failure, verifier_for
 
 log = logging.getLogger(__name__)
 
 Route = Literal["onnx", "torch2trt"]
-Target = Literal["onnx", "tensorrt", "torch2trt"]
+Target = Literal["onnx", "tensorrt", "torch2trt", "tflite"]
 
 _REFERENCE_CASES = 8
-_OWN_NAMES = {
-    layout.MANIFEST,
-    layout.CHECKPOINT,
-    layout.REFERENCE,
-    layout.TORCH2TRT_FILE,
-    layout.ENGINES,
-    *map(onnx_name, get_args(Precision)),
-}
-_REMEDY = "Nothing was written. Try the other --precision or --via, or allow more with --tolerance."
+_REMEDY = "Nothing was written. Try another --precision or --via, or allow more with --tolerance."
+_INT8_REMEDY = (
+    "Nothing was written. Calibrate on more varied frames, spare layers with --keep-fp32, "
+    "allow more with --tolerance, or use --precision fp16."
+)
 
 
 @dataclass(frozen=True)
 class Conversion:
     bundle: Bundle
     files: list[Path]
+    int8: Int8Result | None = None
 
 
 def convert_policy(
@@ -52,28 +52,41 @@ def convert_policy(
     *,
     config: Path | None = None,
     generation: int | None = None,
-    precision: Precision = "fp16",
+    precision: BundlePrecision | None = None,
     targets: Collection[Target] = (),
     via: Route = "onnx",
     tolerance_m: float | None = None,
+    keep_fp32: Collection[str] = (),
+    frames: FrameSource | None = None,
 ) -> Conversion:
     """Make a verified bundle. With no `targets`, it has an engine if TensorRT can build one."""
-    _require_replaceable(output)
+    precision = precision or ("fp32" if set(targets) - {"onnx"} == {"tflite"} else "fp16")
+    _require_consistent(precision, targets, via, keep_fp32, frames)
+    require_replaceable(output)
     log.info("Reading %s", model)
     source = open_source(model, config, generation)
     spec, record = source.policy.spec, source.record
     log.info(
         "Generation %d, %s; geometry from %s", spec.generation, record.network, record.geometry_from
     )
-    builds_engine = _will_build_engine(source, targets, via)
+    builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
+    files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
 
-    verifier = Verifier.against(source.policy)
+    int8_frames = calibration_frames(spec, frames or FrameSource()) if precision == "int8" else None
+    verifier = Verifier.against(source.policy, int8_frames.held_back if int8_frames else None)
     if not np.isfinite(verifier.expected).all():
         raise InputError(f"{model} gives non-finite outputs. Use an earlier checkpoint.")
-    files = _bundle_files(source, verifier, precision)
-    tolerances: dict[Precision, float] = {"fp32": DEFAULT_TOLERANCE_M["fp32"]}
+    files |= _source_files(source, verifier)
+    tolerances: dict[BundlePrecision, float] = {"fp32": DEFAULT_TOLERANCE_M["fp32"]}
     tolerances[precision] = tolerance_m or DEFAULT_TOLERANCE_M[precision]
-    plan = _engine(source, files, precision, via) if builds_engine else None
+    int8 = plan = None
+    if int8_frames:
+        int8 = int8_policy(source, int8_frames, tolerances[precision], keep_fp32)
+        files[onnx_name(precision)] = int8.quantised.model
+    elif precision == "fp16":
+        files[onnx_name(precision)] = fp16_policy(source.onnx, source.policy, keep_fp32)
+    if builds_engine and precision != "int8":
+        plan = _engine(source, files, precision, via)
     if plan is not None and "torch2trt" in targets:
         files[layout.TORCH2TRT_FILE] = torch2trt_file(plan, source.policy).to_bytes()
     manifest = Manifest(
@@ -90,21 +103,21 @@ def convert_policy(
         for name, content in files.items():
             write_atomically(folder / name, content)
         staged = Bundle(folder, manifest)
-        verdicts = verifier.check_onnx_files(staged)
+        verdicts = verifier.check_files(staged)
         if plan is not None:
             verdicts.append(verifier.check_engine(ENGINE, plan, tolerances[precision]))
             EngineCache(staged).store(plan)
-        require_no_failure(verdicts, _REMEDY)
+        require_no_failure(verdicts, _INT8_REMEDY if int8 else _REMEDY)
         manifest = manifest.model_copy(update={"verification": verdicts})
         Bundle(folder, manifest).write_manifest()
         written = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-        _keep_users_files(output, folder)
-    return Conversion(Bundle(output, manifest), [output / path for path in written])
+        keep_users_files(output, folder)
+    return Conversion(Bundle(output, manifest), [output / path for path in written], int8)
 
 
 def build_bundle_engine(bundle: Bundle) -> tuple[Path, Verdict]:
     """Build, verify and store the bundle's engine for this machine."""
-    precision = bundle.manifest.precision
+    precision = bundle.engine_precision()
     log.info("Building the %s engine with %s", precision, tensorrt().name)
     plan = engine_from_onnx(bundle.read(onnx_name(precision)), precision)
     verdict = verifier_for(bundle).check_engine(
@@ -118,36 +131,36 @@ def torch2trt_file(plan: bytes, source: Policy) -> Torch2trtFile:
     return Torch2trtFile(plan, source.input_names, source.output_names)
 
 
-def _require_replaceable(output: Path) -> None:
-    if output.exists() and not output.is_dir():
-        raise InputError(f"{output} is a file, and a bundle is a folder. Choose another -o.")
-    if output.resolve() in (Path.cwd(), *Path.cwd().parents, layout.DEMO_FOLDER.resolve()):
-        raise InputError(f"{output} is in use and cannot be replaced. Give -o a folder of its own.")
-    if output.is_dir() and any(output.iterdir()):
-        manifest = output / layout.MANIFEST
-        if not (manifest.is_file() and b"spec_sha256" in manifest.read_bytes()):
-            raise InputError(f"{output} is not empty and not a bundle. Give -o a new folder.")
-
-
-def _keep_users_files(old: Path, new: Path) -> None:
-    if old.is_dir():
-        shutil.copytree(
-            old,
-            new,
-            symlinks=True,
-            dirs_exist_ok=True,
-            ignore=lambda folder, _: _OWN_NAMES if Path(folder) == old else (),
+def _require_consistent(
+    precision: BundlePrecision,
+    targets: Collection[Target],
+    via: Route,
+    keep_fp32: Collection[str],
+    frames: FrameSource | None,
+) -> None:
+    if precision == "int8" and (via != "onnx" or set(targets) - {"onnx"}):
+        raise InputError(
+            "An INT8 bundle flies on ONNX Runtime only. Leave out --via, and any --target but onnx."
         )
+    if frames and precision != "int8":
+        raise InputError("Only INT8 is calibrated. Add --precision int8.")
+    if keep_fp32 and precision == "fp32":
+        raise InputError("Every layer is FP32 already. Leave out --keep-fp32, or set --precision.")
+    if keep_fp32 and via == "torch2trt":
+        raise InputError("--keep-fp32 names layers of the ONNX file. Use --via onnx.")
+    if "tflite" in targets and precision != "fp32":
+        log.warning("%s is FP32; %s is for the engine alone.", layout.TFLITE, precision)
 
 
 def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Route) -> bool:
+    wants_none = bool(targets) and set(targets) <= {"onnx", "tflite"}
     if via == "torch2trt":
         if source.network is None:
             raise InputError("torch2trt converts a checkpoint, not an ONNX file. Use --via onnx.")
-        if set(targets) == {"onnx"}:
+        if wants_none:
             raise InputError("--via torch2trt builds an engine. Add --target tensorrt.")
         import_torch2trt()
-    if set(targets) == {"onnx"}:
+    if wants_none:
         return False
     try:
         EngineBuilder("fp32")
@@ -159,11 +172,7 @@ def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Ro
     return True
 
 
-def _bundle_files(
-    source: SourceModel, verifier: Verifier, precision: Precision
-) -> dict[str, bytes]:
-    from policy_trt.convert.precision import nodes_downstream_of, to_fp16
-
+def _source_files(source: SourceModel, verifier: Verifier) -> dict[str, bytes]:
     reference = slice(_REFERENCE_CASES)
     files = {
         layout.REFERENCE: layout.reference_bytes(
@@ -173,11 +182,17 @@ def _bundle_files(
     }
     if source.checkpoint is not None:
         files[layout.CHECKPOINT] = source.checkpoint
-    if precision == "fp16":
-        # The head is a thousandth of the work, and rounding there goes straight into the flight.
-        head = nodes_downstream_of(source.onnx, source.policy.input_names[1])
-        files[onnx_name("fp16")] = to_fp16(source.onnx, keep_fp32=head)
     return files
+
+
+def _tflite(source: SourceModel) -> bytes:
+    if source.network is None:
+        raise InputError("TFLite is made from a checkpoint, not from ONNX. Leave out that target.")
+    from policy_trt.convert.tflite_export import export_tflite
+
+    log.info("Converting to TFLite")
+    spec = source.policy.spec
+    return export_tflite(source.network.folded(), conversion_sample(spec), list(spec.output_shapes))
 
 
 def _engine(

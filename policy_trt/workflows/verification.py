@@ -8,16 +8,15 @@ from functools import partial
 import numpy as np
 
 from policy_trt.errors import CheckError, InputError, UnavailableError
-from policy_trt.policy.agreement import compare
-from policy_trt.policy.bundle import TORCH2TRT_FILE, Bundle, Verdict, onnx_name
+from policy_trt.policy.agreement import BundlePrecision, compare
+from policy_trt.policy.bundle import ENGINE, TFLITE, TORCH2TRT_FILE, Bundle, Verdict, onnx_name
 from policy_trt.policy.engine_cache import EngineCache
-from policy_trt.policy.loading import checked, checkpoint_runner
-from policy_trt.policy.model import Cases, Policy
+from policy_trt.policy.loading import checked, checkpoint_runner, litert_runner
+from policy_trt.policy.model import Cases, Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.runtime import cuda
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Runner
-from policy_trt.runtime.tensorrt_builder import Precision
 from policy_trt.runtime.tensorrt_runner import TensorRtRunner
 from policy_trt.runtime.torch2trt_file import Torch2trtFile
 from policy_trt.sim.scenes import flight_cases
@@ -27,27 +26,29 @@ log = logging.getLogger(__name__)
 FRAMES = 200
 # The conversion's own sample is drawn with another seed.
 _SEED = 1
-ENGINE = "TensorRT engine"
 
 
 @dataclass(frozen=True)
 class Verifier:
     spec: PolicySpec
     cases: Cases
+    # The cases, and then any others.
+    inputs: Inputs
     expected: np.ndarray
     source: str
 
     @classmethod
-    def against(cls, source: Policy) -> "Verifier":
+    def against(cls, source: Policy, others: Inputs | None = None) -> "Verifier":
         log.info("Running the source model on %d simulated frames", FRAMES)
         cases = flight_cases(source.spec, FRAMES, _SEED)
-        return cls(source.spec, cases, source.infer_all(cases), source.runner.description)
+        inputs = cases.inputs() + (others or [])
+        return cls(source.spec, cases, inputs, source.infer_all(inputs), source.runner.description)
 
     def check(self, subject: str, open_runner: Callable[[], Runner], tolerance_m: float) -> Verdict:
         log.info("Verifying %s", subject)
         try:
             with Policy(self.spec, open_runner(), subject) as policy:
-                actual, description = policy.infer_all(self.cases), policy.runner.description
+                actual, description = policy.infer_all(self.inputs), policy.runner.description
         except UnavailableError as error:
             return Verdict(subject=subject, status="unverified", detail=str(error))
         except (CheckError, InputError) as error:
@@ -61,13 +62,21 @@ class Verifier:
         )
 
     def check_onnx_files(self, bundle: Bundle) -> list[Verdict]:
-        def open_runner(precision: Precision) -> Runner:
+        def open_runner(precision: BundlePrecision) -> Runner:
             return OnnxRunner(bundle.read(onnx_name(precision)))
 
         return [
             self.check(onnx_name(precision), partial(open_runner, precision), tolerance_m)
             for precision, tolerance_m in bundle.manifest.tolerance_m.items()
         ]
+
+    def check_files(self, bundle: Bundle) -> list[Verdict]:
+        """Every form that runs on a CPU."""
+        verdicts = self.check_onnx_files(bundle)
+        if TFLITE in bundle.manifest.files:
+            tolerance_m = bundle.manifest.tolerance_m["fp32"]
+            verdicts.append(self.check(TFLITE, partial(litert_runner, bundle), tolerance_m))
+        return verdicts
 
     def check_engine(self, subject: str, plan: bytes, tolerance_m: float) -> Verdict:
         return self.check(subject, partial(TensorRtRunner, plan), tolerance_m)
@@ -94,8 +103,9 @@ def verify_bundle(bundle: Bundle, tolerance_m: float | None = None) -> list[Verd
         tolerances[manifest.precision] = tolerance_m
     verifier = verifier_for(bundle)
     adjusted = Bundle(bundle.folder, manifest.model_copy(update={"tolerance_m": tolerances}))
-    verdicts = verifier.check_onnx_files(adjusted)
-    verdicts.append(_check_stored_engine(verifier, bundle, tolerances[manifest.precision]))
+    verdicts = verifier.check_files(adjusted)
+    if manifest.precision != "int8":
+        verdicts.append(_check_stored_engine(verifier, bundle, tolerances[manifest.precision]))
     if TORCH2TRT_FILE in manifest.files:
         plan = Torch2trtFile.read(bundle.folder / TORCH2TRT_FILE).plan
         verdicts.append(verifier.check_engine(TORCH2TRT_FILE, plan, tolerances[manifest.precision]))

@@ -1,0 +1,113 @@
+"""The export command: any PyTorch model to ONNX or TFLite."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from policy_trt.cli.console import Report, reporting, table
+from policy_trt.cli.options import Json
+from policy_trt.cli.shape_option import Shapes
+from policy_trt.errors import InputError
+from policy_trt.extras import require
+from policy_trt.runtime.comparison import Difference, Tolerance
+from policy_trt.runtime.runner import TensorSpec
+from policy_trt.workflows.export_inputs import describe_inputs
+
+
+def _each(flag: str, metavar: str, meaning: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{meaning}; repeatable.")
+
+
+def export(
+    model: Annotated[
+        str,
+        typer.Argument(
+            help="package.module:factory or file.py:factory. With --trust, a file of TorchScript, "
+            "torch.export or a pickled module."
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Ending in .onnx or .tflite.")
+    ],
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A state dict, or a .safetensors file.")
+    ] = None,
+    shape: Shapes = None,
+    dtype: Annotated[
+        list[str] | None, _each("--dtype", "[NAME=]TYPE", "For inputs that are not float32")
+    ] = None,
+    output_name: Annotated[
+        list[str] | None, _each("--output-name", "NAME", "The outputs' names, in order")
+    ] = None,
+    channels_last: Annotated[
+        list[str] | None, _each("--channels-last", "NAME", "An image input to take as NHWC")
+    ] = None,
+    opset: Annotated[int | None, typer.Option(min=9, help="Of ONNX. Default: 18.")] = None,
+    rtol: Annotated[float, typer.Option(help="Relative tolerance against PyTorch.")] = 1e-3,
+    atol: Annotated[float, typer.Option(help="Absolute tolerance against PyTorch.")] = 1e-5,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let the model's or the weights' file run code.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Export any PyTorch model to ONNX or TFLite, and check it against PyTorch.
+
+    Example: policy-trt export my.nets:detector --weights best.pth --shape 224 224 -o detector.onnx
+    """
+    with reporting(as_json) as report:
+        tolerance, is_tflite = Tolerance(rtol, atol), output.suffix.lower() == ".tflite"
+        _check_output(output, weights)
+        if is_tflite and opset:
+            raise InputError("--opset is for ONNX files. Leave it out.")
+        for module in ("torch", "onnx", "ai_edge_litert" if is_tflite else "onnxscript"):
+            require(module, "Exporting")
+        from policy_trt.convert.named_module import NamedModule, parameter_names
+        from policy_trt.convert.torch_source import load_module
+        from policy_trt.workflows.export import Export, MismatchError
+
+        source, nhwc = load_module(model, weights, trust), channels_last or []
+        inputs = describe_inputs(parameter_names(source), shape or [], dtype or [], nhwc)
+        named = NamedModule(source, [spec.name for spec in inputs], nhwc)
+        job = Export(named, inputs, output_name or [])
+        try:
+            result = (
+                job.to_tflite(output, tolerance)
+                if is_tflite
+                else job.to_onnx(output, tolerance, opset)
+            )
+        except MismatchError as error:
+            _show_differences(report, error.differences)
+            raise
+        report.data.update(files=[output], opset=result.opset, runtime=result.runtime)
+        for role, tensors in (("inputs", result.inputs), ("outputs", result.outputs)):
+            report.data[role] = [_as_json(tensor) for tensor in tensors]
+            report.text.append(f"{role.capitalize()}: {', '.join(map(str, tensors))}")
+        _show_differences(report, result.differences)
+        report.text.append(f"Wrote {output}")
+
+
+def _check_output(output: Path, weights: Path | None) -> None:
+    if output.suffix.lower() not in (".onnx", ".tflite") or output.is_dir():
+        raise InputError(
+            f"{output} is not a file ending in .onnx or .tflite. Give -o one; "
+            "`policy-trt build` makes an engine from ONNX."
+        )
+    if weights and weights.resolve() == output.resolve():
+        raise InputError(f"{output} holds the weights. Choose another -o.")
+
+
+def _as_json(tensor: TensorSpec) -> dict[str, Any]:
+    return {"name": tensor.name, "shape": tensor.shape, "dtype": str(tensor.dtype)}
+
+
+def _show_differences(report: Report, differences: Sequence[Difference]) -> None:
+    report.data["passed"] = all(difference.passed for difference in differences)
+    report.data["verification"] = [asdict(difference) for difference in differences]
+    rows = [
+        [d.output, d.sizes, "passed" if d.passed else "failed", f"{d.max_error or 0:.2g}"]
+        for d in differences
+    ]
+    report.text.append(table(("Output", "Input sizes", "Result", "Largest error"), rows))

@@ -1,0 +1,75 @@
+"""The quantize command: any ONNX model to INT8."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from policy_trt.cli.console import Report, reporting
+from policy_trt.cli.export import _show_differences
+from policy_trt.cli.options import Json, KeepFp32
+from policy_trt.errors import InputError
+from policy_trt.extras import require
+from policy_trt.runtime.comparison import Tolerance
+from policy_trt.runtime.loading import require_file
+from policy_trt.workflows.int8_result import Int8Result
+
+
+def quantize(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="An FP32 ONNX model.")],
+    calibration: Annotated[
+        Path,
+        typer.Option(
+            metavar="FOLDER", help="The model's inputs: a .npy or .npz file for each run."
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")
+    ],
+    keep_fp32: KeepFp32 = None,
+    rtol: Annotated[float, typer.Option(help="Relative tolerance against FP32.")] = 0.1,
+    atol: Annotated[
+        float | None,
+        typer.Option(help="Absolute tolerance. Default: rtol times the output's root mean square."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Make any ONNX model INT8, calibrated and verified on your own inputs.
+
+    Example: policy-trt quantize detector.onnx --calibration inputs -o detector_int8.onnx
+    """
+    with reporting(as_json) as report:
+        tolerance = Tolerance(rtol, atol)
+        require_file(model)
+        if output.suffix.lower() != ".onnx" or output.is_dir():
+            raise InputError(f"{output} is not a file ending in .onnx. Choose another -o.")
+        if output.exists() and output.samefile(model):
+            raise InputError(f"{output} is the FP32 model itself. Choose another -o.")
+        require("onnx", "Quantising")
+        from policy_trt.workflows.quantization import quantize_model
+
+        result, differences = quantize_model(model, calibration, output, tolerance, keep_fp32 or ())
+        report.data["files"] = [output]
+        _show_differences(report, differences)
+        show_int8(report, result)
+        report.text.append(f"Wrote {output}")
+
+
+def show_int8(report: Report, result: Int8Result) -> None:
+    quantised = result.quantised
+    report.data["int8"] = {
+        "layers": quantised.int8_layers,
+        "fp32_layers": quantised.fp32_layers,
+        "share_of_weights": quantised.share_of_weights,
+        "calibration_inputs": result.calibration_inputs,
+        "fp32_ms": result.fp32_ms,
+        "int8_ms": result.int8_ms,
+        "faster": result.faster,
+    }
+    count = len(quantised.int8_layers)
+    report.text += [
+        f"{count} of {count + len(quantised.fp32_layers)} layers are INT8, with "
+        f"{quantised.share_of_weights:.0%} of the weights. --json names them.",
+        f"INT8 is {'faster' if result.faster else 'not faster'} here: {result.int8_ms:.3g} ms "
+        f"against {result.fp32_ms:.3g} ms in FP32 ({result.runtime}, one thread).",
+    ]

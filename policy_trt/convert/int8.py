@@ -1,0 +1,174 @@
+"""Calibrating a model for INT8, and choosing the layers that can bear it."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.version_converter
+
+from policy_trt.convert.batch_norm import fold_batch_norm
+from policy_trt.convert.int8_graph import STEPS, Int8Layer, int8_layers, with_int8
+from policy_trt.convert.onnx_graph import read_model, serialised
+from policy_trt.convert.precision import matching_nodes
+from policy_trt.errors import InputError, one_line
+from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.runner import Arrays, Runner
+
+log = logging.getLogger(__name__)
+
+# The first with a scale for each channel.
+_OLDEST_OPSET = 13
+_BINS = 2048
+# The rest of the tolerance is for inputs that calibration did not see.
+_SHARE_OF_TOLERANCE = 0.6
+_RANKING_INPUTS = 24
+
+
+@dataclass(frozen=True)
+class Quantised:
+    model: bytes
+    int8_layers: list[str]
+    fp32_layers: list[str]
+    share_of_weights: float
+
+
+def to_int8(
+    model: bytes | Path,
+    feeds: Sequence[Arrays],
+    error_of: Callable[[Runner], float],
+    keep_fp32: Collection[str] = (),
+) -> Quantised:
+    """INT8 for as much of the work as the tolerance allows, and for one layer at least.
+
+    `error_of` gives a candidate's worst error on `feeds`, as a share of the tolerance.
+    """
+    source = _prepared(model)
+    kept = matching_nodes(source.graph, keep_fp32)
+    fold_batch_norm(source.graph, spared=kept)
+    every = int8_layers(source.graph)
+    layers = [layer for layer in every if layer.node.name not in kept]
+    if not layers:
+        raise InputError(
+            "The model has no FP32 convolution or matrix product that is left to quantise. "
+            "Give the FP32 model, and keep less with --keep-fp32."
+        )
+    log.info("Calibrating %d layers on %d inputs", len(layers), len(feeds))
+    calibration = _Calibration(source, layers, feeds)
+
+    def fits(count: int) -> bool:
+        return error_of(calibration.runner(layers[:count])) <= _SHARE_OF_TOLERANCE
+
+    count = len(layers)
+    if not fits(count):
+        log.info("INT8 throughout is too coarse, so each layer's own error is measured")
+        layers = calibration.hardiest_first()
+        count, too_many = 1, count
+        while too_many - count > 1:
+            middle = (count + too_many) // 2
+            count, too_many = (middle, too_many) if fits(middle) else (count, middle)
+    chosen = layers[:count]
+    results = {layer.node.output[0] for layer in chosen}
+    return Quantised(
+        calibration.model(chosen),
+        [layer.node.name for layer in every if layer.node.output[0] in results],
+        [layer.node.name for layer in every if layer.node.output[0] not in results],
+        sum(layer.weights.size for layer in chosen) / sum(layer.weights.size for layer in every),
+    )
+
+
+def _prepared(model: bytes | Path) -> onnx.ModelProto:
+    source = read_model(model)
+    if any(node.op_type == "DequantizeLinear" for node in source.graph.node):
+        raise InputError("The model is already quantised. Give the FP32 model.")
+    opsets = [entry.version for entry in source.opset_import if entry.domain in ("", "ai.onnx")]
+    if min(opsets, default=_OLDEST_OPSET) >= _OLDEST_OPSET:
+        return source
+    try:
+        source = onnx.version_converter.convert_version(source, _OLDEST_OPSET)
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        raise InputError(
+            f"INT8 needs opset {_OLDEST_OPSET}, and the model cannot be raised to it "
+            f"({one_line(error, 200)}). Export it again."
+        ) from error
+    source.ir_version = max(source.ir_version, 7)
+    return source
+
+
+class _Calibration:
+    def __init__(
+        self, source: onnx.ModelProto, layers: Sequence[Int8Layer], feeds: Sequence[Arrays]
+    ) -> None:
+        self._source, self._layers, self._feeds = source, layers, feeds
+        names = list(dict.fromkeys(name for layer in layers for name in layer.measured))
+        probe = _exposing(source, names)
+        largest, self._sizes = dict.fromkeys(names, 0.0), {}
+        for name, values in self._magnitudes(probe, names):
+            if not np.isfinite(values).all():
+                raise InputError(f"{name} is not finite during calibration. Check the inputs.")
+            largest[name] = max(largest[name], float(values.max(initial=1e-12)))
+            self._sizes[name] = values.size
+        counts = {name: np.zeros(_BINS + 1) for name in names}
+        for name, values in self._magnitudes(probe, names):
+            bins = np.rint(values * (_BINS / largest[name])).astype(np.intp)
+            counts[name] += np.bincount(bins.clip(max=_BINS), minlength=_BINS + 1)
+        self._ranges = {name: largest[name] * _best_clip(counts[name]) for name in names}
+
+    def _magnitudes(self, probe: Runner, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+        for feed in self._feeds:
+            tensors = {**feed, **probe.run(feed)}
+            yield from ((name, np.abs(tensors[name]).ravel()) for name in names)
+
+    def model(self, layers: Sequence[Int8Layer]) -> bytes:
+        return serialised(with_int8(self._source, layers, self._ranges))
+
+    def runner(self, layers: Sequence[Int8Layer]) -> Runner:
+        return OnnxRunner(self.model(layers))
+
+    def hardiest_first(self) -> list[Int8Layer]:
+        """By the squared error that each adds alone, for its share of weights and of products."""
+        feeds = self._feeds[:: -(-len(self._feeds) // _RANKING_INPUTS)]
+
+        def outputs(layers: Sequence[Int8Layer]) -> list[np.ndarray]:
+            runner = self.runner(layers)
+            runs = [[a.astype(float).ravel() for a in runner.run(feed).values()] for feed in feeds]
+            return [np.concatenate(parts) for parts in zip(*runs, strict=True)]
+
+        def harm(layer: Int8Layer) -> float:
+            return sum(
+                np.mean((rough - fine) ** 2) / (np.var(fine) or 1)
+                for rough, fine in zip(outputs([layer]), exact, strict=True)
+                if rough.shape == fine.shape
+            )
+
+        exact = outputs([])
+        weights = np.array([layer.weights.size for layer in self._layers], float)
+        products = weights * [
+            self._sizes[layer.measured[1]] / layer.weights.shape[layer.channel_axis]
+            for layer in self._layers
+        ]
+        gains = weights / weights.sum() + products / products.sum()
+        order = np.argsort([harm(layer) for layer in self._layers] / gains, kind="stable")
+        return [self._layers[index] for index in order]
+
+
+def _exposing(source: onnx.ModelProto, names: Sequence[str]) -> Runner:
+    model = onnx.ModelProto()
+    model.CopyFrom(source)
+    known = {value.name for value in (*model.graph.input, *model.graph.output)}
+    model.graph.output.extend(
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+        for name in names
+        if name not in known
+    )
+    return OnnxRunner(serialised(model))
+
+
+def _best_clip(counts: np.ndarray) -> float:
+    """The share of the largest magnitude to keep, for the least squared error."""
+    values, limits = np.linspace(0, 1, len(counts)), np.linspace(0.1, 1, 46)[:, None]
+    errors = np.where(values > limits, (values - limits) ** 2, (limits / STEPS) ** 2 / 12)
+    # Zero is exact at any scale.
+    return float(limits[np.argmin(errors[:, 1:] @ counts[1:]), 0])

@@ -1,0 +1,53 @@
+"""A PyTorch module to TFLite, through litert-torch."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from policy_trt.convert.tracing import FreeAxes, dynamic_shapes, quietly
+from policy_trt.errors import CheckError, one_line
+from policy_trt.extras import require
+
+
+class _Signature(torch.nn.Module):
+    """litert-torch takes the file's names from keyword arguments and from a returned dict."""
+
+    def __init__(
+        self, module: torch.nn.Module, input_names: Sequence[str], output_names: Sequence[str]
+    ) -> None:
+        super().__init__()
+        self.module, self._input_names, self._output_names = module, input_names, output_names
+
+    def forward(self, **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+        results = self.module(*(inputs[name] for name in self._input_names))
+        if isinstance(results, torch.Tensor):
+            results = (results,)
+        return dict(zip(self._output_names, results, strict=True))
+
+
+def export_tflite(
+    module: torch.nn.Module,
+    sample: Mapping[str, np.ndarray],
+    output_names: Sequence[str],
+    free_axes: FreeAxes | None = None,
+    keep_64_bits: bool = False,
+) -> bytes:
+    """Inputs and outputs keep PyTorch's layout. Unless kept, 64-bit types become 32-bit."""
+    with quietly():
+        litert_torch = require("litert_torch", "Making a TFLite model")
+        litert_torch.config.show_progress = False
+        free = dict(zip(sample, dynamic_shapes(sample, free_axes or {}), strict=True))
+        try:
+            converted = litert_torch.convert(
+                _Signature(module, list(sample), output_names).eval(),
+                sample_kwargs={name: torch.from_numpy(array) for name, array in sample.items()},
+                dynamic_shapes={"inputs": free} if free_axes else None,
+                enable_x64=keep_64_bits,
+            )
+            return bytes(converted.model_content())
+        except Exception as error:  # Its passes raise errors of every kind.
+            raise CheckError(
+                f"litert-torch cannot convert the model ({type(error).__name__}: "
+                f"{one_line(error, 300)}). Replace that operation, or export to ONNX."
+            ) from error

@@ -1,0 +1,174 @@
+"""A user's PyTorch model: from a factory and its weights, or from a file that is trusted."""
+
+import importlib
+import importlib.util
+import pickle
+import re
+import sys
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from policy_trt.errors import InputError, PolicyTrtError, one_line
+from policy_trt.extras import require
+
+# ONNX and TFLite files both end at 2 GiB.
+MAX_WEIGHT_BYTES = 2 << 30
+
+_FACTORY = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
+# Where training scripts put the weights, beside the optimiser's state.
+_NESTS = ("state_dict", "model_state_dict", "model")
+_WRAPPER_PREFIXES = ("module.", "_orig_mod.")
+_USE_A_FACTORY = "give package.module:factory, with --weights for a state dict"
+
+
+def load_module(model: str, weights: Path | None, trust: bool) -> torch.nn.Module:
+    """The model, on the CPU. Only a factory's code is run unless `trust` is set."""
+    path, factory = Path(model).expanduser(), _FACTORY.fullmatch(model)
+    if path.is_file():
+        module = _from_file(path, trust)
+    elif factory:
+        module = _from_factory(factory["module"], factory["name"])
+    else:
+        raise InputError(f"{model} is not a file. Check the path, or {_USE_A_FACTORY}.")
+    if weights:
+        _load_weights(module, weights, trust)
+    if sum(tensor.nbytes for tensor in module.parameters()) > MAX_WEIGHT_BYTES:
+        raise InputError(
+            f"{model} has over {MAX_WEIGHT_BYTES >> 30} GiB of weights. Export it in parts."
+        )
+    return module.cpu()
+
+
+def _from_factory(module_name: str, name: str) -> torch.nn.Module:
+    try:
+        found: Any = _import(module_name)
+        for part in name.split("."):
+            found = getattr(found, part)
+        module = found if isinstance(found, torch.nn.Module) else found()
+    except (Exception, SystemExit) as error:  # It is the user's code.
+        raise InputError(
+            f"{module_name}:{name} raised {type(error).__name__}: {one_line(error)}. Name a "
+            "function or class that needs no arguments, importable from the current folder."
+        ) from error
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(
+            f"{module_name}:{name} gave a {type(module).__name__}. Return a torch.nn.Module."
+        )
+    return module
+
+
+def _import(name: str) -> ModuleType:
+    if not name.endswith(".py"):
+        _look_in(Path.cwd())
+        return importlib.import_module(name)
+    path = Path(name).expanduser().resolve()
+    _look_in(path.parent)
+    # Under a name of its own, since the file may be called model.py or test.py.
+    spec = importlib.util.spec_from_file_location(f"_exported_{path.stem}", path)
+    assert spec and spec.loader
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _look_in(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+
+
+def _from_file(path: Path, trust: bool) -> torch.nn.Module:
+    if path.suffix == ".py":
+        raise InputError(f"Name the function in {path} that makes the model: {path}:factory.")
+    if path.suffix in (".onnx", ".tflite", ".safetensors"):
+        raise InputError(f"{path} holds no PyTorch module. Instead, {_USE_A_FACTORY}.")
+    if not trust:
+        raise InputError(
+            f"Loading {path} as a model could run code that is in it. Pass --trust if you trust "
+            f"its author, or {_USE_A_FACTORY}."
+        )
+    # A pickled module names its classes, which are usually in the user's own project.
+    _look_in(Path.cwd())
+    try:
+        module = _load_trusted(path)
+    except Exception as error:  # A pickle can raise anything.
+        raise InputError(
+            f"{path} cannot be loaded ({type(error).__name__}: {one_line(error, 200)}). Check that "
+            "it is whole, and run from the folder that holds the model's code."
+        ) from error
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(
+            f"{path} holds a {type(module).__name__}, not a model. Instead, {_USE_A_FACTORY}."
+        )
+    return module
+
+
+def _load_trusted(path: Path) -> Any:
+    members = set()
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            members = {name.rpartition("/")[2] for name in archive.namelist()}
+    if "constants.pkl" in members:
+        return torch.jit.load(path, map_location="cpu")
+    if members & {"archive_format", "serialized_exported_program.json"}:
+        with path.open("rb") as stream:
+            return torch.export.load(stream).module()
+    return torch.load(path, map_location="cpu", weights_only=False)
+
+
+def _load_weights(module: torch.nn.Module, path: Path, trust: bool) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path given to --weights.")
+    state = _read_weights(path, trust)
+    if isinstance(state, torch.nn.Module):
+        state = state.state_dict()
+    if isinstance(state, Mapping):
+        state = next((state[key] for key in _NESTS if isinstance(state.get(key), Mapping)), state)
+    if not isinstance(state, Mapping) or not all(isinstance(key, str) for key in state):
+        raise InputError(f"{path} holds no state dict. Save model.state_dict().")
+    own = module.state_dict(keep_vars=True)
+    for prefix in _WRAPPER_PREFIXES:
+        if set(state).isdisjoint(own):
+            state = {key.removeprefix(prefix): value for key, value in state.items()}
+    try:
+        missing, extra = module.load_state_dict(state, strict=False)
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} does not fit the model: {one_line(error)} Check the factory and the file."
+        ) from error
+    # safetensors stores a tied weight under only one of its names.
+    loaded = {id(own[key]) for key in state if key in own}
+    missing = [key for key in missing if id(own[key]) not in loaded]
+    if missing or extra:
+        problems = [
+            f"{len(keys)} {kind}, such as {one_line(keys[0], 80)}"
+            for kind, keys in (("missing", missing), ("unexpected", extra))
+            if keys
+        ]
+        raise InputError(
+            f"{path} does not fit the model: {'; '.join(problems)}. Check the factory and the file."
+        )
+
+
+def _read_weights(path: Path, trust: bool) -> Any:
+    try:
+        if path.suffix == ".safetensors":
+            return require("safetensors.torch", f"Reading {path}").load_file(path)
+        return torch.load(path, map_location="cpu", weights_only=not trust)
+    except PolicyTrtError:
+        raise
+    except Exception as error:  # A damaged file can raise nearly anything.
+        asked_for = re.search(r"GLOBAL (\S+)", str(error))
+        if isinstance(error, pickle.UnpicklingError) and asked_for:
+            raise InputError(
+                f"{path} asks to run {one_line(asked_for[1], 100)}. Save only "
+                "model.state_dict(), or pass --trust if you trust its author."
+            ) from error
+        raise InputError(
+            f"{path} is damaged, or is not a weights file ({type(error).__name__}). Give a state "
+            "dict written by torch.save, or a .safetensors file."
+        ) from error

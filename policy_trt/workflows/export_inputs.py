@@ -1,0 +1,67 @@
+"""The inputs of a model that is to be exported, from what the user said of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from policy_trt.errors import InputError, one_line
+from policy_trt.runtime.runner import TensorSpec
+from policy_trt.runtime.shapes import FREE, ShapeRange, parse_shape
+
+DTYPES = ("float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
+# Each is made and run several times over, here on the CPU.
+MAX_INPUT_VALUES = 1 << 28
+
+
+def describe_inputs(
+    parameters: Sequence[str],
+    shapes: Sequence[str],
+    dtypes: Sequence[str] = (),
+    channels_last: Sequence[str] = (),
+) -> list[TensorSpec]:
+    """Each has a profile. An input without a name takes that of forward's parameter."""
+    if not shapes:
+        raise InputError(
+            f"The model takes {', '.join(parameters[:6]) or 'inputs'} of unknown size. Pass "
+            "--shape for each input, such as --shape 224 224 or --shape NAME=1:8:70x3x224x224."
+        )
+    inputs: dict[str, TensorSpec] = {}
+    for place, text in enumerate(shapes):
+        name, profile = parse_shape(text)
+        name = name or (parameters[place] if place < len(parameters) else f"input_{place}")
+        if name in inputs:
+            raise InputError(f"--shape is given twice for {name}. Give one for each input.")
+        if np.prod(profile.max) > MAX_INPUT_VALUES:
+            raise InputError(
+                f"--shape {text} is over the limit of 2^28 values. Give a smaller largest size."
+            )
+        inputs[name] = _spec(name, profile, np.dtype(np.float32))
+
+    for text in dtypes:
+        name, _, dtype = text.rpartition("=")
+        if dtype not in DTYPES:
+            raise InputError(
+                f"--dtype {one_line(text, 80)} names no type. Choose from {', '.join(DTYPES)}."
+            )
+        for spec in [_named(inputs, name, "--dtype")] if name else list(inputs.values()):
+            inputs[spec.name] = replace(spec, dtype=np.dtype(dtype))
+
+    for name in set(channels_last):
+        spec = _named(inputs, name, "--channels-last")
+        if len(spec.shape) != 4 or spec.profile is None:
+            raise InputError(f"--channels-last needs four axes, and there is {spec}. Leave it out.")
+        batch, channels, height, width = spec.profile.axes
+        inputs[name] = _spec(name, ShapeRange.of_axes([batch, height, width, channels]), spec.dtype)
+    return list(inputs.values())
+
+
+def _spec(name: str, profile: ShapeRange, dtype: np.dtype) -> TensorSpec:
+    shape = tuple(low if low == high else FREE for low, _, high in profile.axes)
+    return TensorSpec(name, shape, dtype, profile)
+
+
+def _named(inputs: Mapping[str, TensorSpec], name: str, flag: str) -> TensorSpec:
+    if name not in inputs:
+        raise InputError(f"{flag} names no input: {name!r}. Name one of {', '.join(inputs)}.")
+    return inputs[name]

@@ -1,0 +1,42 @@
+"""A policy in fewer bits. Its head always stays FP32.
+
+The head is a thousandth of the work, and rounding there goes straight into the flight.
+"""
+
+from collections.abc import Collection
+
+from policy_trt.policy.agreement import compare, share_of_tolerance
+from policy_trt.policy.model import Policy
+from policy_trt.runtime.runner import Runner
+from policy_trt.workflows.calibration_frames import Frames
+from policy_trt.workflows.int8_result import Int8Result, timed
+from policy_trt.workflows.sources import SourceModel
+
+
+def with_head(onnx: bytes, policy: Policy, keep_fp32: Collection[str]) -> list[str]:
+    from policy_trt.convert.precision import nodes_downstream_of
+
+    return [*keep_fp32, *nodes_downstream_of(onnx, policy.input_names[1])]
+
+
+def fp16_policy(onnx: bytes, policy: Policy, keep_fp32: Collection[str]) -> bytes:
+    from policy_trt.convert.precision import to_fp16
+
+    return to_fp16(onnx, with_head(onnx, policy, keep_fp32))
+
+
+def int8_policy(
+    source: SourceModel, frames: Frames, tolerance_m: float, keep_fp32: Collection[str]
+) -> Int8Result:
+    from policy_trt.convert.int8 import to_int8
+
+    policy, spec = source.policy, source.policy.spec
+    expected = policy.infer_all(frames.calibration)
+
+    def error_of(runner: Runner) -> float:
+        actual = Policy(spec, runner).infer_all(frames.calibration)
+        return share_of_tolerance(spec, compare(spec, expected, actual, tolerance_m))
+
+    feeds = [dict(zip(policy.input_names, pair, strict=True)) for pair in frames.calibration]
+    quantised = to_int8(source.onnx, feeds, error_of, with_head(source.onnx, policy, keep_fp32))
+    return timed(source.onnx, quantised, feeds)
