@@ -25,9 +25,12 @@ def seeded_resnet50() -> torch.nn.Module:
     config = transformers.ResNetConfig(num_labels=_CLASSES)
     model = transformers.ResNetForImageClassification(config)
     # Untrained statistics normalise nothing, and activations would grow past FP16's range.
-    for layer in model.modules():
+    for name, layer in model.named_modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
+            if name.endswith("layer.2.normalization"):
+                # As after training, each block adds little. At 1, rounding errors would snowball.
+                torch.nn.init.constant_(layer.weight, 0.1)
     with torch.no_grad():
         model.train()(torch.randn(4, 3, 224, 224))
     return model

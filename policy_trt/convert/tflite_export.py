@@ -1,6 +1,7 @@
 """A PyTorch module to TFLite, through litert-torch."""
 
 from collections.abc import Mapping, Sequence
+from inspect import Parameter, Signature
 
 import numpy as np
 import torch
@@ -10,20 +11,25 @@ from policy_trt.errors import CheckError, one_line
 from policy_trt.extras import require
 
 
-class _Signature(torch.nn.Module):
+def _with_names(
+    module: torch.nn.Module, input_names: Sequence[str], output_names: Sequence[str]
+) -> torch.nn.Module:
     """litert-torch takes the file's names from keyword arguments and from a returned dict."""
 
-    def __init__(
-        self, module: torch.nn.Module, input_names: Sequence[str], output_names: Sequence[str]
-    ) -> None:
-        super().__init__()
-        self.module, self._input_names, self._output_names = module, input_names, output_names
+    class Named(torch.nn.Module):
+        def forward(self, /, **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+            results = self.get_submodule("model")(*(inputs[name] for name in input_names))
+            if isinstance(results, torch.Tensor):
+                results = (results,)
+            return dict(zip(output_names, results, strict=True))
 
-    def forward(self, **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
-        results = self.module(*(inputs[name] for name in self._input_names))
-        if isinstance(results, torch.Tensor):
-            results = (results,)
-        return dict(zip(self._output_names, results, strict=True))
+    # torch.export finds free axes only on parameters that are declared one by one.
+    Named.forward.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in ("_self", *input_names)]
+    )
+    named = Named()
+    named.add_module("model", module)
+    return named.eval()
 
 
 def export_tflite(
@@ -40,9 +46,9 @@ def export_tflite(
         free = dict(zip(sample, dynamic_shapes(sample, free_axes or {}), strict=True))
         try:
             converted = litert_torch.convert(
-                _Signature(module, list(sample), output_names).eval(),
+                _with_names(module, list(sample), output_names),
                 sample_kwargs={name: torch.from_numpy(array) for name, array in sample.items()},
-                dynamic_shapes={"inputs": free} if free_axes else None,
+                dynamic_shapes=free if free_axes else None,
                 enable_x64=keep_64_bits,
             )
             return bytes(converted.model_content())

@@ -1,6 +1,7 @@
 """LiteRT's interpreter, for .tflite files. It needs neither torch nor TensorFlow."""
 
 import os
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from policy_trt.errors import InputError, one_line
 from policy_trt.extras import require
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
+from policy_trt.runtime.shapes import FREE
 
 _DEFAULT_SIGNATURE = "serving_default"
 
@@ -36,6 +38,9 @@ class LiteRtRunner(Runner):
             self._inputs = {d["name"]: d for d in self._interpreter.get_input_details()}
             self._outputs = {d["name"]: d for d in self._interpreter.get_output_details()}
         self.inputs, self.outputs = _specs(self._inputs), _specs(self._outputs)
+        if any(FREE in spec.shape for spec in self.inputs):
+            # The interpreter gives the outputs' sizes for inputs of size 1, as if they were fixed.
+            self.outputs = tuple(replace(s, shape=(FREE,) * len(s.shape)) for s in self.outputs)
 
     def _choose_signature(self) -> Any:
         names = list(self._interpreter.get_signature_list())
