@@ -26,9 +26,9 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None)
 @app.command()
 def train(
     folder: Annotated[Path, typer.Argument(help="Where to write the checkpoint and its config.")],
-    steps: Annotated[int, typer.Option(min=1, max=10**7)] = 10_000,
-    batch: Annotated[int, typer.Option(min=2, max=4096, help="Images in a step.")] = 1024,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    steps: Annotated[int, typer.Option(min=1, max=10**7, help="Of the optimiser.")] = 5000,
+    batch: Annotated[int, typer.Option(min=2, max=4096, help="Images in a step.")] = 512,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of weights and worlds.")] = 0,
     cpu: Annotated[bool, typer.Option("--cpu", help="Use no GPU. Only for a few steps.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:

@@ -7,11 +7,11 @@ from torch.nn import functional
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.train.paths import SAMPLES
 
-_JERK, _ACCELERATION, _SPEEDING = 1e-3, 4e-3, 0.3
+_JERK, _ACCELERATION, _SPEEDING = 5e-4, 2.5e-3, 0.3
 _GOAL, _PROGRESS, _HEIGHT = 0.1, 0.15, 0.2
-_CROWDING, _CROWDING_M, _CROWDING_FADE_M = 6.0, 0.1, 0.25
-_COLLISION, _COLLISION_M, _COLLISION_FADE_M = 6.0, 0.3, 0.08
-# Only the start of a path is ever flown, so each term fades along it, by e to this power.
+_CROWDING, _CROWDING_M, _CROWDING_FADE_M = 11.0, 0.1, 0.33
+_COLLISION, _COLLISION_M, _COLLISION_FADE_M = 10.0, 0.3, 0.08
+# Only the start of a path is ever flown, so danger and lag fade along it by e to this power.
 _DISCOUNT = 2.2
 
 

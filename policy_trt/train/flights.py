@@ -63,15 +63,16 @@ class Flights:
         height = torch.where(
             torch.rand(count) < 0.9, uniform(0.8, 3.5, count), uniform(3.5, 10, count)
         )
-        effort = uniform(-0.4, 1.4, count, 1).clamp(0, 1)
-        velocity = effort * cruise * (torch.eye(3)[0] + _noise(0.1, 0.05, count))
-        acceleration = effort * spec.training_acceleration * _noise(0.2, 0.1, count)
+        underway = uniform(-0.4, 1.4, count, 1).clamp(0, 1)
+        velocity = underway * cruise * (torch.eye(3)[0] + _noise(0.1, 0.05, count))
+        acceleration = underway * spec.training_acceleration * _noise(0.2, 0.1, count)
         distance = uniform(3, 45, count, 1)
         goal_height = (height + torch.randn(count) * torch.rand(count) * 2).clamp(min=1)
         rise = (goal_height - height)[:, None].clamp(-distance / 2, distance / 2)
         goal = torch.cat([distance * direction(0.4 * torch.randn(count)), rise], dim=1)
-        # Down to 65 degrees wide. Upstream ignores intrinsics, so its cameras are all alike.
-        zoom = torch.where(_is_upstream(count), 1.0, uniform(0.4, 1.57, count).clamp(min=1))
+        # Down to 65 degrees wide. Upstream ignores intrinsics, so its half keeps to 90.
+        zoom = uniform(0.4, 1.57, count).clamp(min=1)
+        zoom = torch.where(torch.arange(count) < count // 2, 1.0, zoom)
         return cls(
             worlds.trees,
             worlds.walls,
@@ -94,7 +95,7 @@ class Flights:
     def look(self, spec: PolicySpec) -> tuple[Tensor, Tensor]:
         """The network's depth input, and the rotation of the camera that took it.
 
-        Half are as upstream would show them, and two in three come from a stereo camera.
+        The first half are as upstream would show them, and two in three come from a stereo camera.
         """
         count, pace = len(self.height), self.pace[:, None]
         velocity, acceleration, goal = self.situation.unbind(1)
@@ -109,9 +110,8 @@ class Flights:
         # A real camera is late, and a real vehicle is not quite on its reference.
         delay = uniform(0, _LONGEST_DELAY_S, count, 1)
         offset = stereo * pace * (_noise(0.04, 0.02, count) - velocity * delay)
-        depth = self.worlds.seen_from(offset).render(
-            self.height + offset[:, 2], rotation, self.focal
-        )
+        worlds = self.worlds.seen_from(offset)
+        depth = worlds.render(self.height + offset[:, 2], rotation, self.focal)
         depth = torch.where(stereo[:, :, None], as_stereo(depth, self.focal), depth)
         half = count // 2
         shown = [
@@ -121,19 +121,15 @@ class Flights:
         return torch.cat(shown)[:, None], rotation
 
     def situations(self, count: int, spec: PolicySpec) -> Tensor:
-        """Each flight's own situation, then ever less likely ones in the same place."""
+        """Each flight's own situation, then ever wilder ones, for it to learn to recover from."""
         shape, spread = (len(self.height), count), torch.linspace(0, 1, count)[:, None]
         velocity, acceleration, goal = self.situation[:, None].unbind(2)
-        slower = 1 - spread * uniform(-0.2, 1, *shape, 1) * spread
+        slower = 1 - spread**2 * uniform(-0.2, 1, *shape, 1)
         velocity = slower * (velocity + spread * spec.training_speed * _noise(0.18, 0.1, *shape))
-        acceleration = acceleration + spread * spec.training_acceleration * _noise(
-            0.35, 0.2, *shape
-        )
+        push = spread * spec.training_acceleration * _noise(0.35, 0.2, *shape)
         distance = goal.norm(dim=2, keepdim=True)
-        goal = distance * functional.normalize(
-            goal + spread * distance * _noise(0.4, 0.12, *shape), dim=2
-        )
-        return torch.stack([velocity, acceleration, goal], dim=2)
+        toward = functional.normalize(goal / distance + spread * _noise(0.4, 0.12, *shape), dim=2)
+        return torch.stack([velocity, acceleration + push, distance * toward], dim=2)
 
     def advance(self, state: Tensor, spec: PolicySpec) -> None:
         """Move on to an offset, velocity and acceleration. A flight that is over starts afresh."""
@@ -149,7 +145,3 @@ class Flights:
         fresh = Flights.random(len(over), spec)
         for old, new in zip(vars(self).values(), vars(fresh).values(), strict=True):
             old.copy_(torch.where(over.view(-1, *[1] * (old.dim() - 1)), new, old))
-
-
-def _is_upstream(count: int) -> Tensor:
-    return torch.arange(count) < count // 2

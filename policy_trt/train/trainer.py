@@ -15,16 +15,18 @@ from policy_trt.train.cost import path_cost
 from policy_trt.train.flights import Flights
 from policy_trt.train.optimiser import Optimiser, half_precision
 from policy_trt.train.paths import Paths
-from policy_trt.train.worlds import direction
+from policy_trt.train.worlds import direction, uniform
 
 ARCHITECTURE = Architecture(2, 16, (16, 32, 64, 128), features=64, head_widths=(256, 256))
 
 _PEAK_RATE, _WARM_UP_SHARE = 4e-3, 0.03
-# The head is cheap, so each image is used for several.
+# The head is cheap beside the backbone, so each image serves several.
 _SITUATIONS = 4
 _FLOWN_PER_STEP_S = 0.08
 _CHOICE_SOFTNESS, _UNCHOSEN_SHARE, _RANKING = 0.2, 0.4, 0.5
-_STEADINESS, _TWIN_EVERY = 1.0, 8
+_STEADINESS, _TWIN_EVERY = 3.0, 8
+# The ground never comes as a surprise, and a trunk's margin from it would forbid low flight.
+_GROUND_LENIENCE = 1.6
 _STEPS_BEFORE_GRAPH = 3
 
 
@@ -37,7 +39,7 @@ class Trainer:
         self._spec, self._paths = spec, Paths(spec)
         self.network = PolicyNetwork(ARCHITECTURE, spec.score_is_separate_output)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.flights = Flights.random(batch, spec)
+        self._flights = Flights.random(batch, spec)
         self._optimiser = Optimiser(self.network)
         self._flown = self._paths.basis(np.array([_FLOWN_PER_STEP_S]))[:3, 0]
 
@@ -65,12 +67,11 @@ class Trainer:
         return saved.getvalue()
 
     def _step(self) -> Tensor:
-        flights, paths = self.flights, self._paths
+        flights, paths = self._flights, self._paths
         depth, rotation = flights.look(self._spec)
         situations = flights.situations(_SITUATIONS, self._spec)
-        outputs, scores, unsteadiness = self._propose(
-            depth, paths.state_input(situations, rotation)
-        )
+        state = paths.state_input(situations, rotation)
+        outputs, scores, unsteadiness = self._propose(depth, state)
         boundaries = paths.boundaries(outputs, situations, rotation)
         costs = self._costs(paths.sampled(boundaries), situations, rotation)
 
@@ -90,11 +91,12 @@ class Trainer:
         return cost
 
     def _propose(self, depth: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Outputs and scores by image, situation and cell, and what a pixel's shift does to them.
+        """Outputs and scores [image, situation, cell], and how far nudging an image moves outputs.
 
         Keeping that small keeps plans steady between frames, and under rounding to FP16 or INT8.
         """
         count, twins = len(depth), depth[::_TWIN_EVERY]
+        twins = twins * uniform(0.97, 1.03, len(twins), 1, 1, 1)
         depth = torch.cat([depth, torch.cat([twins[..., :1], twins[..., :-1]], dim=3)])
         state = state.unflatten(0, (count, -1))
         state = torch.cat([state, state[::_TWIN_EVERY]]).flatten(0, 1)
@@ -108,16 +110,17 @@ class Trainer:
         return outputs[:count], scores[:count], unsteadiness
 
     def _costs(self, samples: Tensor, situations: Tensor, rotation: Tensor) -> Tensor:
-        flights = self.flights
+        flights = self._flights
         facing = direction(torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0]))
         nearby = flights.worlds.around(0.45 * self._spec.geometry.reach_m * facing, 32, 5)
         points = samples[0].flatten(1, 3) + flights.height[:, None, None] * torch.eye(3)[2]
+        points = torch.cat([points[..., :2], _GROUND_LENIENCE * points[..., 2:]], dim=2)
         clearance = nearby.clearance(points).view(samples.shape[1:5])
         return path_cost(samples, clearance, situations[:, :, None, 2:], self._spec)
 
 
 def _as_cuda_graph(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    """A step is some two thousand small kernels, and launching them takes longer than they do."""
+    """A step is over a thousand small kernels, and launching each from Python is slow."""
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         cost = step()
