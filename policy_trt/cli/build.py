@@ -5,40 +5,101 @@ from typing import Annotated
 
 import typer
 
-from policy_trt.cli.console import reporting
-from policy_trt.cli.options import BundleArgument, Json
+from policy_trt.cli.console import Report, reporting
+from policy_trt.cli.model_options import Atol, Inputs, KeepFp32, Plugins, Rtol, refuse_for_bundle
+from policy_trt.cli.options import Json
+from policy_trt.cli.outcomes import show_outcomes
+from policy_trt.cli.shape_option import Shapes
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
-from policy_trt.policy.bundle import Bundle
+from policy_trt.policy.bundle import DEMO, Bundle
+from policy_trt.runtime.tensorrt_builder import EnginePrecision
 from policy_trt.storage import write_atomically
 from policy_trt.workflows.conversion import build_bundle_engine
+from policy_trt.workflows.model_building import BuildOptions, Recipe
+from policy_trt.workflows.model_files import build_file
+from policy_trt.workflows.model_verification import Checks
 
 
 def build(
-    bundle: BundleArgument,
+    model: Annotated[
+        str,
+        typer.Argument(metavar="BUNDLE|MODEL.onnx", help="A bundle, `demo`, or any ONNX file."),
+    ],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Also write the engine here."),
+        typer.Option(
+            "--output",
+            "-o",
+            "--trt-file",
+            metavar="FILE",
+            help="Where to write the engine. Default: MODEL.engine; a bundle keeps its own too.",
+        ),
     ] = None,
+    shape: Shapes = None,
+    precision: Annotated[
+        EnginePrecision | None,
+        typer.Option(help="Default: fp32, which is without TF32. Inputs and outputs stay FP32."),
+    ] = None,
+    keep_fp32: KeepFp32 = None,
+    workspace_size: Annotated[
+        float | None, typer.Option(metavar="GIB", help="The most scratch memory a layer may use.")
+    ] = None,
+    plugin: Plugins = None,
+    timing_cache: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Kernel timings to reuse and update.")
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Save the engine only if it matches ONNX Runtime.")
+    ] = False,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    inputs: Inputs = None,
     as_json: Json = False,
 ) -> None:
-    """Build and verify a bundle's TensorRT engine on this machine. Needs no torch.
+    """Build a TensorRT engine on this machine, from a bundle or any ONNX model. Needs no torch.
+
+    A bundle's engine is always verified, and takes no option but -o.
 
     Example: policy-trt build my_policy
+
+    Example: policy-trt build model.onnx --shape 224 224 --precision fp16 --verify
     """
     with reporting(as_json) as report:
-        opened = Bundle.open(bundle)
-        if (
-            output
-            and output.resolve().parent == opened.folder.resolve()
-            and output.suffix != ".engine"
-        ):
-            raise InputError(f"{output} could replace a file of the bundle. End it in .engine.")
-        stored, verdict = build_bundle_engine(opened)
-        files = [stored]
-        if output:
-            write_atomically(output, stored.read_bytes())
-            files.append(output)
-        report.data["files"] = files
-        show_verdicts(report, [verdict])
+        path = Path(model).expanduser()
+        if path.suffix.lower() != ".onnx" or path.is_dir():
+            if path.is_file() and model != DEMO:
+                raise InputError(
+                    f"{path} is neither a bundle nor an .onnx file. "
+                    "Make one with `policy-trt convert` or `policy-trt export`."
+                )
+            refuse_for_bundle(shape=shape, precision=precision, keep_fp32=keep_fp32, plugin=plugin)
+            refuse_for_bundle(workspace_size=workspace_size, timing_cache=timing_cache)
+            refuse_for_bundle(rtol=rtol, atol=atol, inputs=inputs)
+            files = _build_bundle(report, Bundle.open(model), output)
+        else:
+            checks = Checks(rtol, atol, tuple(inputs or ()))
+            files, outcomes = build_file(
+                path,
+                output or path.with_suffix(".engine"),
+                Recipe(precision or "fp32", tuple(keep_fp32 or ())),
+                BuildOptions(shape or (), workspace_size, plugin or (), timing_cache),
+                checks if verify or checks != Checks() else None,
+            )
+            report.data["files"] = files
+            if outcomes:
+                show_outcomes(report, outcomes, "Nothing was written. ")
         report.text += [f"Wrote {path}" for path in files]
+
+
+def _build_bundle(report: Report, bundle: Bundle, output: Path | None) -> list[Path]:
+    if output and output.resolve().parent == bundle.folder.resolve() and output.suffix != ".engine":
+        raise InputError(f"{output} could replace a file of the bundle. End it in .engine.")
+    stored, verdict = build_bundle_engine(bundle)
+    files = [stored]
+    if output:
+        write_atomically(output, stored.read_bytes())
+        files.append(output)
+    report.data["files"] = files
+    show_verdicts(report, [verdict])
+    return files

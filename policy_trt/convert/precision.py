@@ -43,6 +43,11 @@ class HalfLayer:
     inputs: list[int]
     outputs: list[int]
 
+    @property
+    def tensors(self) -> list[str]:
+        read = [self.node.input[index] for index in self.inputs]
+        return read + [self.node.output[index] for index in self.outputs]
+
 
 class Fp16Plan:
     """Which of a model's nodes run in FP16."""
@@ -51,14 +56,14 @@ class Fp16Plan:
         self.source = read_model(model)
         kept = matching_nodes(self.source.graph, keep_fp32)
         fold_batch_norm(self.source.graph, spared=kept)
-        self._stored = constants(self.source.graph)
+        self.stored = constants(self.source.graph)
         self._types = element_types(self.source)
         self.layers = {
             index: layer for index, layer in self._half_layers() if layer.node.name not in kept
         }
 
     def convert(self, also_keep: Collection[str] = (), emulated: bool = False) -> onnx.ModelProto:
-        graph = HalfGraph(self.source, self._stored, emulated)
+        graph = HalfGraph(self.source, self.stored, emulated)
         for index, node in enumerate(self.source.graph.node):
             layer = self.layers.get(index)
             if layer is None or node.name in also_keep:
@@ -101,7 +106,7 @@ class Fp16Plan:
         outputs = self._floats(node.output, schema.outputs)
         if not inputs or not set(outputs.values()) <= set(inputs.values()):
             return None
-        weights = [self._stored[node.input[i]] for i in inputs if node.input[i] in self._stored]
+        weights = [self.stored[node.input[i]] for i in inputs if node.input[i] in self.stored]
         if any((np.isfinite(values) & (np.abs(values) > FP16_MAX)).any() for values in weights):
             return None
         return HalfLayer(node, list(inputs), list(outputs))
@@ -128,6 +133,11 @@ def matching_nodes(graph: onnx.GraphProto, patterns: Collection[str]) -> set[str
             )
         chosen |= matches
     return {node.name for node in nodes if node.name in chosen or node.op_type in chosen}
+
+
+def operations_matching(model: Path, patterns: Collection[str]) -> list[str]:
+    operations = {node.op_type for node in Fp16Plan(model).source.graph.node}
+    return sorted(name for name in operations if any(fnmatchcase(name, p) for p in patterns))
 
 
 def nodes_downstream_of(model: bytes, input_name: str) -> set[str]:

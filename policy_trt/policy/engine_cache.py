@@ -13,6 +13,7 @@ from pathlib import Path
 from policy_trt.errors import UnavailableError
 from policy_trt.policy.bundle import DEMO_FOLDER, ENGINES, Bundle, onnx_name
 from policy_trt.runtime import cuda
+from policy_trt.runtime.kernel_cache import user_cache
 from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.storage import sha256, write_atomically
 
@@ -36,10 +37,6 @@ class _Key:
 
 def _slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9.]+", "-", text)
-
-
-def user_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "policy_trt"
 
 
 class EngineCache:

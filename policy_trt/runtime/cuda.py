@@ -20,13 +20,17 @@ class CudaError(CheckError):
     """A CUDA call failed."""
 
 
+def _failure(action: str, status: Any) -> CudaError:
+    return CudaError(
+        f"{action} failed with {status.name}. "
+        "Check the GPU's free memory and driver, then restart the program."
+    )
+
+
 def call(function: Callable[..., tuple[Any, ...]], *arguments: Any) -> Any:
     status, *values = function(*arguments)
     if status:
-        raise CudaError(
-            f"{function.__name__} failed with {status.name}. "
-            "Check the GPU's free memory and driver, then restart the program."
-        )
+        raise _failure(function.__name__, status)
     return values[0] if values else None
 
 
@@ -66,10 +70,17 @@ def gpu_name(gpu: int = 0) -> str:
     return f"{name} sm{major}{minor}"
 
 
+def gpu_holding(address: int) -> int:
+    cu = driver()
+    ordinal = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(call(cu.cuPointerGetAttribute, ordinal, address))
+
+
 class Stream:
     """A stream of our own, and the memory and graphs that are freed with it."""
 
     def __init__(self, gpu: int = 0) -> None:
+        self.gpu = gpu
         self._cu = cu = driver()
         self._releases = ExitStack()
         device = _device(gpu)
@@ -101,7 +112,7 @@ class Stream:
         call(self._cu.cuMemcpyDtoHAsync, host.ctypes.data, address, host.nbytes, self._stream)
 
     def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
-        """Record what `enqueue` puts on the stream, and return a function that replays it."""
+        """Record what `enqueue` puts on the stream. The function returned replays it and waits."""
         cu = self._cu
         mode = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
         call(cu.cuStreamBeginCapture, self._stream, mode)
@@ -112,10 +123,22 @@ class Stream:
             self._releases.callback(call, cu.cuGraphDestroy, graph)
         executable = call(cu.cuGraphInstantiate, graph, 0)
         self._releases.callback(call, cu.cuGraphExecDestroy, executable)
-        return lambda: call(cu.cuGraphLaunch, executable, self._stream)
+        context, stream = self._context, self._stream
+        enter, launch, wait = cu.cuCtxSetCurrent, cu.cuGraphLaunch, cu.cuStreamSynchronize
+
+        def replay() -> None:
+            # Every frame comes this way, so it goes without `call`.
+            if status := enter(context)[0] or launch(executable, stream)[0] or wait(stream)[0]:
+                raise _failure("Running the engine", status)
+
+        return replay
 
     def wait(self) -> None:
         call(self._cu.cuStreamSynchronize, self._stream)
+
+    def wait_for_gpu(self) -> None:
+        """Wait for every stream, other libraries' too."""
+        call(self._cu.cuCtxSynchronize)
 
     def close(self) -> None:
         self._releases.close()

@@ -14,7 +14,7 @@ from policy_trt.storage import read_bytes
 MAX_MODEL_BYTES = 16 << 30
 ENGINE_SUFFIXES = (".engine", ".trt", ".plan")
 _TORCH2TRT_SUFFIXES = (".pth", ".pt")
-_SUFFIXES = (".onnx", *ENGINE_SUFFIXES, *_TORCH2TRT_SUFFIXES, ".tflite")
+SUFFIXES = (".onnx", *ENGINE_SUFFIXES, *_TORCH2TRT_SUFFIXES, ".tflite")
 
 
 def load(
@@ -32,8 +32,8 @@ def load(
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
     require_file(path)
-    if suffix not in _SUFFIXES:
-        raise InputError(f"{path} is no known kind of model. Give one of {', '.join(_SUFFIXES)}.")
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path} is no known kind of model. Give one of {', '.join(SUFFIXES)}.")
     is_engine = suffix not in (".onnx", ".tflite")
     device = device or ("cuda" if is_engine else "cpu")
     gpu = gpu_index(device)

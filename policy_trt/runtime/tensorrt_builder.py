@@ -1,60 +1,143 @@
 """Building a TensorRT engine, with neither torch nor onnx installed."""
 
-from typing import Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
 
-from policy_trt.errors import CheckError, one_line
+from policy_trt.errors import CheckError, InputError, one_line
 from policy_trt.runtime import cuda
-from policy_trt.runtime.exact_convolutions import split_convolutions
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.exact_products import ExactProducts
+from policy_trt.runtime.shapes import FREE, Shape, ShapeRange
+from policy_trt.runtime.tensorrt_library import known_shape, tensorrt
 
 Precision = Literal["fp32", "fp16"]
+# TF32 is FP32 with products that keep only as many digits as FP16.
+EnginePrecision = Literal["fp32", "tf32", "fp16"]
 
 
 class EngineBuilder:
     """An empty network, to be filled by `parse_onnx` or layer by layer, and then built."""
 
-    def __init__(self, precision: Precision) -> None:
+    def __init__(self, precision: EnginePrecision) -> None:
         self._library = library = tensorrt()
         self._precision, api = precision, library.api
         if not library.is_rtx:
             # TensorRT proper times kernels on the GPU, and aborts the process without one.
             cuda.driver()
         self._builder = api.Builder(library.logger)
-        self.network = self._builder.create_network(self._network_flags())
+        flags = api.NetworkDefinitionCreationFlag
+        name = "STRONGLY_TYPED" if library.strongly_typed else "EXPLICIT_BATCH"
+        flag = 1 << int(getattr(flags, name)) if hasattr(flags, name) else 0
+        self.network = self._builder.create_network(flag)
         self.config = self._builder.create_builder_config()
         if precision == "fp32":
-            # TF32, which is on by default, keeps only as many digits as FP16.
             self.config.clear_flag(api.BuilderFlag.TF32)
-        elif not library.strongly_typed:
+        elif precision == "fp16" and not library.strongly_typed:
             self.config.set_flag(api.BuilderFlag.FP16)
 
-    def _network_flags(self) -> int:
-        flags = self._library.api.NetworkDefinitionCreationFlag
-        name = "STRONGLY_TYPED" if self._library.strongly_typed else "EXPLICIT_BATCH"
-        return 1 << int(getattr(flags, name)) if hasattr(flags, name) else 0
-
-    def parse_onnx(self, model: bytes) -> None:
+    def parse_onnx(self, model: bytes | Path) -> None:
+        """Give a path for a model with external data."""
         # The parser owns the weights until the build is done.
         self._parser = parser = self._library.api.OnnxParser(self.network, self._library.logger)
-        if not parser.parse(model):
-            self._library.take_errors()
-            errors = "; ".join(one_line(parser.get_error(i)) for i in range(parser.num_errors))
+        self._library.take_errors()
+        if isinstance(model, bytes):
+            parsed = parser.parse(model)
+        else:
+            parsed = parser.parse_from_file(str(model))
+        errors = [parser.get_error(index) for index in range(parser.num_errors)]
+        reasons = "; ".join(dict.fromkeys(map(_describe, errors)))
+        if not parsed and any(error.node() >= 0 for error in errors):
+            remedy = "" if self._library.is_rtx else " name their library with --plugin,"
             raise CheckError(
-                f"{self._library.name} cannot read the ONNX model: {errors}. "
-                "Replace those operations, or use an ONNX Runtime backend."
+                f"{self._library.name} cannot read the ONNX model: {reasons}. "
+                f"Replace those operations,{remedy} or use an ONNX Runtime backend."
             )
+        # A file that is not ONNX at all may parse, as an empty network.
+        if not parsed or not self.network.num_outputs:
+            raise InputError(
+                f"{model if isinstance(model, Path) else 'This'} is not a whole ONNX model for "
+                f"{self._library.name} ({reasons or self._library.take_errors()}). "
+                "Export it again, and keep any data file beside it."
+            )
+        if self._precision == "fp16" and not self._library.strongly_typed:
+            self._hold_fp32_layers()
+
+    def _hold_fp32_layers(self) -> None:
+        """TensorRT 8's FP16 flag would otherwise override the graph's own types."""
+        api = self._library.api
+        self.config.set_flag(api.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
+        for layer in map(self.network.get_layer, range(self.network.num_layers)):
+            ends = (layer.get_input(0), layer.get_output(0)) if layer.num_inputs else (None,)
+            if all(tensor is not None and tensor.dtype == api.float32 for tensor in ends):
+                layer.precision = api.float32
+                layer.set_output_type(0, api.float32)
+
+    @property
+    def input_shapes(self) -> dict[str, Shape]:
+        tensors = map(self.network.get_input, range(self.network.num_inputs))
+        return {tensor.name: tuple(tensor.shape) for tensor in tensors}
+
+    def set_shapes(self, ranges: Mapping[str, ShapeRange]) -> None:
+        """Axes that do not vary become fixed, so that a fixed engine gets the tuned runner."""
+        profile, varies = self._builder.create_optimization_profile(), False
+        for tensor in map(self.network.get_input, range(self.network.num_inputs)):
+            if tensor.is_shape_tensor:
+                raise InputError(
+                    f"The input {tensor.name} holds a shape, which is not supported. "
+                    "Export the model with that value as a constant."
+                )
+            shapes = ranges[tensor.name]
+            sizes = tuple(low if low == high else FREE for low, _, high in shapes.axes)
+            if sizes != tuple(tensor.shape):
+                tensor.shape = sizes
+            if shapes.free_axes:
+                profile.set_shape(tensor.name, shapes.min, shapes.opt, shapes.max)
+                varies = True
+        if varies:
+            self.config.add_optimization_profile(profile)
+        outputs = map(self.network.get_output, range(self.network.num_outputs))
+        if any(known_shape(tensor.shape) is None for tensor in outputs):
+            raise InputError(
+                f"The model cannot take these shapes: {self._library.take_errors()}. "
+                "Change --shape."
+            )
+
+    def limit_workspace(self, size: int) -> None:
+        self.config.set_memory_pool_limit(self._library.api.MemoryPoolType.WORKSPACE, size)
+
+    def use_timing_cache(self, content: bytes) -> bool:
+        """Whether TensorRT accepts it. With no content, a new one is begun."""
+        # TensorRT-RTX accepts any bytes, so some other file would be overwritten afterwards.
+        signature = bytes(self.config.create_timing_cache(b"").serialize())[:4]
+        if content and not content.startswith(signature):
+            return False
+        self._timings = self.config.create_timing_cache(content)
+        return self._timings is not None and self.config.set_timing_cache(self._timings, False)
+
+    def timing_cache(self) -> bytes:
+        return bytes(self.config.get_timing_cache().serialize())
 
     def build(self) -> bytes:
         if self._precision == "fp32" and self._library.is_rtx:
-            self._kernels = split_convolutions(self.network, self._library.api)
+            self._exact = ExactProducts(self.network, self._library.api)
         self._library.take_errors()
         plan = self._builder.build_serialized_network(self.network, self.config)
         if plan is None:
             raise CheckError(
                 f"{self._library.name} could not build the engine: {self._library.take_errors()}. "
-                "Free some GPU memory, or use an ONNX Runtime backend."
+                "Check any --shape and --workspace-size, free some GPU memory, or use ONNX Runtime."
             )
         return bytes(plan)
+
+
+def _describe(error: Any) -> str:
+    reason = one_line(error.desc()).rstrip(".")
+    if error.node() < 0:
+        return reason
+    # TensorRT 8 gives only the node's number.
+    if not hasattr(error, "node_name"):
+        return f"node {error.node()}: {reason}"
+    return f"node {error.node_name() or error.node()} ({error.node_operator()}): {reason}"
 
 
 def engine_from_onnx(model: bytes, precision: Precision) -> bytes:

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -35,12 +36,12 @@ class TensorRt:
 
     @property
     def strongly_typed(self) -> bool:
-        """Whether the graph alone sets precision. Releases that have builder flags use them."""
-        return self.is_rtx or not hasattr(self.api.BuilderFlag, "FP16")
+        """Whether the graph alone sets precision. TensorRT 8 needs builder flags."""
+        return self.is_rtx or self.version >= (10, 0)
 
     def take_errors(self) -> str:
         """What TensorRT reported since the last call; its functions only return None or False."""
-        errors = "; ".join(self.logger.errors)
+        errors = "; ".join(dict.fromkeys(self.logger.errors))
         self.logger.errors.clear()
         return one_line(errors or "it gave no reason")
 
@@ -59,6 +60,11 @@ def tensorrt() -> TensorRt:
     if not is_rtx and version < _OLDEST:
         raise UnavailableError(f"TensorRT {api.__version__} is too old. Install 8.6 or later.")
     return TensorRt(api, _collecting_logger(api), is_rtx, version)
+
+
+def known_shape(dims: Any) -> tuple[int, ...] | None:
+    """None where shapes contradict each other, which TensorRT shows by a rank of -1."""
+    return None if dims.__len__() < 0 else tuple(dims)
 
 
 def load_plugins(paths: Sequence[str | Path]) -> None:
@@ -84,6 +90,13 @@ def _load_plugin(api: Any, path: Path) -> None:
         api.get_plugin_registry().load_library(str(path))
 
 
+def _reason(message: str) -> str:
+    """A message without its places in TensorRT's source. Some consist of nothing else."""
+    message = re.sub(r"\.? ?In \S+ at /\S+:\d+", "", message)
+    message = re.sub(r"^.*?Error Code \d+: ", "", message)
+    return "" if message.endswith("()") else message
+
+
 def _collecting_logger(api: Any) -> Any:
     class Logger(api.ILogger):
         def __init__(self) -> None:
@@ -92,7 +105,8 @@ def _collecting_logger(api: Any) -> Any:
 
         def log(self, severity: Any, message: str) -> None:
             if int(severity) <= int(api.ILogger.ERROR):
-                self.errors[:] = [*self.errors[-9:], message]
+                if reason := _reason(message):
+                    self.errors[:] = [*self.errors[-9:], reason]
             elif severity == api.ILogger.WARNING:
                 log.debug("TensorRT: %s", message)
 

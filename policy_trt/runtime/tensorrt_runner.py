@@ -1,122 +1,77 @@
-"""The tuned path: pinned buffers, a stream of its own and one CUDA graph per run."""
+"""A TensorRT engine as a Runner, on a stream of its own."""
 
-import logging
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from contextlib import ExitStack
 
 import numpy as np
 
-from policy_trt.errors import CheckError, InputError
+from policy_trt.errors import InputError
 from policy_trt.runtime import cuda
-from policy_trt.runtime.runner import Runner, TensorSpec
+from policy_trt.runtime.cuda_array import CudaArray
+from policy_trt.runtime.runner import Arrays, Runner
+from policy_trt.runtime.shapes import FREE
+from policy_trt.runtime.tensorrt_engine import Engine
+from policy_trt.runtime.tensorrt_fixed import FixedExecution
+from policy_trt.runtime.tensorrt_flexible import FlexibleExecution
 from policy_trt.runtime.tensorrt_library import tensorrt
-
-log = logging.getLogger(__name__)
-
-_ALIGNMENT = 256
-_DTYPES = {"FLOAT": "float32", "HALF": "float16"}
-
-
-class _Block:
-    """Several tensors side by side, so that one copy moves them all."""
-
-    def __init__(self, stream: cuda.Stream, specs: Sequence[TensorSpec], context: Any) -> None:
-        sizes = [int(np.prod(spec.shape)) * spec.dtype.itemsize for spec in specs]
-        padded = [-(-size // _ALIGNMENT) * _ALIGNMENT for size in sizes]
-        self.host = stream.pinned_bytes(sum(padded))
-        self.host[:] = 0
-        self.device = stream.device_bytes(sum(padded))
-        self.arrays: dict[str, np.ndarray] = {}
-        offset = 0
-        for spec, size, step in zip(specs, sizes, padded, strict=True):
-            view = self.host[offset : offset + size].view(spec.dtype)
-            self.arrays[spec.name] = view.reshape(spec.shape)
-            if not context.set_tensor_address(spec.name, self.device + offset):
-                raise CheckError(f"TensorRT refused a buffer for {spec}. Build the engine again.")
-            offset += step
 
 
 class TensorRtRunner(Runner):
     def __init__(self, plan: bytes, gpu: int = 0) -> None:
-        self._library = tensorrt()
-        self.description = f"{self._library.name} on {cuda.gpu_name(gpu)}"
-        self._launch: Callable[[], None] | None = None
+        self.description = f"{tensorrt().name} on {cuda.gpu_name(gpu)}"
+        self._fixed: FixedExecution | None = None
+        self._flexible: FlexibleExecution | None = None
+        self._closed = False
+        self._releases = ExitStack()
         self._stream = cuda.Stream(gpu)
+        self._releases.callback(self._stream.close)
         try:
             self._load(plan)
-            self._prepare_launch()
         except BaseException:
             self.close()
             raise
 
     def _load(self, plan: bytes) -> None:
-        library = self._library
-        library.take_errors()
-        self._runtime = library.api.Runtime(library.logger)
-        self._engine = engine = self._runtime.deserialize_cuda_engine(plan)
-        self._context = None if engine is None else engine.create_execution_context()
-        if self._context is None:
-            raise InputError(
-                f"{self.description} cannot load this engine: {library.take_errors()}. "
-                "An engine runs only on the TensorRT release and GPU model that built it; "
-                "build it again here."
-            )
-        names = [engine.get_tensor_name(i) for i in range(engine.num_io_tensors)]
-        fed = {n for n in names if engine.get_tensor_mode(n) == library.api.TensorIOMode.INPUT}
-        self.inputs = tuple(self._spec(name) for name in names if name in fed)
-        self.outputs = tuple(self._spec(name) for name in names if name not in fed)
-        self._in = _Block(self._stream, self.inputs, self._context)
-        self._out = _Block(self._stream, self.outputs, self._context)
+        self._engine = engine = Engine(plan, self.description)
+        self._releases.callback(engine.close)
+        self.inputs, self.outputs, self.label = engine.inputs, engine.outputs, engine.label
+        if any(FREE in spec.shape for spec in self.inputs + self.outputs):
+            self._open_flexible()
+            # More kernels are compiled as shapes are met.
+            self._releases.callback(engine.save_kernels)
+        else:
+            self._fixed = FixedExecution(engine, self._stream)
+            self._releases.callback(self._fixed.close)
+        engine.save_kernels()
 
-    def _spec(self, name: str) -> TensorSpec:
-        element = self._engine.get_tensor_dtype(name).name
-        shape = tuple(self._engine.get_tensor_shape(name))
-        spec = TensorSpec(name, shape, np.dtype(_DTYPES.get(element, element.lower())))
-        if -1 in shape:
-            raise InputError(f"The engine's {spec} has a free size. Build it with fixed sizes.")
-        return spec
+    def _open_flexible(self) -> FlexibleExecution:
+        # In a context of its own: one that was captured in a graph must not be changed.
+        if self._flexible is None:
+            self._flexible = FlexibleExecution(self._engine, self._stream)
+            self._releases.callback(self._flexible.close)
+        return self._flexible
 
-    def _prepare_launch(self) -> None:
-        # The first run allocates and compiles, which a capture does not allow.
-        self._enqueue()
-        self._stream.wait()
-        try:
-            self._launch = self._stream.capture(self._enqueue)
-        except CheckError as error:
-            log.warning("No CUDA graph, so each run will be slower: %s", error)
-            self._launch = self._enqueue
+    def _run(self, feeds: Arrays) -> Arrays:
+        if self._fixed is None:
+            return self._run_on_gpu(feeds, {})
+        return self._fixed.run(feeds)
 
-    def _enqueue(self) -> None:
-        assert self._context is not None
-        self._stream.upload(self._in.device, self._in.host)
-        if not self._context.execute_async_v3(self._stream.handle):
-            raise CheckError(
-                f"TensorRT could not run the engine: {self._library.take_errors()}. "
-                "Build it again on this machine."
-            )
-        self._stream.download(self._out.host, self._out.device)
-
-    def _run(self, feeds: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        if self._launch is None:
+    def _run_on_gpu(
+        self, feeds: Mapping[str, np.ndarray | CudaArray], out: Mapping[str, CudaArray]
+    ) -> Arrays:
+        if self._closed:
             raise InputError("This runner is closed. Load the engine again.")
-        for name, array in self._in.arrays.items():
-            np.copyto(array, feeds[name])
         self._stream.use_on_this_thread()
-        self._launch()
-        self._stream.wait()
-        # Copies, because views of pinned memory would dangle once the runner is closed.
-        return {name: array.copy() for name, array in self._out.arrays.items()}
+        return self._open_flexible().run(feeds, out)
 
     def replay(self) -> None:
-        """Run again on the last inputs and return nothing: the floor for benchmarks."""
-        assert self._launch is not None
-        self._launch()
-        self._stream.wait()
+        """Replay the graph on the last inputs and wait: the floor for benchmarks."""
+        if self._fixed is None:
+            raise InputError("Only an open engine of fixed shapes has a graph to replay.")
+        self._fixed.replay()
 
     def close(self) -> None:
-        self._launch = None
-        # TensorRT requires this order.
-        self._context = None
-        self._engine = None
-        self._runtime = None
-        self._stream.close()
+        if not self._closed:
+            self._closed, self._fixed = True, None
+            self._stream.use_on_this_thread()
+            self._releases.close()

@@ -1,0 +1,75 @@
+"""The tuned path, for fixed shapes: pinned buffers and one CUDA graph per run."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from policy_trt.errors import CheckError
+from policy_trt.runtime import cuda
+from policy_trt.runtime.runner import Arrays, TensorSpec
+from policy_trt.runtime.tensorrt_engine import ALIGNMENT, Engine, bind, execute
+
+log = logging.getLogger(__name__)
+
+
+class _Block:
+    """Several tensors side by side, so that one copy moves them all."""
+
+    def __init__(self, stream: cuda.Stream, specs: Sequence[TensorSpec], context: Any) -> None:
+        sizes = [math.prod(spec.shape) * spec.dtype.itemsize for spec in specs]
+        padded = [-(-size // ALIGNMENT) * ALIGNMENT for size in sizes]
+        self.host = stream.pinned_bytes(sum(padded))
+        self.host[:] = 0
+        self.device = stream.device_bytes(sum(padded))
+        self.arrays: list[tuple[str, np.ndarray]] = []
+        offset = 0
+        for spec, size, step in zip(specs, sizes, padded, strict=True):
+            view = self.host[offset : offset + size].view(spec.dtype)
+            self.arrays.append((spec.name, view.reshape(spec.shape)))
+            bind(context, spec.name, self.device + offset)
+            offset += step
+
+
+class FixedExecution:
+    def __init__(self, engine: Engine, stream: cuda.Stream) -> None:
+        self._stream = stream
+        self._context = engine.new_context()
+        try:
+            self._in = _Block(stream, engine.inputs, self._context)
+            self._out = _Block(stream, engine.outputs, self._context)
+            self.replay = self._record()
+        except BaseException:
+            self.close()
+            raise
+
+    def _record(self) -> Callable[[], None]:
+        # The first run allocates and compiles, which a capture does not allow.
+        self._enqueue_and_wait()
+        try:
+            return self._stream.capture(self._enqueue)
+        except CheckError as error:
+            log.warning("No CUDA graph, so each run will be slower: %s", error)
+            return self._enqueue_and_wait
+
+    def _enqueue(self) -> None:
+        self._stream.upload(self._in.device, self._in.host)
+        execute(self._context, self._stream)
+        self._stream.download(self._out.host, self._out.device)
+
+    def _enqueue_and_wait(self) -> None:
+        self._stream.use_on_this_thread()
+        self._enqueue()
+        self._stream.wait()
+
+    def run(self, feeds: Arrays) -> Arrays:
+        for name, array in self._in.arrays:
+            array[...] = feeds[name]
+        self.replay()
+        # Copies, because views of pinned memory would dangle once the runner is closed.
+        return {name: array.copy() for name, array in self._out.arrays}
+
+    def close(self) -> None:
+        self._context = None

@@ -1,0 +1,93 @@
+"""Small ONNX models with seeded weights, written in ONNX's own text form."""
+
+import numpy as np
+import onnx
+import onnx.parser
+
+
+def write(path, text, external=False, **weights):
+    """A weight is an array, or a shape to fill. Each node is named after its first output."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "my": 1]> net {text}')
+    random = np.random.default_rng(0)
+    for name, value in weights.items():
+        if isinstance(value, tuple):
+            value = random.standard_normal(value) / np.sqrt(np.prod(value) / value[0])
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(value), name))
+    for node in model.graph.node:
+        node.name = f"/{node.output[0]}"
+    onnx.save(
+        model, path, save_as_external_data=external, location="weights.data", size_threshold=64
+    )
+    return path
+
+
+def classifier(path, external=False):
+    text = """(float[N, 3, H, W] image) => (float[N, 10] logits) {
+        convolved = Conv(image, kernel)
+        normalised = BatchNormalization(convolved, scale, shift, mean, variance)
+        active = Relu(normalised)
+        pooled = GlobalMaxPool(active)
+        flat = Flatten(pooled)
+        even = LayerNormalization(flat, scale, shift)
+        logits = MatMul(even, dense)
+    }"""
+    norm = {"scale": (16,), "shift": (16,), "mean": (16,), "variance": np.linspace(0.5, 2, 16)}
+    return write(path, text, external, kernel=(16, 3, 3, 3), dense=(16, 10), **norm)
+
+
+def two_by_two(path):
+    text = """(float[N, 64] a, float[N, 64] b, int32[1] count)
+        => (float[N, 64] sum, int32[1] twice) {
+        product = MatMul(a, dense)
+        sum = Add(product, b)
+        twice = Add(count, count)
+    }"""
+    return write(path, text, dense=(64, 64))
+
+
+def overflowing(path):
+    """Normalisation by hand, of values whose squares are far past 65504."""
+    text = """(float[N, 64] x) => (float[N, 64] y) {
+        wide = MatMul(x, dense)
+        large = Mul(wide, gain)
+        square = Pow(large, two)
+        power = ReduceMean<axes = [1]>(square)
+        size = Sqrt(power)
+        unit = Div(large, size)
+        y = MatMul(unit, dense)
+    }"""
+    return write(path, text, dense=(64, 64), gain=1000, two=2)
+
+
+def cancelling(path):
+    """An offset that is added and taken away again, and takes the low digits with it."""
+    text = """(float[1, 64] x) => (float[1, 64] y) {
+        wide = MatMul(x, dense)
+        active = Tanh(wide)
+        raised = Add(active, offset)
+        lowered = Sub(raised, offset)
+        bent = Tanh(lowered)
+        y = MatMul(bent, dense)
+    }"""
+    return write(path, text, dense=(64, 64), offset=2000)
+
+
+def products(path):
+    """Every kind of layer that TF32 would round."""
+    text = """(float[N, 32, 16, 16] x)
+        => (float[N, 32, 14, 14] plain, float[N, 32, 14, 14] grouped,
+            float[N, 32, 14, 14] depthwise, float[N, 32, 18, 18] spread,
+            float[N, 32, 16, 64] dense, float[N, 32, 16, 16] paired,
+            float[N, 64] general) {
+        plain = Conv(x, k)
+        grouped = Conv<group = 2>(x, half)
+        depthwise = Conv<group = 32>(x, single)
+        spread = ConvTranspose<group = 2>(x, half)
+        dense = MatMul(x, matrix)
+        turned = Transpose<perm = [0, 1, 3, 2]>(x)
+        paired = MatMul(x, turned)
+        flat = Flatten(x)
+        general = Gemm<transB = 1>(flat, long)
+    }"""
+    kernels = {"k": (32, 32, 3, 3), "half": (32, 16, 3, 3), "single": (32, 1, 3, 3)}
+    return write(path, text, matrix=(16, 64), long=(64, 8192), **kernels)
