@@ -102,7 +102,8 @@ def _out_of_range(plan: Fp16Plan, trace: Trace, overflow: bool) -> tuple[list[Fi
         peak = trace.peak.get(name, 0)
         return peak > FP16_MAX / headroom if overflow else 0 < peak < _SMALLEST_NORMAL * headroom
 
-    findings, layers, seen = [], [], set()
+    findings, layers = [], []
+    seen: set[str] = set()
     for layer in plan.layers.values():
         if any(is_outside(name, _HEADROOM) for name in layer.tensors):
             layers.append(layer.node.name)

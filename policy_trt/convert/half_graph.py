@@ -5,6 +5,7 @@ only where the other form is read, so FP32 neighbours never exchange values thro
 """
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import onnx
@@ -96,6 +97,6 @@ class HalfGraph:
         self._node("Identity", f"{target}::narrow", f"{target}::held")
         self._node("Cast", f"{target}::held", target, to=TensorProto.FLOAT)
 
-    def _node(self, operation: str, source: str, target: str, **attributes: int) -> None:
+    def _node(self, operation: str, source: str, target: str, **attributes: Any) -> None:
         name = f"{target}::{operation}"
         self._graph.node.append(helper.make_node(operation, [source], [target], name, **attributes))

@@ -1,6 +1,8 @@
 """Building a TensorRT engine, with neither torch nor onnx installed."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -107,15 +109,17 @@ class EngineBuilder:
 
     def use_timing_cache(self, content: bytes) -> bool:
         """Whether TensorRT accepts it. With no content, a new one is begun."""
-        # TensorRT-RTX accepts any bytes, so some other file would be overwritten afterwards.
-        signature = bytes(self.config.create_timing_cache(b"").serialize())[:4]
-        if content and not content.startswith(signature):
-            return False
-        self._timings = self.config.create_timing_cache(content)
-        return self._timings is not None and self.config.set_timing_cache(self._timings, False)
+        with _ignoring_deprecation():
+            # TensorRT-RTX accepts any bytes, so some other file would be overwritten afterwards.
+            signature = bytes(self.config.create_timing_cache(b"").serialize())[:4]
+            if content and not content.startswith(signature):
+                return False
+            self._timings = self.config.create_timing_cache(content)
+            return self._timings is not None and self.config.set_timing_cache(self._timings, False)
 
     def timing_cache(self) -> bytes:
-        return bytes(self.config.get_timing_cache().serialize())
+        with _ignoring_deprecation():
+            return bytes(self.config.get_timing_cache().serialize())
 
     def build(self) -> bytes:
         if self._precision == "fp32" and self._library.is_rtx:
@@ -128,6 +132,13 @@ class EngineBuilder:
                 "Check any --shape and --workspace-size, free some GPU memory, or use ONNX Runtime."
             )
         return bytes(plan)
+
+
+@contextmanager
+def _ignoring_deprecation() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        yield
 
 
 def _describe(error: Any) -> str:

@@ -97,6 +97,8 @@ def build_engine(model: Path, recipe: Recipe, options: BuildOptions) -> BuiltEng
 
 def _attach_timings(builder: EngineBuilder, path: Path) -> None:
     content = read_bytes(path, MAX_MODEL_BYTES) if path.exists() else b""
+    if tensorrt().is_rtx:
+        log.warning("TensorRT-RTX times no kernels, so a timing cache does not speed its builds.")
     if not builder.use_timing_cache(content):
         raise InputError(
             f"{path} is not a timing cache for this TensorRT and GPU. "

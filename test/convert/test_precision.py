@@ -61,7 +61,8 @@ def test_the_emulation_rounds_as_numpy_does(tmp_path):
 
 
 def test_what_fp16_cannot_hold_stays_in_fp32(tmp_path):
-    text = """(float[1, 1, 4, 3001] x, bool flag) => (float[1, 1, 8, 6002] y, float[1, 1, 4, 3001] z) {
+    text = """(float[1, 1, 4, 3001] x, bool flag)
+        => (float[1, 1, 8, 6002] y, float[1, 1, 4, 3001] z) {
         size = Shape<start = 3>(x)
         width = Cast<to = 1>(size)
         half = Mul(width, small)

@@ -59,7 +59,7 @@ def test_a_file_is_verified_against_its_source(model, tmp_path, cli):
         ("verify model.onnx --precision fp16 --rtol nan", "not finite"),
         ("verify model.onnx --tolerance 1", "for bundles"),
         ("verify missing.engine", "does not exist"),
-        ("verify notes.txt", "--source"),
+        ("verify weights.data", "--source"),
         ("verify demo --rtol 1", "Leave out --rtol"),
         ("build demo --precision fp32", "Leave out --precision"),
         ("build notes.txt", "neither a bundle nor"),
@@ -110,7 +110,8 @@ def test_every_unsupported_node_is_named(tmp_path, cli):
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_a_plugin_library_is_loaded_only_when_named(model, tmp_path, cli):
     code = f"""#include <stdio.h>
-    __attribute__((constructor)) static void start(void) {{ fclose(fopen("{tmp_path}/ran", "w")); }}"""
+    __attribute__((constructor)) static void start(void)
+    {{ fclose(fopen("{tmp_path}/ran", "w")); }}"""
     library = tmp_path / "libplugin.so"
     compile_library = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
     subprocess.run(compile_library, input=code, text=True, check=True)
