@@ -13,7 +13,7 @@ ALL = CONVERT + SIM + PLOT + BAGS
 KERNEL = Extension(
     "policy_trt.kernel._compiled",
     sorted(glob("policy_trt/kernel/*.c")),
-    depends=["policy_trt/kernel/kernel.h"],
+    depends=glob("policy_trt/kernel/*.h"),
     # These let loops vectorise. -ffast-math would also lose the NaN and infinity in depth images.
     extra_compile_args=["-O3", "-fno-trapping-math", "-fno-math-errno", "-fvisibility=hidden"],
 )

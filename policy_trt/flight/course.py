@@ -6,33 +6,37 @@ import numpy as np
 
 from policy_trt.planning.frames import bearing, clamp, norm, wrap
 from policy_trt.planning.limits import Limits
-from policy_trt.planning.trajectory import Trajectory, time_powers
+from policy_trt.planning.trajectory import Trajectory
 
 # Nearer than this, a bearing means little.
 BESIDE_M = 0.4
 _GLANCE_RAD = math.radians(20)
-_GAZE_SAMPLES = np.linspace(0, 1, 12)
+_GAZE_SAMPLES = np.linspace(0, 1, 12)[1:].tolist()
 _GAZE_DISTANCE_M = 2.5
 _STEEPEST_SLOPE, _RAMP_SLOPE = math.tan(math.radians(24)), math.tan(math.radians(19))
 _LONGEST_RAMP_M = 5.0
 
 
-def level_offset_ahead(trajectory: Trajectory) -> np.ndarray:
-    points = trajectory.coefficients @ time_powers(trajectory.duration * _GAZE_SAMPLES)
-    offsets = points - points[:, :1]
-    offsets[2] = 0
-    far_enough = np.hypot(*offsets[:2]) >= _GAZE_DISTANCE_M
-    ahead: np.ndarray = offsets[:, far_enough.argmax() if far_enough.any() else -1]
-    return ahead
+def level_offset_ahead(trajectory: Trajectory) -> tuple[float, float]:
+    """East and north, to the first place on the path that is far enough to look at."""
+    (_, x1, x2, x3, x4, x5), (_, y1, y2, y3, y4, y5), _ = trajectory.coefficients.tolist()
+    for share in _GAZE_SAMPLES:
+        t = share * trajectory.duration
+        east = t * (x1 + t * (x2 + t * (x3 + t * (x4 + t * x5))))
+        north = t * (y1 + t * (y2 + t * (y3 + t * (y4 + t * y5))))
+        if math.hypot(east, north) >= _GAZE_DISTANCE_M:
+            break
+    return east, north
 
 
 def gaze(trajectory: Trajectory, aim: np.ndarray) -> float | None:
     """The yaw that points the camera down the path, with a glance towards `aim`."""
-    ahead = level_offset_ahead(trajectory)
-    if norm(ahead) <= BESIDE_M:
+    east, north = level_offset_ahead(trajectory)
+    if math.hypot(east, north) <= BESIDE_M:
         return None
-    to_aim = wrap(bearing(aim - trajectory.coefficients[:, 0]) - bearing(ahead))
-    return wrap(bearing(ahead) + clamp(to_aim / 2, _GLANCE_RAD))
+    ahead, start = math.atan2(north, east), trajectory.coefficients
+    to_aim = math.atan2(aim.item(1) - start.item(1, 0), aim.item(0) - start.item(0, 0))
+    return wrap(ahead + clamp(wrap(to_aim - ahead) / 2, _GLANCE_RAD))
 
 
 def switchback(

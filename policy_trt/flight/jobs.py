@@ -57,6 +57,7 @@ class FrameWorker:
         if self._upside_down and self._rules.mask is not None:
             self._rules = replace(self._rules, mask=self._rules.mask[::-1, ::-1])
         self._reader: DepthReader | None = None
+        self._reader_is_for: tuple[object, ...] = ()
 
     @property
     def view_coverage(self) -> float | None:
@@ -64,16 +65,18 @@ class FrameWorker:
         return self._reader.coverage if self._reader else None
 
     def _reader_for(self, frame: DepthFrame) -> DepthReader:
+        kind = (frame.pixels.shape, frame.pixels.dtype, frame.camera)
+        if self._reader is not None and kind == self._reader_is_for:
+            return self._reader
         height, width = frame.pixels.shape
         camera = frame.camera or Camera.from_fov(width, height, self._settings.camera_fov_deg)
         if (camera.width, camera.height) != (width, height):
             camera = camera.resized(width, height)
         if self._upside_down:
             camera = replace(camera, cx=width - 1 - camera.cx, cy=height - 1 - camera.cy)
-        reader = self._reader
-        if reader is None or reader.camera != camera or reader.dtype != frame.pixels.dtype:
-            self._reader = reader = DepthReader(self._spec, camera, frame.pixels.dtype, self._rules)
-        return reader
+        self._reader = DepthReader(self._spec, camera, frame.pixels.dtype, self._rules)
+        self._reader_is_for = kind
+        return self._reader
 
     def examine(
         self,
@@ -120,8 +123,8 @@ class FrameWorker:
         )
 
 
-def _if_finite(view: View | None, proposal: Proposal) -> Findings:
-    if proposal.is_finite:
+def _if_finite(view: View | None, proposal: Proposal | None) -> Findings:
+    if proposal is not None:
         return Findings(view, proposal)
     reason = "the network returned a non-finite number; run `policy-trt verify`"
     return Findings(failure=Status(State.INFERENCE_NAN, reason))

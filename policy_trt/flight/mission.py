@@ -1,7 +1,6 @@
 """Getting to one goal: turn, fly, look for a way round, arrive."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -218,7 +217,8 @@ class Mission:
     def _arrival(
         self, selector: Selector, time: float, start: np.ndarray, proposal: Proposal
     ) -> Plan | None:
-        distance, remaining = norm(self._target - start[0]), self._arrival_time - time
+        distance = math.dist(self._target.tolist(), start[0].tolist())
+        remaining = self._arrival_time - time
         current = self._reference.trajectory
         if not self._settings.shadow and remaining > -math.inf and current.brake_after == math.inf:
             # What is left is shorter than the time to react.
@@ -239,15 +239,13 @@ class Mission:
             return selector.best_clear(proposal, start, time, _WAY_OUT_M)
         if self._state is State.BLOCKED and not self._settings.shadow:
             lookahead = min(HORIZON_M, self._settings.depth_trusted_range - 0.5)
-            return selector.best_clear(proposal, start, time, lookahead, self._beats_earlier_tries)
+            beats_earlier_tries = (self.goal, self._least_distance - 4 * _PROGRESS_M)
+            return selector.best_clear(proposal, start, time, lookahead, beats_earlier_tries)
         return selector.best_clear(proposal, start, time)
-
-    def _beats_earlier_tries(self, point: Sequence[float]) -> bool:
-        return math.dist(point, self.goal.tolist()) < self._least_distance - 4 * _PROGRESS_M
 
     def _take_way_out(self, time: float, trajectory: Trajectory) -> None:
         """Keep to it for a while: aimed at the goal, the network would turn straight back."""
-        ahead = level_offset_ahead(trajectory)
+        ahead = np.array([*level_offset_ahead(trajectory), 0.0])
         self._way_out = (trajectory.coefficients[:, 0], ahead / max(norm(ahead), 1e-9))
         if self._state is State.BLOCKED:
             # Should this try fail, the next must promise more.

@@ -339,5 +339,7 @@ class SafePilot(Pilot):
         start = self._reference.trajectory.state(time)
         if self.settings.plan_from == "odometry" or self.settings.shadow:
             velocity = shortened(fix.velocity, 0.98 * self._reference.limits.speed)
-            return np.array([fix.position_at(time), velocity, start[2] * self._commanding])
+            start[0], start[1] = fix.position_at(time), velocity
+            if not self._commanding:
+                start[2] = 0
         return start

@@ -13,17 +13,14 @@ _View = NewType("_View", object)
 _Path: TypeAlias = tuple[ndarray, float, float, float]
 # Speed, acceleration, reaction time, lowest corner, highest corner.
 _Limits: TypeAlias = ndarray
-# Duration and brake time.
-_Timing: TypeAlias = tuple[float, float]
+# Radius, preferred clearance, blind radius, reaction time, and views from the newest back.
+_Guard: TypeAlias = tuple[float, float, float, float, list[_View]]
 
 def join(start: ndarray, end: ndarray, duration: float, out: ndarray, /) -> ndarray: ...
 def flown_state(path: _Path, elapsed: float, out: ndarray, /) -> ndarray: ...
-def fit(
-    limits: _Limits, start: ndarray, end: ndarray, duration: float, brake: float, out: ndarray, /
-) -> _Timing | None: ...
 def arrive(
     limits: _Limits, start: ndarray, goal: ndarray, duration: float, brake: float, out: ndarray, /
-) -> _Timing | None: ...
+) -> tuple[float, float] | None: ...  # duration and brake time
 def brake_sooner(
     limits: _Limits, path: _Path, elapsed: float, quickest: float, /
 ) -> float | None: ...
@@ -38,13 +35,26 @@ def read_depth(
     /,
 ) -> tuple[int, _View]: ...
 def dismiss_suspects(views: list[_View], /) -> None: ...
-def judge(
-    radius: float,
-    preferred_clearance: float,
-    blind_radius: float,
-    reaction_time: float,
-    views: list[_View],
-    path: _Path,
-    lookahead: float,
+def judge(guard: _Guard, path: _Path, lookahead: float, /) -> float | None: ...
+def end_states(
+    cells: ndarray,  # one row for each, as Cell in kernel.h
+    outputs: ndarray,  # float32 [9, cell]
+    reach: float,
+    speed: float,
+    acceleration: float,
+    rotation: ndarray,
+    out: ndarray,
     /,
-) -> tuple[float, tuple[float, float, float]] | None: ...
+) -> ndarray: ...
+def best_clear(
+    limits: _Limits,
+    guard: _Guard | None,
+    scores: ndarray,  # float32
+    end_states: ndarray,
+    start: ndarray,
+    duration: float,
+    brake_time: float,
+    demand: tuple[float, ndarray, float],  # as Demand in kernel.h
+    out: ndarray,
+    /,
+) -> tuple[int, float, float] | None: ...  # cell, duration and brake time

@@ -103,10 +103,13 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
 
     for (int y = 0; y < sampling->height; y++) {
         const int row = sampling->rows[y], band = row / grid->cell;
-        if (band != filled_band)
-            for (int x = 0; x < width; x++)
-                fill[x] = shown_for_hole(belief, band * grid->columns + cell_columns[x], range);
-        filled_band = band;
+        if (band != filled_band) {
+            float shown[MAX_SIDE];
+            for (int column = 0; column < grid->columns; column++)
+                shown[column] = shown_for_hole(belief, band * grid->columns + column, range);
+            for (int x = 0; x < width; x++) fill[x] = shown[cell_columns[x]];
+            filled_band = band;
+        }
 
         float *restrict depth = network_input + (size_t)y * width;
         if (image->in_metres) {

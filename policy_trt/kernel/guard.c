@@ -31,58 +31,74 @@ static void sample_path(const Guard *guard, const Path *path, double lookahead, 
 }
 
 static inline float gap(float low, float high, float other_low, float other_high) {
-    return GREATER(GREATER(low - other_high, other_low - high), 0);
+    const float apart = GREATER(low - other_high, other_low - high);
+    return (apart + fabsf(apart)) / 2; /* not below zero, without a branch */
 }
 
-/* Lowers the squared distance from each of up to LANES points to the nearest of a view's first
- * `blocks` blocks. Neighbours on a path share a small box, which few blocks come near. */
-VECTORISED static void approach(const View *view, int blocks, const double (*points)[3], int count,
-                                float squared[restrict LANES]) {
-    float xyz[3][LANES], low[3], high[3], farthest = 0;
-    for (int axis = 0; axis < 3; axis++) {
-        low[axis] = INFINITY;
-        high[axis] = -INFINITY;
-        for (int i = 0; i < LANES; i++) {
-            xyz[axis][i] = points[LESSER(i, count - 1)][axis] - view->position[axis];
-            low[axis] = LESSER(xyz[axis][i], low[axis]);
-            high[axis] = GREATER(xyz[axis][i], high[axis]);
-        }
-    }
-    for (int i = 0; i < count; i++) farthest = GREATER(squared[i], farthest);
+/* Neighbours on a path. They share a small box, which few blocks come near. */
+typedef struct {
+    float low[3], high[3], xyz[3][LANES];
+} Stretch;
 
-    for (const Block *block = view->block; block < view->block + blocks; block++) {
+/* Lowers the squared distance from each point to the nearest in `count` blocks. `shift` takes the
+ * points into the blocks' frame. */
+static inline void approach(const Stretch *stretch, const float shift[3], const Block *blocks,
+                            int count, float enough_squared, float squared[restrict LANES]) {
+    float low[3], high[3];
+    for (int axis = 0; axis < 3; axis++) {
+        low[axis] = stretch->low[axis] + shift[axis];
+        high[axis] = stretch->high[axis] + shift[axis];
+    }
+    for (const Block *block = blocks; block < blocks + count; block++) {
         float apart = 0;
         for (int axis = 0; axis < 3; axis++) {
             const float along = gap(low[axis], high[axis], block->low[axis], block->high[axis]);
             apart += along * along;
         }
-        if (apart >= farthest) continue;
-        for (int j = 0; j < BLOCK_POINTS; j++)
+        if (apart >= enough_squared) continue;
 #pragma GCC unroll 1 /* Unrolled, it would not be vectorised. */
-            for (int i = 0; i < LANES; i++) {
-                const float x = xyz[0][i] - block->xyz[0][j], y = xyz[1][i] - block->xyz[1][j];
-                const float z = xyz[2][i] - block->xyz[2][j];
-                squared[i] = LESSER(x * x + y * y + z * z, squared[i]);
+        for (int i = 0; i < LANES; i++) {
+            const float x = stretch->xyz[0][i] + shift[0], y = stretch->xyz[1][i] + shift[1];
+            const float z = stretch->xyz[2][i] + shift[2];
+            float least = squared[i];
+#pragma GCC unroll 16
+            for (int j = 0; j < BLOCK_POINTS; j++) {
+                const float dx = x - block->xyz[0][j], dy = y - block->xyz[1][j];
+                const float dz = z - block->xyz[2][j];
+                least = LESSER(dx * dx + dy * dy + dz * dz, least);
             }
+            squared[i] = least;
+        }
     }
 }
 
 /* The distance from each of up to LANES points to the nearest obstacle, or `enough` if less. */
-static void clearances(const Views *views, const double (*points)[3], int count, double enough,
-                       double result[LANES]) {
+VECTORISED static void clearances(const Views *views, const double (*points)[3], int count,
+                                  double enough, double result[LANES]) {
+    Stretch stretch = {0};
+    for (int axis = 0; axis < 3; axis++)
+        for (int i = 0; i < count; i++) {
+            const float offset = stretch.xyz[axis][i] = points[i][axis] - points[0][axis];
+            stretch.low[axis] = LESSER(offset, stretch.low[axis]);
+            stretch.high[axis] = GREATER(offset, stretch.high[axis]);
+        }
     float squared[LANES];
     for (int i = 0; i < LANES; i++) squared[i] = enough * enough;
     for (int i = 0; i < views->count; i++) {
         const View *view = views->view[i];
-        approach(view, i ? view->remembered : view->blocks, points, count, squared);
+        float shift[3];
+        for (int axis = 0; axis < 3; axis++) shift[axis] = points[0][axis] - view->position[axis];
+        const int blocks = i ? view->remembered : view->blocks;
+        approach(&stretch, shift, view->block, blocks, enough * enough, squared);
     }
     for (int i = 0; i < count; i++) result[i] = sqrt(squared[i]);
 }
 
 /* Whether the path can be flown as far as its stop, and for at least `lookahead`. If so, `room`
  * is its clearance up to the horizon, or the preferred clearance if that is less. */
-bool judge(const Guard *guard, const Views *views, const Path *path, double lookahead, double *room,
+bool judge(Guard *guard, const Path *path, double lookahead, double *room,
            double horizon_point[3]) {
+    const Views *views = &guard->views;
     Samples samples;
     sample_path(guard, path, lookahead, &samples);
     if (!samples.committed) return false;
@@ -98,8 +114,11 @@ bool judge(const Guard *guard, const Views *views, const Path *path, double look
     /* What is already beside the vehicle is the same for every path. From inside the margin, a
      * path may leave, but may come no nearer. */
     double found[LANES];
-    clearances(views, samples.point, 1, guard->preferred_clearance + 2 * NEARER_M, found);
-    const double at_start = found[0], nearer = at_start - NEARER_M;
+    if (guard->clearance_at_start < 0) {
+        clearances(views, samples.point, 1, guard->preferred_clearance + 2 * NEARER_M, found);
+        guard->clearance_at_start = found[0];
+    }
+    const double at_start = guard->clearance_at_start, nearer = at_start - NEARER_M;
     *room = guard->preferred_clearance;
     for (int first = 1; first < samples.considered; first += LANES) {
         const int count = LESSER(samples.considered - first, LANES);

@@ -1,4 +1,4 @@
-/* The loops over pixels and path samples. Only module.c knows about Python.
+/* The loops over pixels and path samples. Only module.c and arguments.h know about Python.
  * Units are SI. Every test of a limit is written so that NaN fails it. */
 #pragma once
 
@@ -137,11 +137,39 @@ typedef struct {
 
 typedef struct {
     double radius, preferred_clearance, blind_radius, reaction_time;
+    Views views;
+    /* Of the paths judged, which must share their start. Negative until it is known. */
+    double clearance_at_start;
 } Guard;
 
 View *new_view(const DepthRules *rules, const Grid *grid, Belief belief, const double position[3],
                const double rotation[3][3]);
 bool seen_empty(const Views *views, const double point[3]);
 void dismiss_suspects(const Views *views);
-bool judge(const Guard *guard, const Views *views, const Path *path, double lookahead, double *room,
-           double horizon_point[3]);
+bool judge(Guard *guard, const Path *path, double lookahead, double *room, double horizon_point[3]);
+
+/* selection.c */
+
+typedef struct {
+    double anchor[2], half_steering[2], camera_from_cell[3][3];
+} Cell;
+
+/* What the network's outputs are shares of, and the rotation from the camera to the world. */
+typedef struct {
+    double reach, speed, acceleration, rotation[3][3];
+} Decoding;
+
+typedef struct {
+    int cells;
+    const State *ends;
+    const float *scores;
+} Proposal;
+
+/* A path must be clear for `lookahead`, and at the horizon be nearer to `goal` than `within`. */
+typedef struct {
+    double lookahead, goal[3], within;
+} Demand;
+
+State end_state(const Decoding *decoding, const Cell *cell, const float *outputs, int cells);
+int best_clear(const Limits *limits, Guard *guard, const Proposal *proposal, const State *start,
+               const Demand *demand, Path *best);

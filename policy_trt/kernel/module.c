@@ -1,76 +1,8 @@
-/* The kernel's Python functions, declared in _compiled.pyi. Arrays come through the buffer
- * protocol, so one build suits every NumPy. Each one's type and size are checked here. */
+/* The kernel's Python functions, which _compiled.pyi declares. */
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
-#include "kernel.h"
-
-static const char VIEW[] = "policy_trt.View";
-
-/* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
-static bool borrow(PyObject *array, Py_buffer *buffer, int flags, const char *format,
-                   Py_ssize_t count) {
-    if (PyObject_GetBuffer(array, buffer, flags | PyBUF_FORMAT)) return false;
-    if (!strcmp(buffer->format, format) && (count < 0 || buffer->len == count * buffer->itemsize))
-        return true;
-    PyErr_Format(PyExc_ValueError, "the kernel needs %zd items of type '%s', not %zd of type '%s'",
-                 count, format, buffer->len / buffer->itemsize, buffer->format);
-    PyBuffer_Release(buffer);
-    return false;
-}
-
-static bool copy_in(PyObject *array, void *values, Py_ssize_t count) {
-    Py_buffer buffer;
-    if (!borrow(array, &buffer, PyBUF_STRIDES, "d", count)) return false;
-    const bool copied = !PyBuffer_ToContiguous(values, &buffer, buffer.len, 'C');
-    PyBuffer_Release(&buffer);
-    return copied;
-}
-
-static bool copy_out(PyObject *array, const void *values, Py_ssize_t count) {
-    Py_buffer buffer;
-    if (!borrow(array, &buffer, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE, "d", count)) return false;
-    memcpy(buffer.buf, values, buffer.len);
-    PyBuffer_Release(&buffer);
-    return true;
-}
-
-/* Converters, for "O&". */
-
-static int to_vector(PyObject *array, void *vector) { return copy_in(array, vector, 3); }
-
-static int to_matrix(PyObject *array, void *matrix) { return copy_in(array, matrix, 9); }
-
-static int to_path(PyObject *tuple, void *result) {
-    Path *path = result;
-    PyObject *coefficients;
-    return PyArg_Parse(tuple, "(Oddd)", &coefficients, &path->duration, &path->brake_after,
-                       &path->brake_time) &&
-           copy_in(coefficients, path->coefficients, 18);
-}
-
-static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 9); }
-
-static int to_views(PyObject *list, void *result) {
-    Views *views = result;
-    if (!PyList_Check(list) || PyList_GET_SIZE(list) > MAX_VIEWS) {
-        PyErr_Format(PyExc_ValueError, "the kernel needs a list of at most %d views", MAX_VIEWS);
-        return false;
-    }
-    views->count = PyList_GET_SIZE(list);
-    for (int i = 0; i < views->count; i++)
-        if (!(views->view[i] = PyCapsule_GetPointer(PyList_GET_ITEM(list, i), VIEW))) return false;
-    return true;
-}
+#include "arguments.h"
 
 /* Paths. */
-
-static PyObject *timing(bool found, const Path *path, PyObject *coefficients) {
-    if (!found) Py_RETURN_NONE;
-    if (!copy_out(coefficients, path->coefficients, 18)) return NULL;
-    return Py_BuildValue("dd", path->duration, path->brake_time);
-}
 
 static PyObject *py_join(PyObject *module, PyObject *arguments) {
     State start, end;
@@ -92,17 +24,6 @@ static PyObject *py_flown_state(PyObject *module, PyObject *arguments) {
     return copy_out(out, &state, 9) ? Py_NewRef(out) : NULL;
 }
 
-static PyObject *py_fit(PyObject *module, PyObject *arguments) {
-    Limits limits;
-    State start, end;
-    Path path;
-    PyObject *out;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&ddO", to_limits, &limits, to_matrix, &start, to_matrix,
-                          &end, &path.duration, &path.brake_time, &out))
-        return NULL;
-    return timing(fit(&limits, &start, end, &path), &path, out);
-}
-
 static PyObject *py_arrive(PyObject *module, PyObject *arguments) {
     Limits limits;
     State start;
@@ -112,7 +33,9 @@ static PyObject *py_arrive(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&O&O&ddO", to_limits, &limits, to_matrix, &start, to_vector,
                           goal, &path.duration, &path.brake_time, &out))
         return NULL;
-    return timing(arrive(&limits, &start, goal, &path), &path, out);
+    if (!arrive(&limits, &start, goal, &path)) Py_RETURN_NONE;
+    if (!copy_out(out, path.coefficients, 18)) return NULL;
+    return Py_BuildValue("dd", path.duration, path.brake_time);
 }
 
 static PyObject *py_brake_sooner(PyObject *module, PyObject *arguments) {
@@ -202,26 +125,25 @@ static PyObject *py_read_depth(PyObject *module, PyObject *arguments) {
                           &array[MASK], &array[MASKED_CELLS], &array[ROWS], &array[COLUMNS],
                           to_vector, position, to_matrix, rotation, &array[OUT]))
         return NULL;
-    const int plain = PyBUF_C_CONTIGUOUS;
     if (borrow_image(array[PIXELS], &buffer[PIXELS], &image) &&
         (array[MASK] == Py_None ||
-         borrow(array[MASK], &buffer[MASK], plain, "?", image.height * image.width)) &&
-        borrow(array[MASKED_CELLS], &buffer[MASKED_CELLS], plain, "?",
+         borrow(array[MASK], &buffer[MASK], PLAIN, "?", image.height * image.width)) &&
+        borrow(array[MASKED_CELLS], &buffer[MASKED_CELLS], PLAIN, "?",
                (Py_ssize_t)grid.rows * grid.columns) &&
-        borrow(array[ROWS], &buffer[ROWS], plain, "i", -1) &&
-        borrow(array[COLUMNS], &buffer[COLUMNS], plain, "i", -1)) {
+        borrow(array[ROWS], &buffer[ROWS], PLAIN, "i", -1) &&
+        borrow(array[COLUMNS], &buffer[COLUMNS], PLAIN, "i", -1)) {
         const Sampling sampling = {buffer[ROWS].len / sizeof(int32_t),
                                    buffer[COLUMNS].len / sizeof(int32_t), buffer[ROWS].buf,
                                    buffer[COLUMNS].buf};
         image.mask = buffer[MASK].buf;
         grid.masked = buffer[MASKED_CELLS].buf;
         if (fit_together(&image, &grid, &sampling) &&
-            borrow(array[OUT], &buffer[OUT], plain | PyBUF_WRITABLE, "f",
+            borrow(array[OUT], &buffer[OUT], PLAIN | PyBUF_WRITABLE, "f",
                    sampling.height * sampling.width))
             result =
                 read_image(&image, &rules, &grid, &sampling, position, rotation, buffer[OUT].buf);
     }
-    for (int i = 0; i < ARRAYS; i++) PyBuffer_Release(&buffer[i]);
+    release(buffer, ARRAYS);
     return result;
 }
 
@@ -236,26 +158,80 @@ static PyObject *py_dismiss_suspects(PyObject *module, PyObject *list) {
 
 static PyObject *py_judge(PyObject *module, PyObject *arguments) {
     Guard guard;
-    Views views;
     Path path;
-    double lookahead, room, point[3];
-    if (!PyArg_ParseTuple(arguments, "ddddO&O&d", &guard.radius, &guard.preferred_clearance,
-                          &guard.blind_radius, &guard.reaction_time, to_views, &views, to_path,
-                          &path, &lookahead))
+    double lookahead, room, horizon_point[3];
+    if (!PyArg_ParseTuple(arguments, "O&O&d", to_guard, &guard, to_path, &path, &lookahead))
         return NULL;
-    if (!judge(&guard, &views, &path, lookahead, &room, point)) Py_RETURN_NONE;
-    return Py_BuildValue("d(ddd)", room, point[0], point[1], point[2]);
+    if (!judge(&guard, &path, lookahead, &room, horizon_point)) Py_RETURN_NONE;
+    return PyFloat_FromDouble(room);
+}
+
+/* Selection. */
+
+static PyObject *py_end_states(PyObject *module, PyObject *arguments) {
+    enum { CELLS, OUTPUTS, OUT, ARRAYS };
+    PyObject *array[ARRAYS], *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Decoding decoding;
+    if (!PyArg_ParseTuple(arguments, "OOdddO&O", &array[CELLS], &array[OUTPUTS], &decoding.reach,
+                          &decoding.speed, &decoding.acceleration, to_matrix, decoding.rotation,
+                          &array[OUT]) ||
+        !borrow(array[CELLS], &buffer[CELLS], PLAIN, "d", -1))
+        return NULL;
+    const int cells = buffer[CELLS].len / sizeof(Cell);
+    if (borrow(array[OUTPUTS], &buffer[OUTPUTS], PLAIN, "f", 9 * cells) &&
+        borrow(array[OUT], &buffer[OUT], PLAIN | PyBUF_WRITABLE, "d", 9 * cells)) {
+        const Cell *cell = buffer[CELLS].buf;
+        const float *outputs = buffer[OUTPUTS].buf;
+        State *ends = buffer[OUT].buf;
+        for (int i = 0; i < cells; i++)
+            ends[i] = end_state(&decoding, cell + i, outputs + i, cells);
+        result = Py_NewRef(array[OUT]);
+    }
+    release(buffer, ARRAYS);
+    return result;
+}
+
+static PyObject *py_best_clear(PyObject *module, PyObject *arguments) {
+    enum { SCORES, ENDS, ARRAYS };
+    PyObject *array[ARRAYS], *guarding, *out, *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Limits limits;
+    Guard guard;
+    State start;
+    Demand demand;
+    Path path;
+    if (!PyArg_ParseTuple(arguments, "O&OOOO&dd(dO&d)O", to_limits, &limits, &guarding,
+                          &array[SCORES], &array[ENDS], to_matrix, &start, &path.duration,
+                          &path.brake_time, &demand.lookahead, to_vector, demand.goal,
+                          &demand.within, &out) ||
+        (guarding != Py_None && !to_guard(guarding, &guard)) ||
+        !borrow(array[SCORES], &buffer[SCORES], PLAIN, "f", -1))
+        return NULL;
+    const int cells = buffer[SCORES].len / sizeof(float);
+    if (borrow(array[ENDS], &buffer[ENDS], PLAIN, "d", 9 * cells)) {
+        const Proposal proposal = {cells, buffer[ENDS].buf, buffer[SCORES].buf};
+        const int cell = best_clear(&limits, guarding == Py_None ? NULL : &guard, &proposal, &start,
+                                    &demand, &path);
+        if (cell < 0)
+            result = Py_NewRef(Py_None);
+        else if (copy_out(out, path.coefficients, 18))
+            result = Py_BuildValue("idd", cell, path.duration, path.brake_time);
+    }
+    release(buffer, ARRAYS);
+    return result;
 }
 
 static PyMethodDef functions[] = {
     {"join", py_join, METH_VARARGS, NULL},
     {"flown_state", py_flown_state, METH_VARARGS, NULL},
-    {"fit", py_fit, METH_VARARGS, NULL},
     {"arrive", py_arrive, METH_VARARGS, NULL},
     {"brake_sooner", py_brake_sooner, METH_VARARGS, NULL},
     {"read_depth", py_read_depth, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
+    {"end_states", py_end_states, METH_VARARGS, NULL},
+    {"best_clear", py_best_clear, METH_VARARGS, NULL},
     {0},
 };
 

@@ -13,7 +13,9 @@ class Pose:
     rotation: np.ndarray  # maps this frame's vectors into the parent frame
 
     def compose(self, child: "Pose") -> "Pose":
-        return Pose(self.position + self.rotation @ child.position, self.rotation @ child.rotation)
+        return Pose(
+            self.position + self.rotation.dot(child.position), self.rotation.dot(child.rotation)
+        )
 
 
 def norm(vector: np.ndarray) -> float:
@@ -40,7 +42,7 @@ def bearing(vector: np.ndarray) -> float:
 
 
 def heading(rotation: np.ndarray) -> float:
-    return bearing(rotation[:, 0])
+    return math.atan2(rotation.item(1, 0), rotation.item(0, 0))
 
 
 def rotation_from_euler(roll: float = 0, pitch: float = 0, yaw: float = 0) -> np.ndarray:
@@ -57,7 +59,7 @@ def rotation_from_euler(roll: float = 0, pitch: float = 0, yaw: float = 0) -> np
 
 
 def rotation_from_quaternion(xyzw: Sequence[float] | np.ndarray) -> np.ndarray:
-    x, y, z, w = map(float, xyzw)
+    x, y, z, w = np.asarray(xyzw, float).tolist()
     k = 2 / (x * x + y * y + z * z + w * w)
     return np.array(
         [

@@ -1,9 +1,10 @@
 """The clearance guard: which paths may be flown, given what the camera has seen."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 
 from policy_trt.kernel import kernel
+from policy_trt.planning.perception import View
 from policy_trt.planning.surroundings import Surroundings
 from policy_trt.planning.trajectory import Trajectory
 
@@ -19,21 +20,13 @@ class Guard:
     camera_offset: float
     surroundings: Surroundings
 
-    def judge(
-        self, trajectory: Trajectory, reaction_time: float, lookahead: float
-    ) -> tuple[float, Sequence[float]] | None:
-        """None unless the path can be flown as far as its stop, and for at least `lookahead`.
-
-        Otherwise its clearance up to the horizon, at most the preferred one, and where it is then.
-        """
+    def packed(self, reaction_time: float) -> tuple[float, float, float, float, list[View]]:
+        """As the kernel takes it."""
         # A path enters the view of a camera that is off its line only further on.
         blind_radius = _BLIND_RADIUS_M + 2 * self.camera_offset
-        return kernel.judge(
-            self.radius,
-            self.preferred_clearance,
-            blind_radius,
-            reaction_time,
-            self.surroundings.views,
-            trajectory.path,
-            lookahead,
-        )
+        views = self.surroundings.views
+        return self.radius, self.preferred_clearance, blind_radius, reaction_time, views
+
+    def room(self, trajectory: Trajectory, reaction_time: float) -> float | None:
+        """None unless all of the path is clear. Otherwise its clearance, up to the preferred."""
+        return kernel.judge(self.packed(reaction_time), trajectory.path, math.inf)

@@ -36,17 +36,10 @@ class Limits:
 
     def brake_time_from(self, start: np.ndarray) -> float:
         """For a path that begins in the state `start`, and may gain speed before it brakes."""
-        _, velocity, acceleration = start.tolist()
-        soon = [v + 2 * self.reaction_time * a for v, a in zip(velocity, acceleration, strict=True)]
-        return self.brake_time(min(self.speed, max(math.hypot(*velocity), math.hypot(*soon)) + 0.5))
-
-    def fit(
-        self, start: np.ndarray, end: np.ndarray, duration: float, brake_time: float, time: float
-    ) -> Trajectory | None:
-        """The quickest path to the state `end` that keeps the limits, if any does."""
-        coefficients = np.empty((3, 6))
-        timing = kernel.fit(self._packed, start, end, duration, brake_time, coefficients)
-        return self._trajectory(coefficients, *timing, time) if timing else None
+        _, (vx, vy, vz), (ax, ay, az) = start.tolist()
+        ahead = 2 * self.reaction_time
+        soon = math.hypot(vx + ahead * ax, vy + ahead * ay, vz + ahead * az)
+        return self.brake_time(min(self.speed, max(math.hypot(vx, vy, vz), soon) + 0.5))
 
     def arrival(
         self, start: np.ndarray, goal: np.ndarray, keep_duration: float, time: float
@@ -54,8 +47,8 @@ class Limits:
         """The path that ends at rest on `goal`. `keep_duration` is tried first if positive."""
         # The path slows by itself, and a brake comes on top of that.
         coefficients, brake_time = np.empty((3, 6)), 2 * self.brake_time_from(start)
-        timing = kernel.arrive(self._packed, start, goal, keep_duration, brake_time, coefficients)
-        return self._trajectory(coefficients, *timing, time) if timing else None
+        timing = kernel.arrive(self.packed, start, goal, keep_duration, brake_time, coefficients)
+        return self.trajectory(coefficients, *timing, time) if timing else None
 
     def glide(self, position: np.ndarray, target: np.ndarray, time: float) -> Trajectory:
         """A slow move from rest to rest."""
@@ -74,17 +67,18 @@ class Limits:
         if elapsed >= min(trajectory.brake_after, trajectory.duration):
             return trajectory
         quickest = self.brake_time(norm(trajectory.state(time)[1]))
-        brake_time = kernel.brake_sooner(self._packed, trajectory.path, elapsed, quickest)
+        brake_time = kernel.brake_sooner(self.packed, trajectory.path, elapsed, quickest)
         if brake_time is None:
             return trajectory
         return replace(trajectory, brake_after=elapsed, brake_time=brake_time)
 
     @cached_property
-    def _packed(self) -> np.ndarray:
+    def packed(self) -> np.ndarray:
+        """As the kernel takes them."""
         scalars = [self.speed, self.acceleration, self.reaction_time]
         return np.concatenate([scalars, self.lowest, self.highest], dtype=float)
 
-    def _trajectory(
+    def trajectory(
         self, coefficients: np.ndarray, duration: float, brake_time: float, time: float
     ) -> Trajectory:
         brake_after = self.reaction_time if duration > self.reaction_time else math.inf

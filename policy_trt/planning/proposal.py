@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.planning.frames import bearing, clamp, heading, shortened, wrap
+from policy_trt.planning.frames import clamp, heading, shortened, wrap
 from policy_trt.planning.trajectory import at_rest
 from policy_trt.policy.lattice import Lattice
 from policy_trt.policy.model import Policy
@@ -23,10 +23,6 @@ class Proposal:
     scores: np.ndarray
     duration: float
 
-    @property
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.end_states).all() and np.isfinite(self.scores).all())
-
     def ends_from(self, position: np.ndarray) -> np.ndarray:
         return self.end_states + at_rest(position)
 
@@ -38,13 +34,17 @@ class Proposer:
 
     def propose(
         self, depth: np.ndarray, world_from_camera: np.ndarray, situation: np.ndarray, speed: float
-    ) -> Proposal:
-        """`situation` is the velocity, acceleration and goal offset, in the world frame."""
-        velocity, acceleration, goal_offset = situation @ world_from_camera
+    ) -> Proposal | None:
+        """`situation` is the velocity, acceleration and goal offset, in the world frame.
+
+        None if the network returns a number that is not finite.
+        """
+        velocity, acceleration, goal_offset = situation.dot(world_from_camera).tolist()
         state = self._lattice.state_input(velocity, acceleration, goal_offset, speed)
         outputs = self._policy.infer(depth, state)
-        with np.errstate(invalid="ignore"):
-            end_states = self._lattice.end_states(outputs, speed) @ world_from_camera.T
+        if b"\0" in np.isfinite(outputs).tobytes():  # several times quicker than all()
+            return None
+        end_states = self._lattice.end_states(outputs, speed, world_from_camera)
         return Proposal(end_states, outputs[9], self._policy.spec.duration(speed))
 
 
@@ -64,11 +64,9 @@ def familiar_situation(
     level = math.sqrt(distance**2 - rise**2)
     facing = heading(world_from_camera)
     half_view = math.radians(geometry.horizontal_fov_deg) / 2
-    direction = facing + clamp(wrap(bearing(goal - start[0]) - facing), half_view)
-    return np.array(
-        [
-            shortened(start[1], _TRAINED_RANGE * speed),
-            shortened(start[2], _TRAINED_RANGE * spec.acceleration_scale(speed)),
-            [level * math.cos(direction), level * math.sin(direction), rise],
-        ]
-    )
+    direction = facing + clamp(wrap(math.atan2(north, east) - facing), half_view)
+    situation = np.empty((3, 3))
+    situation[0] = shortened(start[1], _TRAINED_RANGE * speed)
+    situation[1] = shortened(start[2], _TRAINED_RANGE * spec.acceleration_scale(speed))
+    situation[2] = level * math.cos(direction), level * math.sin(direction), rise
+    return situation

@@ -1,15 +1,17 @@
 """From the network's proposal to the one trajectory that is flown."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from policy_trt.kernel import kernel
 from policy_trt.planning.guard import MIN_LOOKAHEAD_M, Guard
 from policy_trt.planning.limits import Limits
 from policy_trt.planning.proposal import Proposal
 from policy_trt.planning.trajectory import Trajectory, quintic
+
+_ANYWHERE = (np.zeros(3), math.inf)
 
 
 @dataclass(frozen=True)
@@ -45,37 +47,40 @@ class Selector:
         start: np.ndarray,
         time: float,
         lookahead: float = MIN_LOOKAHEAD_M,
-        worthwhile: Callable[[Sequence[float]], bool] | None = None,
+        near: tuple[np.ndarray, float] = _ANYWHERE,
     ) -> Plan:
         """The best-scored path with room to spare, or else the clear one with the most room.
 
-        `worthwhile` may rule paths out by where they are at the guard's horizon.
+        At the guard's horizon it must be `near` a place: within that distance of it.
         """
-        ends, brake_time = proposal.ends_from(start[0]), self.limits.brake_time_from(start)
-        preferred = self.guard.preferred_clearance if self.guard else 0.0
-        best, best_cell, most_room = None, None, -math.inf
-        for cell in proposal.scores.argsort(kind="stable").tolist():
-            trajectory = self.limits.fit(start, ends[cell], proposal.duration, brake_time, time)
-            judgement = trajectory and self._judge(trajectory, lookahead)
-            if not judgement:
-                continue
-            room, horizon_point = judgement
-            if room > most_room and (worthwhile is None or worthwhile(horizon_point)):
-                best, best_cell, most_room = trajectory, cell, room
-                if room >= preferred:
-                    break
-        return Plan(best, best_cell, start, proposal)
+        limits, coefficients = self.limits, np.empty((3, 6))
+        found = kernel.best_clear(
+            limits.packed,
+            self.guard.packed(limits.reaction_time) if self.guard else None,
+            proposal.scores,
+            proposal.end_states,
+            start,
+            proposal.duration,
+            limits.brake_time_from(start),
+            (lookahead, *near),
+            coefficients,
+        )
+        if found is None:
+            return Plan(None, None, start, proposal)
+        cell, duration, brake_time = found
+        return Plan(
+            limits.trajectory(coefficients, duration, brake_time, time), cell, start, proposal
+        )
 
     def arrival(
         self, start: np.ndarray, goal: np.ndarray, time: float, keep_duration: float
     ) -> Trajectory | None:
         """The direct way to rest on `goal`, if all of it is clear."""
         trajectory = self.limits.arrival(start, goal, keep_duration, time)
-        return trajectory if trajectory and self._judge(trajectory, math.inf) else None
-
-    def _judge(
-        self, trajectory: Trajectory, lookahead: float
-    ) -> tuple[float, Sequence[float]] | None:
-        if self.guard is not None:
-            return self.guard.judge(trajectory, self.limits.reaction_time, lookahead)
-        return math.inf, trajectory.coefficients @ trajectory.duration ** np.arange(6)
+        if (
+            trajectory
+            and self.guard
+            and self.guard.room(trajectory, self.limits.reaction_time) is None
+        ):
+            return None
+        return trajectory

@@ -3,9 +3,16 @@
 Cells are in image order. The camera frame has x forward, y left and z up.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
+from policy_trt.kernel import kernel
 from policy_trt.policy.spec import PolicySpec
+
+Vector = Sequence[float] | np.ndarray
+_UNROTATED = np.eye(3)
 
 
 class Lattice:
@@ -24,40 +31,51 @@ class Lattice:
         forward = _directions(self.anchors)
         left = np.stack([-np.sin(azimuth), np.cos(azimuth), np.zeros_like(azimuth)], axis=1)
         self.camera_from_cell = np.stack([forward, left, np.cross(forward, left)], axis=2)
-        self._cell_from_camera = np.ascontiguousarray(self.camera_from_cell.transpose(0, 2, 1))
+
+        self._state_shape = spec.input_shapes["state"]
+        # One product then gives [vector, xyz, cell], which is the order of the network's input.
+        self._into_cells = self.camera_from_cell.transpose(1, 2, 0).reshape(3, -1)
+        steering = np.broadcast_to(self.half_steering, self.anchors.shape)
+        columns = [self.anchors.T, steering.T, self.camera_from_cell.reshape(-1, 9)]
+        self._cells = np.ascontiguousarray(np.hstack(columns))
 
     def state_input(
         self,
-        velocity_camera: np.ndarray,
-        acceleration_camera: np.ndarray,
-        goal_offset_camera: np.ndarray,
+        velocity_camera: Vector,
+        acceleration_camera: Vector,
+        goal_offset_camera: Vector,
         speed: float,
     ) -> np.ndarray:
         """The network's state input, [1, 9, rows, columns]."""
         spec = self._spec
         shortest = spec.geometry.reach_m if spec.goal_shrinks_within_reach else 1e-9
-        goal_scale = max(float(np.linalg.norm(goal_offset_camera)), shortest)
-        vectors = np.array(
-            [
-                velocity_camera / speed,
-                acceleration_camera / spec.acceleration_scale(speed),
-                goal_offset_camera / goal_scale,
-            ]
-        )
-        in_cells = (vectors @ self.camera_from_cell).reshape(-1, 9)
-        return in_cells.T.astype(np.float32, order="C").reshape(spec.input_shapes["state"])
+        vectors = [
+            (x / scale, y / scale, z / scale)
+            for (x, y, z), scale in (
+                (velocity_camera, speed),
+                (acceleration_camera, spec.acceleration_scale(speed)),
+                (goal_offset_camera, max(math.hypot(*goal_offset_camera), shortest)),
+            )
+        ]
+        state: np.ndarray = np.array(vectors).dot(self._into_cells)
+        return state.astype(np.float32).reshape(self._state_shape)
 
-    def end_states(self, outputs: np.ndarray, speed: float) -> np.ndarray:
-        """[cell, (offset, velocity, acceleration), xyz] in the camera frame, from [10, cell]."""
-        outputs = outputs.astype(np.float64)
-        states = np.empty((outputs.shape[1], 3, 3))
-        distance = (1 + outputs[2]) * (self._spec.geometry.reach_m / 2)
-        steered = self.anchors + outputs[:2] * self.half_steering
-        states[:, 0] = distance[:, None] * _directions(steered)
-        states[:, 1:] = outputs[3:9].T.reshape(-1, 2, 3) @ self._cell_from_camera
-        states[:, 1] *= speed
-        states[:, 2] *= self._spec.acceleration_scale(speed)
-        return states
+    def end_states(
+        self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
+    ) -> np.ndarray:
+        """[cell, (offset, velocity, acceleration), xyz] from [10, cell].
+
+        They are in the camera's frame, or in the one that `rotation` maps it to.
+        """
+        return kernel.end_states(
+            self._cells,
+            np.ascontiguousarray(outputs[:9], np.float32),
+            self._spec.geometry.reach_m,
+            speed,
+            self._spec.acceleration_scale(speed),
+            rotation,
+            np.empty((len(self._cells), 3, 3)),
+        )
 
 
 def _directions(angles: np.ndarray) -> np.ndarray:

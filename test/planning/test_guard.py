@@ -49,7 +49,9 @@ def scene(demo_policy):
             selector = Selector(
                 self.settings.limits(4), self.settings.guard_over(self.surroundings)
             )
-            return selector.best_clear(Proposal(ends, np.arange(len(ends)), 2.5), start, 0).cell
+            return selector.best_clear(
+                Proposal(ends, np.arange(len(ends), dtype="f4"), 2.5), start, 0
+            ).cell
 
     return Scene
 

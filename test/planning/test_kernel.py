@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support.flying import START, room_on_the_way
+from support.flying import START, fit, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.kernel import kernel
@@ -68,7 +68,7 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
     if clearance < 1:
         for radius, passes in ((clearance - 1e-3, True), (clearance + 1e-3, False)):
             guard = Guard(radius, 1.1, 100, surroundings)
-            assert bool(guard.judge(path, 0.25, np.inf)) == passes
+            assert (guard.room(path, 0.25) is not None) == passes
 
 
 @given(seeds, st.sampled_from([np.uint16, np.float32]))
@@ -112,9 +112,9 @@ def test_any_bits_in_an_image_give_the_network_a_sound_input(seed, width, height
 @pytest.mark.parametrize("row", range(3))
 def test_a_state_that_is_not_finite_gives_no_path(bad, row):
     limits, start, end = PilotSettings().limits(3), at_rest(START), at_rest(START + np.eye(3)[0])
-    assert limits.fit(start, end, 3, 1, 0) and limits.arrival(start, end[0], 0, 0)
+    assert fit(limits, start, end, 3) and limits.arrival(start, end[0], 0, 0)
     start[row, 1] = bad
-    assert limits.fit(start, end, 3, 1, 0) is None
+    assert fit(limits, start, end, 3) is None
     assert limits.arrival(start, end[0], 0, 0) is None
 
 

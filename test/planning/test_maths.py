@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose
+from support.flying import fit
 
 from policy_trt import PilotSettings
 from policy_trt.planning.frames import (
@@ -50,8 +51,7 @@ def test_fitted_paths_keep_the_limits_whenever_they_brake(seed, speed, accelerat
         [(0, 0, 2), (rng.uniform(0, limits.speed), 0, 0), rng.normal(0, 0.1 * acceleration, 3)]
     )
     ends = rng.normal([(8, 0, 2), (speed, 0, 0), (0, 0, 0)], [[3], [speed / 3], [1]], (15, 3, 3))
-    duration, brake_time = 10 / limits.speed, limits.brake_time_from(start)
-    for fitted in filter(None, (limits.fit(start, end, duration, brake_time, 0) for end in ends)):
+    for fitted in filter(None, (fit(limits, start, end, 10 / limits.speed) for end in ends)):
         trajectory = limits.braked(fitted, brake_at)
         position, velocity, change = states_of(
             trajectory, np.linspace(0, trajectory.rest_time, 400)

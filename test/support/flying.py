@@ -4,6 +4,8 @@ import numpy as np
 
 from policy_trt import PilotSettings, make_pilot
 from policy_trt.planning.guard import Guard
+from policy_trt.planning.proposal import Proposal
+from policy_trt.planning.selection import Selector
 from policy_trt.planning.trajectory import Trajectory, at_rest, quintic
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.world import World
@@ -88,4 +90,11 @@ def assert_sound(commands, settings, top_speed=None):
 def room_on_the_way(surroundings, start, end):
     """The guard's least clearance, up to 1 m, on the straight way between two points."""
     path = Trajectory(quintic(at_rest(start), at_rest(end), 2), 2)
-    return Guard(0, 1, 100, surroundings).judge(path, 0.25, np.inf)[0]
+    return Guard(0, 1, 100, surroundings).room(path, 0.25)
+
+
+def fit(limits, start, end, duration):
+    """The path to one end state that the limits allow, if any."""
+    with np.errstate(invalid="ignore"):
+        proposal = Proposal((end - at_rest(start[0]))[None], np.zeros(1, "f4"), duration)
+    return Selector(limits, None).best_clear(proposal, start, 0).trajectory

@@ -1,0 +1,78 @@
+/* Python's objects as the kernel's structs, for module.c. Arrays come through the buffer protocol,
+ * so one build suits every NumPy. Each one's type and size are checked. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "kernel.h"
+
+static const char VIEW[] = "policy_trt.View";
+enum { PLAIN = PyBUF_C_CONTIGUOUS };
+
+/* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
+static bool borrow(PyObject *array, Py_buffer *buffer, int flags, const char *format,
+                   Py_ssize_t count) {
+    if (PyObject_GetBuffer(array, buffer, flags | PyBUF_FORMAT)) return false;
+    if (!strcmp(buffer->format, format) && (count < 0 || buffer->len == count * buffer->itemsize))
+        return true;
+    PyErr_Format(PyExc_ValueError, "the kernel needs %zd items of type '%s', not %zd of type '%s'",
+                 count, format, buffer->len / buffer->itemsize, buffer->format);
+    PyBuffer_Release(buffer);
+    return false;
+}
+
+static void release(Py_buffer *buffers, int count) {
+    for (int i = 0; i < count; i++) PyBuffer_Release(buffers + i);
+}
+
+static bool copy_in(PyObject *array, void *values, Py_ssize_t count) {
+    Py_buffer buffer;
+    if (!borrow(array, &buffer, PyBUF_STRIDES, "d", count)) return false;
+    const bool copied = !PyBuffer_ToContiguous(values, &buffer, buffer.len, 'C');
+    PyBuffer_Release(&buffer);
+    return copied;
+}
+
+static bool copy_out(PyObject *array, const void *values, Py_ssize_t count) {
+    Py_buffer buffer;
+    if (!borrow(array, &buffer, PLAIN | PyBUF_WRITABLE, "d", count)) return false;
+    memcpy(buffer.buf, values, buffer.len);
+    PyBuffer_Release(&buffer);
+    return true;
+}
+
+/* Converters, for "O&". */
+
+static int to_vector(PyObject *array, void *vector) { return copy_in(array, vector, 3); }
+
+static int to_matrix(PyObject *array, void *matrix) { return copy_in(array, matrix, 9); }
+
+static int to_path(PyObject *tuple, void *result) {
+    Path *path = result;
+    PyObject *coefficients;
+    return PyArg_Parse(tuple, "(Oddd)", &coefficients, &path->duration, &path->brake_after,
+                       &path->brake_time) &&
+           copy_in(coefficients, path->coefficients, 18);
+}
+
+static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 9); }
+
+static int to_views(PyObject *list, void *result) {
+    Views *views = result;
+    if (!PyList_Check(list) || PyList_GET_SIZE(list) > MAX_VIEWS) {
+        PyErr_Format(PyExc_ValueError, "the kernel needs a list of at most %d views", MAX_VIEWS);
+        return false;
+    }
+    views->count = PyList_GET_SIZE(list);
+    for (int i = 0; i < views->count; i++)
+        if (!(views->view[i] = PyCapsule_GetPointer(PyList_GET_ITEM(list, i), VIEW))) return false;
+    return true;
+}
+
+static int to_guard(PyObject *tuple, void *result) {
+    Guard *guard = result;
+    guard->clearance_at_start = -1;
+    return PyArg_Parse(tuple, "(ddddO&)", &guard->radius, &guard->preferred_clearance,
+                       &guard->blind_radius, &guard->reaction_time, to_views, &guard->views);
+}
