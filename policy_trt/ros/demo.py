@@ -21,21 +21,12 @@ from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.flight.states import State
 from policy_trt.planning.frames import norm
 from policy_trt.ros import messages, qos
-from policy_trt.ros.processes import keep_dds_on_this_host, running_node
+from policy_trt.ros.processes import DESKTOP_TIMEOUTS, keep_dds_on_this_host, running_node
 from policy_trt.ros.sim_node import SimSettings
 from policy_trt.sim.world import World
 
 # The node may have to build its engine first.
 _START_TIMEOUT_S, _FLIGHT_TIMEOUT_S = 900.0, 90.0
-# Three busy processes on a desktop stall now and then, which a vehicle must not put up with.
-DESKTOP_TIMEOUTS = {
-    "odometry_timeout": 1.0,
-    "inference_timeout": 1.0,
-    "clock_timeout": 1.0,
-    "max_stamp_offset": 1.0,
-    "max_odometry_jump": 5.0,
-    "max_tracking_error": 5.0,
-}
 
 
 @dataclass

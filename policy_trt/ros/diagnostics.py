@@ -35,8 +35,9 @@ class Diagnostics:
             self._latencies.append(frame_age)
 
     def publish(self, status: Status, measurements: dict[str, float]) -> None:
-        self._close_window(measurements)
         values = {"state": status.state.value, "reason": status.reason, "backend": self._backend}
+        if latencies := self._close_window(measurements):
+            values["frame_to_setpoint_each_ms"] = " ".join(f"{1000 * s:.2f}" for s in latencies)
         for name, value in {**self._window, **measurements}.items():
             if math.isfinite(value):
                 values[name] = str(value) if isinstance(value, int) else f"{value:.3f}"
@@ -52,10 +53,11 @@ class Diagnostics:
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
 
-    def _close_window(self, measurements: dict[str, float]) -> None:
+    def _close_window(self, measurements: dict[str, float]) -> list[float]:
+        """The window's latencies, unless it is still too short to close."""
         elapsed = time.monotonic() - self._counted_at
         if elapsed < _MIN_RATE_WINDOW_S:
-            return
+            return []
         counts = {
             "depth_rate_hz": measurements.get("depth_received", math.nan),
             "odometry_rate_hz": measurements.get("odometry_received", math.nan),
@@ -67,5 +69,6 @@ class Diagnostics:
         if self._latencies:
             self._window["frame_to_setpoint_ms"] = 1000 * statistics.median(self._latencies)
             self._window["frame_to_setpoint_worst_ms"] = 1000 * max(self._latencies)
-        self._counts, self._latencies = counts, []
+        self._counts, self._latencies, latencies = counts, [], self._latencies
         self._counted_at += elapsed
+        return latencies

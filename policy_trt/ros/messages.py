@@ -3,16 +3,20 @@
 Every number is made a Python float: rclpy sends a NumPy float32 or an int as garbage.
 """
 
+import array
 import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Transform, Twist
+from sensor_msgs.msg import CameraInfo, Image
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
 from policy_trt.flight.inputs import xyz, xyzw
 from policy_trt.flight.signals import Setpoint
+from policy_trt.planning.camera import Camera
 from policy_trt.planning.frames import heading, rotation_from_quaternion
 
 
@@ -54,4 +58,20 @@ def setpoint_from(point: Any) -> Setpoint:
     acceleration = xyz(point.accelerations[0].linear)
     return Setpoint(
         xyz(transform.translation), xyz(velocity.linear), acceleration, yaw, velocity.angular.z
+    )
+
+
+def camera_info(camera: Camera) -> Any:
+    intrinsics = [camera.fx, 0.0, camera.cx, 0.0, camera.fy, camera.cy, 0.0, 0.0, 1.0]
+    return CameraInfo(width=camera.width, height=camera.height, k=intrinsics)
+
+
+def depth_image(pixels: np.ndarray) -> Any:
+    height, width = pixels.shape
+    return Image(
+        height=height,
+        width=width,
+        encoding="16UC1" if pixels.dtype == np.uint16 else "32FC1",
+        step=width * pixels.itemsize,
+        data=array.array("B", pixels.tobytes()),
     )

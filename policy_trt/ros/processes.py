@@ -9,6 +9,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
 
+# Busy processes on a desktop stall now and then, which a vehicle must not put up with.
+DESKTOP_TIMEOUTS = {
+    "odometry_timeout": 1.0,
+    "inference_timeout": 1.0,
+    "clock_timeout": 1.0,
+    "max_stamp_offset": 1.0,
+    "max_odometry_jump": 5.0,
+    "max_tracking_error": 5.0,
+}
+
 
 def keep_dds_on_this_host() -> None:
     """Call before ROS starts. A simulated goal must never reach a real vehicle's node."""

@@ -1,6 +1,5 @@
 """The node that plays the vehicle and its camera, in real time."""
 
-import array
 import math
 from pathlib import Path
 from typing import Any, Literal
@@ -137,10 +136,8 @@ class SimNode(Node):
         self._odometry.publish(message)
 
     def _publish_depth(self, pixels: np.ndarray) -> None:
-        header, camera = self._header("camera_optical", self._depth_stamp), self._env.camera
-        size = {"header": header, "width": camera.width, "height": camera.height}
-        intrinsics = [camera.fx, 0.0, camera.cx, 0.0, camera.fy, camera.cy, 0.0, 0.0, 1.0]
-        self._info.publish(CameraInfo(**size, k=intrinsics))
-        encoding = "16UC1" if pixels.dtype == np.uint16 else "32FC1"
-        data = array.array("B", pixels.tobytes())
-        self._depth.publish(Image(**size, encoding=encoding, step=pixels.strides[0], data=data))
+        header = self._header("camera_optical", self._depth_stamp)
+        info, image = messages.camera_info(self._env.camera), messages.depth_image(pixels)
+        info.header = image.header = header
+        self._info.publish(info)
+        self._depth.publish(image)

@@ -1,0 +1,199 @@
+"""Measuring the real node over DDS. This process plays its camera and a vehicle that obeys."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import String
+from trajectory_msgs.msg import MultiDOFJointTrajectory
+
+from policy_trt.errors import CheckError, UnavailableError
+from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
+from policy_trt.flight.states import State
+from policy_trt.planning.camera import Camera
+from policy_trt.ros import messages, qos
+from policy_trt.ros.processes import DESKTOP_TIMEOUTS, keep_dds_on_this_host, running_node
+from policy_trt.workflows.bench.footprint import peak_memory_mib
+from policy_trt.workflows.bench.machine import describe_machine
+from policy_trt.workflows.bench.scene import Scene
+from policy_trt.workflows.bench.timing import percentiles
+
+# The node may have to build its engine first.
+_START_TIMEOUT_S = 900.0
+_ODOMETRY_PER_FRAME = 3
+_SETTLE_S = 1.5
+# Whatever the parameter file says, nothing here may look like a real vehicle's command.
+_ON_THE_BENCH = {
+    **DESKTOP_TIMEOUTS,
+    "vehicle": "generic",
+    "twist_frame": "world",
+    "depth_transport": "raw",
+    "profile": "default",
+    "shadow": False,
+    "autostart": True,
+    "log_folder": "",
+}
+
+
+class _Rig:
+    """It polls its subscriptions: an executor would take the processor from the node."""
+
+    def __init__(self, node: Any, scene: Scene, fov_deg: float, rate: float) -> None:
+        self.state, self.figures = "", {"backend": ""}
+        self.frames_sent = 0
+        self.sent_times: list[float] = []
+        self.latencies_ms: list[float] = []
+        self._node, self._period, self._step = node, 1 / rate / _ODOMETRY_PER_FRAME, 0
+        self._due = time.monotonic()
+        self._frames = [_camera_messages(pixels, fov_deg) for pixels in scene.frames]
+        self._odometry = Odometry()
+        messages.set_xyz(self._odometry.pose.pose.position, scene.body(0, 1).position)
+        self.goal = PoseStamped()
+        messages.set_xyz(self.goal.pose.position, scene.goal)
+        self._publishers = {
+            kind: node.create_publisher(kind, topic, qos.RELIABLE)
+            for kind, topic in (
+                (Odometry, "odom"),
+                (Image, "depth/image"),
+                (CameraInfo, "depth/camera_info"),
+                (PoseStamped, "goal_pose"),
+            )
+        }
+        self._subscriptions = [
+            node.create_subscription(*arguments)
+            for arguments in (
+                (MultiDOFJointTrajectory, f"{NODE_NAME}/setpoint", self._on_setpoint, 100),
+                (String, f"{NODE_NAME}/state", self._on_state, qos.LATCHED),
+                (DiagnosticArray, "/diagnostics", self._on_diagnostics, qos.RELIABLE),
+            )
+        ]
+
+    def _on_setpoint(self, message: Any, info: Mapping[str, int]) -> None:
+        self.sent_times.append(info["source_timestamp"] * 1e-9)
+        point, pose = message.points[0], self._odometry.pose.pose
+        place = point.transforms[0].translation
+        messages.set_xyz(pose.position, (place.x, place.y, place.z))
+        pose.orientation = point.transforms[0].rotation
+        self._odometry.twist.twist.linear = point.velocities[0].linear
+
+    def _on_state(self, message: Any, _: Any) -> None:
+        self.state = message.data
+
+    def _on_diagnostics(self, message: Any, _: Any) -> None:
+        self.figures = {pair.key: pair.value for pair in message.status[0].values}
+        self.latencies_ms += map(float, self.figures.get("frame_to_setpoint_each_ms", "").split())
+
+    def publish(self, message: Any) -> None:
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publishers[type(message)].publish(message)
+
+    def play(self, seconds: float, until: Callable[[], bool] = bool, camera: bool = True) -> None:
+        deadline = time.monotonic() + seconds
+        while self._due < deadline and not until():
+            # Off the beat by a little, as two real clocks are, so that every phase is sampled.
+            self._due = max(self._due + self._period * 0.997, time.monotonic() - self._period)
+            time.sleep(max(self._due - time.monotonic(), 0))
+            for subscription in self._subscriptions:
+                while taken := subscription.handle.take_message(subscription.msg_type, False):
+                    subscription.callback(*taken)
+            self.publish(self._odometry)
+            self._step += 1
+            if camera and self._step % _ODOMETRY_PER_FRAME == 0:
+                for message in self._frames[self.frames_sent % len(self._frames)]:
+                    self.publish(message)
+                self.frames_sent += 1
+
+
+def _camera_messages(pixels: np.ndarray, fov_deg: float) -> tuple[Any, Any]:
+    camera = Camera.from_fov(pixels.shape[1], pixels.shape[0], fov_deg)
+    return messages.camera_info(camera), messages.depth_image(pixels)
+
+
+def _use_large_shared_memory() -> None:
+    """As the launch file does. Without it, Fast DDS loses most frames of this size."""
+    prefixes = [sys.prefix, *os.environ.get("AMENT_PREFIX_PATH", "").split(":")]
+    homes = [Path(__file__).parents[2], *(Path(p, "share", "policy_trt") for p in prefixes if p)]
+    profile = next(filter(Path.exists, (h / "config/fastdds_localhost.xml" for h in homes)), None)
+    if profile is None:
+        raise UnavailableError("The package's config folder is missing. Install it again.")
+    os.environ.pop("FASTDDS_DEFAULT_PROFILES_FILE", None)
+    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
+
+
+def _cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def bench_node(settings: NodeSettings, scene: Scene, seconds: float, rate: float) -> dict[str, Any]:
+    keep_dds_on_this_host()
+    _use_large_shared_memory()
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context)
+    node = rclpy.create_node("bench", context=context)
+    try:
+        rig = _Rig(node, scene, settings.camera_fov_deg, rate)
+        parameters = {**settings.model_dump(exclude_defaults=True), **_ON_THE_BENCH}
+        with running_node("policy_node", parameters, output=sys.__stderr__) as process:
+            return _measure(rig, process, settings.control_period, seconds) | {"rate_hz": rate}
+    finally:
+        node.destroy_node()
+        context.try_shutdown()
+
+
+def _measure(rig: _Rig, process: Any, period: float, seconds: float) -> dict[str, Any]:
+    def play_until(state: State, timeout: float) -> None:
+        rig.play(timeout, lambda: rig.state.startswith(state.value) or process.poll() is not None)
+        if not rig.state.startswith(state.value) or process.poll() is not None:
+            raise CheckError(f"The node is not {state.value} ({rig.state}). See its output above.")
+
+    def frames_used() -> int:
+        """Counted in a pause, when no frame is on its way."""
+        rig.play(_SETTLE_S, camera=False)
+        received, refused, skipped = (
+            int(rig.figures[f"depth_{count}"]) for count in ("received", "refused", "skipped")
+        )
+        return received - refused - skipped
+
+    launched = time.monotonic()
+    play_until(State.READY, _START_TIMEOUT_S)
+    start_s = time.monotonic() - launched
+    lost_before = rig.frames_sent - frames_used()
+    sent_before = rig.frames_sent
+    play_until(State.READY, _SETTLE_S)
+    rig.publish(rig.goal)
+    rig.play(_SETTLE_S)
+
+    del rig.sent_times[:], rig.latencies_ms[:]
+    began, cpu_before = time.monotonic(), _cpu_seconds(process.pid)
+    rig.play(seconds, lambda: process.poll() is not None)
+    if process.poll() is not None or len(rig.sent_times) < 2 or not rig.latencies_ms:
+        raise CheckError(f"The node flew no plan ({rig.state}). Give other frames or parameters.")
+    cpu_share = (_cpu_seconds(process.pid) - cpu_before) / (time.monotonic() - began)
+    period_errors_ms = 1000 * np.abs(np.diff(rig.sent_times) - period)
+    rows = [
+        {"name": "frame-to-setpoint", **percentiles(rig.latencies_ms)},
+        {"name": "setpoint-period-error", **percentiles(period_errors_ms)},
+    ]
+    state, used = rig.state, frames_used()
+    return {
+        "rows": rows,
+        "backend": rig.figures["backend"],
+        "state": state,
+        "control_rate_hz": 1 / period,
+        "frames_sent": rig.frames_sent - sent_before,
+        "frames_dropped": rig.frames_sent - used - lost_before,
+        "cpu_share": cpu_share,
+        "peak_memory_mib": peak_memory_mib(process.pid),
+        "start_s": start_s,
+        "machine": describe_machine(),
+    }

@@ -1,0 +1,31 @@
+"""The hardware and versions that a benchmark's figures belong to."""
+
+import os
+import platform
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from policy_trt.errors import UnavailableError
+from policy_trt.runtime import cuda
+from policy_trt.workflows.doctor_jetson import check_jetpack, check_power_mode, is_jetson
+
+
+def describe_machine() -> dict[str, Any]:
+    model = re.search(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())
+    machine: dict[str, Any] = {
+        "cpu": model[1] if model else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+    }
+    with suppress(UnavailableError):
+        machine["gpu"] = cuda.gpu_name()
+    if is_jetson(root := Path("/")):
+        machine["jetson"] = check_jetpack(root).finding
+        machine["power_mode"] = check_power_mode(root).finding
+    machine["python"] = platform.python_version()
+    for name in ("policy_trt", "numpy", "cv2"):
+        if name in sys.modules:
+            machine[name] = sys.modules[name].__version__
+    return machine

@@ -1,0 +1,62 @@
+"""What the camera and the odometry report during a benchmark, whatever the policy does."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.planning.camera import Camera
+from policy_trt.planning.frames import Pose, quaternion_from_rotation, rotation_from_euler
+from policy_trt.sim.depth_camera import DepthCamera
+from policy_trt.sim.world import World
+
+CAMERA_RATE_HZ = 30.0
+FOREST_FRAMES = 90
+_FOREST_SIZE = (640, 480)
+_AREA_PER_TREE_M2, _SIGHT_M = 9.0, 20.0
+_HEIGHT_M = 2.0
+_WEAVE_RAD = math.radians(15)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Frames that repeat without a seam while the vehicle flies east, or hovers at a speed of 0."""
+
+    frames: Sequence[np.ndarray]
+    speed: float
+
+    @property
+    def goal(self) -> np.ndarray:
+        return np.array([9000.0, 0.0, _HEIGHT_M])
+
+    def body(self, step: int, lap: int) -> Pose:
+        position = np.array([self.speed * step / CAMERA_RATE_HZ, 0.0, _HEIGHT_M])
+        yaw = _WEAVE_RAD * math.sin(math.tau * step / lap) if self.speed else 0.0
+        return Pose(position, rotation_from_euler(yaw=yaw))
+
+    def signals(self, step: int) -> tuple[Odometry, DepthFrame]:
+        time, body = step / CAMERA_RATE_HZ, self.body(step, len(self.frames))
+        orientation = quaternion_from_rotation(body.rotation)
+        odometry = Odometry(time, body.position, orientation, np.array([self.speed, 0.0, 0.0]))
+        return odometry, DepthFrame(time, self.frames[step % len(self.frames)])
+
+
+def forest(settings: PilotSettings, lane_m: float = 0.4) -> Scene:
+    """Stereo frames, with holes, from a dense forest whose trunks stand `lane_m` off the way."""
+    rng = np.random.default_rng(0)
+    course = Scene([], 0.9 * settings.limits(settings.speed).speed)
+    lap_m = course.speed * FOREST_FRAMES / CAMERA_RATE_HZ
+    count = round(lap_m * 2 * _SIGHT_M / _AREA_PER_TREE_M2)
+    trees = rng.uniform((0, -_SIGHT_M, 0.1), (lap_m, _SIGHT_M, 0.35), (count, 3))
+    trees = trees[np.abs(trees[:, 1]) - trees[:, 2] > lane_m]
+    laps = range(-1, math.ceil(_SIGHT_M / lap_m) + 2)
+    trees = np.concatenate([trees + np.array([lap * lap_m, 0, 0]) for lap in laps])
+    world = World(course.goal, course.goal, trees)
+
+    camera = DepthCamera(Camera.from_fov(*_FOREST_SIZE, settings.camera_fov_deg))
+    poses = (course.body(step, FOREST_FRAMES) for step in range(FOREST_FRAMES))
+    views = (camera.render(world, pose.compose(settings.body_from_camera())) for pose in poses)
+    return Scene([camera.as_stereo(view, rng) for view in views], course.speed)

@@ -1,0 +1,114 @@
+"""The things that are timed. Each makes its next input ready, untimed, and then does its work."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import count, cycle
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from policy_trt.errors import CheckError
+from policy_trt.flight.profiles import make_pilot
+from policy_trt.flight.settings import PilotSettings
+from policy_trt.policy.model import Policy
+from policy_trt.workflows.bench.scene import Scene
+
+# A goal farther than the fence allows would be rejected, and nothing planned.
+_NO_FENCE = {
+    **dict.fromkeys(("fence_min_x", "fence_min_y", "min_height"), -1e4),
+    **dict.fromkeys(("fence_max_x", "fence_max_y", "max_height"), 1e4),
+}
+
+
+class Subject(ABC):
+    stages: tuple[str, ...] = ()
+
+    def __init__(self, name: str, backend: str) -> None:
+        self.name, self.backend = name, backend
+
+    @abstractmethod
+    def get_ready(self) -> None: ...
+
+    @abstractmethod
+    def work(self) -> Sequence[float]:
+        """The clock at the start, between the stages, and at the end."""
+
+    def findings(self) -> dict[str, float]:
+        return {}
+
+
+class Call(Subject):
+    """One function, on each of some arguments in turn."""
+
+    def __init__(
+        self, name: str, backend: str, function: Callable[..., Any], arguments: Sequence[tuple]
+    ) -> None:
+        super().__init__(name, backend)
+        self._function, self._turns = function, cycle(arguments)
+
+    def get_ready(self) -> None:
+        self._arguments = next(self._turns)
+
+    def work(self) -> Sequence[float]:
+        began = perf_counter()
+        self._function(*self._arguments)
+        return began, perf_counter()
+
+
+class _ClockedPolicy(Policy):
+    began = ended = 0.0
+
+    def infer(self, depth: np.ndarray, state: np.ndarray) -> np.ndarray:
+        self.began = perf_counter()
+        outputs = super().infer(depth, state)
+        self.ended = perf_counter()
+        return outputs
+
+
+class WholeFrame(Subject):
+    """The real Pilot, from being given an image to holding the plan."""
+
+    stages = ("intake", "image", "network", "end_states", "selection")
+
+    def __init__(self, name: str, policy: Policy, settings: PilotSettings, scene: Scene) -> None:
+        super().__init__(name, policy.runner.description)
+        self._policy = _ClockedPolicy(policy.spec, policy.runner)
+        # In shadow mode it plans every frame from the scene's odometry, whatever it chose before.
+        changes = {**_NO_FENCE, "shadow": True, "max_planning_rate": 200.0}
+        settings = settings.model_copy(update=changes)
+        self._pilot, self._scene, self._steps = make_pilot(self._policy, settings), scene, count()
+        self._frames = self._clear = 0
+        self._pilot.set_goal(0.0, scene.goal)
+        # The Pilot takes up its goal once it has seen a frame.
+        self.get_ready()
+        self._pilot.receive_depth(0.0, self._frame)
+        if job := self._pilot.take_job(0.0):
+            job.run()
+            self._pilot.finish_job(0.0, job)
+
+    def get_ready(self) -> None:
+        odometry, self._frame = self._scene.signals(next(self._steps))
+        self._pilot.receive_odometry(odometry.stamp, odometry)
+        self._pilot.setpoint(odometry.stamp)
+
+    def work(self) -> Sequence[float]:
+        pilot, frame, now = self._pilot, self._frame, self._frame.stamp
+        began = perf_counter()
+        pilot.receive_depth(now, frame)
+        job = pilot.take_job(now)
+        taken = perf_counter()
+        if job is not None:
+            job.run()
+        examined = perf_counter()
+        plan = pilot.finish_job(now, job) if job else None
+        ended = perf_counter()
+        if plan is None:
+            why = (job and job.findings.failure) or pilot.status
+            raise CheckError(f"The Pilot made no plan ({why}). Give other frames or parameters.")
+        self._frames += 1
+        self._clear += plan.trajectory is not None
+        return began, taken, self._policy.began, self._policy.ended, examined, ended
+
+    def findings(self) -> dict[str, float]:
+        return {"clear_share": self._clear / self._frames}

@@ -1,0 +1,76 @@
+"""Timing several subjects in turns, so that a change in the machine's load reaches them all."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from policy_trt.workflows.bench.subjects import Subject
+
+_TURN_S, _PACED_TURN_S = 0.05, 0.25
+_FEWEST_CALLS = 3
+
+
+def percentiles(milliseconds: Sequence[float] | np.ndarray) -> dict[str, Any]:
+    p50, p99, worst = np.percentile(milliseconds, [50, 99, 100]).tolist()
+    return {"p50_ms": p50, "p99_ms": p99, "worst_ms": worst, "samples": len(milliseconds)}
+
+
+@dataclass
+class Samples:
+    clocks: list[Sequence[float]] = field(default_factory=list)
+    cpu_s: float = 0.0
+
+    def summary(self, stages: Sequence[str]) -> dict[str, Any]:
+        milliseconds = 1000 * np.diff(self.clocks, axis=1)
+        figures = percentiles(milliseconds.sum(axis=1))
+        figures["cpu_ms"] = 1000 * self.cpu_s / len(self.clocks)
+        if stages:
+            figures["stages_ms"] = dict(
+                zip(stages, np.median(milliseconds, axis=0).tolist(), strict=True)
+            )
+        return figures
+
+
+def _take_turn(subject: Subject, samples: Samples, period: float, length: float) -> None:
+    # Not counted: the subject before this one has had the caches and the GPU.
+    subject.get_ready()
+    subject.work()
+    began, calls = time.monotonic(), 0
+    while calls < _FEWEST_CALLS or time.monotonic() - began < length:
+        calls += 1
+        subject.get_ready()
+        if period:
+            time.sleep(max(began + calls * period - time.monotonic(), 0))
+        cpu_before = time.process_time()
+        samples.clocks.append(subject.work())
+        samples.cpu_s += time.process_time() - cpu_before
+
+
+def time_in_turns(
+    subjects: Sequence[Subject], seconds: float, rate: float, report: Callable[[int, int], None]
+) -> list[dict[str, Any]]:
+    """For each subject, `seconds` of calls back to back, and as long again paced at `rate`."""
+    rounds, paced_every = max(1, round(seconds / _TURN_S)), round(_PACED_TURN_S / _TURN_S)
+    samples = [(Samples(), Samples()) for _ in subjects]
+    for subject in subjects:
+        _take_turn(subject, Samples(), 0, 2 * _TURN_S)
+    for index in range(rounds):
+        for subject, (back_to_back, _) in zip(subjects, samples, strict=True):
+            _take_turn(subject, back_to_back, 0, _TURN_S)
+        if index % paced_every == 0:
+            for subject, (_, paced) in zip(subjects, samples, strict=True):
+                _take_turn(subject, paced, 1 / rate, _PACED_TURN_S)
+        report(index + 1, rounds)
+    return [
+        {
+            "name": subject.name,
+            "backend": subject.backend,
+            **back_to_back.summary(subject.stages),
+            "paced": paced.summary(subject.stages),
+            **subject.findings(),
+        }
+        for subject, (back_to_back, paced) in zip(subjects, samples, strict=True)
+    ]
