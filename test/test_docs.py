@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from support import graphs
 
 import policy_trt
 from policy_trt.documents import validate
@@ -38,6 +39,14 @@ def test_the_python_example_flies(capsys):
     (example,) = re.findall(r"```python\n(.*?)```", text("python.md"), re.DOTALL)
     exec(example, {})
     assert capsys.readouterr().out.startswith("flying")
+
+
+def test_the_runner_example_prints_what_it_says(tmp_path, monkeypatch, capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", text("engines.md"), re.DOTALL)
+    monkeypatch.chdir(graphs.classifier(tmp_path / "model.onnx").parent)
+    exec(example, names := {})
+    assert f"# {capsys.readouterr().out}" in example
+    assert names["logits"].shape == (2, 10)
 
 
 def test_the_default_parameter_file_holds_the_defaults():
