@@ -29,12 +29,12 @@ def build_file(
         raise InputError(f"{output} is no name for an engine. End it in .engine, .trt or .plan.")
     if options.timing_cache and options.timing_cache.resolve() == output.resolve():
         raise InputError(f"{output} cannot be the timing cache too. Give each a file of its own.")
-    # Whatever would stop verification is found before the build, which can take minutes.
-    verifying = checks and (checks, checks.tolerance(recipe), OnnxRunner(model))
+    # A model that ONNX Runtime cannot load is found before the build, which can take minutes.
+    source = OnnxRunner(model) if checks else None
     engine = build_engine(model, recipe, options)
     outcomes = []
-    if verifying:
-        checks, tolerance, source = verifying
+    if checks and source:
+        tolerance = checks.tolerance(recipe)
         reference = Reference.of(model, source, engine.ranges, checks)
         try:
             cuda.driver()

@@ -54,6 +54,10 @@ class Checks:
     atol: float | None = None
     inputs: Sequence[Path] = ()
 
+    def __post_init__(self) -> None:
+        # Bad figures are refused now, and not after a build.
+        self.tolerance(Recipe())
+
     def tolerance(self, recipe: Recipe) -> Tolerance:
         rtol = DEFAULT_RTOL[recipe.precision] if self.rtol is None else self.rtol
         return Tolerance(rtol, self.atol)
