@@ -95,10 +95,14 @@ class Stream:
         call(self._cu.cuCtxSetCurrent, self._context)
 
     def pinned_bytes(self, size: int) -> np.ndarray:
-        address = call(self._cu.cuMemHostAlloc, size, 0)
+        address = call(self._cu.cuMemHostAlloc, size, self._cu.CU_MEMHOSTALLOC_DEVICEMAP)
         self._releases.callback(call, self._cu.cuMemFreeHost, address)
         memory: Any = (ctypes.c_byte * size).from_address(int(address))
         return np.frombuffer(memory, np.uint8)
+
+    def mapped_address(self, pinned: np.ndarray) -> int:
+        """Where the GPU reads that memory without a copy."""
+        return int(call(self._cu.cuMemHostGetDevicePointer, pinned.ctypes.data, 0))
 
     def device_bytes(self, size: int) -> int:
         address = call(self._cu.cuMemAlloc, size)

@@ -32,9 +32,9 @@ class EngineBuilder:
         flag = 1 << int(getattr(flags, name)) if hasattr(flags, name) else 0
         self.network = self._builder.create_network(flag)
         self.config = self._builder.create_builder_config()
-        if precision == "fp32":
+        if precision != "tf32":
             self.config.clear_flag(api.BuilderFlag.TF32)
-        elif precision == "fp16" and not library.strongly_typed:
+        if precision == "fp16" and not library.strongly_typed:
             self.config.set_flag(api.BuilderFlag.FP16)
 
     def parse_onnx(self, model: bytes | Path) -> None:
@@ -121,8 +121,9 @@ class EngineBuilder:
         with _ignoring_deprecation():
             return bytes(self.config.get_timing_cache().serialize())
 
-    def build(self) -> bytes:
-        if self._precision == "fp32" and self._library.is_rtx:
+    def build(self, exact_fp32_layers: bool = False) -> bytes:
+        """`exact_fp32_layers` rids an FP16 engine's FP32 layers of TF32 on TensorRT-RTX too."""
+        if self._library.is_rtx and (self._precision == "fp32" or exact_fp32_layers):
             self._exact = ExactProducts(self.network, self._library.api)
         self._library.take_errors()
         plan = self._builder.build_serialized_network(self.network, self.config)

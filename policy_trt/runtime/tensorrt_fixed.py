@@ -14,16 +14,24 @@ from policy_trt.runtime.tensorrt_engine import ALIGNMENT, Engine, bind, execute
 
 log = logging.getLogger(__name__)
 
+# Small inputs are read from host memory in less time than a copy takes to start.
+_LARGEST_MAPPED_INPUT = 128 << 10
+
 
 class _Block:
     """Several tensors side by side, so that one copy moves them all."""
 
-    def __init__(self, stream: cuda.Stream, specs: Sequence[TensorSpec], context: Any) -> None:
+    def __init__(
+        self, stream: cuda.Stream, specs: Sequence[TensorSpec], context: Any, map_up_to: int = 0
+    ) -> None:
         sizes = [math.prod(spec.shape) * spec.dtype.itemsize for spec in specs]
         padded = [-(-size // ALIGNMENT) * ALIGNMENT for size in sizes]
         self.host = stream.pinned_bytes(sum(padded))
         self.host[:] = 0
-        self.device = stream.device_bytes(sum(padded))
+        self.mapped = sum(padded) <= map_up_to
+        self.device = (
+            stream.mapped_address(self.host) if self.mapped else stream.device_bytes(sum(padded))
+        )
         self.arrays: list[tuple[str, np.ndarray]] = []
         offset = 0
         for spec, size, step in zip(specs, sizes, padded, strict=True):
@@ -38,7 +46,7 @@ class FixedExecution:
         self._stream = stream
         self._context = engine.new_context()
         try:
-            self._in = _Block(stream, engine.inputs, self._context)
+            self._in = _Block(stream, engine.inputs, self._context, _LARGEST_MAPPED_INPUT)
             self._out = _Block(stream, engine.outputs, self._context)
             self.replay = self._record()
         except BaseException:
@@ -55,7 +63,8 @@ class FixedExecution:
             return self._enqueue_and_wait
 
     def _enqueue(self) -> None:
-        self._stream.upload(self._in.device, self._in.host)
+        if not self._in.mapped:
+            self._stream.upload(self._in.device, self._in.host)
         execute(self._context, self._stream)
         self._stream.download(self._out.host, self._out.device)
 

@@ -19,10 +19,13 @@ def build(cli, model, *options):
     return model.with_suffix(".engine")
 
 
-@pytest.mark.parametrize("batch", ["4", "1:4"])
-def test_fp32_is_exact_in_every_kind_of_product(tmp_path, cli, batch):
-    model = graphs.products(tmp_path / "m.onnx")
-    build(cli, model, "--shape", f"{batch}x32x16x16", "--rtol", 5e-5)
+@pytest.mark.parametrize(
+    ("batch", "groups", "options"),
+    [("4", 2, ""), ("1:4", 1, ""), ("4", 1, "--precision fp16 --keep-fp32 /*")],
+)
+def test_fp32_is_exact_in_every_kind_of_product(tmp_path, cli, batch, groups, options):
+    model = graphs.products(tmp_path / "m.onnx", groups)
+    build(cli, model, "--shape", f"{batch}x32x16x16", "--rtol", 5e-5, *options.split())
 
 
 def test_several_inputs_and_outputs_vary_within_the_profile(tmp_path, cli):

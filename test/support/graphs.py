@@ -72,22 +72,22 @@ def cancelling(path):
     return write(path, text, dense=(64, 64), offset=2000)
 
 
-def products(path):
+def products(path, groups=1):
     """Every kind of layer that TF32 would round."""
-    text = """(float[N, 32, 16, 16] x)
+    text = f"""(float[N, 32, 16, 16] x)
         => (float[N, 32, 14, 14] plain, float[N, 32, 14, 14] grouped,
             float[N, 32, 14, 14] depthwise, float[N, 32, 18, 18] spread,
             float[N, 32, 16, 64] dense, float[N, 32, 16, 16] paired,
-            float[N, 64] general) {
+            float[N, 64] general) {{
         plain = Conv(x, k)
         grouped = Conv<group = 2>(x, half)
         depthwise = Conv<group = 32>(x, single)
-        spread = ConvTranspose<group = 2>(x, half)
+        spread = ConvTranspose<group = {groups}>(x, {"k" if groups == 1 else "half"})
         dense = MatMul(x, matrix)
         turned = Transpose<perm = [0, 1, 3, 2]>(x)
         paired = MatMul(x, turned)
         flat = Flatten(x)
         general = Gemm<transB = 1>(flat, long)
-    }"""
+    }}"""
     kernels = {"k": (32, 32, 3, 3), "half": (32, 16, 3, 3), "single": (32, 1, 3, 3)}
     return write(path, text, matrix=(16, 64), long=(64, 8192), **kernels)
