@@ -27,7 +27,7 @@ Plugins = Annotated[
 Rtol = Annotated[
     float | None,
     typer.Option(
-        "--rtol", help="Relative tolerance. Default: 0.0001 in FP32, 0.01 in TF32, 0.02 in FP16."
+        "--rtol", help="Relative tolerance. Default: 0.001 in FP32, 0.01 in TF32, 0.02 in FP16."
     ),
 ]
 Atol = Annotated[

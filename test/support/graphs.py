@@ -86,8 +86,9 @@ def products(path, groups=1):
         dense = MatMul(x, matrix)
         turned = Transpose<perm = [0, 1, 3, 2]>(x)
         paired = MatMul(x, turned)
-        flat = Flatten(x)
+        pooled = GlobalMaxPool(x)
+        flat = Flatten(pooled)
         general = Gemm<transB = 1>(flat, long)
     }}"""
     kernels = {"k": (32, 32, 3, 3), "half": (32, 16, 3, 3), "single": (32, 1, 3, 3)}
-    return write(path, text, matrix=(16, 64), long=(64, 8192), **kernels)
+    return write(path, text, matrix=(16, 64), long=(64, 32), **kernels)

@@ -43,7 +43,8 @@ def test_a_file_is_verified_against_its_source(model, tmp_path, cli):
     command = ["verify", half, "--source", model]
     result = cli(*command, "--shape", "1:7:70x3x8x8", "--precision", "fp16")
     assert [d["inputs"]["image"][0] for d in result["verification"][0]["differences"]] == [1, 7, 70]
-    assert "outside rtol 0.0001" in cli(*command, "--shape", "1x3x8x8", status=1)["error"]
+    strict = cli(*command, "--shape", "1x3x8x8", "--rtol", 1e-5, status=1)
+    assert "outside rtol 1e-05" in strict["error"]
 
     np.savez(tmp_path / "own.npz", image=np.full((2, 3, 5, 6), 0.3, np.float32))
     result = cli(*command, "--inputs", tmp_path / "own.npz", "--atol", 0.1)
