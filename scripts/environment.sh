@@ -24,10 +24,10 @@ if [ ! -f "$venv/bin/pip" ]; then
 fi
 source "$venv/bin/activate"
 
-# install NAME ARGUMENT...: pip, unless it has already been run for this setup.py.
+# install NAME ARGUMENT...: pip, unless it has already been run for this setup.py and C kernel.
 install() {
   local stamp="$venv/.installed-$1"
-  if [ ! "$stamp" -nt setup.py ]; then
+  if [ ! "$stamp" -nt setup.py ] || [ -n "$(find policy_trt/kernel -name '*.[ch]' -newer "$stamp")" ]; then
     pip_install "${@:2}"
     touch "$stamp"
   fi

@@ -3,7 +3,8 @@
 set -eo pipefail
 source "$(dirname "$0")/environment.sh"
 install_everything
-install test --editable '.[test]'
+# The interpreter alone: the tflite extra is slow to install, and its tests skip without it.
+install test --editable '.[test,litert]'
 if [ -z "${ROS_DISTRO:-}" ] || ! command -v colcon >/dev/null; then
   install messages --requirement .ci/requirements-messages.txt
 fi

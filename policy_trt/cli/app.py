@@ -2,6 +2,7 @@
 
 import typer
 
+from policy_trt.cli.bench import bench
 from policy_trt.cli.build import build
 from policy_trt.cli.convert import convert
 from policy_trt.cli.demo import demo
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert, build, verify, export, quantize, plan, fly, replay, demo, doctor):
+for command in (convert, build, verify, export, quantize, plan, fly, bench, replay, demo, doctor):
     app.command(cls=ShapeCommand)(command)
 
 

@@ -6,15 +6,8 @@ from typing import Annotated, get_args
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.options import (
-    Config,
-    Generation,
-    Json,
-    KeepFp32,
-    Params,
-    Tolerance,
-    settings_from,
-)
+from policy_trt.cli.model_options import KeepFp32
+from policy_trt.cli.options import Config, Generation, Json, Params, Tolerance, settings_from
 from policy_trt.cli.quantize import show_int8
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError

@@ -1,20 +1,20 @@
 """The export command: any PyTorch model to ONNX or TFLite."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from policy_trt.cli.console import Report, reporting, table
+from policy_trt.cli.console import reporting
 from policy_trt.cli.options import Json
 from policy_trt.cli.shape_option import Shapes
+from policy_trt.cli.verdicts import show_differences
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.runtime.comparison import Difference, Tolerance
+from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.runner import TensorSpec
-from policy_trt.workflows.export_inputs import describe_inputs
+from policy_trt.workflows.export_inputs import describe_inputs, feed_maker
+from policy_trt.workflows.model_samples import read_sample
 
 
 def _each(flag: str, metavar: str, meaning: str) -> Any:
@@ -45,6 +45,10 @@ def export(
     channels_last: Annotated[
         list[str] | None, _each("--channels-last", "NAME", "An image input to take as NHWC")
     ] = None,
+    inputs: Annotated[
+        Path | None,
+        typer.Option(metavar="NPZ", help="Real inputs by name, in place of seeded ones."),
+    ] = None,
     opset: Annotated[int | None, typer.Option(min=9, help="Of ONNX. Default: 18.")] = None,
     rtol: Annotated[float, typer.Option(help="Relative tolerance against PyTorch.")] = 1e-3,
     atol: Annotated[float, typer.Option(help="Absolute tolerance against PyTorch.")] = 1e-5,
@@ -69,9 +73,10 @@ def export(
         from policy_trt.workflows.export import Export, MismatchError
 
         source, nhwc = load_module(model, weights, trust), channels_last or []
-        inputs = describe_inputs(parameter_names(source), shape or [], dtype or [], nhwc)
-        named = NamedModule(source, [spec.name for spec in inputs], nhwc)
-        job = Export(named, inputs, output_name or [])
+        real = read_sample(inputs) if inputs else {}
+        specs = describe_inputs(parameter_names(source), shape or [], dtype or [], nhwc, real)
+        named = NamedModule(source, [spec.name for spec in specs], nhwc)
+        job = Export(named, specs, feed_maker(specs, real, nhwc), output_name or [])
         try:
             result = (
                 job.to_tflite(output, tolerance)
@@ -79,13 +84,13 @@ def export(
                 else job.to_onnx(output, tolerance, opset)
             )
         except MismatchError as error:
-            _show_differences(report, error.differences)
+            show_differences(report, error.differences)
             raise
         report.data.update(files=[output], opset=result.opset, runtime=result.runtime)
         for role, tensors in (("inputs", result.inputs), ("outputs", result.outputs)):
             report.data[role] = [_as_json(tensor) for tensor in tensors]
             report.text.append(f"{role.capitalize()}: {', '.join(map(str, tensors))}")
-        _show_differences(report, result.differences)
+        show_differences(report, result.differences)
         report.text.append(f"Wrote {output}")
 
 
@@ -101,13 +106,3 @@ def _check_output(output: Path, weights: Path | None) -> None:
 
 def _as_json(tensor: TensorSpec) -> dict[str, Any]:
     return {"name": tensor.name, "shape": tensor.shape, "dtype": str(tensor.dtype)}
-
-
-def _show_differences(report: Report, differences: Sequence[Difference]) -> None:
-    report.data["passed"] = all(difference.passed for difference in differences)
-    report.data["verification"] = [asdict(difference) for difference in differences]
-    rows = [
-        [d.output, d.sizes, "passed" if d.passed else "failed", f"{d.max_error or 0:.2g}"]
-        for d in differences
-    ]
-    report.text.append(table(("Output", "Input sizes", "Result", "Largest error"), rows))

@@ -27,10 +27,6 @@ Generation = Annotated[
 Upstream = Annotated[
     bool, typer.Option("--upstream", help="Upstream's exact arithmetic, with no guard or limits.")
 ]
-KeepFp32 = Annotated[
-    list[str] | None,
-    typer.Option(metavar="PATTERN", help="A layer's name or operation type; repeatable."),
-]
 Params = Annotated[Path | None, typer.Option(metavar="YAML", help="The node's parameter file.")]
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from policy_trt.cli.console import Report, reporting
-from policy_trt.cli.export import _show_differences
-from policy_trt.cli.options import Json, KeepFp32
+from policy_trt.cli.options import Json
+from policy_trt.cli.verdicts import show_differences
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
@@ -26,7 +26,10 @@ def quantize(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")
     ],
-    keep_fp32: KeepFp32 = None,
+    keep_fp32: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="A layer's name or operation type; repeatable."),
+    ] = None,
     rtol: Annotated[float, typer.Option(help="Relative tolerance against FP32.")] = 0.1,
     atol: Annotated[
         float | None,
@@ -50,7 +53,7 @@ def quantize(
 
         result, differences = quantize_model(model, calibration, output, tolerance, keep_fp32 or ())
         report.data["files"] = [output]
-        _show_differences(report, differences)
+        show_differences(report, differences)
         show_int8(report, result)
         report.text.append(f"Wrote {output}")
 

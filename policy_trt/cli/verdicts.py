@@ -1,9 +1,11 @@
 """Showing the results of verification."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from policy_trt.cli.console import Report, table
 from policy_trt.policy.bundle import Verdict
+from policy_trt.runtime.comparison import Difference
 
 _HEADINGS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")
 
@@ -32,3 +34,17 @@ def _row(verdict: Verdict) -> list[str]:
         f"{figures.same_cell_fraction:.1%}",
         f"{figures.other_choice_cost:.2%}",
     ]
+
+
+def show_differences(report: Report, differences: Sequence[Difference]) -> None:
+    report.data["passed"] = all(difference.passed for difference in differences)
+    report.data["verification"] = [asdict(difference) for difference in differences]
+    rows = [
+        [d.output, d.sizes, "passed" if d.passed else "failed", _figure(d.max_error)]
+        for d in differences
+    ]
+    report.text.append(table(("Output", "Input sizes", "Result", "Largest error"), rows))
+
+
+def _figure(error: float | None) -> str:
+    return "-" if error is None else f"{error:.2g}"

@@ -1,7 +1,7 @@
 """Calibrating a model for INT8, and choosing the layers that can bear it."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import onnx
 import onnx.version_converter
 
 from policy_trt.convert.batch_norm import fold_batch_norm
-from policy_trt.convert.int8_graph import STEPS, Int8Layer, int8_layers, with_int8
+from policy_trt.convert.int8_graph import Int8Layer, Observed, int8_layers, with_int8
 from policy_trt.convert.onnx_graph import read_model, serialised
 from policy_trt.convert.precision import matching_nodes
 from policy_trt.errors import InputError, one_line
@@ -21,9 +21,8 @@ log = logging.getLogger(__name__)
 
 # The first with a scale for each channel.
 _OLDEST_OPSET = 13
-_BINS = 2048
 # The rest of the tolerance is for inputs that calibration did not see.
-_SHARE_OF_TOLERANCE = 0.6
+_SHARE_OF_TOLERANCE = 0.7
 _RANKING_INPUTS = 24
 
 
@@ -38,12 +37,12 @@ class Quantised:
 def to_int8(
     model: bytes | Path,
     feeds: Sequence[Arrays],
-    error_of: Callable[[Runner], float],
+    errors_of: Callable[[Runner], Iterable[float]],
     keep_fp32: Collection[str] = (),
 ) -> Quantised:
     """INT8 for as much of the work as the tolerance allows, and for one layer at least.
 
-    `error_of` gives a candidate's worst error on `feeds`, as a share of the tolerance.
+    `errors_of` yields a candidate's errors on `feeds`, as shares of the tolerance.
     """
     source = _prepared(model)
     kept = matching_nodes(source.graph, keep_fp32)
@@ -59,7 +58,8 @@ def to_int8(
     calibration = _Calibration(source, layers, feeds)
 
     def fits(count: int) -> bool:
-        return error_of(calibration.runner(layers[:count])) <= _SHARE_OF_TOLERANCE
+        errors = errors_of(calibration.runner(layers[:count]))
+        return all(error <= _SHARE_OF_TOLERANCE for error in errors)
 
     count = len(layers)
     if not fits(count):
@@ -68,6 +68,7 @@ def to_int8(
         count, too_many = 1, count
         while too_many - count > 1:
             middle = (count + too_many) // 2
+            log.info("Trying the %d hardiest layers", middle)
             count, too_many = (middle, too_many) if fits(middle) else (count, middle)
     chosen = layers[:count]
     results = {layer.node.output[0] for layer in chosen}
@@ -103,26 +104,15 @@ class _Calibration:
     ) -> None:
         self._source, self._layers, self._feeds = source, layers, feeds
         names = list(dict.fromkeys(name for layer in layers for name in layer.measured))
-        probe = _exposing(source, names)
-        largest, self._sizes = dict.fromkeys(names, 0.0), {}
-        for name, values in self._magnitudes(probe, names):
-            if not np.isfinite(values).all():
-                raise InputError(f"{name} is not finite during calibration. Check the inputs.")
-            largest[name] = max(largest[name], float(values.max(initial=1e-12)))
-            self._sizes[name] = values.size
-        counts = {name: np.zeros(_BINS + 1) for name in names}
-        for name, values in self._magnitudes(probe, names):
-            bins = np.rint(values * (_BINS / largest[name])).astype(np.intp)
-            counts[name] += np.bincount(bins.clip(max=_BINS), minlength=_BINS + 1)
-        self._ranges = {name: largest[name] * _best_clip(counts[name]) for name in names}
-
-    def _magnitudes(self, probe: Runner, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
-        for feed in self._feeds:
-            tensors = {**feed, **probe.run(feed)}
-            yield from ((name, np.abs(tensors[name]).ravel()) for name in names)
+        convolved = {layer.node.input[0] for layer in layers if layer.node.op_type == "Conv"}
+        self._seen = {name: Observed() for name in names}
+        for name, values in _activations(source, names, feeds):
+            self._seen[name].add(values)
+            if name in convolved:
+                self._seen[name].add_channels(values)
 
     def model(self, layers: Sequence[Int8Layer]) -> bytes:
-        return serialised(with_int8(self._source, layers, self._ranges))
+        return serialised(with_int8(self._source, layers, self._seen))
 
     def runner(self, layers: Sequence[Int8Layer]) -> Runner:
         return OnnxRunner(self.model(layers))
@@ -136,7 +126,9 @@ class _Calibration:
             runs = [[a.astype(float).ravel() for a in runner.run(feed).values()] for feed in feeds]
             return [np.concatenate(parts) for parts in zip(*runs, strict=True)]
 
-        def harm(layer: Int8Layer) -> float:
+        def harm(place: int, layer: Int8Layer) -> float:
+            if place and not place % 10:
+                log.info("Measured %d of %d layers", place, len(self._layers))
             return sum(
                 np.mean((rough - fine) ** 2) / (np.var(fine) or 1)
                 for rough, fine in zip(outputs([layer]), exact, strict=True)
@@ -146,15 +138,18 @@ class _Calibration:
         exact = outputs([])
         weights = np.array([layer.weights.size for layer in self._layers], float)
         products = weights * [
-            self._sizes[layer.measured[1]] / layer.weights.shape[layer.channel_axis]
+            self._seen[layer.measured[1]].size / layer.weights.shape[layer.channel_axis]
             for layer in self._layers
         ]
         gains = weights / weights.sum() + products / products.sum()
-        order = np.argsort([harm(layer) for layer in self._layers] / gains, kind="stable")
+        harms = [harm(place, layer) for place, layer in enumerate(self._layers)]
+        order = np.argsort(harms / gains, kind="stable")
         return [self._layers[index] for index in order]
 
 
-def _exposing(source: onnx.ModelProto, names: Sequence[str]) -> Runner:
+def _activations(
+    source: onnx.ModelProto, names: Sequence[str], feeds: Sequence[Arrays]
+) -> Iterator[tuple[str, np.ndarray]]:
     model = onnx.ModelProto()
     model.CopyFrom(source)
     known = {value.name for value in (*model.graph.input, *model.graph.output)}
@@ -163,12 +158,10 @@ def _exposing(source: onnx.ModelProto, names: Sequence[str]) -> Runner:
         for name in names
         if name not in known
     )
-    return OnnxRunner(serialised(model))
-
-
-def _best_clip(counts: np.ndarray) -> float:
-    """The share of the largest magnitude to keep, for the least squared error."""
-    values, limits = np.linspace(0, 1, len(counts)), np.linspace(0.1, 1, 46)[:, None]
-    errors = np.where(values > limits, (values - limits) ** 2, (limits / STEPS) ** 2 / 12)
-    # Zero is exact at any scale.
-    return float(limits[np.argmin(errors[:, 1:] @ counts[1:]), 0])
+    runner = OnnxRunner(serialised(model))
+    for feed in feeds:
+        tensors = {**feed, **runner.run(feed)}
+        for name in names:
+            if not np.isfinite(tensors[name]).all():
+                raise InputError(f"{name} is not finite in calibration. Check the inputs.")
+            yield name, tensors[name]

@@ -2,11 +2,15 @@
 
 Those are: signed 8 bits with a zero point of 0, one scale for each activation and for each output
 channel of a weight, scales that are stored in the graph, and biases left in FP32.
+
+With a zero point of 0, what follows a ReLU would use only half of the steps. So a convolution's
+input and result are shifted to centre on zero, and its bias makes up for both shifts.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +18,37 @@ from onnx import helper, numpy_helper
 
 from policy_trt.convert.onnx_graph import constants, drop_unused, tensors_read
 
-STEPS = 127
+# A scale must be positive, even for a channel that is always zero.
+_LEAST_RANGE = 1e-6
+
+
+class Observed:
+    """What calibration saw of one tensor."""
+
+    def __init__(self) -> None:
+        self.size = self._count = 0
+        self._low = self._high = 0.0
+        self._sums = np.zeros(1)
+
+    def add(self, values: np.ndarray) -> None:
+        # The whole range is kept. Clipping it lowers the mean error, and trebles the worst.
+        self._low = float(values.min(initial=self._low))
+        self._high = float(values.max(initial=self._high))
+        self.size, self._count = values.size, self._count + 1
+
+    def add_channels(self, values: np.ndarray) -> None:
+        self._sums = self._sums + values.mean((0, *range(2, values.ndim)))
+
+    @property
+    def channel_means(self) -> np.ndarray:
+        return self._sums / self._count
+
+    def steps(self, shifted: bool) -> tuple[float, float]:
+        """The size of a step, and the value that the middle step stands for. Zero stays exact."""
+        if not shifted:
+            return max(-self._low, self._high, _LEAST_RANGE) / 127, 0.0
+        step = max(self._high - self._low, _LEAST_RANGE) / 255
+        return step, step * (round(self._low / step) + 128)
 
 
 @dataclass(frozen=True)
@@ -25,7 +59,9 @@ class Int8Layer:
     weights: np.ndarray
     channel_axis: int
     # The tensor whose range scales the result, which only a convolution rounds.
-    result_like: str | None
+    result_like: str | None = None
+    # None where nothing can make up for a shift.
+    bias: np.ndarray | None = None
 
     @property
     def measured(self) -> list[str]:
@@ -51,68 +87,116 @@ def int8_layers(graph: onnx.GraphProto) -> list[Int8Layer]:
             after = readers[result]
             if [reader.op_type for reader in after] == ["Relu"] and result not in outputs:
                 result = after[0].output[0]
-            layers.append(Int8Layer(node, weights, 0, None if not after else result))
+            layers.append(Int8Layer(node, weights, 0, result, _bias(node, stored)))
         elif weights.ndim == 2:
             is_transposed = any(a.name == "transB" and a.i for a in node.attribute)
-            layers.append(Int8Layer(node, weights, 0 if is_transposed else 1, None))
+            layers.append(Int8Layer(node, weights, 0 if is_transposed else 1))
     return layers
 
 
+def _bias(convolution: onnx.NodeProto, stored: Mapping[str, np.ndarray]) -> np.ndarray | None:
+    if any(a.name == "auto_pad" and a.s.startswith(b"SAME") for a in convolution.attribute):
+        return None
+    name = "".join(convolution.input[2:])
+    return stored.get(name) if name else np.zeros(len(stored[convolution.input[1]]))
+
+
 def with_int8(
-    source: onnx.ModelProto, layers: Collection[Int8Layer], ranges: Mapping[str, float]
+    source: onnx.ModelProto, layers: Collection[Int8Layer], seen: Mapping[str, Observed]
 ) -> onnx.ModelProto:
-    """A copy in which `layers` are INT8. Activations beyond their `ranges` are clipped."""
+    """A copy in which `layers` are INT8. Activations beyond what was `seen` are clipped."""
     model = onnx.ModelProto()
     model.CopyFrom(source)
-    graph, chosen = model.graph, {layer.node.output[0]: layer for layer in layers}
-    del graph.node[:]
-
-    def store(name: str, values: np.ndarray) -> str:
-        graph.initializer.append(numpy_helper.from_array(values, name))
-        return name
-
-    def scaling(label: str, scale: np.ndarray) -> list[str]:
-        zero = np.zeros(scale.shape, np.int8)
-        return [store(f"{label}::scale", scale), store(f"{label}::zero", zero)]
-
-    def add(op_type: str, label: str, inputs: list[str], output: str, **axis: int) -> str:
-        node = helper.make_node(op_type, inputs, [output], f"{label}::{op_type}")
-        node.attribute.extend(helper.make_attribute(*item) for item in axis.items())
-        graph.node.append(node)
-        return output
-
-    def round_trip(label: str, tensor: str, like: str, output: str) -> str:
-        parameters = scaling(label, _scale(np.array(ranges[like])))
-        rounded = add("QuantizeLinear", label, [tensor, *parameters], f"{label}::int8")
-        return add("DequantizeLinear", label, [rounded, *parameters], output)
-
+    del model.graph.node[:]
+    writer, chosen = _Writer(model.graph), {layer.node.output[0]: layer for layer in layers}
     for node in source.graph.node:
-        layer = chosen.get(node.output[0])
-        if layer is None:
-            graph.node.append(node)
-            continue
-        fed, result = node.input[0], node.output[0]
-        changed = onnx.NodeProto()
-        changed.CopyFrom(node)
-        changed.input[0] = round_trip(f"{result}::input", fed, fed, f"{result}::input")
-        label, (steps, scale) = f"{result}::weights", _rounded(layer)
-        inputs = [store(f"{label}::int8", steps), *scaling(label, scale)]
-        changed.input[1] = add("DequantizeLinear", label, inputs, label, axis=layer.channel_axis)
-        if layer.result_like:
-            changed.output[0] = f"{result}::exact"
-        graph.node.append(changed)
-        if layer.result_like:
-            round_trip(f"{result}::output", changed.output[0], layer.result_like, result)
-    drop_unused(graph)
+        if node.output[0] in chosen:
+            writer.layer(chosen[node.output[0]], seen)
+        else:
+            model.graph.node.append(node)
+    drop_unused(model.graph)
     return model
 
 
-def _scale(largest: np.ndarray) -> np.ndarray:
-    # A scale must be positive, even for a channel that is always zero.
-    return np.asarray(np.maximum(largest, 1e-6) / STEPS, np.float32)
+def _mean_response(kernel: np.ndarray, channel_means: np.ndarray) -> np.ndarray:
+    """For each output channel. Of the weights' rounding error, this is what a bias can undo."""
+    filters, fed = kernel.shape[:2]
+    by_group = kernel.reshape(len(channel_means) // fed, -1, fed, kernel[0, 0].size).sum(axis=3)
+    response: np.ndarray = (by_group @ channel_means.reshape(-1, fed, 1)).reshape(filters)
+    return response
 
 
-def _rounded(layer: Int8Layer) -> tuple[np.ndarray, np.ndarray]:
-    others = tuple(axis for axis in range(layer.weights.ndim) if axis != layer.channel_axis)
-    scale = _scale(np.abs(layer.weights).max(axis=others, keepdims=True))
-    return np.rint(layer.weights / scale).astype(np.int8), scale.ravel()
+class _Writer:
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self._graph = graph
+
+    def layer(self, layer: Int8Layer, seen: Mapping[str, Observed]) -> None:
+        node = onnx.NodeProto()
+        node.CopyFrom(layer.node)
+        fed, result = node.input[0], node.output[0]
+        shifts = layer.bias is not None
+        step, middle = seen[fed].steps(shifts)
+        if shifts:
+            fed = self._padded(node)
+            fed = self._add("Sub", f"{result}::shifted", fed, np.array(middle, np.float32))
+        node.input[0] = self._rounded(f"{result}::input", fed, step)
+
+        others = tuple(axis for axis in range(layer.weights.ndim) if axis != layer.channel_axis)
+        scales = np.abs(layer.weights).max(others, keepdims=True, initial=_LEAST_RANGE) / 127
+        weights, scales = np.rint(layer.weights / scales).astype(np.int8), scales.ravel()
+        zeros = np.zeros(len(scales), np.int8)
+        node.input[1] = self._add(
+            "DequantizeLinear",
+            f"{result}::weights",
+            weights,
+            scales,
+            zeros,
+            axis=layer.channel_axis,
+        )
+        if layer.result_like is None:
+            self._graph.node.append(node)
+            return
+
+        result_step, result_middle = seen[layer.result_like].steps(shifts)
+        if layer.bias is not None:
+            kernel = weights * scales.reshape(-1, *[1] * len(others))
+            bias = layer.bias + middle * kernel.sum(others) - result_middle
+            bias += _mean_response(layer.weights - kernel, seen[layer.node.input[0]].channel_means)
+            node.input[2:] = [self._store(f"{result}::bias", bias.astype(np.float32))]
+        node.output[0] = f"{result}::exact"
+        self._graph.node.append(node)
+        rounded = self._rounded(
+            f"{result}::output" if shifts else result, node.output[0], result_step
+        )
+        if shifts:
+            self._add("Add", result, rounded, np.array(result_middle, np.float32))
+
+    def _padded(self, convolution: onnx.NodeProto) -> str:
+        """Takes the padding out of the convolution, whose zeros would miss the shift."""
+        for attribute in convolution.attribute:
+            if attribute.name == "pads" and any(attribute.ints):
+                before, after = np.reshape(list(attribute.ints), (2, -1))
+                attribute.ints[:] = [0] * len(attribute.ints)
+                pads = np.array([0, 0, *before, 0, 0, *after], np.int64)
+                label = f"{convolution.output[0]}::padded"
+                return self._add("Pad", label, convolution.input[0], pads)
+        return str(convolution.input[0])
+
+    def _rounded(self, output: str, tensor: str, step: float) -> str:
+        scale = self._store(f"{output}::scale", np.array(step, np.float32))
+        zero = self._store(f"{output}::zero", np.array(0, np.int8))
+        steps = self._add("QuantizeLinear", f"{output}::int8", tensor, scale, zero)
+        return self._add("DequantizeLinear", output, steps, scale, zero)
+
+    def _add(self, op_type: str, output: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        names = [
+            given if isinstance(given, str) else self._store(f"{output}::{place}", given)
+            for place, given in enumerate(inputs)
+        ]
+        name = f"{output}::{op_type}"
+        self._graph.node.append(helper.make_node(op_type, names, [output], name, **attributes))
+        return output
+
+    def _store(self, name: str, values: np.ndarray) -> str:
+        self._graph.initializer.append(numpy_helper.from_array(values, name))
+        return name

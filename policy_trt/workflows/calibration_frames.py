@@ -27,8 +27,8 @@ from policy_trt.workflows.single_frame import plan_frame
 
 log = logging.getLogger(__name__)
 
-_SIMULATED = 250
-_STATES = 50
+# Of each profile, since the default one and upstream's prepare a frame differently.
+_SIMULATED = 200
 # Conversion and verification draw theirs with 0 and 1.
 _SEED = 2
 _LAYOUTS: tuple[Layout, ...] = ("sparse", "dense", "walls")
@@ -53,14 +53,14 @@ def calibration_frames(spec: PolicySpec, source: FrameSource) -> Frames:
     """The user's join the simulated ones, lest the policy be clipped where they did not go."""
     own = _own_depths(spec, source.path, source) if source.path else []
     if own:
-        log.info("Using %d of your frames, beside %d simulated ones", len(own), _SIMULATED)
+        log.info("Using %d of your frames, beside simulated ones", len(own))
     simulated = _prepared(spec, PilotSettings(), _simulated_frames())
-    states = flight_cases(spec, _STATES, _SEED).state[:, None]
+    as_upstream = flight_cases(spec, _SIMULATED, _SEED)
     calibration, held_back = (
-        list(zip(theirs + ours, cycle(states)))
+        list(zip(theirs + ours, cycle(as_upstream.state[:, None])))
         for theirs, ours in zip(hold_back(own), hold_back(simulated), strict=True)
     )
-    return Frames(calibration, held_back)
+    return Frames(calibration + as_upstream.inputs(), held_back)
 
 
 def _simulated_frames() -> Iterator[DepthFrame]:

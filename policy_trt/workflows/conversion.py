@@ -21,10 +21,12 @@ from policy_trt.runtime.torch2trt_file import Torch2trtFile
 from policy_trt.storage import replacing_folder, sha256, write_atomically
 from policy_trt.workflows.bundle_folder import keep_users_files, require_replaceable
 from policy_trt.workflows.calibration_frames import FrameSource, calibration_frames
+from policy_trt.workflows.fp16_review import Fp16Review, explained
 from policy_trt.workflows.int8_result import Int8Result
 from policy_trt.workflows.policy_precision import fp16_policy, int8_policy
 from policy_trt.workflows.sources import SourceModel, conversion_sample, open_source
-from policy_trt.workflows.verification import Verifier, require_no_failure, verifier_for
+from policy_trt.workflows.verification import require_no_failure, verifier_for
+from policy_trt.workflows.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +86,7 @@ def convert_policy(
         int8 = int8_policy(source, int8_frames, tolerances[precision], keep_fp32)
         files[onnx_name(precision)] = int8.quantised.model
     elif precision == "fp16":
-        files[onnx_name(precision)] = fp16_policy(source.onnx, source.policy, keep_fp32)
+        files[onnx_name(precision)] = fp16_policy(source.onnx, source.policy.input_names, keep_fp32)
     if builds_engine and precision != "int8":
         plan = _engine(source, files, precision, via)
     if plan is not None and "torch2trt" in targets:
@@ -104,9 +106,12 @@ def convert_policy(
             write_atomically(folder / name, content)
         staged = Bundle(folder, manifest)
         verdicts = verifier.check_files(staged)
+        if precision == "fp16":
+            verdicts = list(map(Fp16Review(verifier, staged, keep_fp32).with_overflow, verdicts))
         if plan is not None:
             verdicts.append(verifier.check_engine(ENGINE, plan, tolerances[precision]))
             EngineCache(staged).store(plan)
+        verdicts = explained(verdicts, verifier, staged, keep_fp32)
         require_no_failure(verdicts, _INT8_REMEDY if int8 else _REMEDY)
         manifest = manifest.model_copy(update={"verification": verdicts})
         Bundle(folder, manifest).write_manifest()
@@ -120,10 +125,12 @@ def build_bundle_engine(bundle: Bundle) -> tuple[Path, Verdict]:
     precision = bundle.engine_precision()
     log.info("Building the %s engine with %s", precision, tensorrt().name)
     plan = engine_from_onnx(bundle.read(onnx_name(precision)), precision)
-    verdict = verifier_for(bundle).check_engine(
-        ENGINE, plan, bundle.manifest.tolerance_m[precision]
+    verifier = verifier_for(bundle)
+    verdict = verifier.check_engine(ENGINE, plan, bundle.manifest.tolerance_m[precision])
+    require_no_failure(
+        explained([verdict], verifier, bundle),
+        "It was not saved. Convert again with another --precision.",
     )
-    require_no_failure([verdict], "It was not saved. Convert again with the other --precision.")
     return EngineCache(bundle).store(plan), verdict
 
 

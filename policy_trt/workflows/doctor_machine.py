@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def check_machine(root: Path = Path("/")) -> list[Check]:
         check_python(),
         Check("NumPy", "ok", np.__version__),
         check_onnx_runtime(),
+        check_litert(),
         check_opencv(),
         check_cv_bridge(),
         check_ros(root),
@@ -66,11 +68,20 @@ def check_onnx_runtime() -> Check:
     return Check("ONNX Runtime", "failed", finding, "Run `pip install --upgrade onnxruntime`.")
 
 
+def check_litert() -> Check:
+    found = try_import("ai_edge_litert.interpreter") if find_spec("ai_edge_litert") else None
+    if found and not found.error:
+        return Check("LiteRT", "ok", version("ai-edge-litert"))
+    finding = f"does not import: {found.error}" if found else "not installed; only TFLite needs it"
+    return Check("LiteRT", "note", finding, "Run `pip install --upgrade ai-edge-litert`.")
+
+
 def check_opencv() -> Check:
     found = try_import("cv2")
     install = "Run `sudo apt install python3-opencv`, or `pip install opencv-python-headless`."
     if not found.installed:
-        return Check("OpenCV", "note", "not installed; PNG masks and depth need it", install)
+        finding = "not installed; PNG files, the upstream profile and `convert` need it"
+        return Check("OpenCV", "note", finding, install)
     if found.error:
         remedy = _OLDER_NUMPY if found.clashes_with_numpy else install
         return Check("OpenCV", "failed", f"does not import: {found.error}", remedy)

@@ -19,13 +19,13 @@ from policy_trt.runtime.comparison import (
     Tolerance,
     compare_outputs,
     first_failure,
-    sample_feeds,
 )
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.runtime.shapes import FREE, probe_shapes
 from policy_trt.storage import write_atomically
+from policy_trt.workflows.export_inputs import FeedMaker
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,11 @@ class Export:
     """One module with known inputs, and PyTorch's outputs at each size that is to be checked."""
 
     def __init__(
-        self, module: NamedModule, inputs: Sequence[TensorSpec], output_names: Sequence[str] = ()
+        self,
+        module: NamedModule,
+        inputs: Sequence[TensorSpec],
+        make_feed: FeedMaker,
+        output_names: Sequence[str],
     ) -> None:
         self._module, self._inputs = module, inputs
         ranges = {spec.name: spec.profile for spec in inputs if spec.profile}
@@ -53,10 +57,9 @@ class Export:
             name: tuple(low if low == high else max(opt, 2) for low, opt, high in shapes.axes)
             for name, shapes in ranges.items()
         }
-        self._sample = sample_feeds(inputs, traced, seed=0)
+        self._sample = make_feed(traced, 0)
         self._feeds = [
-            sample_feeds(inputs, shapes, seed)
-            for seed, shapes in enumerate(probe_shapes(ranges), start=1)
+            make_feed(shapes, seed) for seed, shapes in enumerate(probe_shapes(ranges), start=1)
         ]
         log.info("Running PyTorch on %s", ", ".join(map(str, inputs)))
         results = [self._run(feed) for feed in self._feeds]
@@ -81,6 +84,11 @@ class Export:
             for name, value in found:
                 if not torch.is_tensor(value):
                     log.warning("`%s` is a %s, and is left out.", name, type(value).__name__)
+        if any((array != array).any() for _, array in arrays):
+            raise InputError(
+                "PyTorch itself gives NaN on these inputs. Check the weights, or pass real inputs "
+                "with --inputs FILE.npz."
+            )
         if not arrays:
             raise InputError("The model returns no tensor. Wrap it in a module that does.")
         return arrays
@@ -203,4 +211,7 @@ def _gist(error: BaseException) -> str:
     """Exporters wrap the cause in advice for PyTorch's own developers."""
     while error.__cause__:
         error = error.__cause__
-    return one_line(re.split(r"\n\s*\n", str(error).strip())[0] or error, 300)
+    text = str(error).strip()
+    if "Traceback of TorchScript" in text:
+        text = text.splitlines()[-1]
+    return one_line(re.split(r"\n\s*\n", text)[0] or error, 300)

@@ -3,9 +3,7 @@
 import io
 import logging
 import math
-import zipfile
-import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +15,7 @@ from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.storage import read_bytes, write_atomically
 from policy_trt.workflows.int8_result import Int8Result, timed
+from policy_trt.workflows.model_samples import MAX_SAMPLE_BYTES, read_sample
 from policy_trt.workflows.samples import hold_back, spread_evenly
 
 log = logging.getLogger(__name__)
@@ -37,10 +36,11 @@ def quantize_model(
 
     expected = outputs_for(calibration)
 
-    def error_of(runner: Runner) -> float:
-        return max(map(_share, _worst(runner, calibration, expected, tolerance)))
+    def errors_of(runner: Runner) -> Iterator[float]:
+        for feed, wanted in zip(calibration, expected, strict=True):
+            yield from map(_share, compare_outputs(wanted, runner.run(feed), feed, tolerance))
 
-    quantised = to_int8(model, calibration, error_of, keep_fp32)
+    quantised = to_int8(model, calibration, errors_of, keep_fp32)
     log.info("Verifying on %d other inputs", len(held_back))
     worst = _worst(OnnxRunner(quantised.model), held_back, outputs_for(held_back), tolerance)
     if failure := first_failure(worst):
@@ -81,33 +81,28 @@ def read_inputs(folder: Path, inputs: Sequence[TensorSpec]) -> list[Arrays]:
         log.warning("%d inputs show little of what the model will meet. Give 100.", len(files))
     feeds, room = [], MAX_INPUT_BYTES
     for path in spread_evenly(files):
-        feeds.append(_fitted(path, _arrays(path, inputs[0].name, room), inputs))
+        feeds.append(_fitted(path, _arrays(path, inputs[0].name), inputs))
         room -= sum(array.nbytes for array in feeds[-1].values())
+        if room < 0:
+            raise InputError(
+                f"The inputs in {folder} pass {MAX_INPUT_BYTES >> 30} GiB. Give fewer."
+            )
     return feeds
 
 
-def _arrays(path: Path, lone_name: str, room: int) -> dict[str, np.ndarray]:
-    stream = io.BytesIO(read_bytes(path, MAX_INPUT_BYTES))
+def _arrays(path: Path, lone_name: str) -> Arrays:
+    if path.suffix == ".npz":
+        return read_sample(path)
+    content = read_bytes(path, MAX_SAMPLE_BYTES)
     try:
-        size = path.stat().st_size
-        if path.suffix == ".npz":
-            size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
-            stream.seek(0)
-        if size > room:
-            raise InputError(
-                f"With {path}, the inputs pass {MAX_INPUT_BYTES >> 30} GiB. Give fewer."
-            )
-        loaded = np.load(stream, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {lone_name: loaded}
-        return {name: np.asarray(array) for name, array in loaded.items()}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        return {lone_name: np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)}
+    except (ValueError, MemoryError) as error:
         raise InputError(
-            f"{path} cannot be read ({one_line(error, 100)}). Save plain arrays with NumPy."
+            f"{path} cannot be read ({one_line(error, 100)}). Save a plain array with numpy.save."
         ) from error
 
 
-def _fitted(path: Path, arrays: dict[str, np.ndarray], inputs: Sequence[TensorSpec]) -> Arrays:
+def _fitted(path: Path, arrays: Arrays, inputs: Sequence[TensorSpec]) -> Arrays:
     """A missing batch axis is added, and a type changed within its kind."""
     feed = {}
     for spec in inputs:

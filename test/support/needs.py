@@ -32,5 +32,7 @@ NO_BUILDER = _why_not(_builder)
 
 torch = _module("torch", "needs torch, from the convert extra")
 torch2trt = _module("torch2trt", "torch2trt is in no registry; install it from its repository")
+litert = _module("ai_edge_litert", "needs the interpreter, from the litert extra")
+litert_torch = _module("litert_torch", "converts to TFLite: needs the tflite extra, of 1 GB")
 builder = pytest.mark.skipif(bool(NO_BUILDER), reason=f"builds an engine: {NO_BUILDER}")
 no_gpu = pytest.mark.skipif(not NO_GPU, reason="is about machines that cannot run an engine")
