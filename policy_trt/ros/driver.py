@@ -25,10 +25,11 @@ from policy_trt.planning.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.advice import Advice
 from policy_trt.ros.diagnostics import Diagnostics
+from policy_trt.ros.inbox import start_inbox
 from policy_trt.ros.plan_display import PlanDisplay
 from policy_trt.ros.planning_thread import PlanningThread
 from policy_trt.ros.state_report import StateReport
-from policy_trt.ros.ticker import control_timers, steady_timer
+from policy_trt.ros.ticker import Ticker, start_steady_timer
 from policy_trt.ros.vehicles.link import Feed, Link
 
 
@@ -48,7 +49,8 @@ class Driver:
     ) -> None:
         self._node, self._pilot, self._settings = node, pilot, settings
         self._outlets, self._link = outlets, link
-        self._lock = threading.Lock()
+        # One for the Pilot, and one for the outlets and the link, which is taken first.
+        self._lock, self._outlet_lock = threading.Lock(), threading.RLock()
         self._camera: Camera | None = None
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
@@ -60,20 +62,13 @@ class Driver:
         self._setpoint_message = messages.trajectory_message(1)
         self._follow_mode()
 
-        self._planning = PlanningThread(pilot, self._lock, self._now, self._on_plan)
-        self._handles = ExitStack()
         self._feeds = self._choose_feeds()
-        for feed in self._feeds.values():
-            handle = node.create_subscription(
-                feed.message_type, feed.topic, feed.callback, feed.qos
-            )
-            self._handles.callback(node.destroy_subscription, handle)
-        timers = [
-            steady_timer(node, 1.0, self._review),
-            *control_timers(node, settings, self._tick),
-        ]
-        for timer in timers:
-            self._handles.callback(node.destroy_timer, timer)
+        self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
+        with ExitStack() as handles:
+            start_steady_timer(node, 1.0, self._review, handles)
+            ticker = Ticker(node, settings, self._tick, handles)
+            start_inbox(node, self._feeds.values(), ticker.give_way, handles)
+            self._handles = handles.pop_all()
 
     def _choose_feeds(self) -> dict[str, Feed]:
         settings, link = self._settings, self._link
@@ -141,12 +136,13 @@ class Driver:
             self._frame_check.hear_autopilot(self._now(), odometry)
 
     def _follow_mode(self) -> None:
-        # In shadow mode nothing is commanded, so there is nothing to hand over.
-        granted = self._settings.shadow or self._link.has_control
-        if granted != self._has_control:
-            self._has_control = granted
-            with self.pilot() as (pilot, now):
-                pilot.set_control(now, granted)
+        with self._outlet_lock:
+            # In shadow mode nothing is commanded, so there is nothing to hand over.
+            granted = self._settings.shadow or self._link.has_control
+            if granted != self._has_control:
+                with self.pilot() as (pilot, now):
+                    pilot.set_control(now, granted)
+                self._has_control = granted
 
     def _on_goal(self, message: PoseStamped) -> None:
         if not self._has_control:
@@ -165,7 +161,11 @@ class Driver:
         self._outlets.display.show(plan, self._pilot.goal, self._yaw, self._header())
 
     def _tick(self) -> None:
-        self._follow_mode()
+        with self._outlet_lock:
+            self._follow_mode()
+            self._send_setpoint()
+
+    def _send_setpoint(self) -> None:
         with self.pilot() as (pilot, now):
             setpoint, status = pilot.setpoint(now), pilot.status
             standby = None if self._has_control else pilot.standby_setpoint()
@@ -182,9 +182,10 @@ class Driver:
             self._publish_diagnostics()
 
     def _publish_diagnostics(self) -> None:
-        with self.pilot() as (pilot, _):
-            status, measurements = pilot.status, pilot.measurements()
-        self._outlets.diagnostics.publish(self._explained.get(status, status), measurements)
+        with self._outlet_lock:
+            with self._lock:
+                status, measurements = self._pilot.status, self._pilot.measurements()
+            self._outlets.diagnostics.publish(self._explained.get(status, status), measurements)
 
     def _review(self) -> None:
         self._publish_diagnostics()
@@ -196,10 +197,11 @@ class Driver:
             advice.on_camera(coverage, None if self._camera else self._settings.camera_fov_deg)
         status = self._pilot.status
         silent = self._silent_feed(status)
-        self._explained = {}
-        if silent is not None:
+        if silent is None:
+            self._explained = {}
+        else:
             reason = f"{status.reason}. {advice.cause_of_silence(silent)}"
-            self._explained[status] = Status(status.state, reason)
+            self._explained = {status: Status(status.state, reason)}
 
     def _silent_feed(self, status: Status) -> Feed | None:
         if status.state is State.WAITING:

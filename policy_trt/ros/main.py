@@ -19,7 +19,7 @@ from policy_trt.planning.threads import use_one_thread
 
 _LONGEST_BRAKE_S = 10.0
 # The default of 5 ms would let the planning thread hold a setpoint back that long.
-_THREAD_SWITCH_S = 0.0005
+_THREAD_SWITCH_S = 0.0002
 
 
 class _RosHandler(logging.Handler):

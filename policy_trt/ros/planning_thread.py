@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from policy_trt.flight.jobs import Job
 from policy_trt.flight.pilot import Pilot
 from policy_trt.planning.selection import Plan
+from policy_trt.ros.node_thread import NodeThread
 
 
 class PlanningThread:
@@ -13,6 +15,7 @@ class PlanningThread:
 
     def __init__(
         self,
+        node: Any,
         pilot: Pilot,
         lock: threading.Lock,
         now: Callable[[], float],
@@ -20,9 +23,7 @@ class PlanningThread:
     ) -> None:
         self._pilot, self._lock, self._now, self._on_plan = pilot, lock, now, on_plan
         self._frame_came = threading.Event()
-        self._stopping = False
-        # A daemon, so that inference that hangs cannot keep the process alive.
-        self._thread = threading.Thread(target=self._work, name="planning", daemon=True)
+        self._thread = NodeThread(node, "planning", self._plan_next)
         self._thread.start()
 
     def wake(self) -> None:
@@ -30,20 +31,19 @@ class PlanningThread:
 
     def stop(self) -> bool:
         """Whether the thread ended. If it did not, the policy is still in use."""
-        self._stopping = True
+        self._thread.is_stopping = True
         self.wake()
-        self._thread.join(timeout=2.0)
-        return not self._thread.is_alive()
+        return self._thread.stop()
 
-    def _work(self) -> None:
-        while self._frame_came.wait() and not self._stopping:
-            self._frame_came.clear()
-            with self._lock:
-                job = self._pilot.take_job(self._now())
-            if job is None:
-                continue
-            job.run()
-            with self._lock:
-                plan = self._pilot.finish_job(self._now(), job)
-            if plan is not None and not self._stopping:
-                self._on_plan(job, plan)
+    def _plan_next(self) -> None:
+        self._frame_came.wait()
+        self._frame_came.clear()
+        with self._lock:
+            job = None if self._thread.is_stopping else self._pilot.take_job(self._now())
+        if job is None:
+            return
+        job.run()
+        with self._lock:
+            plan = self._pilot.finish_job(self._now(), job)
+        if plan is not None and not self._thread.is_stopping:
+            self._on_plan(job, plan)

@@ -12,6 +12,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.documents import validate
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
+from policy_trt.extras import require
 from policy_trt.flight.consent import load_for_flight
 from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
 from policy_trt.flight.pilot import Pilot
@@ -77,6 +78,9 @@ class PolicyNode(LifecycleNode):
         try:
             self._settings = settings = parameters.read_settings(self, NodeSettings)
             settings.depth_rules()
+            if settings.profile == "upstream" or settings.depth_transport != "raw":
+                # Now, because importing it would make the first frame late.
+                require("cv2", "This profile or depth_transport")
             if settings.cpus:
                 pin_to(settings.cpus)
             self._link = make_link(self, settings)

@@ -1,0 +1,54 @@
+"""The flight's subscriptions, served by a thread of their own.
+
+rclpy's executor gathers every entity of the node afresh for each message, which costs several
+times as much as the message does. This waits on the subscriptions alone, with the calls that
+rclpy's own wait_for_message makes.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.impl.implementation_singleton import rclpy_implementation
+
+from policy_trt.ros.node_thread import NodeThread
+from policy_trt.ros.vehicles.link import Feed
+
+_WAIT_NS = 100_000_000
+
+
+class _NotForTheExecutor(ReentrantCallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        # Its events too: with Fast DDS, waiting for them would wake the executor at each message.
+        return False
+
+
+def start_inbox(
+    node: Any, feeds: Iterable[Feed], before_each: Callable[[], None], closing: ExitStack
+) -> None:
+    subscriptions, group = [], _NotForTheExecutor()
+    for feed in feeds:
+        subscription = node.create_subscription(
+            feed.message_type, feed.topic, feed.callback, feed.qos, callback_group=group
+        )
+        closing.callback(node.destroy_subscription, subscription)
+        subscriptions.append(subscription)
+    wait_set = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, node.context.handle)
+    closing.callback(wait_set.destroy_when_not_in_use)
+
+    def serve() -> None:
+        wait_set.clear_entities()
+        for subscription in subscriptions:
+            wait_set.add_subscription(subscription.handle)
+        wait_set.wait(_WAIT_NS)
+        ready = wait_set.get_ready_entities("subscription")
+        for subscription in subscriptions:
+            if subscription.handle.pointer in ready:
+                before_each()
+                if taken := subscription.handle.take_message(subscription.msg_type, False):
+                    subscription.callback(taken[0])
+
+    thread = NodeThread(node, "inbox", serve)
+    thread.start()
+    closing.callback(thread.stop)

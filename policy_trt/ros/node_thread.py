@@ -1,0 +1,42 @@
+"""A thread beside the node's executor. If it fails, so does the node."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+_PATIENCE_S = 2.0
+
+
+class NodeThread:
+    """Calls `step` again and again. To let the thread stop, a step must end soon."""
+
+    def __init__(self, node: Any, name: str, step: Callable[[], None]) -> None:
+        self._node, self._step = node, step
+        self.is_stopping = False
+        self._error: Exception | None = None
+        self._alarm = node.create_guard_condition(self._raise_error)
+        # A daemon, so that inference that hangs cannot keep the process alive.
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> bool:
+        """Whether the thread ended."""
+        self.is_stopping = True
+        self._thread.join(_PATIENCE_S)
+        self._node.destroy_guard_condition(self._alarm)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        try:
+            while not self.is_stopping:
+                self._step()
+        except Exception as error:
+            # A node that lived on without this thread would look healthy.
+            self._error = error
+            self._alarm.trigger()
+
+    def _raise_error(self) -> None:
+        if self._error is not None:
+            raise self._error
