@@ -1,6 +1,7 @@
 """The bench command."""
 
 import logging
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from policy_trt.extras import require
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.planning.depth_image import read_depth_file
+from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.loading import is_torch2trt_file
 from policy_trt.workflows.bench.rows import BASELINE, FLOOR, FRAME, ModelRows, PolicyRows
 from policy_trt.workflows.bench.run import run_benchmark
@@ -86,12 +88,14 @@ def bench(
     Example: policy-trt bench my_policy --depth frame.png --plot bench.png
     """
     with reporting(as_json) as report:
-        if rate != rate or seconds != seconds:
+        if math.isnan(rate + (seconds or 0)):
             raise InputError("--rate and --seconds cannot be nan. Give numbers.")
         flags = {"camera_fov_deg": fov, "control_rate": control_rate, "threads": threads}
         settings = options.settings_from(params, False, backend=backend, **flags)
         if plot:
             require("matplotlib", "--plot")
+        if not is_torch2trt_file(bundle):
+            Bundle.open(bundle)
         for_files = {"--shape": shape, "--device": device, "--plugin": plugin}
         if is_torch2trt_file(bundle) and not (config or generation):
             for_policies = {"--depth": depth, "--node": node, "--backend": backend, "--fov": fov}

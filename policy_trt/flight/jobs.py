@@ -24,6 +24,7 @@ class Findings:
     view: View | None = None
     proposal: Proposal | None = None
     failure: Status | None = None
+    camera: Pose | None = None  # where the proposal was made from
 
 
 @dataclass(eq=False)
@@ -105,7 +106,7 @@ class FrameWorker:
             return Findings(reading.view)
         situation = familiar_situation(self._spec, start, goal, camera.rotation, speed)
         proposal = self._proposer.propose(reading.network_input, camera.rotation, situation, speed)
-        return _if_finite(reading.view, proposal)
+        return _if_finite(reading.view, proposal, camera)
 
     def examine_as_upstream(
         self,
@@ -116,15 +117,14 @@ class FrameWorker:
         speed: float,
     ) -> Findings:
         depth = upstream_depth_u8(frame.pixels, self._spec).astype(np.float32) / np.float32(255)
-        rotation = body.rotation @ self._body_from_camera.rotation
+        camera = body.compose(self._body_from_camera)
         situation = np.array([start[1], start[2], goal_offset])
-        return _if_finite(
-            None, self._proposer.propose(depth[None, None], rotation, situation, speed)
-        )
+        proposal = self._proposer.propose(depth[None, None], camera.rotation, situation, speed)
+        return _if_finite(None, proposal, camera)
 
 
-def _if_finite(view: View | None, proposal: Proposal | None) -> Findings:
+def _if_finite(view: View | None, proposal: Proposal | None, camera: Pose) -> Findings:
     if proposal is not None:
-        return Findings(view, proposal)
+        return Findings(view, proposal, camera=camera)
     reason = "the network returned a non-finite number; run `policy-trt verify`"
     return Findings(failure=Status(State.INFERENCE_NAN, reason))

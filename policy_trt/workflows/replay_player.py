@@ -9,7 +9,7 @@ from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import Odometry, Setpoint
 from policy_trt.flight.states import State
-from policy_trt.planning.frames import Pose, norm, rotation_from_quaternion
+from policy_trt.planning.frames import norm
 from policy_trt.planning.selection import Plan
 from policy_trt.recordings.calls import Call
 from policy_trt.workflows.replay_summary import Arrivals, History, Picture, Sample, Summary
@@ -88,11 +88,9 @@ class Player:
             self._keep_picture(job, plan)
 
     def _keep_picture(self, job: Job, plan: Plan) -> None:
-        odometry, goal, view = self.odometry, self.pilot.goal, job.findings.view
-        if odometry is None or goal is None:
+        goal, pose = self.pilot.goal, job.findings.camera
+        if goal is None or pose is None:
             return
-        body = Pose(odometry.position, rotation_from_quaternion(odometry.orientation_xyzw))
-        pose = view.pose if view else body.compose(self.pilot.settings.body_from_camera())
         self.summary.pictures.add(Picture(self.summary.duration, plan, job.frame, pose, goal))
 
     def _tick(self, call: Call) -> None:
