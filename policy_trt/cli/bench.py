@@ -1,7 +1,6 @@
 """The bench command."""
 
 import logging
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,8 +87,6 @@ def bench(
     Example: policy-trt bench my_policy --depth frame.png --plot bench.png
     """
     with reporting(as_json) as report:
-        if math.isnan(rate + (seconds or 0)):
-            raise InputError("--rate and --seconds cannot be nan. Give numbers.")
         flags = {"camera_fov_deg": fov, "control_rate": control_rate, "threads": threads}
         settings = options.settings_from(params, False, backend=backend, **flags)
         if plot:

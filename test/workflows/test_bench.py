@@ -121,7 +121,6 @@ def test_the_node_is_measured_over_dds(cli, frames, monkeypatch):
         (("demo", "--depth", "blank.npy", "--row", "frame"), 1, "depth_invalid"),
         (("demo", "--shape", 224, 224), 2, "is for a model file"),
         (("demo", "--control-rate", 100), 2, "is for --node"),
-        (("demo", "--seconds", "nan"), 2, "cannot be nan"),
         ((DEMO_FOLDER / "model_fp32.onnx", "--node"), 2, "is for a bundle"),
         ((DEMO_FOLDER / "checkpoint.pth",), 2, "training checkpoint"),
         (("nowhere",), 2, "does not exist"),
