@@ -39,7 +39,9 @@ def build(
     shape: Shapes = None,
     precision: Annotated[
         EnginePrecision | None,
-        typer.Option(help="Default: fp32, which is without TF32. Inputs and outputs stay FP32."),
+        typer.Option(
+            help="Default: tf32, as in TensorRT; fp32 is exact. Inputs and outputs stay FP32."
+        ),
     ] = None,
     keep_fp32: KeepFp32 = None,
     workspace_size: Annotated[
@@ -82,7 +84,7 @@ def build(
             files, outcomes = build_file(
                 path,
                 output or path.with_suffix(".engine"),
-                Recipe(precision or "fp32", tuple(keep_fp32 or ())),
+                Recipe(precision or "tf32", tuple(keep_fp32 or ())),
                 BuildOptions(shape or (), workspace_size, plugin or (), timing_cache),
                 checks if verify or checks != Checks() else None,
             )

@@ -121,9 +121,8 @@ class EngineBuilder:
         with _ignoring_deprecation():
             return bytes(self.config.get_timing_cache().serialize())
 
-    def build(self, exact_fp32_layers: bool = False) -> bytes:
-        """`exact_fp32_layers` rids an FP16 engine's FP32 layers of TF32 on TensorRT-RTX too."""
-        if self._library.is_rtx and (self._precision == "fp32" or exact_fp32_layers):
+    def build(self) -> bytes:
+        if self._precision == "fp32" and self._library.is_rtx:
             self._exact = ExactProducts(self.network, self._library.api)
         self._library.take_errors()
         plan = self._builder.build_serialized_network(self.network, self.config)

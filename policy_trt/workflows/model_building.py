@@ -91,7 +91,7 @@ def build_engine(model: Path, recipe: Recipe, options: BuildOptions) -> BuiltEng
     builder.network.name = recipe.label
     described = ", ".join(f"{name} {shapes}" for name, shapes in ranges.items())
     log.info("Building the %s engine for %s with %s", recipe.precision, described, tensorrt().name)
-    plan = builder.build(exact_fp32_layers=bool(recipe.keep_fp32))
+    plan = builder.build()
     return BuiltEngine(plan, ranges, builder.timing_cache() if options.timing_cache else b"")
 
 

@@ -12,6 +12,7 @@ from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.renamed import Renamed
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import FREE, ShapeRange, complete_shapes, resolve_shapes
+from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.runtime.tensorrt_runner import TensorRtRunner
 from policy_trt.storage import write_atomically
 from policy_trt.workflows.model_building import BuildOptions, Recipe, build_engine
@@ -29,6 +30,12 @@ def build_file(
         raise InputError(f"{output} is no name for an engine. End it in .engine, .trt or .plan.")
     if options.timing_cache and options.timing_cache.resolve() == output.resolve():
         raise InputError(f"{output} cannot be the timing cache too. Give each a file of its own.")
+    if recipe.precision == "fp32" and tensorrt().is_rtx:
+        log.warning(
+            "TensorRT-RTX reaches FP32 only by a rewrite that it has miscompiled in some models. "
+            "Use this engine only once it is verified on a GPU; if it fails, use --precision tf32."
+        )
+        checks = checks or Checks()
     # A model that ONNX Runtime cannot load is found before the build, which can take minutes.
     source = OnnxRunner(model) if checks else None
     engine = build_engine(model, recipe, options)

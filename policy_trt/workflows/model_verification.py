@@ -104,6 +104,9 @@ class Reference:
         """Advice is tried on an engine from `rebuild`, or else on the emulation."""
         log.info("Verifying %s", subject)
         by_feed = [self._compare(i, candidate, tolerance) for i in range(len(self.feeds))]
+        # An engine that reads stale memory can be right until other inputs have passed through.
+        if not first_failure(by_feed[0]):
+            by_feed[0] = self._compare(0, candidate, tolerance)
         differences = [difference for group in by_feed for difference in group]
         if not (failure := first_failure(differences)):
             detail = f"{candidate.description} against {self._description}"

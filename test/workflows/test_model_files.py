@@ -9,6 +9,7 @@ import pytest
 from support import graphs, needs
 
 from policy_trt.convert.precision import to_fp16
+from policy_trt.runtime.tensorrt_library import tensorrt
 
 
 @pytest.fixture
@@ -94,9 +95,16 @@ def test_an_engine_is_built_as_the_options_say(model, tmp_path, cli):
     engine, timings = tmp_path / "new" / "folder" / "model.trt", tmp_path / "timings"
     command = ["build", "--shape", 32, 32, model, "--trt-file", engine, "--timing-cache", timings]
     assert cli(*command, "--workspace-size", 0.5)["files"] == [str(engine), str(timings)]
-    exact = engine.read_bytes()
+    first = engine.read_bytes()
     cli(*command, "--precision", "fp16", "--keep-fp32", "LayerNormalization")
-    assert engine.read_bytes() != exact
+    assert engine.read_bytes() != first
+
+
+@needs.builder
+def test_the_fp32_rewrite_is_never_passed_off_unchecked(tmp_path, cli):
+    model = graphs.products(tmp_path / "m.onnx", groups=2)
+    result = cli("build", model, "--shape", "2x32x16x16", "--precision", "fp32")
+    assert ("verification" in result) == tensorrt().is_rtx
 
 
 @needs.builder
@@ -118,7 +126,7 @@ def test_a_plugin_library_is_loaded_only_when_named(model, tmp_path, cli):
     subprocess.run(compile_library, input=code, text=True, check=True)
     cli("build", model, status=2)
     assert not (tmp_path / "ran").exists()
-    cli("build", model, "--shape", "8x8", "--precision", "tf32", "--plugin", library)
+    cli("build", model, "--shape", "8x8", "--plugin", library)
     assert (tmp_path / "ran").exists()
 
 
