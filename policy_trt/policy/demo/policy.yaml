@@ -28,7 +28,7 @@ spec:
     repeats_command_on_arrival: true
 source:
   name: checkpoint.pth
-  sha256: afb38a1d8db18ac7739f46fe936f475e89dc2e7b0631e80c9fcbc270a310502e
+  sha256: c0ff2130ea79fd04b9c0b0ab531df18b85c372605774c44215585a0a4ce16ec4
   network: ResNet-18 (16-32-64-128), softplus score
   geometry_from: checkpoint.yaml
 precision: fp16
@@ -37,13 +37,13 @@ tolerance_m:
   fp16: 0.05
 files:
   reference.npz: 
-    4d3e4dd1e4187821d4f5fc1fa0f610664f15fe3593ddde45a25c8cc865f8f554
+    01fd08213365dc9cb37daa9005240b25aac6f0ab195386e3cf613a6c44a95e06
   model_fp32.onnx: 
-    47e1cd47d0610be2337c6692eaf36cb87a356e03a75bde2c890f4ccf4cb5f2f7
+    6d4b7ae06381d56aade42c6c36c263a35d4275d8de13e790957a376bccc42440
   checkpoint.pth: 
-    afb38a1d8db18ac7739f46fe936f475e89dc2e7b0631e80c9fcbc270a310502e
+    c0ff2130ea79fd04b9c0b0ab531df18b85c372605774c44215585a0a4ce16ec4
   model_fp16.onnx: 
-    97170310d2396253751ad8cd066d7a799082e50b8750a6dc3f4873eba235215c
+    be0ade048e2ef279ecfddc5935bc2b69e169b0bccc6f456013fe3842fc7887ce
 spec_sha256: 80b4e37fc61e54aa71376606e94d318699cfd975f3590068b03b1b00776b6588
 verification:
 - subject: model_fp32.onnx
@@ -53,10 +53,10 @@ verification:
     frames: 200
     tolerance_m: 0.01
     failure: ''
-    end_point_error_m: 7.737714002274735e-06
-    velocity_error_m_s: 5.391173397876731e-06
-    acceleration_error_m_s2: 4.5141665373933815e-06
-    score_error: 2.86102294921875e-06
+    end_point_error_m: 1.9669604487823774e-05
+    velocity_error_m_s: 1.7419909946219493e-05
+    acceleration_error_m_s2: 8.143890171966426e-06
+    score_error: 4.76837158203125e-06
     same_cell_fraction: 1.0
     other_choice_cost: 0.0
 - subject: model_fp16.onnx
@@ -66,9 +66,9 @@ verification:
     frames: 200
     tolerance_m: 0.05
     failure: ''
-    end_point_error_m: 0.024621485902385786
-    velocity_error_m_s: 0.01701127214829222
-    acceleration_error_m_s2: 0.010380659260265372
-    score_error: 0.003973484039306641
-    same_cell_fraction: 0.99
-    other_choice_cost: 8.915967357430066e-05
+    end_point_error_m: 0.02342388254125276
+    velocity_error_m_s: 0.022688405597682336
+    acceleration_error_m_s2: 0.017887348744028194
+    score_error: 0.0063953399658203125
+    same_cell_fraction: 1.0
+    other_choice_cost: 0.0
