@@ -40,7 +40,7 @@ def build(
     precision: Annotated[
         EnginePrecision | None,
         typer.Option(
-            help="Default: tf32, as in TensorRT; fp32 is exact. Inputs and outputs stay FP32."
+            help="Default: tf32, as in TensorRT; fp32 is without it. Inputs and outputs stay FP32."
         ),
     ] = None,
     keep_fp32: KeepFp32 = None,

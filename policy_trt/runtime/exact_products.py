@@ -3,6 +3,9 @@
 TF32 keeps 11 bits of each factor. A number is the sum of its FP16 rounding, which fits in
 those bits, and a small remainder. So x w is xh wh + xl w + x wl, with little lost in any term:
 one convolution or matrix product over three times the channels.
+
+TensorRT-RTX 1.4 miscompiles the result for some models, ResNet-50 among them, as it does a sum of
+three products. No engine built this way may be trusted until it has been verified.
 """
 
 import logging

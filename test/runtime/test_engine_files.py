@@ -86,7 +86,9 @@ def test_a_torch2trt_file_loads_and_verifies(tmp_path, cli):
     text = "(float[1, 64] {0}) => (float[1, 64] {1}) {{ {1} = MatMul({0}, dense) }}"
     source = graphs.write(tmp_path / "m.onnx", text.format("x", "y"), dense=(64, 64))
     numbered = graphs.write(tmp_path / "n.onnx", text.format("input_0", "output_0"), dense=(64, 64))
-    saved = Torch2trtFile(build(cli, numbered, "--precision", "fp32").read_bytes(), ["input_0"], ["output_0"])
+    saved = Torch2trtFile(
+        build(cli, numbered, "--precision", "fp32").read_bytes(), ["input_0"], ["output_0"]
+    )
     source.with_suffix(".pth").write_bytes(saved.to_bytes())
     assert cli("verify", source.with_suffix(".pth"))["passed"]
     graphs.write(source, text.format("x", "y"), dense=np.eye(64))
