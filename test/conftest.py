@@ -62,6 +62,13 @@ def full_checkpoint(tmp_path_factory):
 
 
 @pytest.fixture
+def few_frames(monkeypatch):
+    """For conversions whose figures are not what is tested."""
+    monkeypatch.setattr("policy_trt.workflows.calibration_frames._SIMULATED", 20)
+    monkeypatch.setattr("policy_trt.workflows.verifier.FRAMES", 20)
+
+
+@pytest.fixture
 def cli():
     """Runs policy-trt with --json, checks the exit status, and returns the object printed."""
     from policy_trt.cli.app import app

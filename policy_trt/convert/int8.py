@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 # The first with a scale for each channel.
 _OLDEST_OPSET = 13
 # The rest of the tolerance is for inputs that calibration did not see.
-_SHARE_OF_TOLERANCE = 0.7
+_SHARE_OF_TOLERANCE = 0.6
 _RANKING_INPUTS = 24
 
 

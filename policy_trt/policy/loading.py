@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from policy_trt.documents import nearest
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
 from policy_trt.extras import require
 from policy_trt.policy.agreement import BundlePrecision, compare
-from policy_trt.policy.bundle import CHECKPOINT, DEMO, ENGINE, TFLITE, Bundle, onnx_name
+from policy_trt.policy.backends import Backend, auto_choices
+from policy_trt.policy.bundle import CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
 from policy_trt.policy.checkpoint import read_checkpoint
 from policy_trt.policy.engine_cache import EngineCache
 from policy_trt.policy.model import Policy
@@ -26,10 +27,6 @@ from policy_trt.runtime.torch2trt_runner import torch2trt_runner
 from policy_trt.storage import sha256
 
 log = logging.getLogger(__name__)
-
-Backend = Literal[
-    "auto", "tensorrt", "torch2trt", "onnx-cuda", "onnx", "litert", "torch-cuda", "torch"
-]
 
 
 def is_torch2trt_file(location: str | Path) -> bool:
@@ -75,7 +72,7 @@ def load_policy(
         return policy
 
     passed_over = ""
-    choices, reason = _auto_choices(bundle, cpu_fallback)
+    choices, reason = auto_choices(bundle, cpu_fallback)
     for choice in choices:
         try:
             policy = _load_bundle(bundle, choice, threads)
@@ -93,19 +90,6 @@ def load_policy(
         f"No GPU backend works here.{passed_over} "
         "Run `policy-trt doctor`, or set backend to onnx to use the CPU."
     )
-
-
-def _auto_choices(bundle: Bundle, cpu_fallback: bool) -> tuple[list[Backend], str]:
-    """What `auto` may take, in order, and why the first is first."""
-    manifest = bundle.manifest
-    if manifest.precision == "int8":
-        return ["onnx"], "The bundle was converted to INT8"
-    if TFLITE not in manifest.files:
-        gpu: list[Backend] = ["tensorrt", "onnx-cuda"]
-        return [*gpu, "onnx"] if cpu_fallback else gpu, "It is the fastest"
-    if any(verdict.subject == ENGINE for verdict in manifest.verification):
-        return ["tensorrt", "litert"] if cpu_fallback else ["tensorrt"], "It is the fastest"
-    return ["litert"], "The bundle was converted for it"
 
 
 def _load_bundle(bundle: Bundle, backend: Backend, threads: int) -> Policy:

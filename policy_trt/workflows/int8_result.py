@@ -36,15 +36,15 @@ class Int8Result:
 
 
 def timed(fp32: bytes | Path, int8: "Quantised", feeds: Sequence[Arrays]) -> Int8Result:
-    """Medians on one thread. The two take turns, so that other load falls on both alike."""
+    """Medians of one thread's CPU time, taken in turns, so that other load counts for little."""
     runners = [OnnxRunner(model, threads=1) for model in (fp32, int8.model)]
     seconds: list[float] = []
     for turn, feed in enumerate(islice(cycle(feeds), _RUNS)):
         if turn >= _LEAST_RUNS and sum(seconds) > _PATIENCE_S:
             break
         for runner in runners:
-            start = time.perf_counter()
+            start = time.thread_time()
             runner.run(feed)
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.thread_time() - start)
     fp32_ms, int8_ms = 1000 * np.median(np.reshape(seconds, (-1, 2)), axis=0)
     return Int8Result(int8, len(feeds), runners[0].description, float(fp32_ms), float(int8_ms))

@@ -56,6 +56,7 @@ def test_a_full_size_checkpoint_converts_and_plans_as_upstream(
 @needs.builder
 @needs.no_gpu
 @pytest.mark.parametrize("via", ["onnx", pytest.param("torch2trt", marks=needs.torch2trt)])
+@pytest.mark.usefixtures("few_frames")
 def test_an_engine_that_cannot_run_is_unverified(via, tmp_path, cli):
     bundle = tmp_path / "bundle"
     result = cli("convert", "demo", "-o", bundle, "--via", via, "--target", "torch2trt")
@@ -70,6 +71,7 @@ def test_an_engine_that_cannot_run_is_unverified(via, tmp_path, cli):
     assert cli("verify", bundle)["unverified"] == ["TensorRT engine", "yopo_trt.pth"]
 
 
+@pytest.mark.usefixtures("few_frames")
 def test_a_failed_conversion_leaves_the_earlier_bundle_whole(demo_copy, cli):
     before = contents(demo_copy.parent)
     result = cli(
@@ -79,6 +81,7 @@ def test_a_failed_conversion_leaves_the_earlier_bundle_whole(demo_copy, cli):
     assert contents(demo_copy.parent) == before
 
 
+@pytest.mark.usefixtures("few_frames")
 def test_an_interrupted_conversion_leaves_the_earlier_bundle_whole(demo_copy, monkeypatch):
     before, rename = contents(demo_copy.parent), Path.rename
 
@@ -93,6 +96,7 @@ def test_an_interrupted_conversion_leaves_the_earlier_bundle_whole(demo_copy, mo
     assert contents(demo_copy.parent) == before
 
 
+@pytest.mark.usefixtures("few_frames")
 def test_converting_again_keeps_the_users_own_files(demo_copy, cli):
     (demo_copy / "notes.txt").write_text("flew well")
     cli("convert", demo_copy / "checkpoint.pth", "-o", demo_copy, "--target", "onnx")
@@ -107,6 +111,7 @@ def test_a_folder_that_is_no_bundle_is_not_replaced(tmp_path, cli):
     assert "not a bundle" in cli("convert", "demo", "-o", tmp_path, status=2)["error"]
 
 
+@pytest.mark.usefixtures("few_frames")
 def test_a_changed_network_comes_in_as_onnx(tmp_path, cli, demo_policy):
     model = onnx.load_from_string(open_source(DEMO_FOLDER / "checkpoint.pth", None, None).onnx)
     model = onnx.compose.add_prefix(model, "mine_")

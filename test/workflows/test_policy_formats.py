@@ -10,21 +10,16 @@ from policy_trt.errors import UnavailableError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
-from policy_trt.workflows import calibration_frames, verifier
+from policy_trt.workflows import calibration_frames
 from policy_trt.workflows.calibration_frames import FrameSource
 
 pytest.importorskip("torch", reason="needs torch, from the convert extra")
 
 from support import graphs
 
+pytestmark = pytest.mark.usefixtures("few_frames")
 SPEC = Bundle.open("demo").spec
 GEOMETRY = ("--config", DEMO_FOLDER / "checkpoint.yaml", "--generation", 2)
-
-
-@pytest.fixture(autouse=True)
-def _few_frames(monkeypatch):
-    monkeypatch.setattr(calibration_frames, "_SIMULATED", 20)
-    monkeypatch.setattr(verifier, "FRAMES", 20)
 
 
 @pytest.fixture
@@ -132,6 +127,13 @@ def test_a_bag_needs_only_depth(tmp_path):
             bag.image(index, distance=index + 2)
     used, held_back = own_depths(bag.path)
     assert [depth.mean() for depth in used + held_back] == pytest.approx([2, 3, 4, 5, 6], abs=0.03)
+
+
+def test_a_flight_log_serves_as_a_bag(tmp_path, demo_policy):
+    bags = pytest.importorskip("recordings.bags", reason="needs the bags extra")
+    bags.logged_trip(demo_policy, tmp_path).go().fly(0.4).pilot.close()
+    used, held_back = own_depths(tmp_path)
+    assert len(used) > len(held_back) > 0
 
 
 @pytest.mark.parametrize(
