@@ -66,7 +66,7 @@ class FrameWorker:
         return self._reader.coverage if self._reader else None
 
     def _reader_for(self, frame: DepthFrame) -> DepthReader:
-        kind = (frame.pixels.shape, frame.pixels.dtype, frame.camera)
+        kind = (frame.pixels.shape, frame.camera)
         if self._reader is not None and kind == self._reader_is_for:
             return self._reader
         height, width = frame.pixels.shape
@@ -75,7 +75,7 @@ class FrameWorker:
             camera = camera.resized(width, height)
         if self._upside_down:
             camera = replace(camera, cx=width - 1 - camera.cx, cy=height - 1 - camera.cy)
-        self._reader = DepthReader(self._spec, camera, frame.pixels.dtype, self._rules)
+        self._reader = DepthReader(self._spec, camera, self._rules)
         self._reader_is_for = kind
         return self._reader
 
@@ -95,7 +95,8 @@ class FrameWorker:
                 pixels[::-1, ::-1],
                 Pose(camera.position, camera.rotation * (1, -1, -1)),
             )
-        reading = self._reader_for(frame).read(pixels, camera)
+        reader = self._reader_for(frame)
+        reading = reader.read(pixels)
         if reading.valid_fraction < self._settings.min_valid_fraction:
             reason = (
                 f"under {self._settings.min_valid_fraction:.0%} of the depth image has a reading; "
@@ -103,10 +104,17 @@ class FrameWorker:
             )
             return Findings(failure=Status(State.DEPTH_INVALID, reason))
         if goal is None:
-            return Findings(reading.view)
+            return Findings(reader.view(pixels, camera))
         situation = familiar_situation(self._spec, start, goal, camera.rotation, speed)
-        proposal = self._proposer.propose(reading.network_input, camera.rotation, situation, speed)
-        return _if_finite(reading.view, proposal, camera)
+        views: list[View] = []
+        proposal = self._proposer.propose(
+            reading.network_input,
+            camera.rotation,
+            situation,
+            speed,
+            meanwhile=lambda: views.append(reader.view(pixels, camera)),
+        )
+        return _if_finite(views[0], proposal, camera)
 
     def examine_as_upstream(
         self,

@@ -15,6 +15,14 @@ _Path: TypeAlias = tuple[ndarray, float, float, float]
 _Limits: TypeAlias = ndarray
 # Radius, preferred clearance, blind radius, reaction time, and views from the newest back.
 _Guard: TypeAlias = tuple[float, float, float, float, list[_View]]
+# The image's shape; DepthRules and the rest of Grid in kernel.h; bool masks of pixels and cells.
+_Reader: TypeAlias = tuple[
+    tuple[int, int],
+    tuple[float, float, float, int, bool],
+    tuple[int, float, float, float, float],
+    ndarray | None,
+    ndarray,
+]
 
 def join(start: ndarray, end: ndarray, duration: float, out: ndarray, /) -> ndarray: ...
 def flown_state(path: _Path, elapsed: float, out: ndarray, /) -> ndarray: ...
@@ -24,16 +32,14 @@ def arrive(
 def brake_sooner(
     limits: _Limits, path: _Path, elapsed: float, quickest: float, /
 ) -> float | None: ...
-def read_depth(
+def network_input(
     pixels: ndarray,
-    rules: tuple[float, float, float, int, bool],  # as DepthRules in kernel.h
-    grid: tuple[int, int, int, float, float, float, float],  # as Grid in kernel.h
-    tables: tuple[ndarray | None, ndarray, ndarray, ndarray],  # masked pixels and cells; sampling
-    position: ndarray,
-    rotation: ndarray,
-    network_input: ndarray,
+    reader: _Reader,
+    sampling: tuple[ndarray, ndarray, ndarray],  # bool rows read; int32 rows and columns shown
+    out: ndarray,  # float32
     /,
-) -> tuple[int, _View]: ...
+) -> int: ...  # how many of its pixels have a reading
+def view(pixels: ndarray, reader: _Reader, position: ndarray, rotation: ndarray, /) -> _View: ...
 def dismiss_suspects(views: list[_View], /) -> None: ...
 def judge(guard: _Guard, path: _Path, lookahead: float, /) -> float | None: ...
 def end_states(

@@ -76,3 +76,46 @@ static int to_guard(PyObject *tuple, void *result) {
     return PyArg_Parse(tuple, "(ddddO&)", &guard->radius, &guard->preferred_clearance,
                        &guard->blind_radius, &guard->reaction_time, to_views, &guard->views);
 }
+
+enum { PIXELS, MASK, MASKED_CELLS, FRAME_BUFFERS };
+
+typedef struct {
+    Image image;
+    DepthRules rules;
+    Grid grid;
+    Py_buffer buffer[FRAME_BUFFERS];
+} Frame;
+
+/* `frame` starts zeroed, and its buffers must be released whatever the outcome. */
+static bool borrow_frame(PyObject *pixels, PyObject *reader, Frame *frame) {
+    DepthRules *rules = &frame->rules;
+    Grid *grid = &frame->grid;
+    Py_buffer *buffer = frame->buffer;
+    PyObject *mask, *masked_cells;
+    int height, width;
+    if (!PyArg_Parse(reader, "((ii)(fffip)(idddd)OO)", &height, &width, &rules->min_range,
+                     &rules->trusted_range, &rules->policy_range, &rules->small_hole_cells,
+                     &rules->trust_enclosed_holes, &grid->cell, &grid->fx, &grid->fy, &grid->cx,
+                     &grid->cy, &mask, &masked_cells) ||
+        PyObject_GetBuffer(pixels, &buffer[PIXELS], PyBUF_RECORDS_RO))
+        return false;
+    /* NumPy puts a byte order in front of the format of an unaligned or foreign array. */
+    const Py_buffer *image = &buffer[PIXELS];
+    const bool in_metres = !strcmp(image->format, "f");
+    if (!(in_metres || !strcmp(image->format, "H")) || image->ndim != 2 ||
+        image->shape[0] != height || image->shape[1] != width ||
+        GREATER(height, width) > MAX_SIDE || grid->cell < 1) {
+        PyErr_Format(PyExc_ValueError,
+                     "the kernel needs an aligned %dx%d image of uint16 or float32", width, height);
+        return false;
+    }
+    grid->rows = (height - 1) / grid->cell + 1;
+    grid->columns = (width - 1) / grid->cell + 1;
+    if ((mask != Py_None && !borrow(mask, &buffer[MASK], PLAIN, "?", height * width)) ||
+        !borrow(masked_cells, &buffer[MASKED_CELLS], PLAIN, "?", grid->rows * grid->columns))
+        return false;
+    grid->masked = buffer[MASKED_CELLS].buf;
+    frame->image = (Image){image->buf, image->strides[0], image->strides[1], height,
+                           width,      in_metres,         buffer[MASK].buf};
+    return true;
+}

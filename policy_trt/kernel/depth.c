@@ -38,7 +38,8 @@ DEFINE_PLAIN_ROW(row_of_millimetres, uint16_t)
 DEFINE_PLAIN_ROW(row_of_metres, float)
 
 /* The nearest depth in each column of the rows from `top` up to `bottom`. */
-static inline void nearest_in_band(const Image *image, const DepthRules *rules, int top, int bottom,
+static inline void nearest_in_band(const Image *image, const DepthRules *rules,
+                                   const bool *rows_read, int top, int bottom,
                                    float *restrict nearest) {
     const int width = image->width;
     const float min_range = rules->min_range, range = rules->policy_range;
@@ -46,6 +47,7 @@ static inline void nearest_in_band(const Image *image, const DepthRules *rules, 
         float copy[MAX_SIDE];
         for (int x = 0; x < width; x++) nearest[x] = INFINITY;
         for (int row = top; row < bottom; row++) {
+            if (rows_read && !rows_read[row]) continue;
             const float *pixels = row_of_metres(image, row, copy);
             for (int x = 0; x < width; x++)
                 nearest[x] = LESSER(from_metres(pixels[x], min_range, range), nearest[x]);
@@ -56,6 +58,7 @@ static inline void nearest_in_band(const Image *image, const DepthRules *rules, 
     uint16_t copy[MAX_SIDE], least[MAX_SIDE];
     memset(least, 0xff, width * sizeof *least);
     for (int row = top; row < bottom; row++) {
+        if (rows_read && !rows_read[row]) continue;
         const uint16_t *pixels = row_of_millimetres(image, row, copy);
         for (int x = 0; x < width; x++) least[x] = LESSER((uint16_t)(pixels[x] - 1), least[x]);
     }
@@ -64,7 +67,7 @@ static inline void nearest_in_band(const Image *image, const DepthRules *rules, 
 
 /* Each cell's nearest depth, so that no reading, however thin, is lost. */
 VECTORISED void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
-                                 float *nearest) {
+                                 const bool *rows_read, float *nearest) {
     const int cell = grid->cell;
     for (int row = 0; row < grid->rows; row++) {
         /* Positive floats sort as their bits do, and the least of integers vectorises. */
@@ -72,8 +75,8 @@ VECTORISED void nearest_in_cells(const Image *image, const DepthRules *rules, co
             float depth[MAX_SIDE];
             int32_t bits[MAX_SIDE];
         } band;
-        nearest_in_band(image, rules, row * cell, LESSER((row + 1) * cell, image->height),
-                        band.depth);
+        nearest_in_band(image, rules, rows_read, row * cell,
+                        LESSER((row + 1) * cell, image->height), band.depth);
         for (int column = 0; column < grid->columns; column++) {
             const int left = column * cell, right = LESSER(left + cell, image->width);
             int32_t least = INT32_MAX;
@@ -107,6 +110,7 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
             float shown[MAX_SIDE];
             for (int column = 0; column < grid->columns; column++)
                 shown[column] = shown_for_hole(belief, band * grid->columns + column, range);
+#pragma GCC unroll 8
             for (int x = 0; x < width; x++) fill[x] = shown[cell_columns[x]];
             filled_band = band;
         }
@@ -115,11 +119,13 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
         if (image->in_metres) {
             float copy[MAX_SIDE];
             const float *pixels = row_of_metres(image, row, copy);
+#pragma GCC unroll 8
             for (int x = 0; x < width; x++) depth[x] = pixels[columns[x]];
             for (int x = 0; x < width; x++) depth[x] = from_metres(depth[x], min_range, range);
         } else {
             uint16_t copy[MAX_SIDE], picked[MAX_SIDE];
             const uint16_t *pixels = row_of_millimetres(image, row, copy);
+#pragma GCC unroll 8
             for (int x = 0; x < width; x++) picked[x] = pixels[columns[x]];
             for (int x = 0; x < width; x++) depth[x] = from_millimetres(picked[x], range);
         }

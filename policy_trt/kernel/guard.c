@@ -40,41 +40,7 @@ typedef struct {
     float low[3], high[3], xyz[3][LANES];
 } Stretch;
 
-/* Lowers the squared distance from each point to the nearest in `count` blocks. `shift` takes the
- * points into the blocks' frame. */
-static inline void approach(const Stretch *stretch, const float shift[3], const Block *blocks,
-                            int count, float enough_squared, float squared[restrict LANES]) {
-    float low[3], high[3];
-    for (int axis = 0; axis < 3; axis++) {
-        low[axis] = stretch->low[axis] + shift[axis];
-        high[axis] = stretch->high[axis] + shift[axis];
-    }
-    for (const Block *block = blocks; block < blocks + count; block++) {
-        float apart = 0;
-        for (int axis = 0; axis < 3; axis++) {
-            const float along = gap(low[axis], high[axis], block->low[axis], block->high[axis]);
-            apart += along * along;
-        }
-        if (apart >= enough_squared) continue;
-#pragma GCC unroll 1 /* Unrolled, it would not be vectorised. */
-        for (int i = 0; i < LANES; i++) {
-            const float x = stretch->xyz[0][i] + shift[0], y = stretch->xyz[1][i] + shift[1];
-            const float z = stretch->xyz[2][i] + shift[2];
-            float least = squared[i];
-#pragma GCC unroll 16
-            for (int j = 0; j < BLOCK_POINTS; j++) {
-                const float dx = x - block->xyz[0][j], dy = y - block->xyz[1][j];
-                const float dz = z - block->xyz[2][j];
-                least = LESSER(dx * dx + dy * dy + dz * dz, least);
-            }
-            squared[i] = least;
-        }
-    }
-}
-
-/* The distance from each of up to LANES points to the nearest obstacle, or `enough` if less. */
-VECTORISED static void clearances(const Views *views, const double (*points)[3], int count,
-                                  double enough, double result[LANES]) {
+static inline Stretch stretch_of(const double (*points)[3], int count) {
     Stretch stretch = {0};
     for (int axis = 0; axis < 3; axis++)
         for (int i = 0; i < count; i++) {
@@ -82,53 +48,106 @@ VECTORISED static void clearances(const Views *views, const double (*points)[3],
             stretch.low[axis] = LESSER(offset, stretch.low[axis]);
             stretch.high[axis] = GREATER(offset, stretch.high[axis]);
         }
-    float squared[LANES];
-    for (int i = 0; i < LANES; i++) squared[i] = enough * enough;
-    for (int i = 0; i < views->count; i++) {
-        const View *view = views->view[i];
-        float shift[3];
-        for (int axis = 0; axis < 3; axis++) shift[axis] = points[0][axis] - view->position[axis];
-        const int blocks = i ? view->remembered : view->blocks;
-        approach(&stretch, shift, view->block, blocks, enough * enough, squared);
-    }
-    for (int i = 0; i < count; i++) result[i] = sqrt(squared[i]);
+    return stretch;
 }
 
-/* Whether the path can be flown as far as its stop, and for at least `lookahead`. If so, `room`
- * is its clearance up to the horizon, or the preferred clearance if that is less. */
+/* The least squared distance between them. `shift` takes the stretch into the block's frame. */
+static inline float squared_between(const Stretch *stretch, const float shift[3],
+                                    const Block *block) {
+    /* Positive floats sort as their bits do, and the least of integers vectorises. */
+    union {
+        float squared;
+        int32_t bits;
+    } least = {INFINITY};
+#pragma GCC unroll 1 /* Unrolled, it would not be vectorised. */
+    for (int i = 0; i < LANES; i++) {
+        const float x = stretch->xyz[0][i] + shift[0], y = stretch->xyz[1][i] + shift[1];
+        const float z = stretch->xyz[2][i] + shift[2];
+        __typeof__(least) own = {INFINITY};
+#pragma GCC unroll 16
+        for (int j = 0; j < BLOCK_POINTS; j++) {
+            const float dx = x - block->xyz[0][j], dy = y - block->xyz[1][j];
+            const float dz = z - block->xyz[2][j];
+            own.squared = LESSER(dx * dx + dy * dy + dz * dz, own.squared);
+        }
+        least.bits = LESSER(own.bits, least.bits);
+    }
+    return least.squared;
+}
+
+/* The least distance from any of the points to an obstacle, or `enough` if that is less. Once it
+ * is known to be under `too_near`, the search is given up. */
+VECTORISED static double clearance(const Views *views, const double (*points)[3], int count,
+                                   double enough, double too_near) {
+    const float unbeaten = enough * enough, give_up = too_near * fabs(too_near);
+    float least = unbeaten;
+    /* The far end first: that is where a path usually fails. */
+    for (int end = count; end > 0; end -= LANES) {
+        const int first = GREATER(end - LANES, 0);
+        const Stretch stretch = stretch_of(points + first, end - first);
+        for (int i = 0; i < views->count; i++) {
+            const View *view = views->view[i];
+            float shift[3], low[3], high[3];
+            for (int axis = 0; axis < 3; axis++) {
+                shift[axis] = points[first][axis] - view->position[axis];
+                low[axis] = stretch.low[axis] + shift[axis];
+                high[axis] = stretch.high[axis] + shift[axis];
+            }
+            const Block *last = view->block + (i ? view->remembered : view->blocks);
+            for (const Block *block = view->block; block < last; block++) {
+                float apart = 0;
+                for (int axis = 0; axis < 3; axis++) {
+                    const float along =
+                        gap(low[axis], high[axis], block->low[axis], block->high[axis]);
+                    apart += along * along;
+                }
+                if (apart >= least) continue;
+                const float squared = squared_between(&stretch, shift, block);
+                least = LESSER(squared, least);
+                if (least < give_up) return sqrt(least);
+            }
+        }
+    }
+    return least < unbeaten ? sqrt(least) : enough;
+}
+
+static bool is_seen(const Guard *guard, const Samples *samples) {
+    for (int i = 0; i < samples->committed; i++) {
+        const bool too_near_to_see =
+            distance(samples->point[i], samples->point[0]) <= guard->blind_radius;
+        if (!too_near_to_see && !seen_empty(&guard->views, samples->point[i])) return false;
+    }
+    return true;
+}
+
+/* Whether the path can be flown as far as its stop, and for at least `lookahead`, with more than
+ * `room`. If so, `room` becomes its clearance up to the horizon, at most the preferred one. */
 bool judge(Guard *guard, const Path *path, double lookahead, double *room,
            double horizon_point[3]) {
-    const Views *views = &guard->views;
     Samples samples;
     sample_path(guard, path, lookahead, &samples);
-    if (!samples.committed) return false;
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
-    if (lookahead < INFINITY && !(samples.farthest >= LESSER(lookahead, 2 * MIN_LOOKAHEAD_M)))
-        return false;
-    for (int i = 0; i < samples.committed; i++) {
-        const bool too_near_to_see =
-            distance(samples.point[i], samples.point[0]) <= guard->blind_radius;
-        if (!too_near_to_see && !seen_empty(views, samples.point[i])) return false;
-    }
+    const bool leads_on =
+        lookahead == INFINITY || samples.farthest >= LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
+    if (!samples.committed || !leads_on || !is_seen(guard, &samples)) return false;
 
     /* What is already beside the vehicle is the same for every path. From inside the margin, a
      * path may leave, but may come no nearer. */
-    double found[LANES];
-    if (guard->clearance_at_start < 0) {
-        clearances(views, samples.point, 1, guard->preferred_clearance + 2 * NEARER_M, found);
-        guard->clearance_at_start = found[0];
-    }
-    const double at_start = guard->clearance_at_start, nearer = at_start - NEARER_M;
-    *room = guard->preferred_clearance;
-    for (int first = 1; first < samples.considered; first += LANES) {
-        const int count = LESSER(samples.considered - first, LANES);
-        clearances(views, samples.point + first, count, at_start, found);
-        for (int i = 0; i < count; i++) {
-            if (found[i] >= nearer) continue;
-            if (first + i < samples.committed && !(found[i] >= guard->radius)) return false;
-            *room = LESSER(found[i], *room);
-        }
-    }
+    const Views *views = &guard->views;
+    const double preferred = guard->preferred_clearance;
+    if (guard->clearance_at_start < 0)
+        guard->clearance_at_start = clearance(views, samples.point, 1, preferred + NEARER_M, 0);
+    const double nearer = GREATER(LESSER(guard->clearance_at_start - NEARER_M, preferred), 0);
+
+    const int committed = samples.committed, beyond = samples.considered - committed;
+    const double needed = LESSER(GREATER(guard->radius, *room), nearer);
+    double least = clearance(views, samples.point, committed, nearer, needed);
+    if (!(least >= needed)) return false;
+    least = clearance(views, samples.point + committed, beyond, least, LESSER(*room, least));
+    const double own_room = least < nearer ? least : preferred;
+    if (!(own_room > *room)) return false;
+
+    *room = own_room;
     for (int axis = 0; axis < 3; axis++)
         horizon_point[axis] = samples.point[samples.considered - 1][axis];
     return true;

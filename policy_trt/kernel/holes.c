@@ -93,22 +93,26 @@ static void guess_from_beneath(const Grid *grid, Belief belief) {
     }
 }
 
-/* `nearest` is each cell's nearest reading, or infinity. Returns false if memory ran out. */
-bool believe(const float *nearest, const DepthRules *rules, const Grid *grid, Belief belief) {
+/* From the rows to be read, or from all if that is NULL. The result's `depth` is NULL if memory ran
+ * out. Freeing it frees the whole belief. */
+Belief new_belief(const Image *image, const DepthRules *rules, const Grid *grid,
+                  const bool *rows_read) {
     const int rows = grid->rows, columns = grid->columns, small = rules->small_hole_cells;
-    bool *is_long = calloc(rows * columns, sizeof *is_long);
-    int *stack = malloc(rows * columns * sizeof *stack);
-    const bool has_memory = is_long && stack;
-    if (has_memory) {
-        for (int row = 0; row < rows; row++)
-            mark_long_holes(nearest + row * columns, columns, 1, small, is_long + row * columns);
-        for (int column = 0; column < columns; column++)
-            mark_long_holes(nearest + column, rows, columns, small, is_long + column);
-        borrow_readings(nearest, is_long, rules, grid, belief);
-        mark_open_holes(rules, grid, belief, stack);
-        guess_from_beneath(grid, belief);
-    }
-    free(is_long);
-    free(stack);
-    return has_memory;
+    const size_t cells = (size_t)rows * columns;
+    float *depth = calloc(cells, 2 * sizeof(float) + sizeof(int) + sizeof(bool) + sizeof(uint8_t));
+    if (!depth) return (Belief){0};
+    float *nearest = depth + cells;
+    int *stack = (int *)(nearest + cells);
+    bool *is_long = (bool *)(stack + cells);
+    const Belief belief = {depth, (uint8_t *)(is_long + cells)};
+
+    nearest_in_cells(image, rules, grid, rows_read, nearest);
+    for (int row = 0; row < rows; row++)
+        mark_long_holes(nearest + row * columns, columns, 1, small, is_long + row * columns);
+    for (int column = 0; column < columns; column++)
+        mark_long_holes(nearest + column, rows, columns, small, is_long + column);
+    borrow_readings(nearest, is_long, rules, grid, belief);
+    mark_open_holes(rules, grid, belief, stack);
+    guess_from_beneath(grid, belief);
+    return belief;
 }

@@ -104,8 +104,9 @@ typedef struct {
 } Sampling;
 
 void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
-                      float *nearest);
-bool believe(const float *nearest, const DepthRules *rules, const Grid *grid, Belief belief);
+                      const bool *rows_read, float *nearest);
+Belief new_belief(const Image *image, const DepthRules *rules, const Grid *grid,
+                  const bool *rows_read);
 int resample(const Image *image, const DepthRules *rules, const Grid *grid, Belief belief,
              const Sampling *sampling, float *network_input);
 

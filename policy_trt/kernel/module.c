@@ -51,99 +51,66 @@ static PyObject *py_brake_sooner(PyObject *module, PyObject *arguments) {
 
 /* Depth images. */
 
-static bool borrow_image(PyObject *array, Py_buffer *buffer, Image *image) {
-    if (PyObject_GetBuffer(array, buffer, PyBUF_RECORDS_RO)) return false;
-    /* NumPy puts a byte order in front of the format of an unaligned or foreign array. */
-    const bool in_metres = !strcmp(buffer->format, "f");
-    if (buffer->ndim != 2 || !(in_metres || !strcmp(buffer->format, "H")) ||
-        GREATER(buffer->shape[0], buffer->shape[1]) > MAX_SIDE) {
-        PyErr_SetString(PyExc_ValueError, "the kernel needs an aligned uint16 or float32 image");
-        return false;
-    }
-    *image = (Image){buffer->buf,
-                     buffer->strides[0],
-                     buffer->strides[1],
-                     buffer->shape[0],
-                     buffer->shape[1],
-                     in_metres,
-                     NULL};
-    return true;
-}
-
 static bool are_indices(const int32_t *indices, Py_ssize_t count, int size) {
     bool all = count <= MAX_SIDE;
     for (Py_ssize_t i = 0; i < count; i++) all &= indices[i] >= 0 && indices[i] < size;
+    if (!all) PyErr_SetString(PyExc_ValueError, "the tables sample outside the image");
     return all;
 }
 
-static bool fit_together(const Image *image, const Grid *grid, const Sampling *sampling) {
-    const int cell = grid->cell;
-    if (cell > 0 && cell <= MAX_SIDE && grid->rows == (image->height + cell - 1) / cell &&
-        grid->columns == (image->width + cell - 1) / cell &&
-        are_indices(sampling->rows, sampling->height, image->height) &&
-        are_indices(sampling->columns, sampling->width, image->width))
-        return true;
-    PyErr_SetString(PyExc_ValueError, "the image is not of the size that the tables were made for");
-    return false;
-}
-
-static void free_view(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, VIEW)); }
-
-static PyObject *read_image(const Image *image, const DepthRules *rules, const Grid *grid,
-                            const Sampling *sampling, const double position[3],
-                            const double rotation[3][3], float *network_input) {
-    const size_t cells = (size_t)grid->rows * grid->columns;
-    float *nearest = malloc(cells * (2 * sizeof(float) + 1));
-    if (!nearest) return PyErr_NoMemory();
-    const Belief belief = {nearest + cells, (uint8_t *)(nearest + 2 * cells)};
-    View *view = NULL;
-    int readings = 0;
-    Py_BEGIN_ALLOW_THREADS
-    nearest_in_cells(image, rules, grid, nearest);
-    if (believe(nearest, rules, grid, belief)) {
-        readings = resample(image, rules, grid, belief, sampling, network_input);
-        view = new_view(rules, grid, belief, position, rotation);
-    }
-    Py_END_ALLOW_THREADS
-    free(nearest);
-    if (!view) return PyErr_NoMemory();
-    return Py_BuildValue("iN", readings, PyCapsule_New(view, VIEW, free_view));
-}
-
-static PyObject *py_read_depth(PyObject *module, PyObject *arguments) {
-    enum { PIXELS, MASK, MASKED_CELLS, ROWS, COLUMNS, OUT, ARRAYS };
-    PyObject *array[ARRAYS], *result = NULL;
+static PyObject *py_network_input(PyObject *module, PyObject *arguments) {
+    enum { ROWS_READ, ROWS, COLUMNS, OUT, ARRAYS };
+    PyObject *pixels, *reader, *array[ARRAYS], *result = NULL;
     Py_buffer buffer[ARRAYS] = {0};
-    Image image;
-    DepthRules rules;
-    Grid grid;
-    double position[3], rotation[3][3];
-    if (!PyArg_ParseTuple(arguments, "O(fffip)(iiidddd)(OOOO)O&O&O", &array[PIXELS],
-                          &rules.min_range, &rules.trusted_range, &rules.policy_range,
-                          &rules.small_hole_cells, &rules.trust_enclosed_holes, &grid.rows,
-                          &grid.columns, &grid.cell, &grid.fx, &grid.fy, &grid.cx, &grid.cy,
-                          &array[MASK], &array[MASKED_CELLS], &array[ROWS], &array[COLUMNS],
-                          to_vector, position, to_matrix, rotation, &array[OUT]))
-        return NULL;
-    if (borrow_image(array[PIXELS], &buffer[PIXELS], &image) &&
-        (array[MASK] == Py_None ||
-         borrow(array[MASK], &buffer[MASK], PLAIN, "?", image.height * image.width)) &&
-        borrow(array[MASKED_CELLS], &buffer[MASKED_CELLS], PLAIN, "?",
-               (Py_ssize_t)grid.rows * grid.columns) &&
+    Frame frame = {0};
+    if (PyArg_ParseTuple(arguments, "OO(OOO)O", &pixels, &reader, &array[ROWS_READ], &array[ROWS],
+                         &array[COLUMNS], &array[OUT]) &&
+        borrow_frame(pixels, reader, &frame) &&
+        borrow(array[ROWS_READ], &buffer[ROWS_READ], PLAIN, "?", frame.image.height) &&
         borrow(array[ROWS], &buffer[ROWS], PLAIN, "i", -1) &&
         borrow(array[COLUMNS], &buffer[COLUMNS], PLAIN, "i", -1)) {
         const Sampling sampling = {buffer[ROWS].len / sizeof(int32_t),
                                    buffer[COLUMNS].len / sizeof(int32_t), buffer[ROWS].buf,
                                    buffer[COLUMNS].buf};
-        image.mask = buffer[MASK].buf;
-        grid.masked = buffer[MASKED_CELLS].buf;
-        if (fit_together(&image, &grid, &sampling) &&
+        if (are_indices(sampling.rows, sampling.height, frame.image.height) &&
+            are_indices(sampling.columns, sampling.width, frame.image.width) &&
             borrow(array[OUT], &buffer[OUT], PLAIN | PyBUF_WRITABLE, "f",
-                   sampling.height * sampling.width))
-            result =
-                read_image(&image, &rules, &grid, &sampling, position, rotation, buffer[OUT].buf);
+                   sampling.height * sampling.width)) {
+            int readings = -1;
+            Py_BEGIN_ALLOW_THREADS
+            const Belief belief =
+                new_belief(&frame.image, &frame.rules, &frame.grid, buffer[ROWS_READ].buf);
+            if (belief.depth)
+                readings = resample(&frame.image, &frame.rules, &frame.grid, belief, &sampling,
+                                    buffer[OUT].buf);
+            free(belief.depth);
+            Py_END_ALLOW_THREADS
+            result = readings < 0 ? PyErr_NoMemory() : PyLong_FromLong(readings);
+        }
     }
     release(buffer, ARRAYS);
+    release(frame.buffer, FRAME_BUFFERS);
+    return result;
+}
+
+static void free_view(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, VIEW)); }
+
+static PyObject *py_view(PyObject *module, PyObject *arguments) {
+    PyObject *pixels, *reader, *result = NULL;
+    Frame frame = {0};
+    double position[3], rotation[3][3];
+    if (PyArg_ParseTuple(arguments, "OOO&O&", &pixels, &reader, to_vector, position, to_matrix,
+                         rotation) &&
+        borrow_frame(pixels, reader, &frame)) {
+        View *view = NULL;
+        Py_BEGIN_ALLOW_THREADS
+        const Belief belief = new_belief(&frame.image, &frame.rules, &frame.grid, NULL);
+        if (belief.depth) view = new_view(&frame.rules, &frame.grid, belief, position, rotation);
+        free(belief.depth);
+        Py_END_ALLOW_THREADS
+        result = view ? PyCapsule_New(view, VIEW, free_view) : PyErr_NoMemory();
+    }
+    release(frame.buffer, FRAME_BUFFERS);
     return result;
 }
 
@@ -159,7 +126,7 @@ static PyObject *py_dismiss_suspects(PyObject *module, PyObject *list) {
 static PyObject *py_judge(PyObject *module, PyObject *arguments) {
     Guard guard;
     Path path;
-    double lookahead, room, horizon_point[3];
+    double lookahead, room = -1, horizon_point[3];
     if (!PyArg_ParseTuple(arguments, "O&O&d", to_guard, &guard, to_path, &path, &lookahead))
         return NULL;
     if (!judge(&guard, &path, lookahead, &room, horizon_point)) Py_RETURN_NONE;
@@ -227,7 +194,8 @@ static PyMethodDef functions[] = {
     {"flown_state", py_flown_state, METH_VARARGS, NULL},
     {"arrive", py_arrive, METH_VARARGS, NULL},
     {"brake_sooner", py_brake_sooner, METH_VARARGS, NULL},
-    {"read_depth", py_read_depth, METH_VARARGS, NULL},
+    {"network_input", py_network_input, METH_VARARGS, NULL},
+    {"view", py_view, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
     {"end_states", py_end_states, METH_VARARGS, NULL},

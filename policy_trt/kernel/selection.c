@@ -43,7 +43,7 @@ static int next_in_rank(const Proposal *proposal, int last) {
 int best_clear(const Limits *limits, Guard *guard, const Proposal *proposal, const State *start,
                const Demand *demand, Path *best) {
     const Path least = *best;
-    double most_room = -INFINITY;
+    double most_room = -1;
     int best_cell = -1;
     for (int cell = next_in_rank(proposal, -1); cell >= 0; cell = next_in_rank(proposal, cell)) {
         State end = proposal->ends[cell];
@@ -51,10 +51,10 @@ int best_clear(const Limits *limits, Guard *guard, const Proposal *proposal, con
         Path path = least;
         if (!fit(limits, start, end, &path)) continue;
 
-        double room = 0;
+        double room = most_room;
         State reached = unbraked_state(&path, path.duration);
         if (guard && !judge(guard, &path, demand->lookahead, &room, reached.position)) continue;
-        if (room > most_room && distance(reached.position, demand->goal) < demand->within) {
+        if (distance(reached.position, demand->goal) < demand->within) {
             most_room = room;
             best_cell = cell;
             *best = path;

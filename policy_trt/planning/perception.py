@@ -29,46 +29,47 @@ class DepthRules:
 class Reading(NamedTuple):
     network_input: np.ndarray
     valid_fraction: float
-    view: View
 
 
 class DepthReader:
-    """Holds the index tables for one camera and pixel type."""
+    """Holds the index tables for one camera."""
 
-    def __init__(
-        self, spec: PolicySpec, camera: Camera, dtype: np.dtype, rules: DepthRules
-    ) -> None:
-        self.camera, self.dtype = camera, dtype
+    def __init__(self, spec: PolicySpec, camera: Camera, rules: DepthRules) -> None:
+        self.camera = camera
         self._spec, self._shape = spec, spec.input_shapes["depth"]
+        cell = max(1, round(CELL_RAD * min(camera.fx, camera.fy)))
+        cells, mask = camera.binned(cell), self._fitted_mask(rules.mask)
+        tops, lefts = np.arange(0, camera.height, cell), np.arange(0, camera.width, cell)
         small_cells = int(math.radians(rules.max_hole_deg) / CELL_RAD)
         ranges = (rules.min_range, rules.trusted_range, spec.depth_range_m)
-        self._rules = (*ranges, small_cells, rules.trust_enclosed_holes)
+        self._packed = (
+            (camera.height, camera.width),
+            (*ranges, small_cells, rules.trust_enclosed_holes),
+            (cell, cells.fx, cells.fy, cells.cx, cells.cy),
+            mask if mask.any() else None,
+            np.logical_and.reduceat(np.logical_and.reduceat(mask, tops, axis=0), lefts, axis=1),
+        )
 
-        cell = max(1, round(CELL_RAD * min(camera.fx, camera.fy)))
-        cells = camera.binned(cell)
-        self._grid = (cells.height, cells.width, cell, cells.fx, cells.fy, cells.cx, cells.cy)
-
-        mask = self._fitted_mask(rules.mask)
-        bands = np.logical_and.reduceat(mask, np.arange(0, camera.height, cell), axis=0)
-        masked_cells = np.logical_and.reduceat(bands, np.arange(0, camera.width, cell), axis=1)
         rows, columns, self.coverage = self._trained_view()
-        self._tables = (mask if mask.any() else None, masked_cells, rows, columns)
+        # The network waits for these, so its holes are filled from the rows that it is shown, and
+        # one more through each cell that those miss.
+        rows_read = np.isin(np.arange(camera.height), rows)
+        missed = tops[~np.logical_or.reduceat(rows_read, tops)]
+        rows_read[np.minimum(missed + cell // 2, camera.height - 1)] = True
+        self._sampling = (rows_read, rows, columns)
         self._unmasked_samples = max(1, int((~mask[np.ix_(rows, columns)]).sum()))
 
-    def read(self, pixels: np.ndarray, pose: Pose) -> Reading:
-        if not pixels.flags.aligned:
-            pixels = pixels.copy()
+    def read(self, pixels: np.ndarray) -> Reading:
+        """For the network."""
         network_input = np.empty(self._shape, np.float32)
-        readings, view = kernel.read_depth(
-            pixels,
-            self._rules,
-            self._grid,
-            self._tables,
-            pose.position,
-            pose.rotation,
-            network_input,
+        readings = kernel.network_input(
+            _aligned(pixels), self._packed, self._sampling, network_input
         )
-        return Reading(network_input, readings / self._unmasked_samples, view)
+        return Reading(network_input, readings / self._unmasked_samples)
+
+    def view(self, pixels: np.ndarray, pose: Pose) -> View:
+        """For the guard, from every pixel."""
+        return kernel.view(_aligned(pixels), self._packed, pose.position, pose.rotation)
 
     def _fitted_mask(self, mask: np.ndarray | None) -> np.ndarray:
         height, width = self.camera.height, self.camera.width
@@ -92,3 +93,7 @@ class DepthReader:
         seen_rows, seen_columns = rows.clip(0, camera.height - 1), columns.clip(0, camera.width - 1)
         coverage = np.mean(seen_rows == rows) * np.mean(seen_columns == columns)
         return seen_rows.astype(np.int32), seen_columns.astype(np.int32), float(coverage)
+
+
+def _aligned(pixels: np.ndarray) -> np.ndarray:
+    return pixels if pixels.flags.aligned else pixels.copy()

@@ -1,6 +1,7 @@
 """Asking the network where to go."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,12 @@ class Proposer:
         self._lattice = Lattice(policy.spec)
 
     def propose(
-        self, depth: np.ndarray, world_from_camera: np.ndarray, situation: np.ndarray, speed: float
+        self,
+        depth: np.ndarray,
+        world_from_camera: np.ndarray,
+        situation: np.ndarray,
+        speed: float,
+        meanwhile: Callable[[], None] | None = None,
     ) -> Proposal | None:
         """`situation` is the velocity, acceleration and goal offset, in the world frame.
 
@@ -41,7 +47,7 @@ class Proposer:
         """
         velocity, acceleration, goal_offset = situation.dot(world_from_camera).tolist()
         state = self._lattice.state_input(velocity, acceleration, goal_offset, speed)
-        outputs = self._policy.infer(depth, state)
+        outputs = self._policy.infer(depth, state, meanwhile)
         if b"\0" in np.isfinite(outputs).tobytes():  # several times quicker than all()
             return None
         end_states = self._lattice.end_states(outputs, speed, world_from_camera)

@@ -1,6 +1,6 @@
 """A Runner seen as a policy, whatever its tensors are called."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,15 +44,16 @@ class Policy:
         self._input_dtypes = [dtypes[name] for name in self.input_names]
         self._cells = spec.geometry.rows * spec.geometry.columns
 
-    def infer(self, depth: np.ndarray, state: np.ndarray) -> np.ndarray:
+    def infer(
+        self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
+    ) -> np.ndarray:
         """[10, cell]: nine end-state channels, then the score, of which the lowest is best."""
         (depth_name, state_name), (depth_type, state_type) = self.input_names, self._input_dtypes
-        results = self.runner.run(
-            {
-                depth_name: depth.astype(depth_type, copy=False),
-                state_name: state.astype(state_type, copy=False),
-            }
-        )
+        feeds = {
+            depth_name: depth.astype(depth_type, copy=False),
+            state_name: state.astype(state_type, copy=False),
+        }
+        results = self.runner.run_beside(feeds, meanwhile) if meanwhile else self.runner.run(feeds)
         parts = [results[name].reshape(-1, self._cells) for name in self.output_names]
         return np.concatenate(parts, dtype=np.float32)
 

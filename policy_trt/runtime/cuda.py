@@ -116,7 +116,7 @@ class Stream:
         call(self._cu.cuMemcpyDtoHAsync, host.ctypes.data, address, host.nbytes, self._stream)
 
     def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
-        """Record what `enqueue` puts on the stream. The function returned replays it and waits."""
+        """Record what `enqueue` puts on the stream. The function returned puts it there again."""
         cu = self._cu
         mode = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
         call(cu.cuStreamBeginCapture, self._stream, mode)
@@ -128,17 +128,18 @@ class Stream:
         executable = call(cu.cuGraphInstantiate, graph, 0)
         self._releases.callback(call, cu.cuGraphExecDestroy, executable)
         context, stream = self._context, self._stream
-        enter, launch, wait = cu.cuCtxSetCurrent, cu.cuGraphLaunch, cu.cuStreamSynchronize
+        enter, launch = cu.cuCtxSetCurrent, cu.cuGraphLaunch
 
-        def replay() -> None:
+        def start() -> None:
             # Every frame comes this way, so it goes without `call`.
-            if status := enter(context)[0] or launch(executable, stream)[0] or wait(stream)[0]:
-                raise _failure("Running the engine", status)
+            if status := enter(context)[0] or launch(executable, stream)[0]:
+                raise _failure("Starting the engine", status)
 
-        return replay
+        return start
 
     def wait(self) -> None:
-        call(self._cu.cuStreamSynchronize, self._stream)
+        if status := self._cu.cuStreamSynchronize(self._stream)[0]:
+            raise _failure("Running the engine", status)
 
     def wait_for_gpu(self) -> None:
         """Wait for every stream, other libraries' too."""

@@ -1,7 +1,7 @@
 """The one interface behind which every backend runs a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -73,6 +73,11 @@ class Runner(ABC):
             targets = {name: CudaArray.of(name, tensor) for name, tensor in (out or {}).items()}
             return self._run_on_gpu(arrays, targets)
         return self._run(arrays)
+
+    def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None]) -> Arrays:
+        """For flight, whose feeds are known to fit: call `meanwhile` while a GPU is at work."""
+        meanwhile()
+        return self._run(feeds)
 
     def _checked(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         expected = ", ".join(map(str, self.inputs))

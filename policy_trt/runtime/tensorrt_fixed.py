@@ -48,19 +48,20 @@ class FixedExecution:
         try:
             self._in = _Block(stream, engine.inputs, self._context, _LARGEST_MAPPED_INPUT)
             self._out = _Block(stream, engine.outputs, self._context)
-            self.replay = self._record()
+            self._start = self._record()
         except BaseException:
             self.close()
             raise
 
     def _record(self) -> Callable[[], None]:
         # The first run allocates and compiles, which a capture does not allow.
-        self._enqueue_and_wait()
+        self._start_without_graph()
+        self._stream.wait()
         try:
             return self._stream.capture(self._enqueue)
         except CheckError as error:
             log.warning("No CUDA graph, so each run will be slower: %s", error)
-            return self._enqueue_and_wait
+            return self._start_without_graph
 
     def _enqueue(self) -> None:
         if not self._in.mapped:
@@ -68,15 +69,23 @@ class FixedExecution:
         execute(self._context, self._stream)
         self._stream.download(self._out.host, self._out.device)
 
-    def _enqueue_and_wait(self) -> None:
+    def _start_without_graph(self) -> None:
         self._stream.use_on_this_thread()
         self._enqueue()
+
+    def replay(self) -> None:
+        self._start()
         self._stream.wait()
 
-    def run(self, feeds: Arrays) -> Arrays:
+    def run(self, feeds: Arrays, meanwhile: Callable[[], None] | None = None) -> Arrays:
         for name, array in self._in.arrays:
             array[...] = feeds[name]
-        self.replay()
+        self._start()
+        try:
+            if meanwhile:
+                meanwhile()
+        finally:
+            self._stream.wait()
         # Copies, because views of pinned memory would dangle once the runner is closed.
         return {name: array.copy() for name, array in self._out.arrays}
 

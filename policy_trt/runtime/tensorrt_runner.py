@@ -1,6 +1,6 @@
 """A TensorRT engine as a Runner, on a stream of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 import numpy as np
@@ -55,6 +55,11 @@ class TensorRtRunner(Runner):
         if self._fixed is None:
             return self._run_on_gpu(feeds, {})
         return self._fixed.run(feeds)
+
+    def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None]) -> Arrays:
+        if self._fixed is None:
+            return super().run_beside(feeds, meanwhile)
+        return self._fixed.run(feeds, meanwhile)
 
     def _run_on_gpu(
         self, feeds: Mapping[str, np.ndarray | CudaArray], out: Mapping[str, CudaArray]

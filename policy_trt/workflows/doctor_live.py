@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from policy_trt.planning.frames import Pose, rotation_from_quaternion, wrap
+from policy_trt.planning.frames import rotation_from_quaternion, wrap
 from policy_trt.planning.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.workflows.doctor_check import Check, Outcome
@@ -110,11 +110,11 @@ def _twist(survey: Survey) -> Check:
 
 
 def _view(survey: Survey, spec: PolicySpec) -> list[Check]:
-    rules, anywhere = survey.settings.depth_rules(), Pose(np.zeros(3), np.eye(3))
+    rules = survey.settings.depth_rules()
     shares = []
     for _, frame in survey.frames:
-        reader = DepthReader(spec, survey.camera_of(frame), frame.pixels.dtype, rules)
-        shares.append(reader.read(frame.pixels, anywhere).valid_fraction)
+        reader = DepthReader(spec, survey.camera_of(frame), rules)
+        shares.append(reader.read(frame.pixels).valid_fraction)
     return [_coverage(survey, spec, reader), _readings(survey, float(np.median(shares)))]
 
 

@@ -33,11 +33,9 @@ def scene(demo_policy):
             self.surroundings = Surroundings(self.settings.memory_time)
 
         def see(self, pixels, pose=LEVEL, time=0.0):
-            reader = DepthReader(
-                demo_policy.spec, CAMERA, pixels.dtype, self.settings.depth_rules()
-            )
-            self.reading = reader.read(pixels, pose)
-            self.surroundings.update(time, self.reading.view)
+            reader = DepthReader(demo_policy.spec, CAMERA, self.settings.depth_rules())
+            self.reading = reader.read(pixels)
+            self.surroundings.update(time, reader.view(pixels, pose))
             return self
 
         def choice(self, bearings_deg=(0,), speed=4.0, position=START):

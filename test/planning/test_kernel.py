@@ -14,6 +14,8 @@ from policy_trt.kernel import kernel
 from policy_trt.planning.frames import Pose, rotation_from_euler
 from policy_trt.planning.guard import Guard
 from policy_trt.planning.perception import CELL_RAD, DepthReader
+from policy_trt.planning.proposal import Proposal
+from policy_trt.planning.selection import Selector
 from policy_trt.planning.surroundings import Surroundings
 from policy_trt.planning.trajectory import Trajectory, at_rest, evaluate, quintic
 from policy_trt.policy.bundle import Bundle
@@ -24,8 +26,8 @@ LEVEL = Pose(START, np.eye(3))
 seeds = st.integers(0, 10_000)
 
 
-def read(camera, pixels, pose=LEVEL, rules=RULES):
-    return DepthReader(SPEC, camera, pixels.dtype, rules).read(pixels, pose)
+def read(camera, pixels, rules=RULES):
+    return DepthReader(SPEC, camera, rules).read(pixels)
 
 
 def cluttered(rng, camera):
@@ -55,7 +57,7 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
     camera = Camera.from_fov(int(rng.integers(70, 140)), int(rng.integers(50, 90)), 90)
     pose = Pose(START + far, rotation_from_euler(*rng.normal(0, (0.2, 0.2, 2))))
     pixels, surroundings = cluttered(rng, camera), Surroundings(2)
-    surroundings.update(0, read(camera, pixels, pose).view)
+    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(pixels, pose))
     end = pose.position + pose.rotation @ rng.uniform((2, -1, -0.5), (4.5, 1, 0.5))
     path = Trajectory(quintic(at_rest(pose.position), at_rest(end), 2), 2)
 
@@ -101,6 +103,37 @@ def test_the_network_is_shown_each_reading_as_a_share_of_its_range():
         assert_allclose(shown, np.minimum(pixels / 20_000, 1), atol=1e-6)
 
 
+@pytest.mark.parametrize("row", range(236, 244))
+def test_the_guard_sees_a_wire_in_a_row_that_the_network_is_not_shown(row):
+    camera, pixels = Camera.from_fov(640, 480, 90), np.full((480, 640), 15_000, np.uint16)
+    pixels[row], surroundings = 3000, Surroundings(2)
+    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(pixels, LEVEL))
+    assert room_on_the_way(surroundings, START, START + np.array([3, 0, 0])) < 0.15
+
+
+@given(seeds, st.sampled_from([0.05, 0.3, 1.0]))
+def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, comfort):
+    rng, camera = np.random.default_rng(seed), Camera.from_fov(96, 72, 100)
+    surroundings, limits = Surroundings(2), PilotSettings().limits(3)
+    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(cluttered(rng, camera), LEVEL))
+    selector = Selector(limits, Guard(0.2, 0.2 + comfort, 0, surroundings))
+    ends = rng.normal(
+        [(4, 0, 0), (0, 0, 0), (0, 0, 0)], [(0.2, 1, 0.4), [0] * 3, [0] * 3], (8, 3, 3)
+    )
+    scores, start = rng.integers(0, 4, 8).astype(np.float32), at_rest(START)
+
+    def judged(cell):
+        alone = Proposal(ends[cell : cell + 1], scores[:1], 4.0)
+        path = selector.best_clear(alone, start, 0).trajectory
+        # With no margin and no blind spot, the whole path passes and only its room is left.
+        return path and Guard(0, 0.2 + comfort, 100, surroundings).room(path, 0.25)
+
+    rooms = {cell: judged(cell) for cell in np.argsort(scores, kind="stable").tolist()}
+    clear = {cell: room for cell, room in rooms.items() if room is not None}
+    chosen = selector.best_clear(Proposal(ends, scores, 4.0), start, 0).cell
+    assert chosen == max(clear, key=clear.get, default=None)
+
+
 @given(seeds, st.integers(8, 40), st.integers(8, 40), st.floats(20, 150))
 def test_any_bits_in_an_image_give_the_network_a_sound_input(seed, width, height, fov):
     pixels = np.frombuffer(np.random.default_rng(seed).bytes(4 * width * height), np.float32)
@@ -119,10 +152,10 @@ def test_a_state_that_is_not_finite_gives_no_path(bad, row):
 
 
 def test_arrays_of_the_wrong_size_or_type_are_refused_not_read():
-    reader = DepthReader(SPEC, Camera.from_fov(64, 48, 90), np.dtype(np.uint16), RULES)
+    reader = DepthReader(SPEC, Camera.from_fov(64, 48, 90), RULES)
     for pixels in (np.ones((40, 64), np.uint16), np.ones((48, 64)), np.ones((48, 64), ">u2")):
         with pytest.raises(ValueError, match="image"):
-            reader.read(pixels, LEVEL)
+            reader.view(pixels, LEVEL)
     for start in (np.zeros(3), np.zeros((3, 3), np.float32)):
         with pytest.raises(ValueError, match="needs 9 items"):
             quintic(start, np.zeros((3, 3)), 1)

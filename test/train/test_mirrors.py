@@ -90,9 +90,9 @@ def test_stereo_flaws_are_the_simulators():
 @pytest.mark.parametrize(("fov_deg", "share"), [(90, 0.99), (85, 0.99), (65, 0.8)])
 def test_the_default_profile_shows_the_same(spec, fov_deg, share):
     same = []
-    for _, pose, camera, _, pixels in scenes(fov_deg):
-        reader = DepthReader(spec, camera, pixels.dtype, PilotSettings().depth_rules())
-        theirs = reader.read(pixels, pose).network_input[0, 0]
+    for _, _, camera, _, pixels in scenes(fov_deg):
+        reader = DepthReader(spec, camera, PilotSettings().depth_rules())
+        theirs = reader.read(pixels).network_input[0, 0]
         ours = default_input(one(pixels / 1000), one(camera.fx), spec)[0].numpy()
         same.append(abs(ours - theirs) < 1e-5)
     assert np.mean(same) > share

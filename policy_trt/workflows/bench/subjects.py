@@ -59,9 +59,11 @@ class Call(Subject):
 class _ClockedPolicy(Policy):
     began = ended = 0.0
 
-    def infer(self, depth: np.ndarray, state: np.ndarray) -> np.ndarray:
+    def infer(
+        self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
+    ) -> np.ndarray:
         self.began = perf_counter()
-        outputs = super().infer(depth, state)
+        outputs = super().infer(depth, state, meanwhile)
         self.ended = perf_counter()
         return outputs
 
