@@ -24,7 +24,7 @@ setup(
     description="Converts a YOPO drone planner to a verified TensorRT engine and flies it.",
     license="MIT",
     python_requires=">=3.10",
-    packages=find_packages(include=["policy_trt", "policy_trt.*"]),
+    packages=find_packages(include=["policy_trt", "policy_trt.*"], exclude=["policy_trt.train"]),
     ext_modules=[KERNEL],
     package_data={
         "policy_trt": ["py.typed"],

@@ -163,7 +163,7 @@ class Mission:
 
     def _most_off_course(self, distance: float) -> float:
         # The network turns wide, and would circle a goal that is close beside it.
-        near = distance < self._settings.arrival_distance(self._reference.limits.speed)
+        near = distance < self._settings.near_distance(self._reference.limits.speed)
         if self._way_out:
             return math.pi
         return _PASSING_RAD if near and not self._sweep_side else _BEHIND_RAD

@@ -14,6 +14,8 @@ from policy_trt.planning.limits import Limits
 from policy_trt.planning.perception import DepthRules
 from policy_trt.planning.surroundings import Surroundings
 
+_LAST_STRETCH_M = 3.0
+
 
 def setting(
     default: Any, sentence: str, unit: str = "", low: float | None = None, high: float | None = None
@@ -65,7 +67,9 @@ class PilotSettings(Document):
         600,
     )
 
-    guard: bool = setting(True, "Check each path against the depth images.")
+    guard: bool = setting(
+        True, "Check each path against the depth images. If false, the last 3 m are flown blind."
+    )
     vehicle_radius: Real = setting(0.2, "From the centre to a propeller's tip.", "m", 0.02, 2)
     clearance_margin: Real = setting(
         0.15, "Added to the radius for tracking and depth errors. No path comes nearer.", "m", 0, 2
@@ -159,9 +163,14 @@ class PilotSettings(Document):
     def control_period(self) -> float:
         return 1 / self.control_rate
 
+    def near_distance(self, speed: float) -> float:
+        """Within this of a goal, there is little time left to turn towards it."""
+        return min(max(_LAST_STRETCH_M, 1.8 * speed), self.depth_trusted_range)
+
     def arrival_distance(self, speed: float) -> float:
         """From how far the straight way to the goal is tried before the network's."""
-        return min(max(3.0, 1.8 * speed), self.depth_trusted_range)
+        # Without the guard nothing checks that way, so it is kept short.
+        return self.near_distance(speed) if self.guard else _LAST_STRETCH_M
 
     def body_from_camera(self) -> Pose:
         angles = np.radians([self.camera_roll_deg, self.camera_pitch_deg, self.camera_yaw_deg])
