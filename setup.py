@@ -4,7 +4,7 @@ from glob import glob
 
 from setuptools import Extension, find_packages, setup
 
-CONVERT = ["torch>=2.5", "onnx>=1.16", "onnxscript>=0.2"]
+CONVERT = ["torch>=2.5", "onnx>=1.16", "onnxscript>=0.2", "safetensors>=0.4"]
 SIM = ["gymnasium>=1.0"]
 PLOT = ["matplotlib>=3.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]

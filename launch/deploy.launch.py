@@ -15,7 +15,7 @@ PARAMETERS = {
     "policy": (str, "A bundle's folder or a yopo_trt.pth. Default: the built-in demo."),
     "policy_config": (str, "For a yopo_trt.pth: its traj_opt.yaml."),
     "generation": (int, "For a yopo_trt.pth: its YOPO generation, 1 or 2."),
-    "backend": (str, "auto, tensorrt, torch2trt, onnx-cuda, onnx, torch-cuda or torch."),
+    "backend": (str, "auto, tensorrt, torch2trt, onnx-cuda, onnx, litert, torch-cuda or torch."),
     "vehicle": (str, "generic, px4, mavros or position_command."),
     "speed": (float, "The speed limit, in m/s."),
     "control_rate": (float, "The setpoint rate, in Hz."),

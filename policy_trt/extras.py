@@ -14,7 +14,7 @@ _REMEDIES = {
     "torch": _extra("convert"),
     "onnx": _extra("convert"),
     "onnxscript": _extra("convert"),
-    "safetensors": "run `pip install safetensors`",
+    "safetensors": _extra("convert"),
     "litert_torch": _extra("tflite"),
     "ai_edge_litert": _extra("litert"),
     "gymnasium": _extra("sim"),

@@ -8,6 +8,7 @@ cannot make or run is left out, with the reason.
 import argparse
 import logging
 import multiprocessing
+import re
 import statistics
 import sys
 import tempfile
@@ -34,7 +35,7 @@ from policy_trt.workflows.conversion import convert_policy
 from policy_trt.workflows.episode import fly_episode
 from policy_trt.workflows.verification import verifier_for
 
-WORLDS = Path(__file__).resolve().parents[1] / "test" / "data" / "forests" / "dense.json"
+WORLDS = Path(__file__).resolve().parents[1] / "test" / "data" / "forests" / "dense.json.gz"
 SPEED = 4.0
 HEADINGS = (
     *("Format", "Runs on", "Size, MB", "End-point error, m", "Same cell", "Latency, ms"),
@@ -79,9 +80,11 @@ FORMATS = (
 )
 
 
-def loaded_formats(checkpoint: Path, config: Path | None, root: Path) -> dict[Format, Policy]:
+def loaded_formats(
+    checkpoint: Path, config: Path | None, root: Path, wanted: str
+) -> dict[Format, Policy]:
     policies = {}
-    for form in FORMATS:
+    for form in (form for form in FORMATS if re.search(wanted, form.name)):
         try:
             if not (folder := root / form.conversion).exists():
                 made = convert_policy(
@@ -123,12 +126,13 @@ def main() -> None:
     parser.add_argument("--config", type=Path)
     parser.add_argument("--episodes", type=int, default=100, choices=range(1, 101), metavar="N")
     parser.add_argument("--jobs", type=int, help="formats flown at once; default: one a core")
+    parser.add_argument("--formats", default="", help="only those that match this expression")
     arguments = parser.parse_args()
     use_one_thread()
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
-        policies = loaded_formats(arguments.checkpoint, arguments.config, root)
-        verifier = verifier_for(Bundle.open(root / "fp32"))
+        policies = loaded_formats(arguments.checkpoint, arguments.config, root, arguments.formats)
+        verifier = verifier_for(Bundle.open(root / next(iter(policies)).conversion))
         calls = [Call(f.name, "", policy.infer, verifier.inputs) for f, policy in policies.items()]
         timings = time_in_turns(calls, 2.0, 30.0, lambda *_: None)
 

@@ -20,7 +20,7 @@ def runs() -> dict[str, list[str]]:
         for forest in ("sparse", "dense"):
             name = f"{vehicle}, {speed} m/s, {forest}"
             rows[name] = [
-                f"--worlds={FORESTS / forest}.json",
+                f"--worlds={FORESTS / forest}.json.gz",
                 f"--vehicle={vehicle}",
                 f"--speed={speed}",
             ]
@@ -32,7 +32,7 @@ def runs() -> dict[str, list[str]]:
     for fault in FAULTS:
         rows[f"fault {fault}"] = [
             *realistic,
-            f"--worlds={FORESTS}/sparse.json",
+            f"--worlds={FORESTS}/sparse.json.gz",
             "--speed=6",
             f"--fault={fault}",
         ]

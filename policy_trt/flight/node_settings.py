@@ -26,7 +26,9 @@ class NodeSettings(PilotSettings):
     policy: str = setting("", "A bundle, `demo`, or a torch2trt file. Empty loads the demo.")
     policy_config: str = setting("", "For a torch2trt file only: its traj_opt.yaml.")
     generation: Whole = setting(0, "For a torch2trt file only: its YOPO generation.", "", 0, 2)
-    backend: Backend = setting("auto", "What runs the network. `auto` takes the fastest there is.")
+    backend: Backend = setting(
+        "auto", "What runs the network. `auto` takes the fastest that the bundle was made for."
+    )
     threads: Whole = setting(1, "Threads for a CPU backend; 0 uses every core.", "", 0, 256)
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
     allow_unverified_engine: bool = setting(False, "Let a torch2trt file drive a vehicle.")
@@ -60,6 +62,9 @@ class NodeSettings(PilotSettings):
         "best_effort", "`reliable` resends lost fragments, but hears no best-effort publisher."
     )
     cpus: str = setting("", "The cores to run on, such as `2,3` or `2-5`. Empty is all.")
+    control_priority: Whole = setting(
+        10, "The real-time priority of the setpoints' thread, where allowed; 0 is none.", "", 0, 99
+    )
     log_folder: str = setting("", "Record each flight here as MCAP. Empty records nothing.")
     log_max_mb: Whole = setting(
         10_000, "The most that one flight's log may take.", "MB", 1, 1_000_000

@@ -7,9 +7,8 @@ from policy_trt.errors import InputError
 from policy_trt.flight import inputs
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.recordings.bag import Bag
-from policy_trt.recordings.bag_file import Topic
 from policy_trt.recordings.log_reader import FlightLog
-from policy_trt.recordings.topic_choice import _KINDS, _holding_depth, _list, _nearest
+from policy_trt.recordings.topic_choice import depth_topics
 
 
 def depth_frames(bag: Bag, depth_topic: str | None = None) -> Iterator[DepthFrame]:
@@ -17,8 +16,7 @@ def depth_frames(bag: Bag, depth_topic: str | None = None) -> Iterator[DepthFram
         calls = (call for call in flight_log.calls() if call.method == "receive_depth")
         yield from (frame for call in calls for frame in call.arguments)
         return
-    depth = _depth_topic(bag, depth_topic)
-    infos = _nearest(depth, [topic for topic in bag.topics if topic.kind in _KINDS["info"]])[:1]
+    depth, *infos = depth_topics(bag, depth_topic)
     camera = None
     for topic, _, data in bag.records({topic.name for topic in (depth, *infos)}):
         try:
@@ -31,17 +29,3 @@ def depth_frames(bag: Bag, depth_topic: str | None = None) -> Iterator[DepthFram
                 camera = inputs.camera_from(SimpleNamespace(**fields))
         except InputError as error:
             bag.warn(f"Skipped: {error}")
-
-
-def _depth_topic(bag: Bag, name: str | None) -> Topic:
-    images = [topic for topic in bag.topics if topic.kind in _KINDS["depth"]]
-    if name:
-        likely = [topic for topic in images if topic.name.lstrip("/") == name.lstrip("/")][:1]
-    else:
-        likely = _holding_depth(bag, images)
-    if len(likely) != 1:
-        problem = "several depth topics" if likely else f"no depth topic {name or ''}".strip()
-        raise InputError(
-            f"{bag.path} has {problem}. For --depth-topic, its images are on: {_list(images)}."
-        )
-    return likely[0]

@@ -64,6 +64,22 @@ def choose_topics(bag: Bag, named: dict[str, str], wants_goals: bool) -> TopicCh
     return TopicChoice(depth, odom, info, choose("goal", goals))
 
 
+def depth_topics(bag: Bag, name: str | None) -> list[Topic]:
+    """Where no odometry is needed: the depth images, then their CameraInfo if there is any."""
+    images = [topic for topic in bag.topics if topic.kind in _KINDS["depth"]]
+    if name:
+        likely = [topic for topic in images if topic.name.lstrip("/") == name.lstrip("/")][:1]
+    else:
+        likely = _holding_depth(bag, images)
+    if len(likely) != 1:
+        problem = "several depth topics" if likely else f"no depth topic {name or ''}".strip()
+        raise InputError(
+            f"{bag.path} has {problem}. For --depth-topic, its images are on: {_list(images)}."
+        )
+    infos = [topic for topic in bag.topics if topic.kind in _KINDS["info"]]
+    return [likely[0], *_nearest(likely[0], infos)[:1]]
+
+
 def _holding_depth(bag: Bag, images: list[Topic]) -> list[Topic]:
     """Colour and infrared images have the same type, so the first message of each decides."""
     if len(images) < 2:

@@ -1,6 +1,7 @@
 """One activation of the node: carries messages and time to a Pilot, and setpoints away."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -51,6 +52,9 @@ class Driver:
         self._outlets, self._link = outlets, link
         # One for the Pilot, and one for the outlets and the link, which is taken first.
         self._lock, self._outlet_lock = threading.Lock(), threading.RLock()
+        # Unless it is simulated, ROS's time is the system's, which is much cheaper to read.
+        clock, simulated = node.get_clock(), node.get_parameter("use_sim_time").value
+        self._now_ns = (lambda: clock.now().nanoseconds) if simulated else time.time_ns
         self._camera: Camera | None = None
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
@@ -59,7 +63,7 @@ class Driver:
         self._frame_id, self._yaw = "odom", 0.0
         self._unflown_stamp: float | None = None
         self._explained: dict[Status, Status] = {}
-        self._setpoint_message = messages.trajectory_message(1)
+        self._setpoint_message, self._plan_header = messages.trajectory_message(1), Header()
         self._follow_mode()
 
         self._feeds = self._choose_feeds()
@@ -102,7 +106,7 @@ class Driver:
             yield self._pilot, self._now()
 
     def _now(self) -> float:
-        return float(self._node.get_clock().now().nanoseconds * 1e-9)
+        return float(self._now_ns() * 1e-9)
 
     def _on_camera_info(self, message: CameraInfo) -> None:
         self._camera = inputs.camera_from(message)
@@ -152,13 +156,17 @@ class Driver:
         with self.pilot() as (pilot, now):
             pilot.set_goal(now, inputs.xyz(message.pose.position), message.header.frame_id)
 
-    def _header(self) -> Header:
-        return Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._frame_id)
+    def _stamp(self, header: Header) -> Header:
+        header.stamp.sec, header.stamp.nanosec = divmod(self._now_ns(), 10**9)
+        header.frame_id = self._frame_id
+        return header
 
     def _on_plan(self, job: Job, plan: Plan) -> None:
         if plan.trajectory is not None:
             self._unflown_stamp = job.frame.stamp
-        self._outlets.display.show(plan, self._pilot.goal, self._yaw, self._header())
+        self._outlets.display.show(
+            plan, self._pilot.goal, self._yaw, self._stamp(self._plan_header)
+        )
 
     def _tick(self) -> None:
         with self._outlet_lock:
@@ -169,11 +177,9 @@ class Driver:
         with self.pilot() as (pilot, now):
             setpoint, status = pilot.setpoint(now), pilot.status
             standby = None if self._has_control else pilot.standby_setpoint()
-        header = self._header()
-        self._link.send(header, setpoint, standby)
+        message = self._setpoint_message
+        self._link.send(self._stamp(message.header), setpoint, standby)
         if setpoint is not None:
-            message = self._setpoint_message
-            message.header = header
             messages.fill_point(message.points[0], setpoint)
             self._outlets.setpoint.publish(message)
             stamp, self._unflown_stamp, self._yaw = self._unflown_stamp, None, setpoint.yaw

@@ -1,5 +1,6 @@
 """A thread beside the node's executor. If it fails, so does the node."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,11 @@ class NodeThread:
 
     def start(self) -> None:
         self._thread.start()
+
+    def run_in_real_time(self, priority: int) -> None:
+        """Raises PermissionError for a user without that right."""
+        assert self._thread.native_id is not None
+        os.sched_setscheduler(self._thread.native_id, os.SCHED_FIFO, os.sched_param(priority))
 
     def stop(self) -> bool:
         """Whether the thread ended."""

@@ -1,5 +1,6 @@
 """Calling for a setpoint at the control rate."""
 
+import logging
 import math
 import threading
 import time
@@ -9,8 +10,10 @@ from typing import Any
 
 from rclpy.clock import Clock, ClockType
 
-from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.ros.node_thread import NodeThread
+
+log = logging.getLogger(__name__)
 
 # About the longest that taking a message holds the interpreter.
 _RIGHT_OF_WAY_S = 0.001
@@ -28,7 +31,7 @@ class Ticker:
     """On a thread of its own, where no message delays it, unless time is simulated."""
 
     def __init__(
-        self, node: Any, settings: PilotSettings, tick: Callable[[], None], closing: ExitStack
+        self, node: Any, settings: NodeSettings, tick: Callable[[], None], closing: ExitStack
     ) -> None:
         self._period, self._tick, self._due = settings.control_period, tick, math.inf
         self._ticked = threading.Event()
@@ -39,6 +42,15 @@ class Ticker:
         thread = NodeThread(node, "control", self._sleep_and_tick)
         thread.start()
         closing.callback(thread.stop)
+        if settings.control_priority:
+            try:
+                thread.run_in_real_time(settings.control_priority)
+            except OSError:
+                log.info(
+                    "Setpoints go out at normal priority, so other work can delay them by some "
+                    "milliseconds. Give this user an rtprio limit of %d or more.",
+                    settings.control_priority,
+                )
 
     def give_way(self) -> None:
         """For another thread: if a tick is about due, wait until it is over."""
@@ -49,14 +61,14 @@ class Ticker:
     def _sleep_and_tick(self) -> None:
         time.sleep(max(self._due - time.monotonic(), 0))
         self._tick()
-        # Ticks that were missed are not made up for.
+        # Ticks that were missed are not made up for, so a real-time thread cannot take a core.
         missed = max(time.monotonic() - self._due, 0) // self._period
         self._due += (1 + missed) * self._period
         self._ticked.set()
 
 
 def _start_simulated(
-    node: Any, settings: PilotSettings, tick: Callable[[], None], closing: ExitStack
+    node: Any, settings: NodeSettings, tick: Callable[[], None], closing: ExitStack
 ) -> None:
     # A slow simulator is not a stopped one, so the stand-in waits for several periods.
     period = settings.control_period

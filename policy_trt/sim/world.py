@@ -1,6 +1,9 @@
 """Worlds of upright trunks and walls on flat ground, all endlessly tall."""
 
+import gzip
+import io
 import json
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -81,11 +84,19 @@ class _StoredWorld(Document):
     )
 
 
+def _unpacked(path: Path, packed: bytes) -> bytes:
+    content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_WORLDS_BYTES + 1)
+    if len(content) > MAX_WORLDS_BYTES:
+        raise InputError(f"{path} unpacks to over {MAX_WORLDS_BYTES >> 20} MiB. Use fewer worlds.")
+    return content
+
+
 def read_worlds(path: Path) -> list[World]:
-    """A JSON list of worlds, or a single one."""
+    """A JSON list of worlds, or a single one. A name that ends in .gz is unpacked first."""
+    content = read_bytes(path, MAX_WORLDS_BYTES)
     try:
-        stored = json.loads(read_bytes(path, MAX_WORLDS_BYTES))
-    except (ValueError, RecursionError) as error:
+        stored = json.loads(_unpacked(path, content) if path.suffix == ".gz" else content)
+    except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is not valid JSON: {one_line(error)}. Correct it.") from error
     entries = stored if isinstance(stored, list) else [stored]
     if not entries:

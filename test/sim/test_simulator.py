@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -77,3 +78,11 @@ def test_worlds_files(tmp_path):
         path.write_text(text)
         with pytest.raises(InputError, match=message):
             read_worlds(path)
+
+    packed, whole = tmp_path / "w.json.gz", gzip.compress(json.dumps(entry).encode())
+    packed.write_bytes(whole)
+    assert len(read_worlds(packed)) == 1
+    for content, message in ((whole[:-9], "not valid"), (gzip.compress(bytes(40 << 20)), "32 MiB")):
+        packed.write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            read_worlds(packed)
