@@ -17,7 +17,7 @@ static const struct {
 
 /* From 1 to SAMPLES, as a share of a duration. They are closest where the path bends most. */
 static double sample(int index) {
-    const double share = (double)index / SAMPLES;
+    const double share = index * (1.0 / SAMPLES);
     return share * sqrt(share);
 }
 
@@ -37,12 +37,17 @@ static bool keeps_limits(const Limits *limits, const State *start, const State *
            no_longer_than(state->acceleration, SAMPLED_ACCELERATION * limits->acceleration);
 }
 
+/* From -1 to SAMPLES: times from `first` to the stop. Deceleration peaks at the brake's two
+ * corners, which come first. */
+static double braking_sample(const Path *path, double first, int index) {
+    const double stop = path->brake_after + path->brake_time;
+    if (index > 0) return first + (stop - first) * sample(index);
+    return index ? path->brake_after + BRAKE_RAMP_S : stop - BRAKE_RAMP_S;
+}
+
 static bool stop_keeps_limits(const Limits *limits, const State *start, const Path *path) {
-    for (int i = 0; i <= SAMPLES; i++) {
-        /* Deceleration peaks where the brake's first ramp ends. */
-        const double time = i ? (path->brake_after + path->brake_time) * sample(i)
-                              : path->brake_after + BRAKE_RAMP_S;
-        const State state = flown_state(path, time);
+    for (int i = -1; i <= SAMPLES; i++) {
+        const State state = flown_state(path, braking_sample(path, 0, i));
         if (!keeps_limits(limits, start, &state)) return false;
     }
     return true;
@@ -65,7 +70,7 @@ static State pulled_inside(const Limits *limits, State end) {
 static double cruise_excess(const Limits *limits, const Path *path, const double onward[3]) {
     double fastest = 0;
     for (int tenth = 1; tenth <= 6; tenth++) {
-        const State state = unbraked_state(path, path->duration * tenth / 10);
+        const State state = unbraked_state(path, path->duration * 0.1 * tenth);
         if (!(dot(onward, state.velocity) > -0.05 * limits->speed)) return INFINITY;
         fastest = GREATER(fastest, dot(state.velocity, state.velocity));
     }
@@ -86,13 +91,15 @@ bool fit(const Limits *limits, const State *start, State end, Path *path) {
                       .brake_after = limits->reaction_time,
                       .brake_time = brake_time * gentler};
         if (!(tried.brake_after + tried.brake_time / 2 <= tried.duration)) continue;
+        const double penalty = gentler > 1 ? limits->speed : 0, rate = 1 / slower;
+        if (penalty >= least_cost) continue;
         State slowed = end;
         for (int axis = 0; axis < 3; axis++) {
-            slowed.velocity[axis] /= slower;
-            slowed.acceleration[axis] /= slower * slower;
+            slowed.velocity[axis] *= rate;
+            slowed.acceleration[axis] *= rate * rate;
         }
         join(start, &slowed, &tried);
-        const double cost = cruise_excess(limits, &tried, onward) + limits->speed * (gentler > 1);
+        const double cost = cruise_excess(limits, &tried, onward) + penalty;
         if (cost < least_cost && stop_keeps_limits(limits, start, &tried)) {
             least_cost = cost;
             *path = tried;
@@ -129,8 +136,8 @@ bool arrive(const Limits *limits, const State *start, const double goal[3], Path
 }
 
 static bool brakes_gently(const Limits *limits, const Path *path) {
-    for (int i = 1; i <= SAMPLES; i++) {
-        const State state = flown_state(path, path->brake_after + path->brake_time * sample(i));
+    for (int i = -1; i <= SAMPLES; i++) {
+        const State state = flown_state(path, braking_sample(path, path->brake_after, i));
         if (!no_longer_than(state.acceleration, SAMPLED_ACCELERATION * limits->acceleration))
             return false;
     }

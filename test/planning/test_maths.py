@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.polynomial import polynomial
@@ -44,6 +44,7 @@ def test_a_brake_is_smooth_and_ends_at_rest_on_its_path(start, end, brake_after,
 
 
 @given(st.integers(0, 10_000), st.floats(0.5, 7), st.floats(1, 12), st.floats(0, 0.25))
+@example(3918, 4.0, 2.0, 0.25)  # peaks where the brake begins to fade
 def test_fitted_paths_keep_the_limits_whenever_they_brake(seed, speed, acceleration, brake_at):
     rng = np.random.default_rng(seed)
     limits = PilotSettings(max_acceleration=acceleration, max_height=3, fence_max_x=6).limits(speed)
