@@ -2,7 +2,7 @@
 
 #include "kernel.h"
 
-enum { SAMPLES = 48, LANES = 8 };
+enum { SAMPLES = 48, LANES = 8, BOXES_AT_ONCE = 64 };
 /* A distance must be this much less than the start's to count as coming nearer. */
 static const double NEARER_M = 1e-3;
 
@@ -32,7 +32,7 @@ static void sample_path(const Guard *guard, const Path *path, double lookahead, 
 
 static inline float gap(float low, float high, float other_low, float other_high) {
     const float apart = GREATER(low - other_high, other_low - high);
-    return (apart + fabsf(apart)) / 2; /* not below zero, without a branch */
+    return GREATER(apart, 0);
 }
 
 /* Neighbours on a path. They share a small box, which few blocks come near. */
@@ -49,6 +49,38 @@ static inline Stretch stretch_of(const double (*points)[3], int count) {
             stretch.high[axis] = GREATER(offset, stretch.high[axis]);
         }
     return stretch;
+}
+
+/* The squared distances from the stretch's box to those of `count` blocks from `first` on. */
+static inline void box_distances(const Stretch *stretch, const float shift[3], const View *view,
+                                 int first, int count, float *restrict squared) {
+    for (int i = 0; i < count; i++) squared[i] = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const float low = stretch->low[axis] + shift[axis],
+                    high = stretch->high[axis] + shift[axis];
+        const float *lows = view->low[axis] + first, *highs = view->high[axis] + first;
+        for (int i = 0; i < count; i++) {
+            const float apart = gap(low, high, lows[i], highs[i]);
+            squared[i] += apart * apart;
+        }
+    }
+}
+
+/* Whether any one point of the stretch is within that squared distance of a block's box. */
+static inline bool comes_near(const Stretch *stretch, const float shift[3], const View *view,
+                              int block, float squared) {
+    int near = 0;
+#pragma GCC unroll 1 /* Unrolled, it would not be vectorised. */
+    for (int i = 0; i < LANES; i++) {
+        float total = 0;
+        for (int axis = 0; axis < 3; axis++) {
+            const float at = stretch->xyz[axis][i] + shift[axis];
+            const float apart = gap(at, at, view->low[axis][block], view->high[axis][block]);
+            total += apart * apart;
+        }
+        near |= total < squared;
+    }
+    return near;
 }
 
 /* The least squared distance between them. `shift` takes the stretch into the block's frame. */
@@ -87,24 +119,20 @@ VECTORISED static double clearance(const Views *views, const double (*points)[3]
         const Stretch stretch = stretch_of(points + first, end - first);
         for (int i = 0; i < views->count; i++) {
             const View *view = views->view[i];
-            float shift[3], low[3], high[3];
-            for (int axis = 0; axis < 3; axis++) {
+            float shift[3], boxes[BOXES_AT_ONCE];
+            for (int axis = 0; axis < 3; axis++)
                 shift[axis] = points[first][axis] - view->position[axis];
-                low[axis] = stretch.low[axis] + shift[axis];
-                high[axis] = stretch.high[axis] + shift[axis];
-            }
-            const Block *last = view->block + (i ? view->remembered : view->blocks);
-            for (const Block *block = view->block; block < last; block++) {
-                float apart = 0;
-                for (int axis = 0; axis < 3; axis++) {
-                    const float along =
-                        gap(low[axis], high[axis], block->low[axis], block->high[axis]);
-                    apart += along * along;
+            const int blocks = i ? view->remembered : view->blocks;
+            for (int from = 0; from < blocks; from += BOXES_AT_ONCE) {
+                const int batch = LESSER(blocks - from, BOXES_AT_ONCE);
+                box_distances(&stretch, shift, view, from, batch, boxes);
+                for (int j = 0; j < batch; j++) {
+                    if (boxes[j] >= least || !comes_near(&stretch, shift, view, from + j, least))
+                        continue;
+                    const float squared = squared_between(&stretch, shift, view->block + from + j);
+                    least = LESSER(squared, least);
+                    if (least < give_up) return sqrt(least);
                 }
-                if (apart >= least) continue;
-                const float squared = squared_between(&stretch, shift, block);
-                least = LESSER(squared, least);
-                if (least < give_up) return sqrt(least);
             }
         }
     }

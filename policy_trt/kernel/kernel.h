@@ -47,8 +47,20 @@ typedef struct {
 } Path;
 
 void join(const State *start, const State *end, Path *path);
-State unbraked_state(const Path *path, double time);
 State flown_state(const Path *path, double elapsed);
+
+/* Inline, so that a caller pays only for the parts that it reads. */
+static inline State unbraked_state(const Path *path, double t) {
+    State state;
+    for (int axis = 0; axis < 3; axis++) {
+        const double *c = path->coefficients[axis];
+        state.position[axis] = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))));
+        state.velocity[axis] =
+            c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])));
+        state.acceleration[axis] = 2 * c[2] + t * (6 * c[3] + t * (12 * c[4] + t * 20 * c[5]));
+    }
+    return state;
+}
 
 /* limits.c */
 
@@ -114,10 +126,10 @@ int resample(const Image *image, const DepthRules *rules, const Grid *grid, Beli
 
 enum { BLOCK_POINTS = 16, MAX_VIEWS = 32 };
 
-/* Neighbouring obstacles and the box round them. They are measured from the camera's position,
- * so that far from the origin no digits are lost. */
+/* Neighbouring obstacles. They are measured from the camera's position, so that far from the origin
+ * no digits are lost. */
 typedef struct {
-    float low[3], high[3], xyz[3][BLOCK_POINTS];
+    float xyz[3][BLOCK_POINTS];
 } Block;
 
 /* What one frame says of the space in front of it. */
@@ -125,6 +137,7 @@ typedef struct {
     double position[3], projection[3][3];
     int rows, columns;
     float *free_to;
+    float *low[3], *high[3]; /* the box round each block */
     /* Where each part of `block` ends: worth remembering, then the rest, then the suspected. */
     int remembered, known, blocks;
     Block block[];

@@ -4,7 +4,7 @@
 
 /* Sets the coefficients that lead from `start` to `end` in the path's duration. */
 void join(const State *start, const State *end, Path *path) {
-    const double t = path->duration, t2 = t * t, t3 = t2 * t;
+    const double t = path->duration, t2 = t * t, per_t = 1 / t, per_t3 = per_t * per_t * per_t;
     for (int axis = 0; axis < 3; axis++) {
         const double step = end->position[axis] - start->position[axis];
         const double v0 = start->velocity[axis] * t, a0 = start->acceleration[axis] * t2;
@@ -13,22 +13,10 @@ void join(const State *start, const State *end, Path *path) {
         c[0] = start->position[axis];
         c[1] = start->velocity[axis];
         c[2] = start->acceleration[axis] / 2;
-        c[3] = (10 * step - 6 * v0 - 4 * v1 - 1.5 * a0 + 0.5 * a1) / t3;
-        c[4] = (-15 * step + 8 * v0 + 7 * v1 + 1.5 * a0 - a1) / (t3 * t);
-        c[5] = (6 * step - 3 * v0 - 3 * v1 - 0.5 * a0 + 0.5 * a1) / (t3 * t2);
+        c[3] = (10 * step - 6 * v0 - 4 * v1 - 1.5 * a0 + 0.5 * a1) * per_t3;
+        c[4] = (-15 * step + 8 * v0 + 7 * v1 + 1.5 * a0 - a1) * per_t3 * per_t;
+        c[5] = (6 * step - 3 * v0 - 3 * v1 - 0.5 * a0 + 0.5 * a1) * per_t3 * per_t * per_t;
     }
-}
-
-State unbraked_state(const Path *path, double t) {
-    State state;
-    for (int axis = 0; axis < 3; axis++) {
-        const double *c = path->coefficients[axis];
-        state.position[axis] = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))));
-        state.velocity[axis] =
-            c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])));
-        state.acceleration[axis] = 2 * c[2] + t * (6 * c[3] + t * (12 * c[4] + t * 20 * c[5]));
-    }
-    return state;
 }
 
 /* While braking, the rate of path time falls from 1 to 0. Its slope is a trapezoid, which is a
@@ -45,7 +33,7 @@ State flown_state(const Path *path, double elapsed) {
     }
     const double steepness = 1 / (BRAKE_RAMP_S * corners[2]);
     const double time =
-        LESSER(elapsed, path->brake_after + path->brake_time) - steepness * cubes / 6;
+        LESSER(elapsed, path->brake_after + path->brake_time) - steepness * cubes * (1.0 / 6);
     const double rate = 1 - steepness * squares / 2, slope = -steepness * lines;
 
     State state = unbraked_state(path, LESSER(time, path->duration));

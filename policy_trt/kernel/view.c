@@ -7,6 +7,8 @@ static const float REMEMBERED_RANGE_M = 4;
 /* Beyond any path, yet finite when squared. */
 static const float NOWHERE = 1e12f;
 
+enum { STRIP_CELLS = 4 };
+
 typedef enum { REMEMBERED, PASSING, SUSPECTED, PARTS } Part;
 
 typedef struct {
@@ -25,7 +27,7 @@ static inline void add_point(Writer *writer, const float point[3]) {
 static inline void append_blocks(const Writer *writer, View *view) {
     for (int first = 0; first < writer->points; first += BLOCK_POINTS) {
         const int last = LESSER(writer->points - first, BLOCK_POINTS) - 1;
-        Block *block = &view->block[view->blocks++];
+        Block *block = &view->block[view->blocks];
         *block = writer->block[first / BLOCK_POINTS];
         for (int axis = 0; axis < 3; axis++) {
             float *values = block->xyz[axis], low = values[0], high = values[0];
@@ -34,39 +36,43 @@ static inline void append_blocks(const Writer *writer, View *view) {
                 low = LESSER(values[i], low);
                 high = GREATER(values[i], high);
             }
-            block->low[axis] = low;
-            block->high[axis] = high;
+            view->low[axis][view->blocks] = low;
+            view->high[axis][view->blocks] = high;
         }
+        view->blocks++;
     }
 }
 
-/* Goes down each column in turn, which keeps a trunk's points in the same blocks. */
+/* Goes down narrow strips of cells, so that each block's points lie close together. */
 static inline void find_obstacles(const DepthRules *rules, const Grid *grid, Belief belief,
                                   const double rotation[3][3], Writer writers[PARTS]) {
     const float range = LESSER(rules->trusted_range, rules->policy_range);
-    float down[3], top[3];
-    for (int axis = 0; axis < 3; axis++) down[axis] = -rotation[axis][2] / grid->fy;
-    for (int column = 0; column < grid->columns; column++) {
-        const double ray[3] = {1, (grid->cx - column) / grid->fx, grid->cy / grid->fy};
-        for (int axis = 0; axis < 3; axis++) top[axis] = dot(rotation[axis], ray);
-        for (int row = 0; row < grid->rows; row++) {
-            const int cell = row * grid->columns + column;
-            const Evidence evidence = belief.evidence[cell];
-            const float depth = evidence == SUSPECT ? rules->min_range : belief.depth[cell];
-            if (evidence == UNKNOWN || (evidence != SUSPECT && depth >= range)) continue;
-            float point[3], squared = 0;
-            for (int axis = 0; axis < 3; axis++) {
-                point[axis] = (top[axis] + row * down[axis]) * depth;
-                squared += point[axis] * point[axis];
-            }
-            const bool lasts =
-                evidence == MEASURED && squared < REMEMBERED_RANGE_M * REMEMBERED_RANGE_M;
-            add_point(&writers[evidence == SUSPECT ? SUSPECTED
-                               : lasts             ? REMEMBERED
-                                                   : PASSING],
-                      point);
-        }
+    const double first_ray[3] = {1, grid->cx / grid->fx, grid->cy / grid->fy};
+    float corner[3], across[3], down[3];
+    for (int axis = 0; axis < 3; axis++) {
+        corner[axis] = dot(rotation[axis], first_ray);
+        across[axis] = -rotation[axis][1] / grid->fx;
+        down[axis] = -rotation[axis][2] / grid->fy;
     }
+    for (int left = 0; left < grid->columns; left += STRIP_CELLS)
+        for (int row = 0; row < grid->rows; row++)
+            for (int column = left; column < LESSER(left + STRIP_CELLS, grid->columns); column++) {
+                const int cell = row * grid->columns + column;
+                const Evidence evidence = belief.evidence[cell];
+                const float depth = evidence == SUSPECT ? rules->min_range : belief.depth[cell];
+                if (evidence == UNKNOWN || (evidence != SUSPECT && depth >= range)) continue;
+                float point[3], squared = 0;
+                for (int axis = 0; axis < 3; axis++) {
+                    point[axis] = (corner[axis] + column * across[axis] + row * down[axis]) * depth;
+                    squared += point[axis] * point[axis];
+                }
+                const bool lasts =
+                    evidence == MEASURED && squared < REMEMBERED_RANGE_M * REMEMBERED_RANGE_M;
+                add_point(&writers[evidence == SUSPECT ? SUSPECTED
+                                   : lasts             ? REMEMBERED
+                                                       : PASSING],
+                          point);
+            }
 }
 
 /* `rotation` maps the camera's vectors into the world. The result is freed with `free`, and is
@@ -74,7 +80,8 @@ static inline void find_obstacles(const DepthRules *rules, const Grid *grid, Bel
 VECTORISED View *new_view(const DepthRules *rules, const Grid *grid, Belief belief,
                           const double position[3], const double rotation[3][3]) {
     const int cells = grid->rows * grid->columns, most_blocks = cells / BLOCK_POINTS + PARTS;
-    View *view = malloc(sizeof(View) + most_blocks * sizeof(Block) + cells * sizeof(float));
+    View *view = malloc(sizeof(View) + most_blocks * sizeof(Block) +
+                        (cells + 6 * most_blocks) * sizeof(float));
     Block *scratch = malloc(PARTS * most_blocks * sizeof(Block));
     if (!view || !scratch) {
         free(view);
@@ -93,6 +100,8 @@ VECTORISED View *new_view(const DepthRules *rules, const Grid *grid, Belief beli
         view->projection[1][axis] = (grid->cy + 0.5) * forward - grid->fy * up;
         view->projection[2][axis] = forward;
         view->position[axis] = position[axis];
+        view->low[axis] = view->free_to + cells + 2 * axis * most_blocks;
+        view->high[axis] = view->low[axis] + most_blocks;
     }
 
     Writer writers[PARTS];
