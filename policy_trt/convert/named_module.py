@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -48,6 +48,18 @@ class NamedModule(torch.nn.Module):
         with suppress(NotImplementedError):
             self.model.train(mode)
         return self
+
+    @contextmanager
+    def in_evaluation(self) -> Iterator[None]:
+        """Refuses a model that learns while it runs, as one traced in training mode always will."""
+        means = {n: b.clone() for n, b in self.model.named_buffers() if n.endswith("running_mean")}
+        yield
+        for name, now in self.model.named_buffers():
+            if name in means and not torch.equal(means[name], now):
+                raise InputError(
+                    f"The model is fixed in training mode: running it changes {name}. "
+                    "Call model.eval() before you trace or save it."
+                )
 
     def own_shape(self, spec: TensorSpec) -> Shape:
         """The input's usual shape, in the model's own layout."""

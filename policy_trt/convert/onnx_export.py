@@ -17,6 +17,7 @@ from policy_trt.errors import CheckError, one_line
 OPSET = 17
 # The oldest that the torch.export route writes by itself.
 CAPTURE_OPSET = 18
+_ALLOWZERO_OPSET = 14
 
 
 def export_onnx(
@@ -94,6 +95,10 @@ def _name_nodes_by_layer(graph: onnx.GraphProto) -> None:
 
 
 def _lowered(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    # The exporter always sets what older opsets lack, and it matters only for empty tensors.
+    for node in model.graph.node:
+        if node.op_type == "Reshape" and opset < _ALLOWZERO_OPSET:
+            del node.attribute[:]
     try:
         lowered = onnx.version_converter.convert_version(model, opset)
         onnx.checker.check_model(lowered)

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import logging
 import pickle
 import re
 import sys
@@ -16,6 +17,8 @@ import torch
 from policy_trt.errors import InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
 
+log = logging.getLogger(__name__)
+
 # ONNX and TFLite files both end at 2 GiB.
 MAX_WEIGHT_BYTES = 2 << 30
 
@@ -23,6 +26,8 @@ _FACTORY = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 # Where training scripts put the weights, beside the optimiser's state.
 _NESTS = ("state_dict", "model_state_dict", "model")
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.")
+# Before it, a file could get round weights_only (CVE-2025-32434).
+_FIRST_SAFE_TORCH = "2.6"
 _USE_A_FACTORY = "give package.module:factory, with --weights for a state dict"
 
 
@@ -33,6 +38,8 @@ def load_module(model: str, weights: Path | None, trust: bool) -> torch.nn.Modul
         module = _from_file(path, trust)
     elif factory:
         module = _from_factory(factory["module"], factory["name"])
+        if not weights:
+            log.info("There is no --weights, so the weights are those that %s gives it", model)
     else:
         raise InputError(f"{model} is not a file. Check the path, or {_USE_A_FACTORY}.")
     if weights:
@@ -158,6 +165,11 @@ def _read_weights(path: Path, trust: bool) -> Any:
     try:
         if path.suffix == ".safetensors":
             return require("safetensors.torch", f"Reading {path}").load_file(path)
+        if not trust and torch.__version__ < _FIRST_SAFE_TORCH:
+            raise InputError(
+                f"PyTorch before {_FIRST_SAFE_TORCH} could run code that is in {path}. Give a "
+                ".safetensors file, upgrade PyTorch, or pass --trust if you trust its author."
+            )
         return torch.load(path, map_location="cpu", weights_only=not trust)
     except PolicyTrtError:
         raise

@@ -62,7 +62,8 @@ class Export:
             make_feed(shapes, seed) for seed, shapes in enumerate(probe_shapes(ranges), start=1)
         ]
         log.info("Running PyTorch on %s", ", ".join(map(str, inputs)))
-        results = [self._run(feed) for feed in self._feeds]
+        with module.in_evaluation():
+            results = [self._run(feed) for feed in self._feeds]
         self._names = _output_names([name for name, _ in results[0]], output_names, list(ranges))
         self._expected = [
             {name: array for name, (_, array) in zip(self._names, found, strict=False)}

@@ -114,6 +114,26 @@ def test_no_file_runs_code_without_trust(cli, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_torch_that_cannot_hold_code_back_reads_no_untrusted_pickle(tmp_path, monkeypatch):
+    torch.save(models.convolution().state_dict(), path := tmp_path / "weights.pth")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.5.0a0+nv24.08"))
+    with pytest.raises(InputError, match="could run code"):
+        load_module(f"{MODELS}:convolution", path, trust=False)
+    assert load_module(f"{MODELS}:convolution", path, trust=True)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_model_traced_in_training_mode_is_refused(cli, tmp_path):
+    torch.jit.trace(models.convolution(), torch.ones(1, 3, 8, 8)).save(tmp_path / "traced.pt")
+    flags = ("--trust", "--shape", 8, 8, "-o", tmp_path / "model.onnx")
+    assert "training mode" in cli("export", tmp_path / "traced.pt", *flags, status=2)["error"]
+
+
+def test_a_reshape_can_be_written_in_an_old_opset(cli, tmp_path):
+    flags = ("--shape", "1:4x3x2x2", "--opset", 11, "-o", tmp_path / "model.onnx")
+    assert cli("export", "torch.nn:Flatten", *flags)["outputs"][0]["shape"] == [-1, 12]
+
+
 def test_each_kind_of_model_file_loads_with_trust(tmp_path):
     model, image = models.convolution().eval(), torch.randn(1, 3, 8, 8)
     torch.save(model, tmp_path / "whole.pt")
