@@ -47,8 +47,8 @@ def logits_of(
     runner: policy_trt.Runner, paths: list[Path], mean: np.ndarray, std: np.ndarray
 ) -> Iterator[np.ndarray]:
     spec = runner.inputs[0]
-    if len(spec.shape) != 4:
-        sys.exit(f"error: The model takes {spec}, which is no batch of images.")
+    if len(spec.shape) != 4 or spec.dtype.kind != "f":
+        sys.exit(f"error: The model takes {spec}, which is no batch of normalised images.")
     channels_last = spec.shape[3] == 3
     shape = spec.profile.opt if spec.profile else spec.shape
     height, width = (
@@ -81,6 +81,8 @@ def main() -> None:
         for path, logits in zip(given.images, results, strict=True):
             if logits.shape != (len(classes),):
                 sys.exit(f"error: The model gives {logits.size} scores for {len(classes)} names.")
+            if not np.isfinite(logits).all():
+                sys.exit(f"error: The scores of {path} are not finite. Check --mean and --std.")
             odds = np.exp(logits - logits.max())
             best = [f"{classes[i]} {odds[i] / odds.sum():.0%}" for i in np.argsort(-logits)[:3]]
             print(f"{path}: {'; '.join(best)}")

@@ -25,3 +25,7 @@ def test_classify_names_each_image_of_a_batch(tmp_path, monkeypatch, capsys, bat
     runpy.run_path(str(CLASSIFY), run_name="__main__")
     lines = capsys.readouterr().out.splitlines()
     assert [line.split()[1] for line in lines] == ["blue", "green", "red"]
+
+    monkeypatch.setattr(sys, "argv", ["classify.py", *arguments, "--std", "nan", "1", "1"])
+    with pytest.raises(SystemExit, match="not finite"):
+        runpy.run_path(str(CLASSIFY), run_name="__main__")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from policy_trt.cli.console import Report, reporting
+from policy_trt.cli.model_options import Atol
 from policy_trt.cli.options import Json
 from policy_trt.cli.verdicts import show_differences
 from policy_trt.errors import InputError
@@ -13,6 +14,7 @@ from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.loading import require_file
 from policy_trt.workflows.int8_result import Int8Result
+from policy_trt.workflows.model_verification import DEFAULT_RTOL
 
 
 def quantize(
@@ -30,11 +32,8 @@ def quantize(
         list[str] | None,
         typer.Option(metavar="PATTERN", help="A layer's name or operation type; repeatable."),
     ] = None,
-    rtol: Annotated[float, typer.Option(help="Relative tolerance against FP32.")] = 0.1,
-    atol: Annotated[
-        float | None,
-        typer.Option(help="Absolute tolerance. Default: rtol times the output's root mean square."),
-    ] = None,
+    rtol: Annotated[float, typer.Option(help="Relative tolerance.")] = DEFAULT_RTOL["int8"],
+    atol: Atol = None,
     as_json: Json = False,
 ) -> None:
     """Make any ONNX model INT8, calibrated and verified on your own inputs.

@@ -75,7 +75,7 @@ def _own_depths(spec: PolicySpec, path: Path, source: FrameSource) -> list[np.nd
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder of depth images, or a bag.")
     log.info("Reading frames from %s", path)
-    files = sorted(f for f in path.glob("*") if f.suffix.lower() in (".png", ".npy"))
+    files = sorted(f for f in path.glob("[!.]*") if f.suffix.lower() in (".png", ".npy"))
     if files:
         if source.depth_topic:
             raise InputError(f"{path} is a folder of images. Leave out --depth-topic.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from policy_trt.errors import InputError
+from policy_trt.errors import CheckError, InputError
 from policy_trt.extras import require
 from policy_trt.runtime.loading import MAX_MODEL_BYTES
 from policy_trt.runtime.shapes import ShapeRange, complete_shapes, resolve_shapes
@@ -91,7 +91,16 @@ def build_engine(model: Path, recipe: Recipe, options: BuildOptions) -> BuiltEng
     builder.network.name = recipe.label
     described = ", ".join(f"{name} {shapes}" for name, shapes in ranges.items())
     log.info("Building the %s engine for %s with %s", recipe.precision, described, tensorrt().name)
-    plan = builder.build()
+    try:
+        plan = builder.build()
+    except CheckError as error:
+        # Its own words for this name neither INT8 nor a layer.
+        if tensorrt().is_rtx and b"DequantizeLinear" in read_bytes(model, MAX_MODEL_BYTES):
+            raise CheckError(
+                f"{model} is quantised, and TensorRT-RTX, which rejects INT8, could not build it. "
+                "Run it on ONNX Runtime, or build its FP32 model with --precision fp16."
+            ) from error
+        raise
     return BuiltEngine(plan, ranges, builder.timing_cache() if options.timing_cache else b"")
 
 
@@ -102,5 +111,5 @@ def _attach_timings(builder: EngineBuilder, path: Path) -> None:
     if not builder.use_timing_cache(content):
         raise InputError(
             f"{path} is not a timing cache for this TensorRT and GPU. "
-            "Delete it, or name a new file."
+            "Name a new file, or delete this one if it is an old cache."
         )

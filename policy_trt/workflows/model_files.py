@@ -36,13 +36,14 @@ def build_file(
             "Use this engine only once it is verified on a GPU; if it fails, use --precision tf32."
         )
         checks = checks or Checks()
-    # A model that ONNX Runtime cannot load is found before the build, which can take minutes.
+    # A model or inputs that ONNX Runtime refuses are found before a build of minutes.
     source = OnnxRunner(model) if checks else None
+    given = Reference.of(model, source, {}, checks) if source and checks and checks.inputs else None
     engine = build_engine(model, recipe, options)
     outcomes = []
     if checks and source:
         tolerance = checks.tolerance(recipe)
-        reference = Reference.of(model, source, engine.ranges, checks)
+        reference = given or Reference.of(model, source, engine.ranges, checks)
         try:
             cuda.driver()
         except UnavailableError as error:
@@ -98,7 +99,9 @@ def verify_file(
                 f"{path} was built in {own.precision}, and knows which layers it keeps in FP32. "
                 "Leave out --precision and --keep-fp32."
             )
-        if not (own or recipe):
+        if recipe and recipe.keep_fp32 and not isinstance(loaded, TensorRtRunner):
+            raise InputError(f"{path} is run as it is. Leave out --keep-fp32.")
+        if not (own or recipe or checks.rtol is not None):
             log.info("The tolerance is that of FP32; for another, pass --precision or --rtol")
         recipe = own or recipe or Recipe()
         tolerance, candidate = checks.tolerance(recipe), Renamed(loaded, original)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DEFAULT_RTOL = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 2e-2}
+DEFAULT_RTOL = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 2e-2, "int8": 0.1}
 # A trace holds every tensor of the model twice, so large batches are traced only if they must be.
 _LARGEST_TRACED_FEED = 500_000
 # Layers that may overflow inside a kernel, where an emulation cannot look.

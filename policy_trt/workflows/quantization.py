@@ -71,7 +71,7 @@ def _share(difference: Difference) -> float:
 
 def read_inputs(folder: Path, inputs: Sequence[TensorSpec]) -> list[Arrays]:
     """One run's inputs from each .npz file, by name, or from each .npy file for a lone input."""
-    files = sorted(path for path in folder.glob("*") if path.suffix in (".npy", ".npz"))
+    files = sorted(path for path in folder.glob("[!.]*") if path.suffix in (".npy", ".npz"))
     if len(files) < 2:
         raise InputError(
             f"{folder} is not a folder of two or more .npy or .npz files. Save each run's inputs, "

@@ -52,6 +52,37 @@ def test_a_file_is_verified_against_its_source(model, tmp_path, cli):
     assert result["verification"][0]["differences"][0]["inputs"] == {"image": [2, 3, 5, 6]}
 
 
+def test_a_file_with_channels_last_is_verified_in_its_sources_layout(tmp_path, cli):
+    def write(name, shape, operation):
+        text = f"(float[{shape}] x) => (float[{shape}] y) {{ y = {operation}(x) }}"
+        return graphs.write(tmp_path / f"{name}.onnx", text)
+
+    first = write("first", "1, 3, 4, 5", "Softmax<axis = 1>")
+    last = write("last", "1, 4, 5, 3", "Softmax<axis = 3>")
+    assert cli("verify", last, "--source", first)["passed"]
+    assert cli("verify", first, "--source", last)["passed"]
+    cli("verify", write("wrong", "1, 4, 5, 3", "Softmax<axis = 1>"), "--source", first, status=1)
+    other = cli("verify", write("other", "1, 3, 8, 8", "Relu"), "--source", first, status=2)
+    assert "Give --source the model" in other["error"]
+    kept = ("--precision", "fp16", "--keep-fp32", "Softmax")
+    assert "Leave out --keep" in cli("verify", last, "--source", first, *kept, status=2)["error"]
+
+
+def test_a_tflite_file_is_verified_against_the_onnx_file_beside_it(tmp_path, cli):
+    pytest.importorskip("ai_edge_litert", reason="needs the litert extra")
+    from support.tflite_files import blind_policy
+
+    (path := tmp_path / "m.tflite").write_bytes(blind_policy())
+    for operation, status in (("Tanh", 0), ("Sigmoid", 1)):
+        text = f"""(float[1, 9, 3, 5] state, float[1, 1, 96, 160] depth)
+            => (float[1, 9, 3, 5] end_state, float[1, 3, 5] score) {{
+            end_state = {operation}(state)
+            score = ReduceMean<axes = [1], keepdims = 0>(end_state)
+        }}"""
+        graphs.write(tmp_path / "m.onnx", text)
+        cli("verify", path, status=status)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -67,6 +98,7 @@ def test_a_file_is_verified_against_its_source(model, tmp_path, cli):
         ("build notes.txt", "neither a bundle nor"),
         ("build model.onnx -o model.onnx", "no name for an engine"),
         ("build model.onnx --keep-fp32 Conv", "Add --precision fp16"),
+        ("build model.onnx --inputs notes.txt", "not a usable .npz"),
         ("build model.onnx --workspace-size 4096", "in GiB"),
         *(
             pytest.param(*case, marks=needs.builder)

@@ -4,6 +4,7 @@ from support import needs
 
 from policy_trt import load
 from policy_trt.runtime.tensorrt_builder import EngineBuilder
+from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.workflows.samples import MAX_SAMPLES, hold_back, spread_evenly
 
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
@@ -48,6 +49,22 @@ def quantize(cli, model, inputs, tmp_path):
         return cli("quantize", model, "--calibration", inputs, *output, *flags, status=status)
 
     return run
+
+
+def test_the_result_verifies_as_int8_and_hidden_files_are_no_inputs(quantize, cli, model, inputs):
+    (inputs / "._00.npy").write_text("what macOS leaves on a memory card")
+    command = ("verify", *quantize()["files"], "--source", model, "--inputs", inputs / "one.npz")
+    np.savez(inputs / "one.npz", image=np.load(inputs / "00.npy")[None].astype(np.float32))
+    cli(*command, status=1)
+    assert cli(*command, "--precision", "int8")["passed"]
+
+
+@needs.builder
+def test_tensorrt_rtx_is_said_to_reject_int8(quantize, cli):
+    if not tensorrt().is_rtx:
+        pytest.skip("TensorRT proper takes INT8")
+    result = cli("build", *quantize()["files"], "--shape", "1x3x12x12", status=1)
+    assert "rejects INT8" in result["error"]
 
 
 def test_the_graph_is_close_to_fp32_and_keeps_to_tensorrts_rules(quantize, model):
