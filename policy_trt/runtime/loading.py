@@ -35,8 +35,11 @@ def load(
     if suffix not in SUFFIXES:
         raise InputError(f"{path} is no known kind of model. Give one of {', '.join(SUFFIXES)}.")
     is_engine = suffix not in (".onnx", ".tflite")
-    device = device or ("cuda" if is_engine else "cpu")
+    if device is None:
+        device = "cuda" if is_engine else "cpu"
     gpu = gpu_index(device)
+    if not isinstance(threads, int) or threads < 0:
+        raise InputError(f"threads is {threads!r}. Give a whole number, or 0 for every core.")
     if plugins and not is_engine:
         raise InputError(f"{path} is not an engine, so it takes no plugins. Leave them out.")
 

@@ -47,5 +47,9 @@ class Logarithm(nn.Module):
         return x.log()
 
 
+def recurrent():
+    return nn.LSTM(4, 8, batch_first=True)
+
+
 def convolution():
     return nn.Sequential(nn.Conv2d(3, 2, 3), nn.BatchNorm2d(2))

@@ -129,6 +129,11 @@ def test_a_model_traced_in_training_mode_is_refused(cli, tmp_path):
     assert "training mode" in cli("export", tmp_path / "traced.pt", *flags, status=2)["error"]
 
 
+def test_a_recurrent_layer_keeps_its_batch_and_length_free(cli, tmp_path):
+    cli("export", f"{MODELS}:recurrent", "--shape", "1:3x1:9x4", "-o", path := tmp_path / "m.onnx")
+    assert load(path).run({"input": np.ones((5, 20, 4), "f4")})["output_0"].shape == (5, 20, 8)
+
+
 def test_a_reshape_can_be_written_in_an_old_opset(cli, tmp_path):
     flags = ("--shape", "1:4x3x2x2", "--opset", 11, "-o", tmp_path / "model.onnx")
     assert cli("export", "torch.nn:Flatten", *flags)["outputs"][0]["shape"] == [-1, 12]

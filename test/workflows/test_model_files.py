@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import graphs, needs
 
+from policy_trt import InputError, load
 from policy_trt.convert.precision import to_fp16
 from policy_trt.runtime.tensorrt_library import tensorrt
 
@@ -66,6 +67,12 @@ def test_a_file_with_channels_last_is_verified_in_its_sources_layout(tmp_path, c
     assert "Give --source the model" in other["error"]
     kept = ("--precision", "fp16", "--keep-fp32", "Softmax")
     assert "Leave out --keep" in cli("verify", last, "--source", first, *kept, status=2)["error"]
+
+
+@pytest.mark.parametrize("options", [{"device": 0}, {"threads": -1}, {"threads": "2"}])
+def test_load_guesses_no_device_or_thread_count(model, options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        load(model, **options)
 
 
 def test_a_tflite_file_is_verified_against_the_onnx_file_beside_it(tmp_path, cli):
