@@ -126,7 +126,7 @@ class FrameWorker:
     ) -> Findings:
         depth = upstream_depth_u8(frame.pixels, self._spec).astype(np.float32) / np.float32(255)
         camera = body.compose(self._body_from_camera)
-        situation = np.array([start[1], start[2], goal_offset])
+        situation = (start[1], start[2], goal_offset)
         proposal = self._proposer.propose(depth[None, None], camera.rotation, situation, speed)
         return _if_finite(None, proposal, camera)
 

@@ -38,7 +38,9 @@ class Fix:
     yaw: float  # of the camera
 
     def position_at(self, time: float) -> np.ndarray:
-        return self.position + self.velocity * min(time - self.time, _MAX_EXTRAPOLATION_S)
+        ahead = min(time - self.time, _MAX_EXTRAPOLATION_S)
+        (x, y, z), (east, north, up) = self.position.tolist(), self.velocity.tolist()
+        return np.array((x + east * ahead, y + north * ahead, z + up * ahead))
 
 
 @dataclass(frozen=True)

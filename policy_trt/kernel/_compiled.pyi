@@ -1,5 +1,6 @@
 # Arrays are float64 unless stated. A function that finds nothing returns None.
 
+from collections.abc import Sequence
 from typing import NewType, TypeAlias
 
 from numpy import ndarray
@@ -9,6 +10,7 @@ MIN_LOOKAHEAD_M: float
 HORIZON_M: float
 
 _View = NewType("_View", object)
+_Vector: TypeAlias = Sequence[float] | ndarray
 # Coefficients, duration, when it brakes, and for how long.
 _Path: TypeAlias = tuple[ndarray, float, float, float]
 # Speed, acceleration, reaction time, lowest corner, highest corner.
@@ -42,6 +44,16 @@ def network_input(
 def view(pixels: ndarray, reader: _Reader, position: ndarray, rotation: ndarray, /) -> _View: ...
 def dismiss_suspects(views: list[_View], /) -> None: ...
 def judge(guard: _Guard, path: _Path, lookahead: float, /) -> float | None: ...
+def state_input(
+    cells: ndarray,
+    situation: tuple[_Vector, _Vector, _Vector],
+    reach: float,
+    speed: float,
+    acceleration: float,
+    rotation: ndarray,
+    out: ndarray,  # float32
+    /,
+) -> ndarray: ...
 def end_states(
     cells: ndarray,  # one row for each, as Cell in kernel.h
     outputs: ndarray,  # float32 [9, cell]

@@ -168,7 +168,7 @@ typedef struct {
     double anchor[2], half_steering[2], camera_from_cell[3][3];
 } Cell;
 
-/* What the network's outputs are shares of, and the rotation from the camera to the world. */
+/* What the network's numbers are shares of, and the rotation from the camera to the world. */
 typedef struct {
     double reach, speed, acceleration, rotation[3][3];
 } Decoding;
@@ -184,6 +184,8 @@ typedef struct {
     double lookahead, goal[3], within;
 } Demand;
 
+void state_input(const Decoding *decoding, const Cell *cell, int cells,
+                 const double situation[3][3], float *input);
 State end_state(const Decoding *decoding, const Cell *cell, const float *outputs, int cells);
 int best_clear(const Limits *limits, Guard *guard, const Proposal *proposal, const State *start,
                const Demand *demand, Path *best);

@@ -135,6 +135,27 @@ static PyObject *py_judge(PyObject *module, PyObject *arguments) {
 
 /* Selection. */
 
+static PyObject *py_state_input(PyObject *module, PyObject *arguments) {
+    enum { CELLS, OUT, ARRAYS };
+    PyObject *array[ARRAYS], *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Decoding decoding;
+    double v[3][3];
+    if (!PyArg_ParseTuple(arguments, "O((ddd)(ddd)(ddd))dddO&O", &array[CELLS], v[0], v[0] + 1,
+                          v[0] + 2, v[1], v[1] + 1, v[1] + 2, v[2], v[2] + 1, v[2] + 2,
+                          &decoding.reach, &decoding.speed, &decoding.acceleration, to_matrix,
+                          decoding.rotation, &array[OUT]) ||
+        !borrow(array[CELLS], &buffer[CELLS], PLAIN, "d", -1))
+        return NULL;
+    const int cells = buffer[CELLS].len / sizeof(Cell);
+    if (borrow(array[OUT], &buffer[OUT], PLAIN | PyBUF_WRITABLE, "f", 9 * cells)) {
+        state_input(&decoding, buffer[CELLS].buf, cells, v, buffer[OUT].buf);
+        result = Py_NewRef(array[OUT]);
+    }
+    release(buffer, ARRAYS);
+    return result;
+}
+
 static PyObject *py_end_states(PyObject *module, PyObject *arguments) {
     enum { CELLS, OUTPUTS, OUT, ARRAYS };
     PyObject *array[ARRAYS], *result = NULL;
@@ -198,6 +219,7 @@ static PyMethodDef functions[] = {
     {"view", py_view, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
+    {"state_input", py_state_input, METH_VARARGS, NULL},
     {"end_states", py_end_states, METH_VARARGS, NULL},
     {"best_clear", py_best_clear, METH_VARARGS, NULL},
     {0},

@@ -1,6 +1,28 @@
-/* From the network's outputs to the one path that is flown. */
+/* Into the network's cells, and from its outputs to the one path that is flown. */
 
 #include "kernel.h"
+
+/* The network's state input, [channel][cell], from a velocity, an acceleration and the offset of
+ * the goal. A goal nearer than the reach shrinks; any other has unit length. */
+void state_input(const Decoding *decoding, const Cell *cell, int cells,
+                 const double situation[3][3], float *input) {
+    const double goal_distance = sqrt(dot(situation[2], situation[2]));
+    const double scales[3] = {decoding->speed, decoding->acceleration,
+                              GREATER(decoding->reach, goal_distance)};
+    for (int vector = 0; vector < 3; vector++) {
+        double camera[3] = {0};
+        for (int from = 0; from < 3; from++)
+            for (int to = 0; to < 3; to++)
+                camera[to] +=
+                    situation[vector][from] / scales[vector] * decoding->rotation[from][to];
+        for (int axis = 0; axis < 3; axis++)
+            for (int i = 0; i < cells; i++) {
+                const double (*frame)[3] = cell[i].camera_from_cell;
+                *input++ = camera[0] * frame[0][axis] + camera[1] * frame[1][axis] +
+                           camera[2] * frame[2][axis];
+            }
+    }
+}
 
 /* One cell's end state, with the position as an offset. `outputs` is [channel][cell]. */
 State end_state(const Decoding *decoding, const Cell *cell, const float *outputs, int cells) {

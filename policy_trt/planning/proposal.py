@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.planning.frames import clamp, heading, shortened, wrap
+from policy_trt.planning.frames import clamp, heading, wrap
 from policy_trt.planning.trajectory import at_rest
-from policy_trt.policy.lattice import Lattice
+from policy_trt.policy.lattice import Lattice, Vector
 from policy_trt.policy.model import Policy
 from policy_trt.policy.spec import PolicySpec
 
 # Training draws velocities and accelerations up to this multiple of their scales.
 _TRAINED_RANGE = 1.2
+
+# The velocity, the acceleration and the offset of the goal, in the world frame.
+Situation = tuple[Vector, Vector, Vector]
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,14 @@ class Proposer:
         self,
         depth: np.ndarray,
         world_from_camera: np.ndarray,
-        situation: np.ndarray,
+        situation: Situation,
         speed: float,
         meanwhile: Callable[[], None] | None = None,
     ) -> Proposal | None:
-        """`situation` is the velocity, acceleration and goal offset, in the world frame.
-
-        None if the network returns a number that is not finite.
-        """
-        velocity, acceleration, goal_offset = situation.dot(world_from_camera).tolist()
-        state = self._lattice.state_input(velocity, acceleration, goal_offset, speed)
+        """None if the network returns a number that is not finite."""
+        state = self._lattice.state_input(*situation, speed, world_from_camera)
         outputs = self._policy.infer(depth, state, meanwhile)
-        if b"\0" in np.isfinite(outputs).tobytes():  # several times quicker than all()
+        if not math.isfinite(sum(outputs.ravel().tolist())):
             return None
         end_states = self._lattice.end_states(outputs, speed, world_from_camera)
         return Proposal(end_states, outputs[9], self._policy.spec.duration(speed))
@@ -60,10 +59,12 @@ def familiar_situation(
     goal: np.ndarray,
     world_from_camera: np.ndarray,
     speed: float,
-) -> np.ndarray:
+) -> Situation:
     """The situation, brought inside the range that the network was trained on."""
     geometry = spec.geometry
-    east, north, rise = (goal - start[0]).tolist()
+    # In plain floats: on three numbers, NumPy is many times slower.
+    ((x, y, z), velocity, acceleration), (east, north, rise) = start.tolist(), goal.tolist()
+    east, north, rise = east - x, north - y, rise - z
     distance = min(math.hypot(east, north, rise), geometry.reach_m)
     # Height first: a distant goal would otherwise hide a height error, and the vehicle drift.
     rise = clamp(rise, distance * math.sin(math.radians(geometry.vertical_fov_deg) / 2))
@@ -71,8 +72,13 @@ def familiar_situation(
     facing = heading(world_from_camera)
     half_view = math.radians(geometry.horizontal_fov_deg) / 2
     direction = facing + clamp(wrap(math.atan2(north, east) - facing), half_view)
-    situation = np.empty((3, 3))
-    situation[0] = shortened(start[1], _TRAINED_RANGE * speed)
-    situation[1] = shortened(start[2], _TRAINED_RANGE * spec.acceleration_scale(speed))
-    situation[2] = level * math.cos(direction), level * math.sin(direction), rise
-    return situation
+    return (
+        _familiar(velocity, speed),
+        _familiar(acceleration, spec.acceleration_scale(speed)),
+        (level * math.cos(direction), level * math.sin(direction), rise),
+    )
+
+
+def _familiar(vector: list[float], scale: float) -> list[float]:
+    excess = math.hypot(*vector) / (_TRAINED_RANGE * scale)
+    return [part / excess for part in vector] if excess > 1 else vector

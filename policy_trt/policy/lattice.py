@@ -3,7 +3,6 @@
 Cells are in image order. The camera frame has x forward, y left and z up.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,32 +32,32 @@ class Lattice:
         self.camera_from_cell = np.stack([forward, left, np.cross(forward, left)], axis=2)
 
         self._state_shape = spec.input_shapes["state"]
-        # One product then gives [vector, xyz, cell], which is the order of the network's input.
-        self._into_cells = self.camera_from_cell.transpose(1, 2, 0).reshape(3, -1)
         steering = np.broadcast_to(self.half_steering, self.anchors.shape)
         columns = [self.anchors.T, steering.T, self.camera_from_cell.reshape(-1, 9)]
         self._cells = np.ascontiguousarray(np.hstack(columns))
 
     def state_input(
         self,
-        velocity_camera: Vector,
-        acceleration_camera: Vector,
-        goal_offset_camera: Vector,
+        velocity: Vector,
+        acceleration: Vector,
+        goal_offset: Vector,
         speed: float,
+        rotation: np.ndarray = _UNROTATED,
     ) -> np.ndarray:
-        """The network's state input, [1, 9, rows, columns]."""
+        """The network's state input, [1, 9, rows, columns].
+
+        The vectors are in the camera's frame, or in the one that `rotation` maps it to.
+        """
         spec = self._spec
-        shortest = spec.geometry.reach_m if spec.goal_shrinks_within_reach else 1e-9
-        vectors = [
-            (x / scale, y / scale, z / scale)
-            for (x, y, z), scale in (
-                (velocity_camera, speed),
-                (acceleration_camera, spec.acceleration_scale(speed)),
-                (goal_offset_camera, max(math.hypot(*goal_offset_camera), shortest)),
-            )
-        ]
-        state: np.ndarray = np.array(vectors).dot(self._into_cells)
-        return state.astype(np.float32).reshape(self._state_shape)
+        return kernel.state_input(
+            self._cells,
+            (velocity, acceleration, goal_offset),
+            spec.geometry.reach_m if spec.goal_shrinks_within_reach else 1e-9,
+            speed,
+            spec.acceleration_scale(speed),
+            rotation,
+            np.empty(self._state_shape, np.float32),
+        )
 
     def end_states(
         self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED

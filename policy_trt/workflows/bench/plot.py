@@ -32,7 +32,7 @@ def draw_benchmark(rows: Sequence[Mapping[str, Any]], title: str) -> Figure:
     latency.grid(axis="x", which="both", alpha=0.3)
     latency.invert_yaxis()
     if paced:
-        latency.legend()
+        latency.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     for axes in shares:
         names, ends = [row["name"] for row in staged], [0.0] * len(staged)
