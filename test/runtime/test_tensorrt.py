@@ -21,11 +21,13 @@ from policy_trt.runtime.torch2trt_adapter import import_torch2trt
 
 pytestmark = pytest.mark.gpu
 DEMO = Bundle.open("demo")
+PRECISION = DEMO.manifest.precision
+MODEL = f"model_{PRECISION}.onnx"
 
 
 @pytest.fixture(scope="module")
 def plan():
-    return engine_from_onnx(DEMO.read("model_fp16.onnx"), "fp16")
+    return engine_from_onnx(DEMO.read(MODEL), PRECISION)
 
 
 def assert_flies_as_the_demo(policy, tolerance_m=0.05):
@@ -71,10 +73,12 @@ def test_an_engine_is_built_once_and_cached(demo_copy, caplog):
 def test_an_engine_of_other_weights_is_rebuilt_whatever_its_name(demo_copy, caplog):
     import onnx
 
-    model = onnx.load(DEMO_FOLDER / "model_fp16.onnx")
+    model = onnx.load(DEMO_FOLDER / MODEL)
     bias = next(tensor for tensor in model.graph.initializer if tensor.dims == [10])
     bias.raw_data = np.ones(10, np.float32).tobytes()
-    EngineCache(Bundle.open(demo_copy)).store(engine_from_onnx(model.SerializeToString(), "fp16"))
+    EngineCache(Bundle.open(demo_copy)).store(
+        engine_from_onnx(model.SerializeToString(), PRECISION)
+    )
     with load_policy(demo_copy, "tensorrt") as policy:
         assert_flies_as_the_demo(policy)
     assert "fails the reference cases" in caplog.text

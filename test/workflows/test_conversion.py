@@ -101,7 +101,7 @@ def test_converting_again_keeps_the_users_own_files(demo_copy, cli):
     (demo_copy / "notes.txt").write_text("flew well")
     cli("convert", demo_copy / "checkpoint.pth", "-o", demo_copy, "--target", "onnx")
     assert (demo_copy / "notes.txt").read_text() == "flew well"
-    assert Bundle.open(demo_copy).manifest.precision == "fp16"
+    assert Bundle.open(demo_copy).manifest.precision == Bundle.open("demo").manifest.precision
     assert cli("verify", demo_copy)["passed"]
     assert not cli("verify", demo_copy, "--tolerance", 1e-5, status=1)["passed"]
 
