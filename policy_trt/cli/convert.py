@@ -12,7 +12,7 @@ from policy_trt.cli.quantize import show_int8
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.agreement import BundlePrecision
-from policy_trt.policy.bundle import CHECKPOINT, DEMO, DEMO_FOLDER
+from policy_trt.policy.bundle import CHECKPOINT, DEMO, DEMO_FOLDER, Bundle
 from policy_trt.workflows.calibration_frames import FrameSource
 from policy_trt.workflows.conversion import Route, Target, convert_policy
 from policy_trt.workflows.verification import VerificationError
@@ -36,7 +36,9 @@ def convert(
     generation: Generation = None,
     precision: Annotated[
         BundlePrecision | None,
-        typer.Option(help="int8 flies on ONNX Runtime. Default: fp16, or fp32 for TFLite alone."),
+        typer.Option(
+            help="int8 flies on ONNX Runtime. Default: fp16; fp32 for demo or TFLite alone."
+        ),
     ] = None,
     target: Annotated[
         list[str] | None,
@@ -67,6 +69,8 @@ def convert(
     with reporting(as_json) as report:
         if (depth_topic or params) and not calibration:
             raise InputError("--depth-topic and --params describe your frames. Add --calibration.")
+        if checkpoint == DEMO:
+            precision = precision or Bundle.open(DEMO).manifest.precision
         frames = None
         if calibration:
             frames = FrameSource(calibration, depth_topic, settings_from(params, upstream=False))
