@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Prints the table in docs/formats.md: a policy's size, error, latency and score in each format.
 
-It converts at the default tolerances, so it fails if a format does. A format that this machine
-cannot make or run is left out, with the reason.
+It converts at the default tolerances. A format that fails them, or that this machine cannot make
+or run, is left out with the reason.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from policy_trt.errors import UnavailableError
+from policy_trt.errors import PolicyTrtError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.planning.threads import use_one_thread
 from policy_trt.policy.agreement import compare
@@ -98,7 +98,7 @@ def loaded_formats(
                         file=sys.stderr,
                     )
             policies[form] = form.load(root)
-        except UnavailableError as error:
+        except PolicyTrtError as error:
             print(f"No {form.name}: {error}", file=sys.stderr)
     return policies
 

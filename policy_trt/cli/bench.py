@@ -16,6 +16,7 @@ from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.planning.depth_image import read_depth_file
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.loading import is_torch2trt_file
+from policy_trt.runtime.loading import require_file
 from policy_trt.workflows.bench.rows import BASELINE, FLOOR, FRAME, ModelRows, PolicyRows
 from policy_trt.workflows.bench.run import run_benchmark
 from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene, forest
@@ -91,7 +92,9 @@ def bench(
         settings = options.settings_from(params, False, backend=backend, **flags)
         if plot:
             require("matplotlib", "--plot")
-        if not is_torch2trt_file(bundle):
+        if Path(bundle).suffix and not Path(bundle).expanduser().is_dir():
+            require_file(Path(bundle).expanduser())
+        elif not is_torch2trt_file(bundle):
             Bundle.open(bundle)
         for_files = {"--shape": shape, "--device": device, "--plugin": plugin}
         if is_torch2trt_file(bundle) and not (config or generation):

@@ -1,7 +1,9 @@
 """What every command shares: progress on standard error, one result, and an exit status."""
 
+import ctypes
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -60,6 +62,20 @@ class _StepHandler(logging.Handler):
 
 
 @contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Standard output is for the result alone, and libraries print too, some of them from C."""
+    standard_output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(standard_output, 1)
+        os.close(standard_output)
+
+
+@contextmanager
 def reporting(as_json: bool) -> Iterator[Report]:
     errors = plain_console(stderr=True)
     progress = Progress(
@@ -77,8 +93,7 @@ def reporting(as_json: bool) -> Iterator[Report]:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        # Libraries print too, and standard output is for the result alone.
-        with redirect_stdout(sys.stderr), progress:
+        with _printing_to_stderr(), progress:
             yield report
     except PolicyTrtError as error:
         failure, status = str(error), error.exit_status

@@ -24,7 +24,6 @@ def export_onnx(
     module: torch.nn.Module,
     sample: Mapping[str, np.ndarray],
     output_names: Sequence[str],
-    fold: bool = True,
     opset: int = OPSET,
     free_axes: FreeAxes | None = None,
 ) -> bytes:
@@ -38,7 +37,6 @@ def export_onnx(
             input_names=list(sample),
             output_names=list(output_names),
             opset_version=opset,
-            do_constant_folding=fold,
             dynamic_axes={name: list(axes) for name, axes in (free_axes or {}).items()},
             dynamo=False,
         )

@@ -12,6 +12,8 @@ from policy_trt.planning.frames import Pose
 from policy_trt.policy.spec import PolicySpec
 
 CELL_RAD = 0.05
+# In an image this small, leaving out rows saves nothing.
+_READ_WHOLE_PIXELS = 160 * 120
 
 # What one frame says of the space in front of it. Only the kernel looks inside.
 View: TypeAlias = Any
@@ -53,7 +55,7 @@ class DepthReader:
         rows, columns, self.coverage = self._trained_view()
         # The network waits for these, so its holes are filled from the rows that it is shown, and
         # one more through each cell that those miss.
-        rows_read = np.isin(np.arange(camera.height), rows)
+        rows_read = np.isin(np.arange(camera.height), rows) | (mask.size <= _READ_WHOLE_PIXELS)
         missed = tops[~np.logical_or.reduceat(rows_read, tops)]
         rows_read[np.minimum(missed + cell // 2, camera.height - 1)] = True
         self._sampling = (rows_read, rows, columns)

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from support.flying import START, world
 from typer.testing import CliRunner
 
 from policy_trt.cli.app import app
+from policy_trt.cli.console import reporting
 from policy_trt.planning.frames import Pose
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.workflows.scoring import wilson_interval
@@ -147,3 +149,11 @@ def test_a_bad_parameter_file_is_refused_by_name(cli, tmp_path, text, message):
 def test_wilson_interval_matches_published_values():
     assert wilson_interval(0, 100) == pytest.approx((0, 0.037), abs=1e-3)
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+
+
+def test_what_a_library_prints_from_c_stays_out_of_the_json(capfd):
+    with reporting(as_json=True) as report:
+        ctypes.CDLL(None).printf(b"chatter")
+        report.data["files"] = []
+    printed = capfd.readouterr()
+    assert (printed.out, printed.err) == ('{"files": []}\n', "chatter")
