@@ -1,21 +1,18 @@
 #!/usr/bin/env python3
-"""Checks this machine's GPU path: conversion by both routes, speed, and a flight.
+"""Checks this machine's GPU path: conversion by both routes, the GPU tests, and a flight.
 
 Needs the `all` and `test` extras, a CUDA extra and TensorRT. What needs torch2trt or ROS 2 is
 left out, with a note, where they are missing. Checkpoints given as arguments are converted too.
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from policy_trt import PolicyTrtError, load_policy
-from policy_trt.policy.bundle import Bundle
+from policy_trt import PolicyTrtError
 from policy_trt.runtime import cuda
 from policy_trt.runtime.tensorrt_builder import Precision
 from policy_trt.runtime.tensorrt_library import tensorrt
@@ -43,21 +40,6 @@ def converts(checkpoint: Path, bundle: Path, via: Route, precision: Precision) -
     return verdict.status == "passed"
 
 
-def compare_speed(bundle: Path) -> None:
-    """NumPy in to NumPy out, on one engine, in alternating blocks of calls."""
-    policies = [load_policy(bundle, "tensorrt"), load_policy(bundle, "torch2trt")]
-    inputs = Bundle.open(bundle).reference()[0].inputs() * 10
-    durations: list[list[float]] = [[], []]
-    for _ in range(25):
-        for policy, taken in zip(policies, durations, strict=True):
-            for depth, state in inputs:
-                began = time.perf_counter()
-                policy.infer(depth, state)
-                taken.append(1000 * (time.perf_counter() - began))
-    ours, theirs = map(statistics.median, durations)
-    print(f"{bundle.name}: ours {ours:.3f} ms, TRTModule {theirs:.3f} ms, {theirs / ours:.2f}x")
-
-
 def succeeds(*arguments: str) -> bool:
     return subprocess.run([sys.executable, "-m", *arguments], cwd=ROOT).returncode == 0
 
@@ -79,8 +61,6 @@ def main() -> int:
                 for precision in PRECISIONS:
                     bundle = Path(scratch) / f"{checkpoint.stem}-{via}-{precision}"
                     results.append(converts(checkpoint, bundle, via, precision))
-                    if results[-1] and precision == "fp16" and "torch2trt" in routes:
-                        compare_speed(bundle)
     results.append(succeeds("pytest", "-q", "-m", "gpu", "-n", "4"))
     if find_spec("rclpy"):
         results.append(succeeds("policy_trt", "demo", "--backend", "tensorrt"))

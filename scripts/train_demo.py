@@ -34,7 +34,7 @@ def train(
 ) -> None:
     """Train the demo policy, and write it as an ordinary generation 2 checkpoint.
 
-    Example: scripts/train_demo.py trained && policy-trt convert trained/checkpoint.pth -o my_policy
+    Example: scripts/train_demo.py trained
     """
     with reporting(as_json) as report:
         checkpoint, config = folder / CHECKPOINT, folder / CONFIG.name

@@ -75,7 +75,17 @@ def test_an_engine_that_cannot_run_is_unverified(via, tmp_path, cli):
 def test_a_failed_conversion_leaves_the_earlier_bundle_whole(demo_copy, cli):
     before = contents(demo_copy.parent)
     result = cli(
-        "convert", "demo", "-o", demo_copy, "--target", "onnx", "--tolerance", 1e-5, status=1
+        "convert",
+        "demo",
+        "--precision",
+        "fp16",
+        "-o",
+        demo_copy,
+        "--target",
+        "onnx",
+        "--tolerance",
+        1e-5,
+        status=1,
     )
     assert "model_fp16.onnx failed verification: end-point error" in result["error"]
     assert contents(demo_copy.parent) == before
@@ -101,7 +111,7 @@ def test_converting_again_keeps_the_users_own_files(demo_copy, cli):
     (demo_copy / "notes.txt").write_text("flew well")
     cli("convert", demo_copy / "checkpoint.pth", "-o", demo_copy, "--target", "onnx")
     assert (demo_copy / "notes.txt").read_text() == "flew well"
-    assert Bundle.open(demo_copy).manifest.precision == Bundle.open("demo").manifest.precision
+    assert Bundle.open(demo_copy).manifest.precision == "fp16"
     assert cli("verify", demo_copy)["passed"]
     assert not cli("verify", demo_copy, "--tolerance", 1e-5, status=1)["passed"]
 
