@@ -116,10 +116,10 @@ class Export:
             traced = torch.jit.trace(
                 self._module, tuple(map(torch.tensor, self._sample.values())), check_trace=False
             )
-            return export_onnx(traced, self._sample, self._names, True, opset, self._free)
+            return export_onnx(traced, self._sample, self._names, opset, self._free)
         if self._free and any(isinstance(m, torch.nn.RNNBase) for m in self._module.modules()):
             log.info("Tracing the model, since torch.export fixes a recurrent layer's length")
-            return export_onnx(self._module, self._sample, self._names, True, opset, self._free)
+            return export_onnx(self._module, self._sample, self._names, opset, self._free)
         return capture_onnx(self._module, self._sample, self._names, opset, self._free)
 
     def to_tflite(self, output: Path, tolerance: Tolerance) -> Exported:
