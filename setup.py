@@ -1,8 +1,10 @@
 """Package metadata. It stays in setup.py because colcon's ament_python build reads it here."""
 
+from contextlib import suppress
 from glob import glob
 
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 CONVERT = ["torch>=2.5", "onnx>=1.16", "onnxscript>=0.2", "safetensors>=0.4"]
 SIM = ["gymnasium>=1.0"]
@@ -18,6 +20,16 @@ KERNEL = Extension(
     extra_compile_args=["-O3", "-fno-trapping-math", "-fno-math-errno", "-fvisibility=hidden"],
 )
 
+
+class BuildInTheCheckoutToo(build_ext):
+    """A Python that is started in the checkout imports the package from there."""
+
+    def run(self) -> None:
+        super().run()
+        with suppress(Exception):  # The checkout may be read-only.
+            self.copy_extensions_to_source()
+
+
 setup(
     name="policy_trt",
     version="0.1.0",
@@ -26,6 +38,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["policy_trt", "policy_trt.*"], exclude=["policy_trt.train"]),
     ext_modules=[KERNEL],
+    cmdclass={"build_ext": BuildInTheCheckoutToo},
     package_data={
         "policy_trt": ["py.typed"],
         "policy_trt.kernel": ["*.h", "*.pyi"],

@@ -6,7 +6,7 @@ try:
     from policy_trt.kernel import _compiled as kernel
 except ImportError as error:
     raise UnavailableError(
-        f"policy_trt's kernel is not compiled for this Python ({error}). "
+        f"The kernel in {__path__[0]} is not compiled for this Python. "
         "Run `pip install -e .` in the checkout, or `colcon build` in its workspace."
     ) from error
 
