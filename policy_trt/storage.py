@@ -15,11 +15,15 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
-    """The content of a user's file, refused unread if it is over `limit` bytes."""
+def require_file(path: Path) -> None:
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}. Check the path.")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a user's file, refused unread if it is over `limit` bytes."""
+    require_file(path)
     if path.stat().st_size > limit:
         raise InputError(
             f"{path} is over the {limit >> 20} MiB limit for this kind of file. "

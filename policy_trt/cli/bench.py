@@ -13,10 +13,10 @@ from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import MIN_SPEED_M_S
-from policy_trt.planning.depth_image import read_depth_file
+from policy_trt.planning.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.loading import is_torch2trt_file
-from policy_trt.runtime.loading import require_file
+from policy_trt.storage import require_file
 from policy_trt.workflows.bench.rows import BASELINE, FLOOR, FRAME, ModelRows, PolicyRows
 from policy_trt.workflows.bench.run import run_benchmark
 from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene, forest
@@ -155,7 +155,7 @@ def _scene(paths: list[Path] | None, settings: NodeSettings, *lane_m: float) -> 
 def _depth_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = sorted(f for f in path.glob("[!.]*") if f.suffix.lower() in (".png", ".npy"))
+    files = depth_files_in(path)
     if not files:
         raise InputError(f"{path} holds no .png or .npy file. Give a folder of depth images.")
     return files

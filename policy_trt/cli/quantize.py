@@ -12,7 +12,7 @@ from policy_trt.cli.verdicts import show_differences
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
-from policy_trt.runtime.loading import require_file
+from policy_trt.storage import require_file
 from policy_trt.workflows.int8_result import Int8Result
 from policy_trt.workflows.model_verification import DEFAULT_RTOL
 

@@ -92,6 +92,11 @@ def decode_compressed(format_: str, content: bytes) -> np.ndarray:
     return np.where(pixels == 0, np.float32(np.nan), metres)
 
 
+def depth_files_in(folder: Path) -> list[Path]:
+    """In the order of their names. Hidden files, such as macOS leaves, are not images."""
+    return sorted(f for f in folder.glob("[!.]*") if f.suffix.lower() in (".png", ".npy"))
+
+
 def read_depth_file(path: Path) -> np.ndarray:
     """A 16-bit PNG, or a .npy file of integer millimetres or floating-point metres."""
     content = read_bytes(path, MAX_FILE_BYTES)

@@ -20,6 +20,12 @@ _LONGEST_TICKED_GAP_S = 10.0
 _DISORDER_S = 1.0
 
 
+def stored_camera(info: Any) -> Camera | None:
+    # ROS 1 spells the matrices in capitals.
+    fields = {name.lower(): value for name, value in vars(info).items()}
+    return inputs.camera_from(SimpleNamespace(**fields))
+
+
 class BagReader:
     """Time is the recorder's, and planning takes none of it."""
 
@@ -85,9 +91,7 @@ class BagReader:
         if role == "goal":
             goal = inputs.xyz(message.pose.position)
             return [Call("set_goal", now, (goal, message.header.frame_id))]
-        # ROS 1 spells the matrices in capitals.
-        fields = {name.lower(): value for name, value in vars(message).items()}
-        self._camera = inputs.camera_from(SimpleNamespace(**fields))
+        self._camera = stored_camera(message)
         return []
 
     def _warn_of_setup(self) -> None:

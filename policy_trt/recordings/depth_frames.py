@@ -1,12 +1,12 @@
 """Only the depth images of a bag, which then needs no odometry."""
 
 from collections.abc import Iterator
-from types import SimpleNamespace
 
 from policy_trt.errors import InputError
 from policy_trt.flight import inputs
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.recordings.bag import Bag
+from policy_trt.recordings.bag_reader import stored_camera
 from policy_trt.recordings.log_reader import FlightLog
 from policy_trt.recordings.topic_choice import depth_topics
 
@@ -24,8 +24,6 @@ def depth_frames(bag: Bag, depth_topic: str | None = None) -> Iterator[DepthFram
             if topic.kind == depth.kind:
                 yield DepthFrame(0.0, inputs.pixels_from(message), camera)
             else:
-                # ROS 1 spells the matrices in capitals.
-                fields = {name.lower(): value for name, value in vars(message).items()}
-                camera = inputs.camera_from(SimpleNamespace(**fields))
+                camera = stored_camera(message)
         except InputError as error:
             bag.warn(f"Skipped: {error}")

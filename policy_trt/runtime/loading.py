@@ -9,7 +9,7 @@ from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.tensorrt_library import load_plugins
 from policy_trt.runtime.tensorrt_runner import TensorRtRunner
 from policy_trt.runtime.torch2trt_file import Torch2trtFile
-from policy_trt.storage import read_bytes
+from policy_trt.storage import read_bytes, require_file
 
 MAX_MODEL_BYTES = 16 << 30
 ENGINE_SUFFIXES = (".engine", ".trt", ".plan")
@@ -61,9 +61,3 @@ def load(
     plan = read_bytes(path, MAX_MODEL_BYTES) if is_plain else Torch2trtFile.read(path).plan
     load_plugins([plugins] if isinstance(plugins, str | Path) else plugins)
     return TensorRtRunner(plan, gpu)
-
-
-def require_file(path: Path) -> None:
-    if not path.is_file():
-        problem = "is not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {problem}. Check the path.")

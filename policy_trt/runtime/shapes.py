@@ -40,6 +40,11 @@ class ShapeRange:
     def free_axes(self) -> list[int]:
         return [index for index, (low, _, high) in enumerate(self.axes) if low != high]
 
+    @property
+    def declared(self) -> Shape:
+        """As a model declares it, with FREE for each size that varies."""
+        return tuple(low if low == high else FREE for low, _, high in self.axes)
+
     def holds(self, shape: Shape) -> bool:
         return len(shape) == len(self.min) and all(
             low <= size <= high for size, (low, _, high) in zip(shape, self.axes, strict=True)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from policy_trt.errors import CheckError, InputError, one_line
 from policy_trt.runtime import cuda
 from policy_trt.runtime.exact_products import ExactProducts
-from policy_trt.runtime.shapes import FREE, Shape, ShapeRange
+from policy_trt.runtime.shapes import Shape, ShapeRange
 from policy_trt.runtime.tensorrt_library import known_shape, tensorrt
 
 Precision = Literal["fp32", "fp16"]
@@ -89,9 +89,8 @@ class EngineBuilder:
                     "Export the model with that value as a constant."
                 )
             shapes = ranges[tensor.name]
-            sizes = tuple(low if low == high else FREE for low, _, high in shapes.axes)
-            if sizes != tuple(tensor.shape):
-                tensor.shape = sizes
+            if shapes.declared != tuple(tensor.shape):
+                tensor.shape = shapes.declared
             if shapes.free_axes:
                 profile.set_shape(tensor.name, shapes.min, shapes.opt, shapes.max)
                 varies = True

@@ -13,7 +13,7 @@ import numpy as np
 from policy_trt.errors import CheckError, InputError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.planning.depth_image import read_depth_file
+from policy_trt.planning.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.recordings.bag import Bag
@@ -75,7 +75,7 @@ def _own_depths(spec: PolicySpec, path: Path, source: FrameSource) -> list[np.nd
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder of depth images, or a bag.")
     log.info("Reading frames from %s", path)
-    files = sorted(f for f in path.glob("[!.]*") if f.suffix.lower() in (".png", ".npy"))
+    files = depth_files_in(path)
     if files:
         if source.depth_topic:
             raise InputError(f"{path} is a folder of images. Leave out --depth-topic.")

@@ -8,7 +8,7 @@ import numpy as np
 from policy_trt.errors import InputError, one_line
 from policy_trt.runtime.comparison import sample_feeds
 from policy_trt.runtime.runner import Arrays, TensorSpec
-from policy_trt.runtime.shapes import FREE, Shape, ShapeRange, parse_shape
+from policy_trt.runtime.shapes import Shape, ShapeRange, parse_shape
 
 DTYPES = ("float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
 # Each is made and run several times over, here on the CPU.
@@ -101,8 +101,7 @@ def feed_maker(
 
 
 def _spec(name: str, profile: ShapeRange, dtype: np.dtype) -> TensorSpec:
-    shape = tuple(low if low == high else FREE for low, _, high in profile.axes)
-    return TensorSpec(name, shape, dtype, profile)
+    return TensorSpec(name, profile.declared, dtype, profile)
 
 
 def _named(inputs: Mapping[str, TensorSpec], name: str, flag: str) -> TensorSpec:

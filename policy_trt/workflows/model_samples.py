@@ -9,9 +9,9 @@ import numpy as np
 
 from policy_trt.errors import InputError, one_line
 from policy_trt.runtime.comparison import sample_feeds
-from policy_trt.runtime.loading import require_file
 from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import ShapeRange, probe_shapes
+from policy_trt.storage import require_file
 
 MAX_SAMPLE_BYTES = 2 << 30
 _LEAST_SAMPLES = 3
