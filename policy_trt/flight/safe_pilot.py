@@ -6,6 +6,7 @@ import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.flight.clock import FlightClock
+from policy_trt.flight.goal_requests import GoalRequests, noting_the_repeats
 from policy_trt.flight.goals import just_inside, why_goal_is_out_of_bounds, why_goal_is_unusable
 from policy_trt.flight.input_watch import InputWatch
 from policy_trt.flight.jobs import Job
@@ -41,7 +42,7 @@ class SafePilot(Pilot):
         self._reference = Reference(settings)
         # A goal waits here until there is odometry to check it against.
         self._offered_goal: tuple[np.ndarray, str] | None = None
-        self._last_request: tuple[list[float], str] | None = None
+        self._requests = GoalRequests()
         self._mission: Mission | None = None
         # Why the last mission ended. It is reported until the next goal.
         self._ending: Status | None = None
@@ -136,12 +137,12 @@ class SafePilot(Pilot):
         self._depth.refuse(self._advance(now), Status(State.DEPTH_MALFORMED, reason))
 
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
-        self._advance(now)
-        request = (list(map(float, position)), frame_id)
-        # Publishers often repeat a goal. Starting afresh each time would starve the planning.
-        if not self._has_control or (self._mission and request == self._last_request):
+        time = self._advance(now)
+        if not self._has_control:
             return
-        self._last_request = request
+        if not self._requests.is_new(time, position, frame_id, self._mission is not None):
+            self._ending = self._ending and noting_the_repeats(self._ending)
+            return
         self._ending = self._interrupted_since = None
         self._offered_goal = (np.array(position, float), frame_id)
         self._adopt_goal()
@@ -163,6 +164,7 @@ class SafePilot(Pilot):
     def set_control(self, now: float, granted: bool) -> None:
         time, fix = self._advance(now), self._odometry.latest
         self._mission = self._offered_goal = self._ending = None
+        self._requests = GoalRequests()
         self._has_control = self._has_commanded = granted
         self._commanding = False
         if granted and fix and not self._odometry.problem(time) and not self.settings.shadow:

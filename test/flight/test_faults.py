@@ -71,6 +71,24 @@ def test_after_a_fault_only_a_new_goal_flies_again(demo_policy, name):
     assert_sound(trip.commands[-100:], trip.settings)
 
 
+def test_a_repeated_goal_undoes_no_stop_until_it_has_paused(demo_policy):
+    trip = Trip(demo_policy, world((90, 0, 2))).go().fly(1).go().fly(1)
+    trip.pilot.stop(trip.now)
+    for _ in range(4):
+        trip.go().fly(1)
+    assert trip.states[-2:] == [State.FLYING, State.STOPPED]
+    assert trip.speeds[-1] == 0
+    assert trip.pilot.status.reason.count("The same goal keeps coming") == 1
+    trip.fly(0.6).go().fly(0.5, until=State.FLYING)
+
+
+def test_another_goal_flies_at_once_after_a_stop(demo_policy):
+    trip = Trip(demo_policy).go().fly(0.5)
+    trip.pilot.stop(trip.now)
+    trip.fly(0.1, until=State.STOPPED).go((31, 0, 2)).fly(0.5, until=State.FLYING)
+    assert trip.pilot.goal[0] == 31
+
+
 def test_a_stop_after_a_jump_does_not_pull_the_vehicle_sideways(demo_policy):
     trip, _ = at_speed(demo_policy, "odometry-jump")
     before = trip.position
