@@ -59,7 +59,7 @@ class Driver:
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
         self._advice = Advice(node)
-        self._has_control = True
+        self._has_control = self._takes_goals = True
         self._frame_id, self._yaw = "odom", 0.0
         self._unflown_stamp: float | None = None
         self._explained: dict[Status, Status] = {}
@@ -98,6 +98,9 @@ class Driver:
         """Whether the policy is free to be closed."""
         self._handles.close()
         return self._planning.stop()
+
+    def refuse_goals(self) -> None:
+        self._takes_goals = False
 
     @contextmanager
     def pilot(self) -> Iterator[tuple[Pilot, float]]:
@@ -154,7 +157,8 @@ class Driver:
                 "A goal before handover is ignored. Send it afterwards."
             )
         with self.pilot() as (pilot, now):
-            pilot.set_goal(now, inputs.xyz(message.pose.position), message.header.frame_id)
+            if self._takes_goals:
+                pilot.set_goal(now, inputs.xyz(message.pose.position), message.header.frame_id)
 
     def _stamp(self, header: Header) -> Header:
         header.stamp.sec, header.stamp.nanosec = divmod(self._now_ns(), 10**9)

@@ -70,14 +70,17 @@ def _spin(node: Any, is_winding_down: Callable[[], bool] = lambda: False) -> Non
         signal.signal(number, lambda *_: interrupted.set())
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    while not interrupted.is_set():
-        executor.spin_once(timeout_sec=0.2)
-    deadline = time.monotonic() + _LONGEST_BRAKE_S
-    while is_winding_down() and time.monotonic() < deadline:
-        executor.spin_once(timeout_sec=0.2)
-    # Lets the last setpoint leave before its publisher goes.
-    time.sleep(0.05)
-    executor.shutdown()
+    try:
+        while not interrupted.is_set():
+            executor.spin_once(timeout_sec=0.2)
+    finally:
+        # After an error too: exiting at once would leave a setpoint at speed in force.
+        deadline = time.monotonic() + _LONGEST_BRAKE_S
+        while is_winding_down() and time.monotonic() < deadline:
+            executor.spin_once(timeout_sec=0.2)
+        # Lets the last setpoint leave before its publisher goes.
+        time.sleep(0.05)
+        executor.shutdown()
 
 
 def policy_node() -> None:
@@ -96,7 +99,7 @@ def policy_node() -> None:
             node.start()
             # Otherwise each full collection in flight walks all that was imported.
             gc.freeze()
-            _spin(node, node.brake)
+            _spin(node, node.wind_down)
         finally:
             node.release()
             node.destroy_node()

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from std_srvs.srv import Trigger
@@ -27,12 +28,14 @@ from policy_trt.ros.diagnostics import Diagnostics
 from policy_trt.ros.driver import Driver, Outlets
 from policy_trt.ros.plan_display import PlanDisplay
 from policy_trt.ros.state_report import StateReport
+from policy_trt.ros.ticker import start_steady_timer
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
 
 log = logging.getLogger(__name__)
 
 _INACTIVE = Status(State.WAITING, "the node is not active")
+_REST_CHECK_S = 0.1
 
 
 class PolicyNode(LifecycleNode):
@@ -45,7 +48,7 @@ class PolicyNode(LifecycleNode):
         self._policy_is_busy = False
         self._link: Link | None = None
         self._driver: Driver | None = None
-        self._recording = ExitStack()
+        self._activation = ExitStack()
         self._outlets = Outlets(
             self.create_publisher(MultiDOFJointTrajectory, "~/setpoint", qos.RELIABLE),
             StateReport(self),
@@ -54,6 +57,7 @@ class PolicyNode(LifecycleNode):
         )
         self.create_service(Trigger, "~/stop", self._on_stop)
         self.add_on_set_parameters_callback(self._on_parameters)
+        _refuse_impossible_transitions(self)
 
     def start(self) -> None:
         """Configure and activate, unless that is left to a lifecycle manager."""
@@ -65,7 +69,13 @@ class PolicyNode(LifecycleNode):
         if self.failure:
             raise self.failure
 
-    def brake(self) -> bool:
+    def wind_down(self) -> bool:
+        """Brake for good. Returns whether the vehicle is still being brought to rest."""
+        if self._driver is not None:
+            self._driver.refuse_goals()
+        return self._brake()
+
+    def _brake(self) -> bool:
         """Drop the goal. Returns whether the vehicle is still being brought to rest."""
         if self._driver is None:
             return False
@@ -103,7 +113,7 @@ class PolicyNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
-        if self.brake():
+        if self._brake():
             # Falling silent now would leave a setpoint at speed in force.
             log.warning("Braking first. Deactivate again once the vehicle has stopped.")
             return TransitionCallbackReturn.FAILURE
@@ -115,7 +125,18 @@ class PolicyNode(LifecycleNode):
         self.release()
         return TransitionCallbackReturn.SUCCESS
 
-    on_shutdown = on_error = on_cleanup
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        # This transition cannot be refused, so the brake outlasts it.
+        def release_once_at_rest() -> None:
+            if not self.wind_down():
+                self.release()
+
+        release_once_at_rest()
+        if self._driver is not None:
+            start_steady_timer(self, _REST_CHECK_S, release_once_at_rest, self._activation)
+        return TransitionCallbackReturn.SUCCESS
+
+    on_error = on_cleanup
 
     def release(self) -> None:
         self._close_driver()
@@ -138,7 +159,7 @@ class PolicyNode(LifecycleNode):
         recorder = RecordingPilot(
             pilot, folder, settings.log_max_mb, settings.model_dump(), checksum
         )
-        self._recording.callback(recorder.close)
+        self._activation.callback(recorder.close)
         log.info("Recording to %s.", recorder.path)
         return recorder
 
@@ -146,7 +167,7 @@ class PolicyNode(LifecycleNode):
         if self._driver is not None:
             self._policy_is_busy = not self._driver.close()
             self._driver = None
-        self._recording.close()
+        self._activation.close()
 
     def _refuse(self, error: Exception) -> TransitionCallbackReturn:
         # rclpy swallows whatever a transition raises, and the node would sit idle without a word.
@@ -188,3 +209,18 @@ class PolicyNode(LifecycleNode):
             with self._driver.pilot() as (pilot, now):
                 pilot.set_speed(now, self._settings.speed)
         return SetParametersResult(successful=True)
+
+
+def _refuse_impossible_transitions(node: Any) -> None:
+    """rclpy raises instead, so a second request to activate would end the node in flight."""
+    (service,) = (service for service in node.services if service.srv_type is ChangeState)
+    change_state = service.callback
+
+    def change_state_or_refuse(request: Any, response: Any) -> Any:
+        try:
+            return change_state(request, response)
+        except RuntimeError as error:
+            log.warning("The transition was refused: %s", one_line(error))
+            return ChangeState.Response(success=False)
+
+    service.callback = change_state_or_refuse

@@ -118,10 +118,28 @@ def test_ctrl_c_brakes_and_exits_cleanly(start):
     bench = start(control_rate=200)
     bench.until_state("ready")
     bench.take_off()
+    bench.node.create_timer(0.05, bench.send_goal)
     bench.process.send_signal(signal.SIGINT)
     bench.until(lambda: bench.process.poll() is not None and bench.speed == 0)
     assert bench.process.returncode == 0
     assert "Traceback" not in bench.log()
+
+
+def test_an_internal_error_brakes_before_the_node_exits(start, tmp_path, monkeypatch):
+    trigger = tmp_path / "break"
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\n"
+        "from policy_trt.ros.plan_display import PlanDisplay\n"
+        f"PlanDisplay.show = lambda *_: os.path.exists({str(trigger)!r}) and 1 / 0\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    bench = start()
+    bench.until_state("ready")
+    bench.take_off()
+    trigger.touch()
+    bench.until(lambda: bench.process.poll() is not None and bench.speed == 0)
+    assert bench.process.returncode == 1
+    assert "ZeroDivisionError" in bench.log()
 
 
 def test_the_lifecycle(start):
@@ -137,11 +155,20 @@ def test_the_lifecycle(start):
     assert change(Transition.TRANSITION_ACTIVATE)
     bench.until_state("ready")
     bench.take_off()
+    assert not change(Transition.TRANSITION_ACTIVATE)
+    assert "The transition was refused" in bench.log()
+    bench.until_state("flying")
     assert not change(Transition.TRANSITION_DEACTIVATE)
     bench.until(lambda: bench.speed == 0)
     assert change(Transition.TRANSITION_DEACTIVATE)
     assert change(Transition.TRANSITION_ACTIVATE)
     bench.until_state("ready")
+
+    bench.take_off()
+    bench.node.create_timer(0.05, bench.send_goal)
+    assert change(Transition.TRANSITION_ACTIVE_SHUTDOWN)
+    bench.until(lambda: bench.speed == 0 and not bench.goals.get_subscription_count())
+    assert bench.process.poll() is None
 
 
 def test_simulated_time_paces_the_setpoints_and_its_pause_is_a_fault(start):

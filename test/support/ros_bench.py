@@ -1,6 +1,7 @@
 """A stand-in for everything around the real node, which runs in its own process."""
 
 import array
+import itertools
 import time
 from collections import defaultdict
 
@@ -8,6 +9,7 @@ import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
+from lifecycle_msgs.srv import GetState
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
@@ -36,6 +38,7 @@ class Bench:
         self.odometry = self.node.create_publisher(Odometry, "odom", 5)
         self.goals = self.node.create_publisher(PoseStamped, "goal_pose", 5)
         self.sends_depth = self.sends_odometry = True
+        self._distances = itertools.count(900)
         self.stamp = lambda: self.node.get_clock().now().to_msg()
         self.node.create_timer(
             1 / 30, lambda: self.sends_depth and self.depth.publish(self.image())
@@ -102,16 +105,31 @@ class Bench:
         deadline = time.monotonic() + seconds
         self.until(lambda: time.monotonic() > deadline)
 
-    def take_off(self, goal=(900, 0, 2)):
-        self.until(self.goals.get_subscription_count)
+    def send_goal(self, goal=None):
+        """By default a far one, and never the same twice."""
         message = PoseStamped()
-        messages.set_xyz(message.pose.position, goal)
+        messages.set_xyz(message.pose.position, goal or (next(self._distances), 0, 2))
         self.goals.publish(message)
+
+    def take_off(self, goal=None):
+        self.until(self.goals.get_subscription_count)
+        self.send_goal(goal)
         self.until(lambda: self.state == "flying" and self.speed > 1)
 
     def call(self, kind, service, **request):
         client = self.node.create_client(kind, f"policy_trt/{service}")
         self.until(client.service_is_ready)
+        self._until_the_node_knows_our_clients()
         future = client.call_async(kind.Request(**request))
         self.until(future.done)
         return future.result()
+
+    def _until_the_node_knows_our_clients(self):
+        # Fast DDS drops the reply to a client that the server has yet to discover, and a transition
+        # cannot be asked for twice. Clients are announced in order, so a newer one's reply will do.
+        probe, replies = self.node.create_client(GetState, "policy_trt/get_state"), []
+        asking = self.node.create_timer(
+            0.1, lambda: replies.append(probe.call_async(GetState.Request()))
+        )
+        self.until(lambda: any(reply.done() for reply in replies))
+        self.node.destroy_timer(asking)
