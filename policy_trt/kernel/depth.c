@@ -8,6 +8,8 @@
 /* Guessed depths past this are shown to the network as open space, not as a wall to avoid. */
 static const float OPEN_BEYOND_M = 6;
 
+enum { CACHE_LINE = 64, ROWS_AHEAD = 4 };
+
 static inline float from_millimetres(uint16_t pixel, float range) {
     return pixel ? LESSER(pixel * 0.001f, range) : INFINITY;
 }
@@ -37,53 +39,91 @@ static inline float from_metres(float pixel, float min_range, float range) {
 DEFINE_PLAIN_ROW(row_of_millimetres, uint16_t)
 DEFINE_PLAIN_ROW(row_of_metres, float)
 
-/* The nearest depth in each column of the rows from `top` up to `bottom`. */
-static inline void nearest_in_band(const Image *image, const DepthRules *rules,
-                                   const bool *rows_read, int top, int bottom,
-                                   float *restrict nearest) {
-    const int width = image->width;
-    const float min_range = rules->min_range, range = rules->policy_range;
-    if (image->in_metres) {
-        float copy[MAX_SIDE];
-        for (int x = 0; x < width; x++) nearest[x] = INFINITY;
-        for (int row = top; row < bottom; row++) {
-            if (rows_read && !rows_read[row]) continue;
-            const float *pixels = row_of_metres(image, row, copy);
-            for (int x = 0; x < width; x++)
-                nearest[x] = LESSER(from_metres(pixels[x], min_range, range), nearest[x]);
-        }
-        return;
+/* Asks for a row before it is needed: the hardware cannot foresee rows that lie far apart. Unless
+ * it is inlined, GCC drops the call as having no effect. */
+__attribute__((always_inline)) static inline void fetch_row(const Image *image, int row) {
+    const char *first = image->pixels + row * image->row_stride;
+    const ptrdiff_t span = (image->width - 1) * image->column_stride;
+    const char *low = first + LESSER(span, 0), *high = first + GREATER(span, 0);
+    const bool stored_by_rows = high - low < image->width * (ptrdiff_t)sizeof(float);
+    for (; stored_by_rows && low <= high; low += CACHE_LINE) __builtin_prefetch(low, 0, 2);
+}
+
+/* The rows that are read, in order. */
+typedef struct {
+    const Image *image;
+    int count, next, fetched;
+    uint16_t row[MAX_SIDE];
+} Rows;
+
+/* The next row above `bottom`, or -1. */
+static inline int next_row(Rows *rows, int bottom) {
+    if (rows->next == rows->count || rows->row[rows->next] >= bottom) return -1;
+    while (rows->fetched < LESSER(rows->next + ROWS_AHEAD, rows->count))
+        fetch_row(rows->image, rows->row[rows->fetched++]);
+    return rows->row[rows->next++];
+}
+
+/* Returns, at the left of each cell, the least of its values. Spans that double vectorise whatever
+ * the cell's width. Both arrays are overwritten, and are padded by a cell. */
+#define DEFINE_LEAST_IN_CELLS(name, Value)                                                         \
+    static inline const Value *name(Value *values, Value *spare, int width, int cell) {            \
+        memcpy(spare + width, values + width, cell * sizeof(Value));                               \
+        for (int span = 1, step; span < cell; span += step) {                                      \
+            step = LESSER(span, cell - span);                                                      \
+            Value *from = values, *next = values + step;                                           \
+            for (int x = 0; x < width; x++) spare[x] = LESSER(from[x], next[x]);                   \
+            values = spare;                                                                        \
+            spare = from;                                                                          \
+        }                                                                                          \
+        return values;                                                                             \
     }
+DEFINE_LEAST_IN_CELLS(least_millimetres, uint16_t)
+DEFINE_LEAST_IN_CELLS(least_metres, float)
+
+static inline void nearest_of_metres(Rows *rows, int bottom, const DepthRules *rules,
+                                     const Grid *grid, float *nearest) {
+    const int width = rows->image->width, cell = LESSER(grid->cell, width);
+    const float min_range = rules->min_range, range = rules->policy_range;
+    float copy[2 * MAX_SIDE], least[2 * MAX_SIDE];
+    for (int x = 0; x < width + cell; x++) least[x] = INFINITY;
+    for (int row; (row = next_row(rows, bottom)) >= 0;) {
+        const float *pixels = row_of_metres(rows->image, row, copy);
+        for (int x = 0; x < width; x++)
+            least[x] = LESSER(from_metres(pixels[x], min_range, range), least[x]);
+    }
+    const float *cells = least_metres(least, copy, width, cell);
+    for (int column = 0; column < grid->columns; column++) nearest[column] = cells[column * cell];
+}
+
+static inline void nearest_of_millimetres(Rows *rows, int bottom, const DepthRules *rules,
+                                          const Grid *grid, float *nearest) {
+    const int width = rows->image->width, cell = LESSER(grid->cell, width);
     /* Less one, a pixel with no reading wraps round to be the farthest. */
-    uint16_t copy[MAX_SIDE], least[MAX_SIDE];
-    memset(least, 0xff, width * sizeof *least);
-    for (int row = top; row < bottom; row++) {
-        if (rows_read && !rows_read[row]) continue;
-        const uint16_t *pixels = row_of_millimetres(image, row, copy);
+    uint16_t copy[2 * MAX_SIDE], least[2 * MAX_SIDE];
+    memset(least, 0xff, (width + cell) * sizeof *least);
+    for (int row; (row = next_row(rows, bottom)) >= 0;) {
+        const uint16_t *pixels = row_of_millimetres(rows->image, row, copy);
         for (int x = 0; x < width; x++) least[x] = LESSER((uint16_t)(pixels[x] - 1), least[x]);
     }
-    for (int x = 0; x < width; x++) nearest[x] = from_millimetres(least[x] + 1, range);
+    const uint16_t *cells = least_millimetres(least, copy, width, cell);
+    for (int column = 0; column < grid->columns; column++)
+        nearest[column] = from_millimetres(cells[column * cell] + 1, rules->policy_range);
 }
 
 /* Each cell's nearest depth, so that no reading, however thin, is lost. */
 VECTORISED void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
                                  const bool *rows_read, float *nearest) {
-    const int cell = grid->cell;
-    for (int row = 0; row < grid->rows; row++) {
-        /* Positive floats sort as their bits do, and the least of integers vectorises. */
-        union {
-            float depth[MAX_SIDE];
-            int32_t bits[MAX_SIDE];
-        } band;
-        nearest_in_band(image, rules, rows_read, row * cell,
-                        LESSER((row + 1) * cell, image->height), band.depth);
-        for (int column = 0; column < grid->columns; column++) {
-            const int left = column * cell, right = LESSER(left + cell, image->width);
-            int32_t least = INT32_MAX;
-            for (int x = left; x < right; x++) least = LESSER(band.bits[x], least);
-            memcpy(nearest++, &least, sizeof least);
-        }
-    }
+    Rows rows;
+    rows.image = image;
+    rows.count = rows.next = rows.fetched = 0;
+    for (int row = 0; row < image->height; row++)
+        if (!rows_read || rows_read[row]) rows.row[rows.count++] = row;
+    for (int band = 0; band < grid->rows; band++, nearest += grid->columns)
+        if (image->in_metres)
+            nearest_of_metres(&rows, (band + 1) * grid->cell, rules, grid, nearest);
+        else
+            nearest_of_millimetres(&rows, (band + 1) * grid->cell, rules, grid, nearest);
 }
 
 /* The network only proposes. Showing it unknown space as open keeps it near what it was trained
