@@ -161,18 +161,22 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
             const float *pixels = row_of_metres(image, row, copy);
 #pragma GCC unroll 8
             for (int x = 0; x < width; x++) depth[x] = pixels[columns[x]];
-            for (int x = 0; x < width; x++) depth[x] = from_metres(depth[x], min_range, range);
+            for (int x = 0; x < width; x++) {
+                const float metres = from_metres(depth[x], min_range, range);
+                readings += metres < INFINITY;
+                depth[x] = (metres < INFINITY ? metres : fill[x]) * scale;
+            }
         } else {
-            uint16_t copy[MAX_SIDE], picked[MAX_SIDE];
+            uint16_t copy[MAX_SIDE];
+            int32_t picked[MAX_SIDE];
             const uint16_t *pixels = row_of_millimetres(image, row, copy);
 #pragma GCC unroll 8
             for (int x = 0; x < width; x++) picked[x] = pixels[columns[x]];
-            for (int x = 0; x < width; x++) depth[x] = from_millimetres(picked[x], range);
-        }
-        for (int x = 0; x < width; x++) {
-            const bool has_reading = depth[x] < INFINITY;
-            readings += has_reading;
-            depth[x] = (has_reading ? depth[x] : fill[x]) * scale;
+            for (int x = 0; x < width; x++) {
+                const float metres = LESSER(picked[x] * 0.001f, range), hole = fill[x];
+                readings += picked[x] != 0;
+                depth[x] = (picked[x] ? metres : hole) * scale;
+            }
         }
     }
     return readings;

@@ -7,22 +7,26 @@ enum { SAMPLES = 48, LANES = 8, BOXES_AT_ONCE = 64 };
 static const double NEARER_M = 1e-3;
 
 typedef struct {
-    double point[SAMPLES][3];
+    double point[SAMPLES][3], reach[SAMPLES]; /* how far each point is from the first */
     int committed;  /* how many lie before the stop or within the lookahead */
     int considered; /* those, and the rest within the horizon */
     double farthest;
 } Samples;
 
-static void sample_path(const Guard *guard, const Path *path, double lookahead, Samples *samples) {
+VECTORISED static void sample_path(const Guard *guard, const Path *restrict path, double lookahead,
+                                   Samples *restrict samples) {
     const double step = path->duration / (SAMPLES - 1);
+    const State start = unbraked_state(path, 0);
+    for (int i = 0; i < SAMPLES; i++) {
+        const State state = unbraked_state(path, i * step);
+        for (int axis = 0; axis < 3; axis++) samples->point[i][axis] = state.position[axis];
+        samples->reach[i] = distance(state.position, start.position);
+    }
     const double stop = guard->reaction_time + path->brake_time / 2;
     samples->committed = samples->considered = 0;
     samples->farthest = 0;
     for (int i = 0; i < SAMPLES; i++) {
-        const State state = unbraked_state(path, i * step);
-        for (int axis = 0; axis < 3; axis++) samples->point[i][axis] = state.position[axis];
-        const double reach = distance(samples->point[i], samples->point[0]);
-        samples->farthest = GREATER(samples->farthest, reach);
+        samples->farthest = GREATER(samples->farthest, samples->reach[i]);
         const bool committed = i * step < stop + step || samples->farthest <= lookahead;
         if (!committed && !(samples->farthest <= HORIZON_M)) return;
         samples->committed += committed;
@@ -51,19 +55,23 @@ static inline Stretch stretch_of(const double (*points)[3], int count) {
     return stretch;
 }
 
-/* The squared distances from the stretch's box to those of `count` blocks from `first` on. */
-static inline void box_distances(const Stretch *stretch, const float shift[3], const View *view,
-                                 int first, int count, float *restrict squared) {
-    for (int i = 0; i < count; i++) squared[i] = 0;
-    for (int axis = 0; axis < 3; axis++) {
-        const float low = stretch->low[axis] + shift[axis],
-                    high = stretch->high[axis] + shift[axis];
-        const float *lows = view->low[axis] + first, *highs = view->high[axis] + first;
-        for (int i = 0; i < count; i++) {
-            const float apart = gap(low, high, lows[i], highs[i]);
-            squared[i] += apart * apart;
+/* The squared distances from the stretch's box to those of `count` blocks from `first` on. Returns
+ * whether any is under `least`. */
+static inline bool box_distances(const Stretch *stretch, const float shift[3], const View *view,
+                                 int first, int count, float least, float *restrict squared) {
+    int any = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        float total = 0;
+        for (int axis = 0; axis < 3; axis++) {
+            const float apart =
+                gap(stretch->low[axis] + shift[axis], stretch->high[axis] + shift[axis],
+                    view->low[axis][first + i], view->high[axis][first + i]);
+            total += apart * apart;
         }
+        squared[i] = total;
+        any |= total < least;
     }
+    return any;
 }
 
 /* Whether any one point of the stretch is within that squared distance of a block's box. */
@@ -125,7 +133,7 @@ VECTORISED static double clearance(const Views *views, const double (*points)[3]
             const int blocks = i ? view->remembered : view->blocks;
             for (int from = 0; from < blocks; from += BOXES_AT_ONCE) {
                 const int batch = LESSER(blocks - from, BOXES_AT_ONCE);
-                box_distances(&stretch, shift, view, from, batch, boxes);
+                if (!box_distances(&stretch, shift, view, from, batch, least, boxes)) continue;
                 for (int j = 0; j < batch; j++) {
                     if (boxes[j] >= least || !comes_near(&stretch, shift, view, from + j, least))
                         continue;
@@ -141,8 +149,7 @@ VECTORISED static double clearance(const Views *views, const double (*points)[3]
 
 static bool is_seen(const Guard *guard, const Samples *samples) {
     for (int i = 0; i < samples->committed; i++) {
-        const bool too_near_to_see =
-            distance(samples->point[i], samples->point[0]) <= guard->blind_radius;
+        const bool too_near_to_see = samples->reach[i] <= guard->blind_radius;
         if (!too_near_to_see && !seen_empty(&guard->views, samples->point[i])) return false;
     }
     return true;

@@ -47,9 +47,8 @@ typedef struct {
 } Path;
 
 void join(const State *start, const State *end, Path *path);
-State flown_state(const Path *path, double elapsed);
 
-/* Inline, so that a caller pays only for the parts that it reads. */
+/* These are inline, so that a caller pays only for the parts that it reads, and can vectorise. */
 static inline State unbraked_state(const Path *path, double t) {
     State state;
     for (int axis = 0; axis < 3; axis++) {
@@ -58,6 +57,32 @@ static inline State unbraked_state(const Path *path, double t) {
         state.velocity[axis] =
             c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])));
         state.acceleration[axis] = 2 * c[2] + t * (6 * c[3] + t * (12 * c[4] + t * 20 * c[5]));
+    }
+    return state;
+}
+
+/* While braking, the rate of path time falls from 1 to 0. Its slope is a trapezoid, which is a
+ * sum of ramps. A brake lasts at least two ramps. */
+static inline State flown_state(const Path *path, double elapsed) {
+    const double since = LESSER(elapsed - path->brake_after, path->brake_time);
+    const double corners[3] = {0, BRAKE_RAMP_S, path->brake_time - BRAKE_RAMP_S};
+    double lines = 0, squares = 0, cubes = 0;
+    for (int i = 0; i < 3; i++) {
+        const double past = GREATER(since - corners[i], 0), line = i ? -past : past;
+        lines += line;
+        squares += line * past;
+        cubes += line * past * past;
+    }
+    const double steepness = 1 / (BRAKE_RAMP_S * corners[2]);
+    const double time =
+        LESSER(elapsed, path->brake_after + path->brake_time) - steepness * cubes * (1.0 / 6);
+    const double rate = 1 - steepness * squares / 2, slope = -steepness * lines;
+
+    State state = unbraked_state(path, LESSER(time, path->duration));
+    for (int axis = 0; axis < 3; axis++) {
+        state.acceleration[axis] *= rate * rate;
+        state.acceleration[axis] += state.velocity[axis] * slope;
+        state.velocity[axis] *= rate;
     }
     return state;
 }

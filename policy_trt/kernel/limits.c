@@ -1,5 +1,8 @@
 /* Fitting paths inside the limits of speed, acceleration and place, their stop included. */
 
+/* That pass would put branches into the loop over a stop's samples, which then stays scalar. */
+#pragma GCC optimize("no-tree-pre")
+
 #include "kernel.h"
 
 /* Limits are tested at samples, and these shares leave room for what lies between them. */
@@ -16,40 +19,50 @@ static const struct {
 };
 
 /* From 1 to SAMPLES, as a share of a duration. They are closest where the path bends most. */
-static double sample(int index) {
+static inline double sample(int index) {
     const double share = index * (1.0 / SAMPLES);
     return share * sqrt(share);
 }
 
-static bool no_longer_than(const double vector[3], double length) {
+static inline bool no_longer_than(const double vector[3], double length) {
     return dot(vector, vector) <= length * length;
 }
 
-static bool keeps_limits(const Limits *limits, const State *start, const State *state) {
+/* It has no branch, so that a loop over it vectorises. */
+static inline bool keeps_limits(const Limits *limits, const State *start, const State *state) {
+    bool inside = true;
     for (int axis = 0; axis < 3; axis++) {
         /* A vehicle that starts outside may move in, but no farther out. */
         const double from = start->position[axis], at = state->position[axis];
-        if (!(at >= LESSER(limits->lowest[axis] + SAMPLED_PLACE_M, from - 1e-9) &&
-              at <= GREATER(limits->highest[axis] - SAMPLED_PLACE_M, from + 1e-9)))
-            return false;
+        inside &= (at >= LESSER(limits->lowest[axis] + SAMPLED_PLACE_M, from - 1e-9)) &
+                  (at <= GREATER(limits->highest[axis] - SAMPLED_PLACE_M, from + 1e-9));
     }
-    return no_longer_than(state->velocity, SAMPLED_SPEED * limits->speed) &&
+    return inside & no_longer_than(state->velocity, SAMPLED_SPEED * limits->speed) &
            no_longer_than(state->acceleration, SAMPLED_ACCELERATION * limits->acceleration);
 }
 
 /* From -1 to SAMPLES: times from `first` to the stop. Deceleration peaks at the brake's two
  * corners, which come first. */
-static double braking_sample(const Path *path, double first, int index) {
+static inline double braking_sample(const Path *path, double first, int index) {
     const double stop = path->brake_after + path->brake_time;
     if (index > 0) return first + (stop - first) * sample(index);
     return index ? path->brake_after + BRAKE_RAMP_S : stop - BRAKE_RAMP_S;
 }
 
-static bool stop_keeps_limits(const Limits *limits, const State *start, const Path *path) {
-    for (int i = -1; i <= SAMPLES; i++) {
+VECTORISED static bool stop_keeps_limits(const Limits *limits, const State *start,
+                                         const Path *path) {
+    for (int i = -1; i <= 0; i++) {
         const State state = flown_state(path, braking_sample(path, 0, i));
         if (!keeps_limits(limits, start, &state)) return false;
     }
+    const double stop = path->brake_after + path->brake_time;
+    double broken[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) {
+        const State state = flown_state(path, stop * sample(i + 1));
+        broken[i] = keeps_limits(limits, start, &state) ? 0 : 1;
+    }
+    for (int i = 0; i < SAMPLES; i++)
+        if (broken[i]) return false;
     return true;
 }
 
