@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from policy_trt.kernel import kernel
 from policy_trt.planning.frames import bearing, clamp, norm, wrap
 from policy_trt.planning.limits import Limits
 from policy_trt.planning.trajectory import Trajectory
@@ -11,7 +12,6 @@ from policy_trt.planning.trajectory import Trajectory
 # Nearer than this, a bearing means little.
 BESIDE_M = 0.4
 _GLANCE_RAD = math.radians(20)
-_GAZE_SAMPLES = np.linspace(0, 1, 12)[1:].tolist()
 _GAZE_DISTANCE_M = 2.5
 _STEEPEST_SLOPE, _RAMP_SLOPE = math.tan(math.radians(24)), math.tan(math.radians(19))
 _LONGEST_RAMP_M = 5.0
@@ -19,14 +19,7 @@ _LONGEST_RAMP_M = 5.0
 
 def level_offset_ahead(trajectory: Trajectory) -> tuple[float, float]:
     """East and north, to the first place on the path that is far enough to look at."""
-    (_, x1, x2, x3, x4, x5), (_, y1, y2, y3, y4, y5), _ = trajectory.coefficients.tolist()
-    for share in _GAZE_SAMPLES:
-        t = share * trajectory.duration
-        east = t * (x1 + t * (x2 + t * (x3 + t * (x4 + t * x5))))
-        north = t * (y1 + t * (y2 + t * (y3 + t * (y4 + t * y5))))
-        if math.hypot(east, north) >= _GAZE_DISTANCE_M:
-            break
-    return east, north
+    return kernel.level_offset_ahead(trajectory.path, _GAZE_DISTANCE_M)
 
 
 def gaze(trajectory: Trajectory, aim: np.ndarray) -> float | None:

@@ -338,10 +338,10 @@ class SafePilot(Pilot):
         return self._ending or problem or (READY if self._has_control else STANDBY)
 
     def _start_state(self, time: float, fix: Fix) -> np.ndarray:
-        start = self._reference.trajectory.state(time)
-        if self.settings.plan_from == "odometry" or self.settings.shadow:
-            velocity = shortened(fix.velocity, 0.98 * self._reference.limits.speed)
-            start[0], start[1] = fix.position_at(time), velocity
-            if not self._commanding:
-                start[2] = 0
+        reference = self._reference
+        if self.settings.plan_from != "odometry" and not self.settings.shadow:
+            return reference.trajectory.state(time)
+        start = reference.trajectory.state(time) if self._commanding else np.zeros((3, 3))
+        start[0] = fix.position_at(time)
+        start[1] = shortened(fix.velocity, 0.98 * reference.limits.speed)
         return start

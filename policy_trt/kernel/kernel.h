@@ -187,6 +187,17 @@ bool seen_empty(const Views *views, const double point[3]);
 void dismiss_suspects(const Views *views);
 bool judge(Guard *guard, const Path *path, double lookahead, double *room, double horizon_point[3]);
 
+/* course.c */
+
+/* The angles are half the network's field of view. */
+typedef struct {
+    double speed, acceleration, reach, half_width, half_height;
+} TrainedRange;
+
+void familiar_situation(const TrainedRange *range, const State *start, const double goal[3],
+                        double facing, double situation[3][3]);
+void level_offset_ahead(const Path *path, double far_enough, double offset[2]);
+
 /* selection.c */
 
 typedef struct {

@@ -133,6 +133,29 @@ static PyObject *py_judge(PyObject *module, PyObject *arguments) {
     return PyFloat_FromDouble(room);
 }
 
+/* The course. */
+
+static PyObject *py_familiar_situation(PyObject *module, PyObject *arguments) {
+    TrainedRange range;
+    State start;
+    double goal[3], facing, v[3][3];
+    if (!PyArg_ParseTuple(arguments, "(ddddd)O&O&d", &range.speed, &range.acceleration,
+                          &range.reach, &range.half_width, &range.half_height, to_matrix, &start,
+                          to_vector, goal, &facing))
+        return NULL;
+    familiar_situation(&range, &start, goal, facing, v);
+    return Py_BuildValue("(ddd)(ddd)(ddd)", v[0][0], v[0][1], v[0][2], v[1][0], v[1][1], v[1][2],
+                         v[2][0], v[2][1], v[2][2]);
+}
+
+static PyObject *py_level_offset_ahead(PyObject *module, PyObject *arguments) {
+    Path path;
+    double far_enough, offset[2];
+    if (!PyArg_ParseTuple(arguments, "O&d", to_path, &path, &far_enough)) return NULL;
+    level_offset_ahead(&path, far_enough, offset);
+    return Py_BuildValue("dd", offset[0], offset[1]);
+}
+
 /* Selection. */
 
 static PyObject *py_state_input(PyObject *module, PyObject *arguments) {
@@ -219,6 +242,8 @@ static PyMethodDef functions[] = {
     {"view", py_view, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
+    {"familiar_situation", py_familiar_situation, METH_VARARGS, NULL},
+    {"level_offset_ahead", py_level_offset_ahead, METH_VARARGS, NULL},
     {"state_input", py_state_input, METH_VARARGS, NULL},
     {"end_states", py_end_states, METH_VARARGS, NULL},
     {"best_clear", py_best_clear, METH_VARARGS, NULL},

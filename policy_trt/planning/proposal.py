@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.planning.frames import clamp, heading, wrap
+from policy_trt.kernel import kernel
+from policy_trt.planning.frames import heading
 from policy_trt.planning.trajectory import at_rest
 from policy_trt.policy.lattice import Lattice, Vector
 from policy_trt.policy.model import Policy
@@ -62,23 +63,11 @@ def familiar_situation(
 ) -> Situation:
     """The situation, brought inside the range that the network was trained on."""
     geometry = spec.geometry
-    # In plain floats: on three numbers, NumPy is many times slower.
-    ((x, y, z), velocity, acceleration), (east, north, rise) = start.tolist(), goal.tolist()
-    east, north, rise = east - x, north - y, rise - z
-    distance = min(math.hypot(east, north, rise), geometry.reach_m)
-    # Height first: a distant goal would otherwise hide a height error, and the vehicle drift.
-    rise = clamp(rise, distance * math.sin(math.radians(geometry.vertical_fov_deg) / 2))
-    level = math.sqrt(distance**2 - rise**2)
-    facing = heading(world_from_camera)
-    half_view = math.radians(geometry.horizontal_fov_deg) / 2
-    direction = facing + clamp(wrap(math.atan2(north, east) - facing), half_view)
-    return (
-        _familiar(velocity, speed),
-        _familiar(acceleration, spec.acceleration_scale(speed)),
-        (level * math.cos(direction), level * math.sin(direction), rise),
+    trained = (
+        _TRAINED_RANGE * speed,
+        _TRAINED_RANGE * spec.acceleration_scale(speed),
+        geometry.reach_m,
+        math.radians(geometry.horizontal_fov_deg) / 2,
+        math.radians(geometry.vertical_fov_deg) / 2,
     )
-
-
-def _familiar(vector: list[float], scale: float) -> list[float]:
-    excess = math.hypot(*vector) / (_TRAINED_RANGE * scale)
-    return [part / excess for part in vector] if excess > 1 else vector
+    return kernel.familiar_situation(trained, start, goal, heading(world_from_camera))

@@ -10,11 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.flying import START, fit, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
+from policy_trt.flight.course import level_offset_ahead
 from policy_trt.kernel import kernel
 from policy_trt.planning.frames import Pose, rotation_from_euler
 from policy_trt.planning.guard import Guard
 from policy_trt.planning.perception import CELL_RAD, DepthReader
-from policy_trt.planning.proposal import Proposal
+from policy_trt.planning.proposal import Proposal, familiar_situation
 from policy_trt.planning.selection import Selector
 from policy_trt.planning.surroundings import Surroundings
 from policy_trt.planning.trajectory import Trajectory, at_rest, evaluate, quintic
@@ -54,10 +55,13 @@ def obstacle_points(camera, pixels, pose):
 @given(seeds, st.sampled_from([0, 5e6]))
 def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed, far):
     rng = np.random.default_rng(seed)
-    camera = Camera.from_fov(int(rng.integers(70, 140)), int(rng.integers(50, 90)), 90)
+    # The narrower the view, the more pixels a cell has: here from 2 to 40 each way.
+    fov = rng.choice([10, 15, 22, 35, 60, 90])
+    camera = Camera.from_fov(int(rng.integers(70, 140)), int(rng.integers(50, 90)), fov)
     pose = Pose(START + far, rotation_from_euler(*rng.normal(0, (0.2, 0.2, 2))))
     pixels, surroundings = cluttered(rng, camera), Surroundings(2)
-    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(pixels, pose))
+    image = pixels if seed % 2 else pixels / np.float32(1000)
+    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(image, pose))
     end = pose.position + pose.rotation @ rng.uniform((2, -1, -0.5), (4.5, 1, 0.5))
     path = Trajectory(quintic(at_rest(pose.position), at_rest(end), 2), 2)
 
@@ -161,3 +165,33 @@ def test_arrays_of_the_wrong_size_or_type_are_refused_not_read():
             quintic(start, np.zeros((3, 3)), 1)
     with pytest.raises(ValueError, match="PyCapsule"):
         kernel.dismiss_suspects([None])
+
+
+@given(seeds)
+def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
+    rng, geometry, speed = np.random.default_rng(seed), SPEC.geometry, 3
+    start, offset = rng.normal(0, 2, (3, 3)), rng.normal(0, 1, 3) * rng.choice([0.5, 5, 50])
+    facing = rng.uniform(-np.pi, np.pi)
+    rotation = rotation_from_euler(*rng.normal(0, 0.3, 2), facing)
+    *motion, told = familiar_situation(SPEC, start, start[0] + offset, rotation, speed)
+
+    scales = (speed, SPEC.acceleration_scale(speed))
+    for shown, real, scale in zip(motion, start[1:], scales, strict=True):
+        assert_allclose(shown, real * min(1, 1.2 * scale / np.linalg.norm(real)))
+    length = min(np.linalg.norm(offset), geometry.reach_m)
+    highest = length * np.sin(np.radians(geometry.vertical_fov_deg / 2))
+    widest = np.radians(geometry.horizontal_fov_deg / 2)
+    told_turn, turn = (np.angle(complex(*v[:2]) / np.exp(1j * facing)) for v in (told, offset))
+    assert_allclose(
+        [np.linalg.norm(told), told[2], told_turn],
+        [length, np.clip(offset[2], -highest, highest), np.clip(turn, -widest, widest)],
+    )
+
+
+@given(seeds)
+def test_the_gaze_rests_on_the_first_place_far_enough_or_else_on_the_end(seed):
+    rng = np.random.default_rng(seed)
+    coefficients = quintic(*rng.normal(0, rng.choice([0.3, 3]), (2, 3, 3)), 2)
+    offsets = evaluate(coefficients, np.linspace(0, 2, 12))[0, :2].T - coefficients[:2, 0]
+    expected = next((offset for offset in offsets if np.hypot(*offset) >= 2.5), offsets[-1])
+    assert_allclose(level_offset_ahead(Trajectory(coefficients, 2)), expected)
