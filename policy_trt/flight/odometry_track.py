@@ -25,6 +25,7 @@ SETTLE_S = 0.5
 _MAX_POSITION_M, _MAX_SPEED_M_S = 1e7, 200.0
 _MAX_YAW_JUMP_RAD, _MAX_YAW_RATE_RAD_S = math.radians(20), 6.0
 _MAX_EXTRAPOLATION_S = 0.1
+_SPARE_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class OdometryTrack:
         self._resets = 0
         self._settings = settings
         self._history: deque[Fix] = deque(maxlen=2000)
+        # Either stamp may be off, and a frame may wait for the one before it.
+        self._history_s = 2 * settings.max_stamp_offset + settings.inference_timeout + _SPARE_S
         self._doubt: Status | None = None
         self._doubted_at = -math.inf
 
@@ -102,6 +105,8 @@ class OdometryTrack:
         if fault or after_gap:
             self._history.clear()
         self._history.append(fix)
+        while fix.time - self._history[0].time > self._history_s:
+            self._history.popleft()
         self.frame_id, self._resets = odometry.frame_id, odometry.resets
         self.watch.accept(time)
         return self.distrust(time, fault) if fault else None

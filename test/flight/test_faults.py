@@ -146,6 +146,15 @@ def test_a_frame_is_paired_with_the_pose_at_its_stamp():
     assert heading(pose.rotation) == pytest.approx(3.15 - 2 * np.pi, abs=1e-4)
 
 
+def test_poses_are_kept_for_the_oldest_frame_that_can_count_and_not_for_ever():
+    settings = PilotSettings(max_stamp_offset=3, inference_timeout=2)
+    track, east = OdometryTrack(settings), np.array([1.0, 0, 0])
+    for time in np.arange(901) / 30:
+        assert track.add(time, time, Odometry(time, time * east, LEVEL, east)) is None
+    assert track.pose_at(30 - 2 * 3 - 2).position[0] == pytest.approx(22)
+    assert track.pose_at(0).position[0] > 15
+
+
 def test_only_the_newest_frame_is_planned_on(demo_policy):
     pilot = Trip(demo_policy).pilot
     pilot.receive_odometry(0, Odometry(0, START, LEVEL, np.zeros(3)))

@@ -83,7 +83,7 @@ def test_subjects_take_turns_and_figures_are_of_their_own_calls():
     assert np.count_nonzero(np.diff(np.array(order, int))) >= 7
     assert (one["p50_ms"], two["paced"]["worst_ms"]) == pytest.approx((3, 6))
     assert two["stages_ms"] == pytest.approx({"first": 2, "second": 4})
-    figures = Samples([(0, ms / 1000) for ms in range(1, 102)]).summary(())
+    figures = Samples(np.ravel([(0, ms / 1000) for ms in range(1, 102)])).summary(())
     assert [figures[f"{key}_ms"] for key in ("p50", "p99", "worst")] == pytest.approx(
         [51, 100, 101]
     )

@@ -1,6 +1,7 @@
 """Timing several subjects in turns, so that a change in the machine's load reaches them all."""
 
 import time
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,13 +21,14 @@ def percentiles(milliseconds: Sequence[float] | np.ndarray) -> dict[str, Any]:
 
 @dataclass
 class Samples:
-    clocks: list[Sequence[float]] = field(default_factory=list)
+    # Not a list: keeping its objects would make the timed code touch fresh pages.
+    clocks: "array[float]" = field(default_factory=lambda: array("d"))
     cpu_s: float = 0.0
 
     def summary(self, stages: Sequence[str]) -> dict[str, Any]:
-        milliseconds = 1000 * np.diff(self.clocks, axis=1)
+        milliseconds = 1000 * np.diff(np.reshape(self.clocks, (-1, max(len(stages), 1) + 1)))
         figures = percentiles(milliseconds.sum(axis=1))
-        figures["cpu_ms"] = 1000 * self.cpu_s / len(self.clocks)
+        figures["cpu_ms"] = 1000 * self.cpu_s / len(milliseconds)
         if stages:
             figures["stages_ms"] = dict(
                 zip(stages, np.median(milliseconds, axis=0).tolist(), strict=True)
@@ -45,7 +47,7 @@ def _take_turn(subject: Subject, samples: Samples, period: float, length: float)
         if period:
             time.sleep(max(began + calls * period - time.monotonic(), 0))
         cpu_before = time.process_time()
-        samples.clocks.append(subject.work())
+        samples.clocks.extend(subject.work())
         samples.cpu_s += time.process_time() - cpu_before
 
 
