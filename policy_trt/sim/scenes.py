@@ -1,6 +1,7 @@
 """Varied, realistic network inputs, for checking a conversion."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -23,15 +24,22 @@ def random_pose(world: World, rng: np.random.Generator) -> Pose:
             return Pose(position, rotation_from_euler(roll, pitch, rng.uniform(-np.pi, np.pi)))
 
 
-def flight_cases(spec: PolicySpec, count: int, seed: int) -> Cases:
-    """Forests and walls, half of them through a stereo camera, from hover to full speed."""
-    rng, camera, lattice = np.random.default_rng(seed), DepthCamera(), Lattice(spec)
-    speed = spec.training_speed
-    depths, states = [], []
+def random_depths(
+    camera: DepthCamera, rng: np.random.Generator, count: int
+) -> Iterator[np.ndarray]:
+    """Forests and walls, half of them as a stereo camera sees them."""
     for index in range(count):
         world = generate_world(_LAYOUTS[index % len(_LAYOUTS)], rng)
         depth = camera.render(world, random_pose(world, rng))
-        depths.append(upstream_depth_u8(camera.as_stereo(depth, rng) if index % 2 else depth, spec))
+        yield camera.as_stereo(depth, rng) if index % 2 else depth
+
+
+def flight_cases(spec: PolicySpec, count: int, seed: int) -> Cases:
+    """Random depth images, with states from hover to full speed."""
+    rng, lattice, speed = np.random.default_rng(seed), Lattice(spec), spec.training_speed
+    depths, states = [], []
+    for depth in random_depths(DepthCamera(), rng, count):
+        depths.append(upstream_depth_u8(depth, spec))
 
         velocity = speed * np.array([rng.uniform(0, 1.1), *rng.normal(0, (0.3, 0.2))])
         acceleration = spec.training_acceleration * rng.normal(0, (0.4, 0.4, 0.25))

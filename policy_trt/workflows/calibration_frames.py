@@ -20,8 +20,7 @@ from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.depth_frames import depth_frames
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.sim.depth_camera import DepthCamera
-from policy_trt.sim.scenes import flight_cases, random_pose
-from policy_trt.sim.world import Layout, generate_world
+from policy_trt.sim.scenes import flight_cases, random_depths
 from policy_trt.workflows.samples import hold_back, spread_evenly
 from policy_trt.workflows.single_frame import plan_frame
 
@@ -31,7 +30,6 @@ log = logging.getLogger(__name__)
 _SIMULATED = 200
 # Conversion and verification draw theirs with 0 and 1.
 _SEED = 2
-_LAYOUTS: tuple[Layout, ...] = ("sparse", "dense", "walls")
 
 
 @dataclass(frozen=True)
@@ -65,10 +63,8 @@ def calibration_frames(spec: PolicySpec, source: FrameSource) -> Frames:
 
 def _simulated_frames() -> Iterator[DepthFrame]:
     rng, camera = np.random.default_rng([_SEED, 1]), DepthCamera()
-    for index in range(_SIMULATED):
-        world = generate_world(_LAYOUTS[index % len(_LAYOUTS)], rng)
-        depth = camera.render(world, random_pose(world, rng))
-        yield DepthFrame(0.0, camera.as_stereo(depth, rng) if index % 2 else depth, camera.camera)
+    for depth in random_depths(camera, rng, _SIMULATED):
+        yield DepthFrame(0.0, depth, camera.camera)
 
 
 def _own_depths(spec: PolicySpec, path: Path, source: FrameSource) -> list[np.ndarray]:
