@@ -49,6 +49,7 @@ def engine_via_torch2trt(
     for name, output in zip(output_names, outputs, strict=True):
         output._trt.name = name
         builder.network.mark_output(output._trt)
+    builder.tune_for_a_policy()
     return builder.build()
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from policy_trt.errors import CheckError, InputError, one_line
 from policy_trt.runtime import cuda
+from policy_trt.runtime.aligned_channels import align_channels
 from policy_trt.runtime.exact_products import ExactProducts
 from policy_trt.runtime.shapes import Shape, ShapeRange
 from policy_trt.runtime.tensorrt_library import known_shape, tensorrt
@@ -120,6 +121,11 @@ class EngineBuilder:
         with _ignoring_deprecation():
             return bytes(self.config.get_timing_cache().serialize())
 
+    def tune_for_a_policy(self) -> None:
+        """Call it on the filled network. The results stay the same."""
+        if self._precision == "fp16" and self._library.is_rtx:
+            self._padded_weights = align_channels(self.network, self._library.api)
+
     def build(self) -> bytes:
         if self._precision == "fp32" and self._library.is_rtx:
             self._exact = ExactProducts(self.network, self._library.api)
@@ -153,4 +159,5 @@ def _describe(error: Any) -> str:
 def engine_from_onnx(model: bytes, precision: Precision) -> bytes:
     builder = EngineBuilder(precision)
     builder.parse_onnx(model)
+    builder.tune_for_a_policy()
     return builder.build()

@@ -14,15 +14,15 @@ from policy_trt.runtime.tensorrt_engine import ALIGNMENT, Engine, bind, execute
 
 log = logging.getLogger(__name__)
 
-# Small inputs are read from host memory in less time than a copy takes to start.
-_LARGEST_MAPPED_INPUT = 128 << 10
+# The GPU reaches this much of host memory in less time than a copy takes to start.
+_LARGEST_MAPPED_INPUT, _LARGEST_MAPPED_OUTPUT = 128 << 10, 4 << 10
 
 
 class _Block:
     """Several tensors side by side, so that one copy moves them all."""
 
     def __init__(
-        self, stream: cuda.Stream, specs: Sequence[TensorSpec], context: Any, map_up_to: int = 0
+        self, stream: cuda.Stream, specs: Sequence[TensorSpec], context: Any, map_up_to: int
     ) -> None:
         sizes = [math.prod(spec.shape) * spec.dtype.itemsize for spec in specs]
         padded = [-(-size // ALIGNMENT) * ALIGNMENT for size in sizes]
@@ -47,7 +47,7 @@ class FixedExecution:
         self._context = engine.new_context()
         try:
             self._in = _Block(stream, engine.inputs, self._context, _LARGEST_MAPPED_INPUT)
-            self._out = _Block(stream, engine.outputs, self._context)
+            self._out = _Block(stream, engine.outputs, self._context, _LARGEST_MAPPED_OUTPUT)
             self._start = self._record()
         except BaseException:
             self.close()
@@ -67,7 +67,8 @@ class FixedExecution:
         if not self._in.mapped:
             self._stream.upload(self._in.device, self._in.host)
         execute(self._context, self._stream)
-        self._stream.download(self._out.host, self._out.device)
+        if not self._out.mapped:
+            self._stream.download(self._out.host, self._out.device)
 
     def _start_without_graph(self) -> None:
         self._stream.use_on_this_thread()
