@@ -15,6 +15,7 @@ from policy_trt.sim.world import World
 
 CAMERA_RATE_HZ = 30.0
 FOREST_FRAMES = 90
+_DELAY_FRAMES = 0.5
 _FOREST_SIZE = (640, 480)
 _AREA_PER_TREE_M2, _SIGHT_M = 9.0, 20.0
 _HEIGHT_M = 2.0
@@ -32,16 +33,20 @@ class Scene:
     def goal(self) -> np.ndarray:
         return np.array([9000.0, 0.0, _HEIGHT_M])
 
-    def body(self, step: int, lap: int) -> Pose:
+    def body(self, step: float, lap: int) -> Pose:
         position = np.array([self.speed * step / CAMERA_RATE_HZ, 0.0, _HEIGHT_M])
         yaw = _WEAVE_RAD * math.sin(math.tau * step / lap) if self.speed else 0.0
         return Pose(position, rotation_from_euler(yaw=yaw))
 
     def signals(self, step: int) -> tuple[Odometry, DepthFrame]:
-        time, body = step / CAMERA_RATE_HZ, self.body(step, len(self.frames))
+        """A frame, and the odometry of when it arrives. As in flight, that is the newer one."""
+        arrival = step + _DELAY_FRAMES
+        body, velocity = self.body(arrival, len(self.frames)), np.array([self.speed, 0.0, 0.0])
         orientation = quaternion_from_rotation(body.rotation)
-        odometry = Odometry(time, body.position, orientation, np.array([self.speed, 0.0, 0.0]))
-        return odometry, DepthFrame(time, self.frames[step % len(self.frames)])
+        return (
+            Odometry(arrival / CAMERA_RATE_HZ, body.position, orientation, velocity),
+            DepthFrame(step / CAMERA_RATE_HZ, self.frames[step % len(self.frames)]),
+        )
 
 
 def forest(settings: PilotSettings, lane_m: float = 0.4) -> Scene:

@@ -84,18 +84,19 @@ class WholeFrame(Subject):
         self._pilot.set_goal(0.0, scene.goal)
         # The Pilot takes up its goal once it has seen a frame.
         self.get_ready()
-        self._pilot.receive_depth(0.0, self._frame)
-        if job := self._pilot.take_job(0.0):
+        self._pilot.receive_depth(self._now, self._frame)
+        if job := self._pilot.take_job(self._now):
             job.run()
-            self._pilot.finish_job(0.0, job)
+            self._pilot.finish_job(self._now, job)
 
     def get_ready(self) -> None:
         odometry, self._frame = self._scene.signals(next(self._steps))
-        self._pilot.receive_odometry(odometry.stamp, odometry)
-        self._pilot.setpoint(odometry.stamp)
+        self._now = odometry.stamp
+        self._pilot.receive_odometry(self._now, odometry)
+        self._pilot.setpoint(self._now)
 
     def work(self) -> Sequence[float]:
-        pilot, frame, now = self._pilot, self._frame, self._frame.stamp
+        pilot, frame, now = self._pilot, self._frame, self._now
         began = perf_counter()
         pilot.receive_depth(now, frame)
         job = pilot.take_job(now)
