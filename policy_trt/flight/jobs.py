@@ -53,7 +53,6 @@ class FrameWorker:
         self._settings = settings
         self._proposer = Proposer(policy)
         self._rules = settings.depth_rules()
-        self._body_from_camera = settings.body_from_camera()
         self._upside_down = abs(settings.camera_roll_deg) > 90
         if self._upside_down and self._rules.mask is not None:
             self._rules = replace(self._rules, mask=self._rules.mask[::-1, ::-1])
@@ -82,12 +81,11 @@ class FrameWorker:
     def examine(
         self,
         frame: DepthFrame,
-        body: Pose,
+        camera: Pose,
         start: np.ndarray,
         goal: np.ndarray | None,
         speed: float,
     ) -> Findings:
-        camera = body.compose(self._body_from_camera)
         pixels = frame.pixels
         if self._upside_down:
             # The network and the rules for holes expect the ground at the bottom.
@@ -119,13 +117,12 @@ class FrameWorker:
     def examine_as_upstream(
         self,
         frame: DepthFrame,
-        body: Pose,
+        camera: Pose,
         start: np.ndarray,
         goal_offset: np.ndarray,
         speed: float,
     ) -> Findings:
         depth = upstream_depth_u8(frame.pixels, self._spec).astype(np.float32) / np.float32(255)
-        camera = body.compose(self._body_from_camera)
         situation = (start[1], start[2], goal_offset)
         proposal = self._proposer.propose(depth[None, None], camera.rotation, situation, speed)
         return _if_finite(None, proposal, camera)

@@ -10,6 +10,7 @@ from policy_trt.flight.input_watch import InputWatch
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
 from policy_trt.flight.states import State, Status
+from policy_trt.kernel import kernel
 from policy_trt.planning.frames import (
     Pose,
     heading,
@@ -34,9 +35,9 @@ class Fix:
 
     time: float
     position: np.ndarray
-    orientation_xyzw: np.ndarray
     velocity: np.ndarray
     yaw: float  # of the camera
+    report: tuple[float, ...]  # the position and the quaternion, as the kernel takes them
 
     def position_at(self, time: float) -> np.ndarray:
         ahead = min(time - self.time, _MAX_EXTRAPOLATION_S)
@@ -74,6 +75,8 @@ class OdometryTrack:
         self.frame_id = ""
         self._resets = 0
         self._settings = settings
+        mounting = settings.body_from_camera()
+        self._mounting = np.vstack([mounting.position, mounting.rotation])
         self._history: deque[Fix] = deque(maxlen=2000)
         # Either stamp may be off, and a frame may wait for the one before it.
         self._history_s = 2 * settings.max_stamp_offset + settings.inference_timeout + _SPARE_S
@@ -98,7 +101,9 @@ class OdometryTrack:
             heading(rotation_from_quaternion(orientation))
             + math.radians(self._settings.camera_yaw_deg)
         )
-        fix = Fix(time - age, odometry.position, orientation, odometry.velocity_world, yaw)
+        # Copies, because the caller may write its next message into the same arrays.
+        position, velocity = odometry.position.astype(float), odometry.velocity_world.astype(float)
+        fix = Fix(time - age, position, velocity, yaw, (*position.tolist(), *orientation.tolist()))
 
         after_gap = self.watch.problem(time) is not None
         fault = None if after_gap else self._jump(fix, odometry)
@@ -140,21 +145,18 @@ class OdometryTrack:
             return self._doubt
         return self.watch.problem(time)
 
-    def pose_at(self, time: float) -> Pose:
+    def camera_at(self, time: float) -> Pose:
+        pose = kernel.camera_between(*self._around(time), self._mounting, np.empty((4, 3)))
+        return Pose(pose[0], pose[1:])
+
+    def _around(self, time: float) -> tuple[tuple[float, ...], tuple[float, ...], float]:
+        """The reports before and after `time`, and its share of the way between them."""
         after = self._history[-1]
         if time < after.time:
             for before in reversed(self._history):
                 if before.time <= time:
-                    return _between(before, after, time)
+                    share = (time - before.time) / (after.time - before.time)
+                    return before.report, after.report, share
                 after = before
         position = after.position_at(max(time, after.time - _MAX_EXTRAPOLATION_S))
-        return Pose(position, rotation_from_quaternion(after.orientation_xyzw))
-
-
-def _between(before: Fix, after: Fix, time: float) -> Pose:
-    share = (time - before.time) / (after.time - before.time)
-    # A quaternion and its negative are the same rotation; blend along the short way.
-    sign = math.copysign(1, before.orientation_xyzw @ after.orientation_xyzw)
-    orientation = (1 - share) * before.orientation_xyzw + share * sign * after.orientation_xyzw
-    position = before.position + share * (after.position - before.position)
-    return Pose(position, rotation_from_quaternion(orientation))
+        return after.report, (*position.tolist(), *after.report[3:]), 1.0

@@ -186,7 +186,7 @@ class SafePilot(Pilot):
         work = partial(
             self.worker.examine,
             frame,
-            self._odometry.pose_at(captured_at),
+            self._odometry.camera_at(captured_at),
             self._start_state(time, fix),
             mission.aim if mission and mission.wants_plans and speed >= MIN_SPEED_M_S else None,
             speed,

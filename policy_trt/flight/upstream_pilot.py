@@ -36,6 +36,7 @@ class UpstreamPilot(Pilot):
         self._speed = settings.speed
         self._status = Status(State.WAITING, "no odometry yet")
         self._odometry: Odometry | None = None
+        self._body_from_camera = settings.body_from_camera()
         self._frame: DepthFrame | None = None
         self._goal: np.ndarray | None = None
         self._trajectory: Trajectory | None = None
@@ -133,9 +134,9 @@ class UpstreamPilot(Pilot):
             start = np.array([odometry.position, odometry.velocity_world, start[2]])
         self._job_start, self._commands_since_job = start, 0
         body = Pose(odometry.position, rotation_from_quaternion(odometry.orientation_xyzw))
-        goal_offset = self._goal - self.reference[0]
+        camera, goal_offset = body.compose(self._body_from_camera), self._goal - self.reference[0]
         work = partial(
-            self.worker.examine_as_upstream, frame, body, start, goal_offset, self._speed
+            self.worker.examine_as_upstream, frame, camera, start, goal_offset, self._speed
         )
         return Job(frame, work, now, now)
 

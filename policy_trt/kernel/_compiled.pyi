@@ -44,6 +44,14 @@ def network_input(
 def view(pixels: ndarray, reader: _Reader, position: ndarray, rotation: ndarray, /) -> _View: ...
 def dismiss_suspects(views: list[_View], /) -> None: ...
 def judge(guard: _Guard, path: _Path, lookahead: float, /) -> float | None: ...
+def camera_between(
+    before: tuple[float, ...],  # a position and a quaternion
+    after: tuple[float, ...],
+    share: float,
+    mounting: ndarray,  # a position above a rotation, as `out` is
+    out: ndarray,
+    /,
+) -> ndarray: ...
 def familiar_situation(
     trained: tuple[float, float, float, float, float],  # as TrainedRange in kernel.h
     start: ndarray,

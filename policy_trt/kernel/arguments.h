@@ -56,6 +56,13 @@ static int to_path(PyObject *tuple, void *result) {
            copy_in(coefficients, path->coefficients, 18);
 }
 
+static int to_pose(PyObject *array, void *pose) { return copy_in(array, pose, 12); }
+
+static int to_report(PyObject *tuple, void *result) {
+    double *at = ((Report *)result)->position, *q = ((Report *)result)->xyzw;
+    return PyArg_Parse(tuple, "(ddddddd)", at, at + 1, at + 2, q, q + 1, q + 2, q + 3);
+}
+
 static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 9); }
 
 static int to_views(PyObject *list, void *result) {

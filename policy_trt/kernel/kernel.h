@@ -187,6 +187,18 @@ bool seen_empty(const Views *views, const double point[3]);
 void dismiss_suspects(const Views *views);
 bool judge(Guard *guard, const Path *path, double lookahead, double *room, double horizon_point[3]);
 
+/* pose.c */
+
+typedef struct {
+    double position[3], rotation[3][3];
+} Pose;
+
+typedef struct {
+    double position[3], xyzw[4];
+} Report;
+
+Pose camera_between(const Report *before, const Report *after, double share, const Pose *mounting);
+
 /* course.c */
 
 /* The angles are half the network's field of view. */

@@ -135,6 +135,18 @@ static PyObject *py_judge(PyObject *module, PyObject *arguments) {
 
 /* The course. */
 
+static PyObject *py_camera_between(PyObject *module, PyObject *arguments) {
+    Report before, after;
+    Pose mounting;
+    double share;
+    PyObject *out;
+    if (!PyArg_ParseTuple(arguments, "O&O&dO&O", to_report, &before, to_report, &after, &share,
+                          to_pose, &mounting, &out))
+        return NULL;
+    const Pose camera = camera_between(&before, &after, share, &mounting);
+    return copy_out(out, &camera, 12) ? Py_NewRef(out) : NULL;
+}
+
 static PyObject *py_familiar_situation(PyObject *module, PyObject *arguments) {
     TrainedRange range;
     State start;
@@ -242,6 +254,7 @@ static PyMethodDef functions[] = {
     {"view", py_view, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
+    {"camera_between", py_camera_between, METH_VARARGS, NULL},
     {"familiar_situation", py_familiar_situation, METH_VARARGS, NULL},
     {"level_offset_ahead", py_level_offset_ahead, METH_VARARGS, NULL},
     {"state_input", py_state_input, METH_VARARGS, NULL},

@@ -19,6 +19,7 @@ MAX_PIXELS = 2560 * 1600
 MIN_SIDE = 8
 MAX_FILE_BYTES = 64 << 20
 
+_PIXEL_TYPES = (np.dtype(np.uint16), np.dtype(np.float32))
 _ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 # A format number, then the two constants of inverse depth.
 _COMPRESSED_HEADER = struct.Struct("<iff")
@@ -35,7 +36,7 @@ def check_size(height: int, width: int) -> None:
 
 
 def check_image(pixels: np.ndarray) -> None:
-    if pixels.ndim != 2 or pixels.dtype not in (np.uint16, np.float32):
+    if pixels.ndim != 2 or pixels.dtype not in _PIXEL_TYPES:
         raise InputError(
             f"The depth image is {pixels.dtype}{list(pixels.shape)}. "
             "Give one channel of uint16 millimetres or float32 metres."

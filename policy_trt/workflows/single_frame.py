@@ -29,12 +29,12 @@ def plan_frame(
 ) -> Plan:
     if settings.speed < MIN_SPEED_M_S:
         raise InputError(f"There is no plan at a speed of {settings.speed:g}. Raise --speed.")
-    worker, body = FrameWorker(policy, settings), Pose(start[0], world_from_body)
-    limits = settings.limits(settings.speed)
+    worker, limits = FrameWorker(policy, settings), settings.limits(settings.speed)
+    camera = Pose(start[0], world_from_body).compose(settings.body_from_camera())
     if settings.profile == "upstream":
-        findings = worker.examine_as_upstream(frame, body, start, goal - start[0], settings.speed)
+        findings = worker.examine_as_upstream(frame, camera, start, goal - start[0], settings.speed)
     else:
-        findings = worker.examine(frame, body, start, goal, limits.speed)
+        findings = worker.examine(frame, camera, start, goal, limits.speed)
     if findings.proposal is None:
         raise CheckError(f"No plan: {findings.failure}.")
     if findings.view is None:

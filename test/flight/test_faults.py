@@ -8,7 +8,7 @@ from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State
 from policy_trt.flight.odometry_track import OdometryTrack
-from policy_trt.planning.frames import heading, quaternion_from_rotation, rotation_from_euler
+from policy_trt.planning.frames import Pose, heading, quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.faults import FAULTS
 
 LEVEL = np.array([0.0, 0, 0, 1])
@@ -141,9 +141,38 @@ def test_a_frame_is_paired_with_the_pose_at_its_stamp():
             time + 100.02,
             Odometry(time + 100, np.array([2 * time, 0, 1]), orientation, np.array([2.0, 0, 0])),
         )
-    pose = track.pose_at(0.15)
+    pose = track.camera_at(0.15)
     np.testing.assert_allclose(pose.position, (0.3, 0, 1), atol=1e-9)
     assert heading(pose.rotation) == pytest.approx(3.15 - 2 * np.pi, abs=1e-4)
+
+
+@given(st.integers(0, 10_000), st.floats(-0.05, 0.15))
+def test_the_camera_rides_on_the_body_between_reports_and_beyond_them(seed, time):
+    rng = np.random.default_rng(seed)
+    names = [f"camera_{name}" for name in ("x", "y", "z", "roll_deg", "pitch_deg", "yaw_deg")]
+    mounted = PilotSettings(
+        **dict(zip(names, rng.uniform(-1, 1, 6) * np.repeat([0.3, 25], 3), strict=True))
+    )
+    velocity, angles, rates = rng.normal(0, 0.7, (3, 3))
+    track = OdometryTrack(mounted)
+    for stamp in (0, 0.1):
+        # Estimators send either sign.
+        xyzw = rng.choice([-1, 1]) * quaternion_from_rotation(
+            rotation_from_euler(*angles + rates * stamp)
+        )
+        assert track.add(stamp, stamp, Odometry(stamp, velocity * stamp, xyzw, velocity)) is None
+    body = Pose(velocity * time, rotation_from_euler(*angles + rates * np.clip(time, 0, 0.1)))
+    camera, expected = track.camera_at(time), body.compose(mounted.body_from_camera())
+    np.testing.assert_allclose(camera.position, expected.position, atol=0.005)
+    np.testing.assert_allclose(camera.rotation, expected.rotation, atol=0.01)
+
+
+def test_a_jump_is_seen_by_a_caller_who_reuses_one_array():
+    track, position = OdometryTrack(PilotSettings()), np.zeros(3)
+    track.add(0, 0, Odometry(0, position, LEVEL, np.zeros(3)))
+    position += 5
+    fault = track.add(0.02, 0.02, Odometry(0.02, position, LEVEL, np.zeros(3)))
+    assert fault.status.state is State.ODOMETRY_JUMP
 
 
 def test_poses_are_kept_for_the_oldest_frame_that_can_count_and_not_for_ever():
@@ -151,8 +180,8 @@ def test_poses_are_kept_for_the_oldest_frame_that_can_count_and_not_for_ever():
     track, east = OdometryTrack(settings), np.array([1.0, 0, 0])
     for time in np.arange(901) / 30:
         assert track.add(time, time, Odometry(time, time * east, LEVEL, east)) is None
-    assert track.pose_at(30 - 2 * 3 - 2).position[0] == pytest.approx(22)
-    assert track.pose_at(0).position[0] > 15
+    assert track.camera_at(30 - 2 * 3 - 2).position[0] == pytest.approx(22)
+    assert track.camera_at(0).position[0] > 15
 
 
 def test_only_the_newest_frame_is_planned_on(demo_policy):
