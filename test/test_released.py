@@ -1,0 +1,56 @@
+"""What each release offered and wrote must keep working. Never edit the files of a release."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support.interface import interface
+
+from policy_trt import load_policy
+from policy_trt.documents import read_yaml, validate
+from policy_trt.flight.node_settings import NodeSettings, read_parameter_file
+from policy_trt.policy.bundle import MANIFEST, Bundle
+
+RELEASES = sorted((Path(__file__).parent / "data" / "released").iterdir())
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def holds(present, stored):
+    """Later releases may add keys."""
+    if isinstance(stored, dict):
+        return all(key in present and holds(present[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(present) == len(stored) and all(map(holds, present, stored))
+    return present == stored
+
+
+def test_its_names_arguments_parameters_and_flags_remain(release):
+    assert set((release / "interface.txt").read_text().splitlines()) - set(interface()) == set()
+
+
+def test_its_bundle_opens_whole_and_passes_its_reference_cases(release):
+    folder = release / "bundle"
+    bundle = Bundle.open(folder)
+    assert holds(bundle.manifest.model_dump(mode="json"), read_yaml(folder / MANIFEST))
+    assert all(bundle.read(name) for name in bundle.manifest.files)
+    with load_policy(folder, "onnx") as policy:
+        assert policy.spec == bundle.spec
+
+
+def test_its_parameter_file_opens_whole(release):
+    stored = read_parameter_file(release / "parameters.yaml")
+    assert holds(validate(NodeSettings, stored, "").model_dump(mode="json"), stored)
+
+
+def test_its_flight_log_replays(release, cli):
+    pytest.importorskip("rosbags", reason="needs the bags extra")
+    result = cli("replay", release / "bundle", release / "flight.mcap", "--backend", "onnx")
+    assert result["same_policy"] and result["warnings"] == []
+    assert result["flown"]["final_state"] == result["final_state"] == "stopped"
+    assert result["flown"]["plans"] > 0 and result["flown"]["setpoints"] > 0
+
+
+@pytest.mark.gpu
+def test_its_bundle_builds_an_engine(release, tmp_path, cli):
+    result = cli("build", shutil.copytree(release / "bundle", tmp_path / "bundle"))
+    assert result["verification"][0]["status"] == "passed"
