@@ -43,6 +43,7 @@ def test_every_row_is_measured_or_left_out_with_a_reason(cli, frames, monkeypatc
     assert min(rows["frame"]["stages_ms"].values()) > 0
     assert rows["frame"]["peak_memory_mib"] < rows["frame-upstream-torch"]["peak_memory_mib"]
     assert result["machine"]["numpy"] == np.__version__
+    assert result["machine"]["torch"] in rows["frame-upstream-torch"]["backend"]
     assert "frame-upstream-torch" in (frames / "b.svg").read_text()
 
 

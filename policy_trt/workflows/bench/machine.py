@@ -12,6 +12,12 @@ from policy_trt.errors import UnavailableError
 from policy_trt.runtime import cuda
 from policy_trt.workflows.doctor_jetson import check_jetpack, check_power_mode, is_jetson
 
+# Only those that the benchmark has loaded are named.
+_LIBRARIES = (
+    *("policy_trt", "numpy", "cv2", "onnxruntime", "torch"),
+    *("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings"),
+)
+
 
 def describe_machine() -> dict[str, Any]:
     model = re.search(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())
@@ -25,7 +31,7 @@ def describe_machine() -> dict[str, Any]:
         machine["jetson"] = check_jetpack(root).finding
         machine["power_mode"] = check_power_mode(root).finding
     machine["python"] = platform.python_version()
-    for name in ("policy_trt", "numpy", "cv2"):
-        if name in sys.modules:
-            machine[name] = sys.modules[name].__version__
+    for name in _LIBRARIES:
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            machine[name] = str(version)
     return machine
