@@ -21,6 +21,8 @@ FORMAT_VERSION = 1
 MANIFEST = "policy.yaml"
 CHECKPOINT = "checkpoint.pth"
 REFERENCE = "reference.npz"
+# Enough to show a wrong or broken model, and few enough for every start on a CPU.
+QUICK_CASES = 8
 TORCH2TRT_FILE = "yopo_trt.pth"
 TFLITE = "model.tflite"
 ENGINES = "engines"
@@ -131,10 +133,11 @@ class Bundle:
             )
         return content
 
-    def reference(self) -> tuple[Cases, np.ndarray]:
+    def reference(self, every_case: bool = False) -> tuple[Cases, np.ndarray]:
         """Inputs, and the source model's outputs for them."""
+        rows = slice(None if every_case else QUICK_CASES)
         with np.load(io.BytesIO(self.read(REFERENCE))) as arrays:
-            return Cases(arrays["depth_u8"], arrays["state"]), arrays["outputs"]
+            return Cases(arrays["depth_u8"], arrays["state"])[rows], arrays["outputs"][rows]
 
     def write_manifest(self) -> None:
         write_atomically(self.folder / MANIFEST, yaml_bytes(self.manifest.model_dump(mode="json")))

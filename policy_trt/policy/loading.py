@@ -166,7 +166,7 @@ def _load_engine(
         "Building the %s engine, which can take minutes on a Jetson: %s.", precision, reason
     )
     plan = engine_from_onnx(bundle.read(onnx_name(precision)), precision)
-    policy = checked(bundle, open_runner(plan), precision)
+    policy = checked(bundle, open_runner(plan), precision, every_case=True)
     try:
         log.info("Saved the engine as %s.", cache.store(plan))
     except OSError as error:
@@ -174,11 +174,13 @@ def _load_engine(
     return policy
 
 
-def checked(bundle: Bundle, runner: Runner, precision: BundlePrecision) -> Policy:
+def checked(
+    bundle: Bundle, runner: Runner, precision: BundlePrecision, every_case: bool = False
+) -> Policy:
     """`runner` as a policy, once it has reproduced the bundle's reference cases."""
     policy = Policy(bundle.spec, runner)
     try:
-        cases, expected = bundle.reference()
+        cases, expected = bundle.reference(every_case)
         tolerance_m = bundle.manifest.tolerance_m[precision]
         agreement = compare(bundle.spec, expected, policy.infer_all(cases), tolerance_m)
         if not agreement.passed:

@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 Route = Literal["onnx", "torch2trt"]
 Target = Literal["onnx", "tensorrt", "torch2trt", "tflite"]
 
-_REFERENCE_CASES = 8
 _REMEDY = "Nothing was written. Try another --precision or --via, or allow more with --tolerance."
 _INT8_REMEDY = (
     "Nothing was written. Calibrate on more varied frames, spare layers with --keep-fp32, "
@@ -78,7 +77,7 @@ def convert_policy(
     verifier = Verifier.against(source.policy, int8_frames.held_back if int8_frames else None)
     if not np.isfinite(verifier.expected).all():
         raise InputError(f"{model} gives non-finite outputs. Use an earlier checkpoint.")
-    files |= _source_files(source, verifier)
+    files |= _source_files(source, verifier, precision)
     tolerances: dict[BundlePrecision, float] = {"fp32": DEFAULT_TOLERANCE_M["fp32"]}
     tolerances[precision] = tolerance_m or DEFAULT_TOLERANCE_M[precision]
     int8 = plan = None
@@ -179,8 +178,11 @@ def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Ro
     return True
 
 
-def _source_files(source: SourceModel, verifier: Verifier) -> dict[str, bytes]:
-    reference = slice(_REFERENCE_CASES)
+def _source_files(
+    source: SourceModel, verifier: Verifier, precision: BundlePrecision
+) -> dict[str, bytes]:
+    # Each GPU rounds FP16 in its own way, and may exceed the tolerance on only a few frames.
+    reference = slice(None if precision == "fp16" else layout.QUICK_CASES)
     files = {
         layout.REFERENCE: layout.reference_bytes(
             verifier.cases[reference], verifier.expected[reference]

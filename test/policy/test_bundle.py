@@ -12,6 +12,7 @@ from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, REFERENCE, Bundle, reference_bytes
 from policy_trt.policy.engine_cache import EngineCache
 from policy_trt.policy.loading import load_policy
+from policy_trt.policy.model import Cases
 from policy_trt.storage import sha256
 
 
@@ -63,6 +64,20 @@ def test_every_start_checks_the_reference_cases(demo_copy):
     with_file(bundle, REFERENCE, reference_bytes(cases, outputs)).write_manifest()
     with pytest.raises(CheckError, match=r"reference cases: end-point error is 0\.05 m"):
         load_policy(demo_copy, "onnx")
+
+
+@pytest.mark.gpu
+def test_a_new_engine_must_pass_every_reference_case(demo_copy):
+    bundle = Bundle.open(demo_copy)
+    cases, outputs = bundle.reference()
+    twice = Cases(np.concatenate([cases.depth_u8] * 2), np.concatenate([cases.state] * 2))
+    outputs = np.concatenate([outputs] * 2)
+    outputs[-1, 2, 0] += 0.01
+    with_file(bundle, REFERENCE, reference_bytes(twice, outputs)).write_manifest()
+    load_policy(demo_copy, "onnx").close()
+    with pytest.raises(CheckError, match="reference cases: end-point error"):
+        load_policy(demo_copy, "tensorrt")
+    assert EngineCache(Bundle.open(demo_copy)).load() is None
 
 
 @pytest.mark.parametrize(

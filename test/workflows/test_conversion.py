@@ -35,6 +35,7 @@ def test_a_full_size_checkpoint_converts_and_plans_as_upstream(
     assert result["generation"] == golden.notes(name)["generation"]
     assert set(map(Path, result["files"])) == {bundle / path for path in contents(bundle)}
     assert result["verification"][0]["agreement"]["frames"] == 200
+    assert len(Bundle.open(bundle).reference(every_case=True)[1]) == 200
     assert onnx.load(bundle / "model_fp16.onnx").opset_import[0].version == 17
     assert (bundle / "model_fp16.onnx").stat().st_size < 0.55 * (
         bundle / "model_fp32.onnx"
