@@ -6,7 +6,7 @@ from glob import glob
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
-CONVERT = ["torch>=2.5", "onnx>=1.16", "onnxscript>=0.2", "safetensors>=0.4"]
+CONVERT = ["torch>=2.5", "onnxscript>=0.2", "safetensors>=0.4"]
 SIM = ["gymnasium>=1.0"]
 PLOT = ["matplotlib>=3.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]
@@ -65,6 +65,7 @@ setup(
     ],
     extras_require={
         "convert": CONVERT,
+        "onnxruntime": ["onnxruntime>=1.17"],
         "sim": SIM,
         "plot": PLOT,
         "bags": BAGS,
