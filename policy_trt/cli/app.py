@@ -1,7 +1,10 @@
 """The policy-trt command."""
 
+from typing import Annotated
+
 import typer
 
+from policy_trt import __version__
 from policy_trt.cli.bench import bench
 from policy_trt.cli.build import build
 from policy_trt.cli.convert import convert
@@ -26,6 +29,21 @@ app = typer.Typer(
 )
 for command in (convert, build, verify, export, quantize, plan, fly, bench, replay, demo, doctor):
     app.command(cls=ShapeCommand)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"policy-trt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
