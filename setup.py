@@ -56,6 +56,7 @@ setup(
         # A Jetson keeps JetPack's OpenCV, and the NumPy 1.x that it and cv_bridge are built for.
         "numpy<2; 'tegra' in platform_release",
         "opencv-python-headless>=4.5; 'tegra' not in platform_release",
+        "onnx>=1.16",
         "onnxruntime>=1.17",
         "pydantic>=2.7",
         "rich>=13",

@@ -1,31 +1,67 @@
-"""Optional dependencies, named with their install command when they are missing."""
+"""Optional dependencies, and ways to install them that leave a machine's own libraries working."""
 
+import platform
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+
 from policy_trt.errors import UnavailableError, one_line
 
-
-def _extra(name: str) -> str:
-    return f'run `pip install ".[{name}]"` in the policy_trt checkout'
-
-
-_REMEDIES = {
-    "torch": _extra("convert"),
-    "onnx": _extra("convert"),
-    "onnxscript": _extra("convert"),
-    "safetensors": _extra("convert"),
-    "litert_torch": _extra("tflite"),
-    "ai_edge_litert": _extra("litert"),
-    "gymnasium": _extra("sim"),
-    "matplotlib": _extra("plot"),
-    "rosbags": _extra("bags"),
-    "mcap": _extra("bags"),
-    "cuda": _extra("cuda12") + " (JetPack 6), or with cuda13 for CUDA 13",
-    "cv2": "run `sudo apt install python3-opencv`, or `pip install opencv-python-headless`",
+_EXTRA_OF = {
+    "onnxruntime": "onnxruntime",
+    "torch": "convert",
+    "onnxscript": "convert",
+    "safetensors": "convert",
+    "litert_torch": "tflite",
+    "ai_edge_litert": "litert",
+    "gymnasium": "sim",
+    "matplotlib": "plot",
+    "rosbags": "bags",
+    "mcap": "bags",
+}
+_ANYWHERE = {
     "rclpy": "install ROS 2 Humble or Jazzy and run `source /opt/ros/<release>/setup.bash`",
     "torch2trt": "install it from https://github.com/NVIDIA-AI-IOT/torch2trt#setup",
 }
+# PyPI's builds of these would hide JetPack's, or cannot use a Jetson's GPU.
+_ON_A_JETSON = {
+    "cv2": "run `sudo apt install libopencv-python`, which is JetPack's OpenCV",
+    "tensorrt": "run `sudo apt install python3-libnvinfer`, and use a virtual environment made "
+    "with --system-site-packages",
+    "torch": "do this at a desk, or install NVIDIA's PyTorch for your JetPack from "
+    "https://docs.nvidia.com/deeplearning/frameworks/install-pytorch-jetson-platform",
+    "litert_torch": "make the TFLite file at a desk",
+}
+
+
+def has_jetson_kernel() -> bool:
+    """The test by which setup.py chooses a Jetson's dependencies. It holds in a container too."""
+    return "tegra" in platform.release()
+
+
+def _pip(requirement: str) -> str:
+    # The OpenCV and cv_bridge of a machine with NumPy 1 would not survive NumPy 2.
+    numpy = ' "numpy<2"' if np.__version__.startswith("1.") else ""
+    return f"`pip install {requirement}{numpy}`"
+
+
+def _from_checkout(extras: str = "") -> str:
+    requirement = f'".[{extras}]"' if extras else "."
+    return f"run {_pip(requirement)} in the policy_trt checkout"
+
+
+def remedy_for(package: str) -> str:
+    """How to get a package on this machine, as a clause that starts with a verb."""
+    if has_jetson_kernel() and package in _ON_A_JETSON:
+        return _ON_A_JETSON[package]
+    elsewhere = {
+        "onnx": _from_checkout(),
+        "cuda": _from_checkout("cuda12") + " (JetPack 6), or with cuda13 for CUDA 13",
+        "cv2": f"run {_pip('opencv-python-headless')}",
+        "tensorrt": f"run {_pip('tensorrt')} or {_pip('tensorrt-rtx')}",
+    }
+    return (_ANYWHERE | elsewhere).get(package) or _from_checkout(_EXTRA_OF[package])
 
 
 def require(module: str, purpose: str) -> ModuleType:
@@ -35,5 +71,5 @@ def require(module: str, purpose: str) -> ModuleType:
     except ImportError as error:
         package = module.partition(".")[0]
         raise UnavailableError(
-            f"{purpose} needs {package} ({one_line(error)}): {_REMEDIES[package]}."
+            f"{purpose} needs {package} ({one_line(error)}): {remedy_for(package)}."
         ) from error

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from policy_trt.errors import InputError, UnavailableError, one_line
+from policy_trt.extras import require
 from policy_trt.runtime.devices import gpu_index
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.runtime.shapes import FREE
@@ -24,7 +24,7 @@ class OnnxRunner(Runner):
     ) -> None:
         self._gpu = gpu_index(device)
         self._session = _open_session(model, self._gpu, threads, optimise)
-        self.description = f"ONNX Runtime {onnxruntime.__version__} on {device.upper()}"
+        self.description = f"ONNX Runtime {_library().__version__} on {device.upper()}"
         self.inputs = tuple(map(_spec, self._session.get_inputs()))
         self.outputs = tuple(map(_spec, self._session.get_outputs()))
         self._binding: Any = None
@@ -63,7 +63,13 @@ class OnnxRunner(Runner):
         return self._results
 
 
+def _library() -> Any:
+    # Importing it can abort Python on a Jetson, so only a program that runs a model on it does so.
+    return require("onnxruntime", "Running an ONNX model")
+
+
 def _open_session(model: bytes | Path, gpu: int | None, threads: int, optimise: bool) -> Any:
+    onnxruntime = _library()
     provider = "CPUExecutionProvider" if gpu is None else "CUDAExecutionProvider"
     missing = UnavailableError(
         f"ONNX Runtime has no working {provider}. Install the onnxruntime-gpu build "

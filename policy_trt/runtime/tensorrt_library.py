@@ -12,14 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import InputError, UnavailableError, one_line
+from policy_trt.extras import remedy_for
 
 log = logging.getLogger(__name__)
 
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
 _OLDEST = (8, 6)
-_REMEDY = (
-    "On a Jetson it comes with JetPack: use a virtual environment made with "
-    "--system-site-packages. Elsewhere run `pip install tensorrt` or `pip install tensorrt-rtx`."
+# TensorRT links to this library, which some of JetPack 6's images leave out.
+_DLA_COMPILER = "libnvdla_compiler.so"
+_DLA_REMEDY = (
+    "run `sudo apt install nvidia-l4t-dla-compiler` on the Jetson itself, "
+    "and start a container with --runtime nvidia"
 )
 
 
@@ -50,15 +53,20 @@ class TensorRt:
 def tensorrt() -> TensorRt:
     name = next((name for name in _MODULES if find_spec(name)), None)
     if name is None:
-        raise UnavailableError(f"TensorRT is not installed. {_REMEDY}")
+        raise UnavailableError(f"TensorRT is not installed. To get it, {remedy_for('tensorrt')}.")
     try:
         api = import_module(name)
     except (ImportError, OSError) as error:
-        raise UnavailableError(f"{name} does not import ({one_line(error)}). {_REMEDY}") from error
+        remedy = _DLA_REMEDY if _DLA_COMPILER in str(error) else remedy_for("tensorrt")
+        raise UnavailableError(
+            f"{name} does not import ({one_line(error)}). To mend it, {remedy}."
+        ) from error
     version = tuple(int(part) for part in api.__version__.split(".")[:2])
     is_rtx = name != "tensorrt"
     if not is_rtx and version < _OLDEST:
-        raise UnavailableError(f"TensorRT {api.__version__} is too old. Install 8.6 or later.")
+        raise UnavailableError(
+            f"TensorRT {api.__version__} is too old. Use 8.6 or later, as in JetPack 6."
+        )
     return TensorRt(api, _collecting_logger(api), is_rtx, version)
 
 
