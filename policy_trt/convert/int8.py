@@ -9,12 +9,12 @@ import numpy as np
 import onnx
 import onnx.version_converter
 
-from policy_trt.convert.batch_norm import fold_batch_norm
 from policy_trt.convert.int8_graph import Int8Layer, Observed, int8_layers, with_int8
-from policy_trt.convert.onnx_graph import read_model, serialised
-from policy_trt.convert.precision import matching_nodes
 from policy_trt.errors import InputError, one_line
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.batch_norm import fold_batch_norm
+from policy_trt.runtime.precision.half_plan import matching_nodes
+from policy_trt.runtime.precision.onnx_graph import read_model, serialised
 from policy_trt.runtime.runner import Arrays, Runner
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from policy_trt.convert.onnx_graph import constants, drop_unused, tensors_read
+from policy_trt.runtime.precision.onnx_graph import constants, drop_unused, tensors_read
 
 # A scale must be positive, even for a channel that is always zero.
 _LEAST_RANGE = 1e-6

@@ -36,7 +36,7 @@ class Fp16Review:
 
     def with_overflow(self, verdict: Verdict) -> Verdict:
         """ONNX Runtime computes FP16 layers in FP32 on a CPU, and so passes what a GPU cannot."""
-        from policy_trt.convert.diagnosis import emulated_fp16
+        from policy_trt.runtime.precision.diagnosis import emulated_fp16
 
         if verdict.subject != _FILE or verdict.status != "passed":
             return verdict
@@ -45,8 +45,8 @@ class Fp16Review:
         return Verdict(subject=_FILE, status="failed", detail="it breaks when rounded as on a GPU")
 
     def advice(self) -> str:
-        from policy_trt.convert.diagnosis import diagnose, emulated_fp16
-        from policy_trt.convert.precision import to_fp16
+        from policy_trt.runtime.precision.diagnosis import diagnose, emulated_fp16
+        from policy_trt.runtime.precision.half_plan import to_fp16
 
         log.info("Looking for the layers that fail in FP16")
         verifier = self._verifier

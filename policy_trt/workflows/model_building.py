@@ -80,7 +80,7 @@ def build_engine(model: Path, recipe: Recipe, options: BuildOptions) -> BuiltEng
         _attach_timings(builder, options.timing_cache)
     if recipe.precision == "fp16":
         require("onnx", "Converting a model to FP16")
-        from policy_trt.convert.precision import to_fp16
+        from policy_trt.runtime.precision.half_plan import to_fp16
 
         builder.parse_onnx(to_fp16(model, recipe.keep_fp32))
     else:

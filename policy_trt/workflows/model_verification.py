@@ -16,7 +16,7 @@ from policy_trt.workflows.model_building import Recipe
 from policy_trt.workflows.model_samples import read_sample, seeded_samples
 
 if TYPE_CHECKING:
-    from policy_trt.convert.diagnosis import Finding
+    from policy_trt.runtime.precision.diagnosis import Finding
 
 log = logging.getLogger(__name__)
 
@@ -127,8 +127,8 @@ class Reference:
         rebuild: Callable[[Recipe], Runner] | None,
     ) -> Advice:
         require("onnx", "Finding the layers that fail in FP16")
-        from policy_trt.convert.diagnosis import Diagnosis, diagnose
-        from policy_trt.convert.precision import operations_matching
+        from policy_trt.runtime.precision.diagnosis import Diagnosis, diagnose
+        from policy_trt.runtime.precision.half_plan import operations_matching
 
         def size(feed: Arrays) -> int:
             return sum(array.size for array in feed.values())
@@ -156,7 +156,7 @@ class Reference:
 
     def check_emulation(self, recipe: Recipe, tolerance: Tolerance) -> Outcome:
         require("onnx", "Emulating FP16")
-        from policy_trt.convert.diagnosis import emulated_fp16
+        from policy_trt.runtime.precision.diagnosis import emulated_fp16
 
         with emulated_fp16(self.source, recipe.keep_fp32) as runner:
             return self.check(f"{self.source.name} in emulated FP16", runner, recipe, tolerance)

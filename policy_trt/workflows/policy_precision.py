@@ -16,13 +16,13 @@ _PARTS = 10
 
 
 def with_head(onnx: bytes, input_names: Sequence[str], keep_fp32: Collection[str]) -> list[str]:
-    from policy_trt.convert.precision import nodes_downstream_of
+    from policy_trt.runtime.precision.half_plan import nodes_downstream_of
 
     return [*keep_fp32, *nodes_downstream_of(onnx, input_names[1])]
 
 
 def fp16_policy(onnx: bytes, input_names: Sequence[str], keep_fp32: Collection[str]) -> bytes:
-    from policy_trt.convert.precision import to_fp16
+    from policy_trt.runtime.precision.half_plan import to_fp16
 
     return to_fp16(onnx, with_head(onnx, input_names, keep_fp32))
 

@@ -9,7 +9,7 @@ import pytest
 from support import graphs, needs
 
 from policy_trt import InputError, load
-from policy_trt.convert.precision import to_fp16
+from policy_trt.runtime.precision.half_plan import to_fp16
 from policy_trt.runtime.tensorrt_library import tensorrt
 
 

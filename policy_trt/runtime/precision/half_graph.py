@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from policy_trt.convert.onnx_graph import drop_unused, tensors_read, without_weights
+from policy_trt.runtime.precision.onnx_graph import drop_unused, tensors_read, without_weights
 
 _SMALLEST = 2.0**-24
 

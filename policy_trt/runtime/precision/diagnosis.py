@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from policy_trt.convert.layer_trace import Trace, trace_layers
-from policy_trt.convert.onnx_graph import serialised
-from policy_trt.convert.precision import FP16_MAX, Fp16Plan
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.half_plan import FP16_MAX, Fp16Plan
+from policy_trt.runtime.precision.layer_trace import Trace, trace_layers
+from policy_trt.runtime.precision.onnx_graph import serialised
 from policy_trt.runtime.runner import Arrays, Runner
 
 _SMALLEST_NORMAL = 2.0**-14

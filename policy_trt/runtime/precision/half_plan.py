@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import onnx
 
-from policy_trt.convert.batch_norm import fold_batch_norm
-from policy_trt.convert.half_graph import HalfGraph
-from policy_trt.convert.onnx_graph import (
+from policy_trt.documents import nearest
+from policy_trt.errors import InputError
+from policy_trt.runtime.precision.batch_norm import fold_batch_norm
+from policy_trt.runtime.precision.half_graph import HalfGraph
+from policy_trt.runtime.precision.onnx_graph import (
     all_nodes,
     constants,
     element_types,
@@ -19,8 +21,6 @@ from policy_trt.convert.onnx_graph import (
     serialised,
     tensors_read,
 )
-from policy_trt.documents import nearest
-from policy_trt.errors import InputError
 
 FP16_MAX = float(np.finfo(np.float16).max)
 # These count, address pixels or set scales, for which 11 bits are too few.

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from policy_trt.convert.onnx_graph import constants, drop_unused, tensors_read
+from policy_trt.runtime.precision.onnx_graph import constants, drop_unused, tensors_read
 
 
 def fold_batch_norm(graph: onnx.GraphProto, spared: Collection[str] = ()) -> None:

@@ -4,10 +4,10 @@ import pytest
 from support import graphs
 
 from policy_trt import InputError, load
-from policy_trt.convert.diagnosis import emulated_fp16
-from policy_trt.convert.precision import to_fp16
 from policy_trt.runtime.comparison import Tolerance, compare_runners, first_failure, sample_feeds
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.diagnosis import emulated_fp16
+from policy_trt.runtime.precision.half_plan import to_fp16
 
 
 def result_types(model):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 
-from policy_trt.convert.half_graph import half_name
-from policy_trt.convert.onnx_graph import serialised
-from policy_trt.convert.precision import Fp16Plan
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.half_graph import half_name
+from policy_trt.runtime.precision.half_plan import Fp16Plan
+from policy_trt.runtime.precision.onnx_graph import serialised
 from policy_trt.runtime.runner import Arrays
 
 
