@@ -3,6 +3,7 @@
 import math
 
 from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.stamps import Refusal, StampReader, Timing
 from policy_trt.flight.states import State, Status
 
 
@@ -19,31 +20,24 @@ class InputWatch:
         self.last_usable = -math.inf
         self.received = 0
         self.refused = 0
-        self._name, self._timeout, self._settings = name, timeout, settings
+        self._name, self._timeout = name, timeout
         self._late, self._repeated, self._misstamped = late, repeated, misstamped
-        self._stamp = math.nan
+        self._stamps = StampReader(settings.max_stamp_offset) if settings.use_stamps else None
         self._refusal: Status | None = None
         self._refused_at = -math.inf
 
-    def age_if_fresh(self, time: float, now: float, stamp: float) -> float | None:
-        """How old a new message is, or None if its stamp rules it out."""
+    def read_stamp(self, time: float, now: float, stamp: float) -> Timing | Refusal:
+        """How old a new message is, or why its stamp rules it out."""
         self.received += 1
-        if not self._settings.use_stamps:
-            return 0.0
-        tolerance = self._settings.max_stamp_offset
-        # Small backward steps are repeats too; a large one is the sender's clock being set.
-        if self._stamp - tolerance < stamp <= self._stamp:
+        timing = self._stamps.read(now, stamp) if self._stamps else Timing(0.0)
+        if timing is Refusal.REPEATED:
             self.refuse(time, Status(self._repeated, f"{self._name} repeats the same stamp"))
-            return None
-        age = now - stamp
-        if not abs(age) <= tolerance:
-            side = "past" if age > 0 else "future"
+        elif timing is Refusal.MISSTAMPED:
+            side = "past" if now > stamp else "future"
             remedy = "synchronise the clocks, or set use_stamps to false"
-            reason = f"{self._name} is stamped {abs(age):.1f} s in the {side}; {remedy}"
+            reason = f"{self._name} is stamped {abs(now - stamp):.1f} s in the {side}; {remedy}"
             self.refuse(time, Status(self._misstamped, reason))
-            return None
-        self._stamp = stamp
-        return age
+        return timing
 
     def accept(self, time: float) -> None:
         self.last_usable = time

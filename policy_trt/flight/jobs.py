@@ -11,7 +11,7 @@ from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.states import State, Status
 from policy_trt.planning.camera import Camera
 from policy_trt.planning.frames import Pose
-from policy_trt.planning.perception import DepthReader, View
+from policy_trt.planning.perception import DepthReader, View, move_view
 from policy_trt.planning.proposal import Proposal, Proposer, familiar_situation
 from policy_trt.planning.upstream import upstream_depth_u8
 from policy_trt.policy.model import Policy
@@ -25,6 +25,15 @@ class Findings:
     proposal: Proposal | None = None
     failure: Status | None = None
     camera: Pose | None = None  # where the proposal was made from
+
+    def moved(self, shift: Pose) -> "Findings":
+        """In a frame that has moved. The view is changed in place."""
+        if self.view is not None:
+            move_view(self.view, shift)
+        if self.proposal is None or self.camera is None:
+            return self
+        proposal = replace(self.proposal, end_states=self.proposal.end_states @ shift.rotation.T)
+        return replace(self, proposal=proposal, camera=shift.compose(self.camera))
 
 
 @dataclass(eq=False)

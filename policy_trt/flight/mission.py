@@ -9,7 +9,7 @@ from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.frames import bearing, norm, wrap
+from policy_trt.planning.frames import Pose, bearing, heading, norm, wrap
 from policy_trt.planning.guard import HORIZON_M, Guard
 from policy_trt.planning.proposal import Proposal
 from policy_trt.planning.selection import Plan, Selector
@@ -38,6 +38,8 @@ _REASONS = {
 
 
 class Mission:
+    """Steers the reference to one goal. It knows of obstacles, and nothing of faults."""
+
     def __init__(
         self, goal: np.ndarray, reference: Reference, settings: PilotSettings, reach_m: float
     ) -> None:
@@ -85,6 +87,15 @@ class Mission:
         self.goal, self._arrival_time = goal, -math.inf
         self._least_distance += shift
         return True
+
+    def shift(self, shift: Pose, vehicle: Fix) -> None:
+        """Move what came from the camera with the odometry's frame. The goal keeps its numbers."""
+        if self._way_out:
+            self._way_out = (shift.place(self._way_out[0]), shift.rotation @ self._way_out[1])
+        self._sweep = [wrap(yaw + heading(shift.rotation)) for yaw in self._sweep]
+        self._least_distance += norm(shift.place(vehicle.position) - vehicle.position)
+        # The way to rest that is being flown has moved off the goal.
+        self._arrival_time = -math.inf
 
     def interrupt(self, time: float) -> None:
         self._reference.stop(time)

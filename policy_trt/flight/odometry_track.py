@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from policy_trt.flight.continuity import Break, Continuity, Heard
 from policy_trt.flight.input_watch import InputWatch
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
+from policy_trt.flight.stamps import SLOW_CLOCK, Pace, Refusal
 from policy_trt.flight.states import State, Status
 from policy_trt.kernel import kernel
 from policy_trt.planning.frames import (
@@ -16,7 +18,6 @@ from policy_trt.planning.frames import (
     heading,
     is_rotation,
     norm,
-    rotation_from_euler,
     rotation_from_quaternion,
     wrap,
 )
@@ -24,7 +25,6 @@ from policy_trt.planning.frames import (
 # Odometry is trusted again after this long without a fault.
 SETTLE_S = 0.5
 _MAX_POSITION_M, _MAX_SPEED_M_S = 1e7, 200.0
-_MAX_YAW_JUMP_RAD, _MAX_YAW_RATE_RAD_S = math.radians(20), 6.0
 _MAX_EXTRAPOLATION_S = 0.1
 _SPARE_S = 2.0
 
@@ -44,12 +44,15 @@ class Fix:
         (x, y, z), (east, north, up) = self.position.tolist(), self.velocity.tolist()
         return np.array((x + east * ahead, y + north * ahead, z + up * ahead))
 
-
-@dataclass(frozen=True)
-class OdometryFault:
-    status: Status
-    # After a jump: where the frame of the earlier messages lies in that of the later.
-    shift: Pose | None = None
+    def moved(self, shift: Pose) -> "Fix":
+        """In a frame that has moved, and turned about the vertical."""
+        position, turn = shift.place(self.position), heading(shift.rotation)
+        cosine, sine, (x, y, z, w) = math.cos(turn / 2), math.sin(turn / 2), self.report[3:]
+        xy, zw = complex(x, y) * complex(cosine, sine), complex(w, z) * complex(cosine, sine)
+        report = (*position.tolist(), xy.real, xy.imag, zw.imag, zw.real)
+        return Fix(
+            self.time, position, shift.rotation.dot(self.velocity), wrap(self.yaw + turn), report
+        )
 
 
 def why_unusable(odometry: Odometry) -> str:
@@ -63,6 +66,8 @@ def why_unusable(odometry: Odometry) -> str:
 
 
 class OdometryTrack:
+    """Its poses are all in the frame of the newest message, whatever resets lie between."""
+
     def __init__(self, settings: PilotSettings) -> None:
         self.watch = InputWatch(
             "odometry",
@@ -73,7 +78,7 @@ class OdometryTrack:
             misstamped=State.ODOMETRY_STAMP,
         )
         self.frame_id = ""
-        self._resets = 0
+        self.continuity, self.pace = Continuity(settings), Pace()
         self._settings = settings
         mounting = settings.body_from_camera()
         self._mounting = np.vstack([mounting.position, mounting.rotation])
@@ -87,14 +92,20 @@ class OdometryTrack:
     def latest(self) -> Fix | None:
         return self._history[-1] if self._history else None
 
-    def add(self, time: float, now: float, odometry: Odometry) -> OdometryFault | None:
+    @property
+    def cautions(self) -> list[str]:
+        """What is wrong with odometry, but no reason to stop."""
+        return [SLOW_CLOCK] if self.pace.is_slow else []
+
+    def add(self, time: float, now: float, odometry: Odometry) -> Break | None:
         reason = why_unusable(odometry)
         if reason:
             status = Status(State.ODOMETRY_INVALID, reason)
             self.watch.refuse(time, status)
-            return self.distrust(time, OdometryFault(status))
-        age = self.watch.age_if_fresh(time, now, odometry.stamp)
-        if age is None:
+            return self.distrust(time, Break(status))
+        self.pace.add(now, odometry.stamp)
+        timing = self.watch.read_stamp(time, now, odometry.stamp)
+        if timing is Refusal.REPEATED:
             return None
         orientation = odometry.orientation_xyzw / norm(odometry.orientation_xyzw)
         yaw = wrap(
@@ -103,42 +114,33 @@ class OdometryTrack:
         )
         # Copies, because the caller may write its next message into the same arrays.
         position, velocity = odometry.position.astype(float), odometry.velocity_world.astype(float)
-        fix = Fix(time - age, position, velocity, yaw, (*position.tolist(), *orientation.tolist()))
+        kept = Odometry(
+            odometry.stamp, position, orientation, velocity, odometry.frame_id, odometry.resets
+        )
+        if isinstance(timing, Refusal):
+            self.continuity.bridge(Heard(kept, yaw, time, None))
+            return None
 
-        after_gap = self.watch.problem(time) is not None
-        fault = None if after_gap else self._jump(fix, odometry)
-        if fault or after_gap:
+        report = (*position.tolist(), *orientation.tolist())
+        fix = Fix(time - timing.age, position, velocity, yaw, report)
+        found = self.continuity.follow(Heard(kept, yaw, time, fix.time), timing.stepped)
+        if (found and found.fault) or self.watch.problem(time):
             self._history.clear()
+        elif found and found.shift:
+            moved = [earlier.moved(found.shift) for earlier in self._history]
+            self._history = deque(moved, self._history.maxlen)
         self._history.append(fix)
         while fix.time - self._history[0].time > self._history_s:
             self._history.popleft()
-        self.frame_id, self._resets = odometry.frame_id, odometry.resets
+        self.frame_id = odometry.frame_id
         self.watch.accept(time)
-        return self.distrust(time, fault) if fault else None
+        return self.distrust(time, found) if found and found.fault else found
 
-    def distrust(self, time: float, fault: OdometryFault) -> OdometryFault:
+    def distrust(self, time: float, found: Break) -> Break:
         if time - self._doubted_at >= SETTLE_S:
-            self._doubt = fault.status
+            self._doubt = found.fault
         self._doubted_at = time
-        return fault
-
-    def _jump(self, fix: Fix, odometry: Odometry) -> OdometryFault | None:
-        before = self._history[-1]
-        elapsed = max(fix.time - before.time, 0)
-        expected = before.position + before.velocity * elapsed
-        step, turn = norm(fix.position - expected), wrap(fix.yaw - before.yaw)
-        turned = abs(turn) > _MAX_YAW_JUMP_RAD + _MAX_YAW_RATE_RAD_S * elapsed
-        if odometry.resets != self._resets:
-            reason = f"the estimator was reset, by {step:.2f} m"
-        elif odometry.frame_id != self.frame_id:
-            reason = "odometry changed its frame; are two sources publishing?"
-        elif turned or step > self._settings.max_odometry_jump:
-            reason = f"odometry jumped by {step:.2f} m and {math.degrees(turn):.0f} degrees"
-        else:
-            return None
-        rotation = rotation_from_euler(yaw=turn)
-        shift = Pose(fix.position - rotation @ expected, rotation)
-        return OdometryFault(Status(State.ODOMETRY_JUMP, reason), shift)
+        return found
 
     def problem(self, time: float) -> Status | None:
         if time - self._doubted_at < SETTLE_S:

@@ -1,23 +1,23 @@
 """The default Pilot: flies a mission while its inputs are sound, and stops when they are not."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from policy_trt.errors import InputError
 from policy_trt.flight.clock import FlightClock
+from policy_trt.flight.continuity import Break
+from policy_trt.flight.depth_intake import DepthIntake
 from policy_trt.flight.goal_requests import GoalRequests, noting_the_repeats
 from policy_trt.flight.goals import just_inside, why_goal_is_out_of_bounds, why_goal_is_unusable
-from policy_trt.flight.input_watch import InputWatch
-from policy_trt.flight.jobs import Job
+from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.mission import Mission
-from policy_trt.flight.odometry_track import Fix, OdometryFault, OdometryTrack
+from policy_trt.flight.odometry_track import Fix, OdometryTrack
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
-from policy_trt.planning.depth_image import check_image
 from policy_trt.planning.frames import Pose, norm, shortened
 from policy_trt.planning.selection import Plan
 from policy_trt.planning.surroundings import Surroundings
@@ -25,18 +25,16 @@ from policy_trt.policy.model import Policy
 
 
 class SafePilot(Pilot):
+    """Decides when to fly, wait or stop. Its parts watch the inputs, and a Mission finds the way.
+
+    Whatever goes wrong, setpoints come from the reference, which always ends in a checked stop.
+    """
+
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
         super().__init__(policy, settings)
         self._clock = FlightClock(settings.control_period, settings.clock_timeout)
         self._odometry = OdometryTrack(settings)
-        self._depth = InputWatch(
-            "depth",
-            settings.depth_timeout,
-            settings,
-            late=State.DEPTH_LATE,
-            repeated=State.DEPTH_FROZEN,
-            misstamped=State.DEPTH_STAMP,
-        )
+        self._depth = DepthIntake(settings)
         self._surroundings = Surroundings(settings.memory_time)
         self._guard = settings.guard_over(self._surroundings)
         self._reference = Reference(settings)
@@ -50,16 +48,11 @@ class SafePilot(Pilot):
         self._commanding = self._has_commanded = False
         self._has_control = True
         self._interrupted_since: float | None = None
-        self._newest: tuple[DepthFrame, float, float] | None = None
-        self._job: Job | None = None
-        self._job_is_wanted = False
-        self._skipped_frames = 0
-        self._next_frame_time = 0.0
         self._tracking_error = 0.0
 
     @property
     def status(self) -> Status:
-        return self._status
+        return self._status.noting(self._odometry.cautions)
 
     @property
     def goal(self) -> np.ndarray | None:
@@ -72,69 +65,56 @@ class SafePilot(Pilot):
     def measurements(self) -> dict[str, float]:
         time = self._clock.time
         return {
-            "depth_received": self._depth.received,
-            "depth_refused": self._depth.refused,
-            "depth_skipped": self._skipped_frames,
-            "depth_age_s": time - self._depth.last_usable,
+            "depth_received": self._depth.watch.received,
+            "depth_refused": self._depth.watch.refused,
+            "depth_skipped": self._depth.skipped,
+            "depth_age_s": time - self._depth.watch.last_usable,
             "odometry_received": self._odometry.watch.received,
             "odometry_refused": self._odometry.watch.refused,
             "odometry_age_s": time - self._odometry.watch.last_usable,
+            "odometry_clock_pace": self._odometry.pace.share,
             "tracking_error_m": self._tracking_error,
             "speed_limit_m_s": self._reference.limits.speed,
         }
 
     def receive_odometry(self, now: float, odometry: Odometry) -> None:
         time = self._advance(now)
-        was_lost = self._odometry.watch.problem(time) is not None
-        fault = self._odometry.add(time, now, odometry)
+        was_lost = self._odometry.continuity.is_lost(time)
+        found = self._odometry.add(time, now, odometry)
         if was_lost and self._commanding and not self._odometry.watch.problem(time):
             # Across a gap, only the reference can show that the estimate has moved.
             offset = odometry.position - self._reference.trajectory.state(time)[0]
             if norm(offset) > self.settings.max_odometry_jump:
-                status = Status(
-                    State.ODOMETRY_JUMP, f"odometry came back {norm(offset):.1f} m away"
-                )
-                fault = self._odometry.distrust(
-                    time, OdometryFault(status, Pose(offset, np.eye(3)))
-                )
-        if fault is not None:
-            self._on_odometry_fault(fault)
+                fault = Status(State.ODOMETRY_JUMP, f"odometry came back {norm(offset):.1f} m away")
+                found = self._odometry.distrust(time, Break(fault, Pose(offset, np.eye(3))))
+        if found is not None:
+            self._on_break(found)
 
     def distrust_odometry(self, now: float, reason: str) -> None:
-        fault = OdometryFault(Status(State.FRAME_MISMATCH, reason))
-        self._on_odometry_fault(self._odometry.distrust(self._advance(now), fault))
+        found = Break(Status(State.FRAME_MISMATCH, reason))
+        self._on_break(self._odometry.distrust(self._advance(now), found))
         # Even a brake would be sent in the wrong frame.
         self._commanding = False
 
-    def _on_odometry_fault(self, fault: OdometryFault) -> None:
-        self._surroundings.forget()
-        self._newest, self._job_is_wanted = None, False
-        if fault.shift is not None:
+    def _on_break(self, found: Break) -> None:
+        if found.shift is not None:
             # The controller sees the same jump. Unshifted, the stop would be a lunge.
-            self._reference.shift(fault.shift)
-        if self._has_commanded or self._mission:
-            self._end(fault.status)
+            self._reference.shift(found.shift)
+            self._surroundings.shift(found.shift)
+            self._depth.shift(found.shift)
+            if self._mission and self._odometry.latest:
+                self._mission.shift(found.shift, self._odometry.latest)
+        if found.fault is not None:
+            self._surroundings.forget()
+            self._depth.drop_frames()
+            if self._has_commanded or self._mission:
+                self._end(found.fault)
 
     def receive_depth(self, now: float, frame: DepthFrame) -> None:
-        try:
-            check_image(frame.pixels)
-        except InputError as error:
-            self.receive_bad_depth(now, str(error))
-            return
-        time = self._advance(now)
-        age = self._depth.age_if_fresh(time, now, frame.stamp)
-        if age is None:
-            return
-        too_soon, period = time < self._next_frame_time, 1 / self.settings.max_planning_rate
-        self._skipped_frames += too_soon or self._newest is not None
-        if not too_soon or self._newest is not None:
-            self._newest = (frame, time, time - age)
-        if not too_soon:
-            self._next_frame_time = max(self._next_frame_time + period, time + period / 2)
+        self._depth.receive(self._advance(now), now, frame)
 
     def receive_bad_depth(self, now: float, reason: str) -> None:
-        self._depth.received += 1
-        self._depth.refuse(self._advance(now), Status(State.DEPTH_MALFORMED, reason))
+        self._depth.receive_malformed(self._advance(now), reason)
 
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
         time = self._advance(now)
@@ -155,7 +135,7 @@ class SafePilot(Pilot):
             self._reference.brake(time)
         if self._mission:
             self._mission.restart_patience(time)
-        self._job_is_wanted = False
+        self._depth.disown_job()
 
     def stop(self, now: float) -> None:
         self._advance(now)
@@ -177,13 +157,17 @@ class SafePilot(Pilot):
         return self._reference.setpoint(self._clock.time)
 
     def take_job(self, now: float) -> Job | None:
-        time = self._advance(now)
-        fix = self._odometry.latest
-        if self._newest is None or self._job is not None or fix is None:
+        time, fix = self._advance(now), self._odometry.latest
+        if fix is None:
             return None
-        (frame, arrived_at, captured_at), self._newest = self._newest, None
+        wanted = self._odometry.problem(time) is None
+        return self._depth.start_job(time, partial(self._work_for, time, fix), wanted)
+
+    def _work_for(
+        self, time: float, fix: Fix, frame: DepthFrame, captured_at: float
+    ) -> Callable[[], Findings]:
         mission, speed = self._mission, self._reference.limits.speed
-        work = partial(
+        return partial(
             self.worker.examine,
             frame,
             self._odometry.camera_at(captured_at),
@@ -191,29 +175,15 @@ class SafePilot(Pilot):
             mission.aim if mission and mission.wants_plans and speed >= MIN_SPEED_M_S else None,
             speed,
         )
-        self._job = Job(frame, work, arrived_at, time)
-        self._job_is_wanted = self._odometry.problem(time) is None
-        return self._job
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
-        time = self._advance(now)
-        if job is not self._job:
+        time, fix = self._advance(now), self._odometry.latest
+        if job is not self._depth.job:
             return None
-        late = self._inference_problem(time)
-        self._job, findings = None, job.findings
-        failure = late or findings.failure
-        if failure and failure.state is State.DEPTH_INVALID:
-            self._depth.refuse(time, failure)
-            if self._mission:
-                # A camera that has just gone blank may have been covered by an obstacle.
-                self._reference.brake(time)
-        elif failure and (self._mission or not late):
-            self._end(failure)
-        if failure:
-            return None
-        self._depth.accept(job.arrived_at)
-        fix = self._odometry.latest
-        if not self._job_is_wanted or findings.view is None or fix is None:
+        findings = self._depth.finish_job(time, job)
+        if findings.failure:
+            self._on_failed_job(time, findings.failure)
+        if findings.view is None or fix is None:
             return None
         self._surroundings.update(time, findings.view)
         if findings.proposal is None or not (self._mission and self._mission.wants_plans):
@@ -221,16 +191,25 @@ class SafePilot(Pilot):
         start = self._start_state(time, fix)
         return self._mission.consider(time, start, findings.proposal, self._guard)
 
+    def _on_failed_job(self, time: float, failure: Status) -> None:
+        if failure.state is State.DEPTH_INVALID:
+            if self._mission:
+                # A camera that has just gone blank may have been covered by an obstacle.
+                self._reference.brake(time)
+        elif self._mission or failure.state is not State.INFERENCE_LATE:
+            self._end(failure)
+
     def setpoint(self, now: float) -> Setpoint | None:
         time = self._advance(now, tick=True)
         odometry_problem = self._odometry.problem(time)
         fix = None if odometry_problem else self._odometry.latest
         if fix is not None and not self._commanding:
             self._reference.follow(time, fix)
+            self._odometry.continuity.forget_resets()
         self._adopt_goal()
         self._check_flight(time, fix, odometry_problem)
 
-        problem = odometry_problem or self._inference_problem(time) or self._depth_problem(time)
+        problem = odometry_problem or self._depth.problem(time)
         if self._mission and fix is not None and problem is None:
             self._status = self._fly(time, fix, self._mission)
         else:
@@ -272,16 +251,18 @@ class SafePilot(Pilot):
             self._end(Status(State.GOAL_REJECTED, reason))
             return
         goal = just_inside(goal, limits)
+        if self._mission is None:
+            self._odometry.continuity.forget_resets()
         # A goal that creeps along must not starve the planning either.
         if self._mission is None or not self._mission.move_goal(goal):
             self._mission = Mission(
                 goal, self._reference, self.settings, self._spec.geometry.reach_m
             )
-            self._job_is_wanted = False
+            self._depth.disown_job()
 
     def _check_flight(self, time: float, fix: Fix | None, odometry_problem: Status | None) -> None:
         """The faults that end a mission at once."""
-        late = self._inference_problem(time)
+        late = self._depth.lateness(time)
         if late and self._mission:
             self._end(late)
         if not self._commanding:
@@ -301,20 +282,6 @@ class SafePilot(Pilot):
             if reference.is_at_rest(time):
                 # A far setpoint would make a held vehicle lunge when it is let go.
                 reference.trajectory = reference.limits.glide(position, vehicle, time)
-
-    def _inference_problem(self, time: float) -> Status | None:
-        timeout = self.settings.inference_timeout
-        if self._job is None or time - self._job.taken_at <= timeout:
-            return None
-        return Status(State.INFERENCE_LATE, f"a plan took over {timeout:g} s; use a faster backend")
-
-    def _depth_problem(self, time: float) -> Status | None:
-        problem = self._depth.problem(time)
-        if problem and self._job and self._depth.problem(self._job.arrived_at) is None:
-            # The frame came in time, so it is the plan that may be late. Meanwhile the last
-            # trajectory brakes by itself.
-            return None
-        return problem
 
     def _fly(self, time: float, fix: Fix, mission: Mission) -> Status:
         self._interrupted_since = None

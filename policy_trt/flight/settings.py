@@ -131,6 +131,14 @@ class PilotSettings(Document):
     max_odometry_jump: Real = setting(
         0.5, "A step in position this far beyond the velocity's is a fault.", "m", 0.05, 100
     )
+    max_odometry_reset: Real = setting(
+        0.5,
+        "The flight goes on through resets that the estimator reports, until they add up to this. "
+        "0 stops at each.",
+        "m",
+        0,
+        100,
+    )
     max_tracking_error: Real = setting(
         1.0, "A vehicle this far from its setpoint is a fault.", "m", 0.1, 100
     )

@@ -49,6 +49,10 @@ class Status:
     def __str__(self) -> str:
         return f"{self.state.value}: {self.reason}"
 
+    def noting(self, cautions: list[str]) -> "Status":
+        """With things that a user should know, though they did not bring this state about."""
+        return Status(self.state, ". Note: ".join([self.reason, *cautions])) if cautions else self
+
 
 READY = Status(State.READY, "send a goal")
 STOPPED = Status(State.STOPPED, "asked to stop; send a goal to go on")

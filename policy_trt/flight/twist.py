@@ -1,7 +1,9 @@
 """World-frame velocity from odometry, whichever way its source fills the twist."""
 
+import math
+import statistics
 from collections import deque
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,10 +12,21 @@ from policy_trt.planning.frames import is_rotation, norm, rotation_from_quaterni
 TwistFrame = Literal["body", "world", "none"]
 
 _DIFFERENCE_S = 0.1
-_COMPARED_SPAN_S = 0.3
-_MOVING_M_S = 0.3
+# Stamps that part by this many of their usual intervals may have been stepped.
+_IRREGULAR = 2.5
+_MARK_EVERY_S, _MARKS_KEPT = 0.2, 20
+# Over a shorter way, an estimator's corrections to its position would pass for motion.
+_LEAST_TRAVEL_M, _LEAST_TRAVEL_IN_NOISE = 1.0, 4.0
 _FASTEST_M_S = 50.0
-_SPANS_KEPT, _SPANS_NEEDED = 30, 6
+_STRETCHES_KEPT, _STRETCHES_NEEDED = 50, 6
+# Shares of the motion: a reading this far off is wrong, and one this near is right.
+WRONG, _RIGHT = 0.35, 0.25
+
+
+class _Mark(NamedTuple):
+    stamp: float
+    position: np.ndarray
+    reckoned: np.ndarray  # the way that the twist adds up to, read as body and as world
 
 
 class TwistReader:
@@ -21,35 +34,41 @@ class TwistReader:
 
     def __init__(self, twist_frame: TwistFrame) -> None:
         self._twist_frame = twist_frame
+        self._stamp = self._interval = math.nan
         self._recent: deque[tuple[float, np.ndarray]] = deque(maxlen=500)
         self._velocity = np.zeros(3)
-        self._span: list[tuple[float, np.ndarray, np.ndarray, np.ndarray]] = []
-        self._errors: deque[tuple[float, float]] = deque(maxlen=_SPANS_KEPT)
+        self._reckoned = np.zeros((2, 3))
+        self._marks: deque[_Mark] = deque(maxlen=_MARKS_KEPT)
+        self._noises: deque[float] = deque(maxlen=_MARKS_KEPT)
+        self._errors: deque[tuple[float, float]] = deque(maxlen=_STRETCHES_KEPT)
 
     def velocity_world(
         self, stamp: float, position: np.ndarray, orientation_xyzw: np.ndarray, twist: np.ndarray
     ) -> np.ndarray:
         if not (is_rotation(orientation_xyzw) and norm(position) < 1e7):
             return twist
+        elapsed, self._stamp = stamp - self._stamp, stamp
         if self._twist_frame == "none":
-            return self._differenced(stamp, position)
+            return self._differenced(stamp, elapsed, position)
         if not norm(twist) < 1e7:
             return twist
         as_body = rotation_from_quaternion(orientation_xyzw) @ twist
-        self._compare(stamp, position, as_body, twist)
+        self._compare(elapsed, position, np.array([as_body, twist]))
         return as_body if self._twist_frame == "body" else twist
 
-    def _differenced(self, stamp: float, position: np.ndarray) -> np.ndarray:
-        recent = self._recent
-        if recent and not 0 <= stamp - recent[-1][0] < 1:
+    def _differenced(self, stamp: float, elapsed: float, position: np.ndarray) -> np.ndarray:
+        recent, usual = self._recent, self._interval
+        if elapsed > 0:
+            self._interval = elapsed
+        if not abs(elapsed) < 1:
             recent.clear()
             self._velocity = np.zeros(3)
-        if recent and stamp > recent[-1][0]:
-            elapsed = stamp - recent[-1][0]
-            surprise = norm(position - recent[-1][1] - self._velocity * elapsed)
-            if surprise > 0.1 + 10 * elapsed:
-                # A jump, which the Pilot must see as one and not as speed.
-                recent.clear()
+        elif elapsed < usual / _IRREGULAR or elapsed > usual * _IRREGULAR:
+            # No speed is taken across a step in the stamps. The last one stands meanwhile.
+            recent.clear()
+        elif norm(position - recent[-1][1] - self._velocity * elapsed) > 0.1 + 10 * elapsed:
+            # A jump, which the Pilot must see as one and not as speed.
+            recent.clear()
         recent.append((stamp, position))
         while len(recent) > 2 and stamp - recent[1][0] >= _DIFFERENCE_S:
             recent.popleft()
@@ -57,36 +76,50 @@ class TwistReader:
             self._velocity = (position - recent[0][1]) / (stamp - recent[0][0])
         return self._velocity
 
-    def _compare(
-        self, stamp: float, position: np.ndarray, as_body: np.ndarray, as_world: np.ndarray
-    ) -> None:
-        span = self._span
-        if span and not 0 < stamp - span[-1][0] < 1:
-            span.clear()
-        span.append((stamp, position, as_body, as_world))
-        elapsed = stamp - span[0][0]
-        if elapsed < _COMPARED_SPAN_S:
+    def _compare(self, elapsed: float, position: np.ndarray, readings: np.ndarray) -> None:
+        marks = self._marks
+        if not 0 <= elapsed < 1:
+            marks.clear()
+            elapsed = 0.0
+        self._reckoned = self._reckoned + readings * elapsed
+        if marks and self._stamp - marks[-1].stamp < _MARK_EVERY_S:
             return
-        motion = (position - span[0][1]) / elapsed
-        speed = norm(motion)
-        if _MOVING_M_S < speed < _FASTEST_M_S:
-            body, world = np.mean([entry[2:] for entry in span], axis=0)
-            self._errors.append((norm(body - motion) / speed, norm(world - motion) / speed))
-        del span[:-1]
+        if len(marks) > 1:
+            self._noises.append(norm(position - 2 * marks[-1].position + marks[-2].position))
+            self._judge_stretch_to(position)
+        marks.append(_Mark(self._stamp, position.copy(), self._reckoned))
+
+    def _judge_stretch_to(self, position: np.ndarray) -> None:
+        """From the latest mark that is far enough away, if there is one."""
+        least = max(_LEAST_TRAVEL_M, _LEAST_TRAVEL_IN_NOISE * statistics.median(self._noises))
+        for mark in reversed(self._marks):
+            motion = position - mark.position
+            travel = norm(motion)
+            if least <= travel < _FASTEST_M_S * (self._stamp - mark.stamp):
+                body, world = self._reckoned - mark.reckoned - motion
+                self._errors.append((norm(body) / travel, norm(world) / travel))
+                return
 
     def relative_errors(self) -> dict[TwistFrame, float] | None:
         """How far each reading is from the motion, as a share of it; None before much motion."""
-        if len(self._errors) < _SPANS_NEEDED:
+        if len(self._errors) < _STRETCHES_NEEDED:
             return None
         body, world = np.median(self._errors, axis=0).tolist()
         return {"body": body, "world": world}
 
-    def warning(self) -> str:
+    def better_frame(self) -> TwistFrame | None:
+        """What `twist_frame` should be, if the motion shows that it is wrong."""
         errors = self.relative_errors()
-        if errors is None or errors[self._twist_frame] < 0.35:
+        if errors is None or errors[self._twist_frame] < WRONG:
+            return None
+        best = min(errors, key=errors.__getitem__)
+        return best if errors[best] < max(_RIGHT, errors[self._twist_frame] / 3) else "none"
+
+    def warning(self) -> str:
+        better = self.better_frame()
+        if better is None:
             return ""
-        better = min(errors, key=errors.__getitem__)
+        read = "in either frame" if better == "none" else f"in the {self._twist_frame} frame"
         return (
-            f"odometry's twist, read in the {self._twist_frame} frame, disagrees with its motion; "
-            f"set twist_frame to {better if errors[better] < 0.25 else 'none'}"
+            f"odometry's twist, read {read}, disagrees with its motion; set twist_frame to {better}"
         )

@@ -35,6 +35,10 @@ static inline double distance(const double a[3], const double b[3]) {
     return sqrt(dot(offset, offset));
 }
 
+typedef struct {
+    double position[3], rotation[3][3];
+} Pose;
+
 /* trajectory.c */
 
 typedef struct {
@@ -183,15 +187,12 @@ typedef struct {
 
 View *new_view(const DepthRules *rules, const Grid *grid, Belief belief, const double position[3],
                const double rotation[3][3]);
+void move_view(View *view, const Pose *shift);
 bool seen_empty(const Views *views, const double point[3]);
 void dismiss_suspects(const Views *views);
 bool judge(Guard *guard, const Path *path, double lookahead, double *room, double horizon_point[3]);
 
 /* pose.c */
-
-typedef struct {
-    double position[3], rotation[3][3];
-} Pose;
 
 typedef struct {
     double position[3], xyzw[4];

@@ -114,6 +114,18 @@ static PyObject *py_view(PyObject *module, PyObject *arguments) {
     return result;
 }
 
+static PyObject *py_move_view(PyObject *module, PyObject *arguments) {
+    PyObject *capsule;
+    Pose shift;
+    if (!PyArg_ParseTuple(arguments, "OO&O&", &capsule, to_vector, shift.position, to_matrix,
+                          shift.rotation))
+        return NULL;
+    View *view = PyCapsule_GetPointer(capsule, VIEW);
+    if (!view) return NULL;
+    move_view(view, &shift);
+    Py_RETURN_NONE;
+}
+
 /* The guard. */
 
 static PyObject *py_dismiss_suspects(PyObject *module, PyObject *list) {
@@ -252,6 +264,7 @@ static PyMethodDef functions[] = {
     {"brake_sooner", py_brake_sooner, METH_VARARGS, NULL},
     {"network_input", py_network_input, METH_VARARGS, NULL},
     {"view", py_view, METH_VARARGS, NULL},
+    {"move_view", py_move_view, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
     {"camera_between", py_camera_between, METH_VARARGS, NULL},

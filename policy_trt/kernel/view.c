@@ -23,6 +23,17 @@ static inline void add_point(Writer *writer, const float point[3]) {
     writer->points++;
 }
 
+static inline void fit_box(View *view, int index, int axis) {
+    const float *values = view->block[index].xyz[axis];
+    float low = values[0], high = values[0];
+    for (int i = 1; i < BLOCK_POINTS; i++) {
+        low = LESSER(values[i], low);
+        high = GREATER(values[i], high);
+    }
+    view->low[axis][index] = low;
+    view->high[axis][index] = high;
+}
+
 /* Appends what was written to the view's blocks. The last point pads the last block. */
 static inline void append_blocks(const Writer *writer, View *view) {
     for (int first = 0; first < writer->points; first += BLOCK_POINTS) {
@@ -30,14 +41,9 @@ static inline void append_blocks(const Writer *writer, View *view) {
         Block *block = &view->block[view->blocks];
         *block = writer->block[first / BLOCK_POINTS];
         for (int axis = 0; axis < 3; axis++) {
-            float *values = block->xyz[axis], low = values[0], high = values[0];
+            float *values = block->xyz[axis];
             for (int i = last + 1; i < BLOCK_POINTS; i++) values[i] = values[last];
-            for (int i = 1; i < BLOCK_POINTS; i++) {
-                low = LESSER(values[i], low);
-                high = GREATER(values[i], high);
-            }
-            view->low[axis][view->blocks] = low;
-            view->high[axis][view->blocks] = high;
+            fit_box(view, view->blocks, axis);
         }
         view->blocks++;
     }
@@ -115,6 +121,29 @@ VECTORISED View *new_view(const DepthRules *rules, const Grid *grid, Belief beli
     append_blocks(&writers[SUSPECTED], view);
     free(scratch);
     return view;
+}
+
+static void rotate(const double rotation[3][3], double vector[3]) {
+    const double before[3] = {vector[0], vector[1], vector[2]};
+    for (int axis = 0; axis < 3; axis++) vector[axis] = dot(rotation[axis], before);
+}
+
+/* Puts the view's obstacles and empty space where `shift` takes them. */
+void move_view(View *view, const Pose *shift) {
+    rotate(shift->rotation, view->position);
+    for (int axis = 0; axis < 3; axis++) {
+        view->position[axis] += shift->position[axis];
+        rotate(shift->rotation, view->projection[axis]);
+    }
+    for (int index = 0; index < view->blocks; index++) {
+        float (*xyz)[BLOCK_POINTS] = view->block[index].xyz;
+        for (int i = 0; i < BLOCK_POINTS; i++) {
+            double point[3] = {xyz[0][i], xyz[1][i], xyz[2][i]};
+            rotate(shift->rotation, point);
+            for (int axis = 0; axis < 3; axis++) xyz[axis][i] = point[axis];
+        }
+        for (int axis = 0; axis < 3; axis++) fit_box(view, index, axis);
+    }
 }
 
 static bool shows_empty(const View *view, const double point[3]) {

@@ -12,10 +12,13 @@ class Pose:
     position: np.ndarray
     rotation: np.ndarray  # maps this frame's vectors into the parent frame
 
+    def place(self, point: np.ndarray) -> np.ndarray:
+        """Where a point of this frame lies in the parent frame."""
+        placed: np.ndarray = self.position + self.rotation.dot(point)
+        return placed
+
     def compose(self, child: "Pose") -> "Pose":
-        return Pose(
-            self.position + self.rotation.dot(child.position), self.rotation.dot(child.rotation)
-        )
+        return Pose(self.place(child.position), self.rotation.dot(child.rotation))
 
 
 def norm(vector: np.ndarray) -> float:

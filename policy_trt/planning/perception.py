@@ -97,5 +97,10 @@ class DepthReader:
         return seen_rows.astype(np.int32), seen_columns.astype(np.int32), float(coverage)
 
 
+def move_view(view: View, shift: Pose) -> None:
+    """Puts what it shows where `shift` takes it."""
+    kernel.move_view(view, shift.position, shift.rotation)
+
+
 def _aligned(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.flags.aligned else pixels.copy()

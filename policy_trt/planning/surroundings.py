@@ -3,7 +3,8 @@
 from collections import deque
 
 from policy_trt.kernel import kernel
-from policy_trt.planning.perception import View
+from policy_trt.planning.frames import Pose
+from policy_trt.planning.perception import View, move_view
 
 _KEPT_VIEWS = 10
 
@@ -16,6 +17,11 @@ class Surroundings:
 
     def forget(self) -> None:
         self._earlier.clear()
+
+    def shift(self, shift: Pose) -> None:
+        # Every view that is remembered is among these.
+        for view in self.views:
+            move_view(view, shift)
 
     def update(self, time: float, view: View) -> None:
         while self._earlier and time - self._earlier[0][0] > self._memory_time:

@@ -10,15 +10,25 @@ import numpy as np
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State
 from policy_trt.planning.depth_image import MAX_SIDE
-from policy_trt.planning.frames import shortened
+from policy_trt.planning.frames import (
+    Pose,
+    heading,
+    quaternion_from_rotation,
+    rotation_from_euler,
+    rotation_from_quaternion,
+    shortened,
+)
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.runner import Runner
 
 
 class Fault:
-    """The sound case, which passes every signal through."""
+    """The sound case, which passes every signal through.
 
-    passes = False  # whether it ends by itself, so that the flight should go on
+    `expected` is the state that names the fault, or `ARRIVED` if none should be reported.
+    """
+
+    passes = False  # whether the flight should go on to arrive
 
     def __init__(self, expected: State = State.ARRIVED) -> None:
         self.expected = expected
@@ -94,6 +104,60 @@ class _OdometryJump(Fault):
     def as_obeyed(self, command: Setpoint, position: np.ndarray) -> Setpoint:
         # The controller steers by the same odometry.
         return replace(command, position=command.position - self.active * self._OFFSET)
+
+
+class _EstimatorResets(Fault):
+    """The estimator reports resets. Each moves its frame, and turns it about the vehicle."""
+
+    _EVERY_S = 0.3
+
+    def __init__(
+        self, expected: State, count: int, offset: tuple[float, float, float], turn_deg: float
+    ) -> None:
+        super().__init__(expected)
+        self.passes = expected is State.ARRIVED
+        self._count, self._offset = count, np.array(offset)
+        self._turn = rotation_from_euler(yaw=math.radians(turn_deg))
+        self._resets, self._world = 0, Pose(np.zeros(3), np.eye(3))
+
+    def odometry(self, odometry: Odometry) -> Odometry | None:
+        due_at = math.inf if self.began is None else self.began + self._resets * self._EVERY_S
+        if self._resets < self._count and odometry.stamp >= due_at:
+            here = self._world.place(odometry.position)
+            shift = Pose(here + self._offset - self._turn @ here, self._turn)
+            self._resets, self._world = self._resets + 1, shift.compose(self._world)
+        turn = self._world.rotation
+        attitude = turn @ rotation_from_quaternion(odometry.orientation_xyzw)
+        return replace(
+            odometry,
+            position=self._world.place(odometry.position),
+            orientation_xyzw=quaternion_from_rotation(attitude),
+            velocity_world=turn @ odometry.velocity_world,
+            resets=self._resets,
+        )
+
+    def as_obeyed(self, command: Setpoint, position: np.ndarray) -> Setpoint:
+        turn = self._world.rotation
+        return Setpoint(
+            (command.position - self._world.position) @ turn,
+            command.velocity @ turn,
+            command.acceleration @ turn,
+            command.yaw - heading(turn),
+            command.yaw_rate,
+        )
+
+
+class _StampStep(Fault):
+    """Odometry's clock is set, and the camera's is not."""
+
+    passes = True
+
+    def __init__(self, step: float) -> None:
+        super().__init__()
+        self._step = step
+
+    def odometry(self, odometry: Odometry) -> Odometry | None:
+        return replace(odometry, stamp=odometry.stamp + self.active * self._step)
 
 
 class _SpoiltRunner(Runner):
@@ -187,6 +251,11 @@ FAULTS: dict[str, Callable[[], Fault]] = {
     "odometry-stamp": partial(
         _BadOdometry, State.ODOMETRY_STAMP, lambda o: replace(o, stamp=o.stamp + 4200)
     ),
+    "odometry-stamp-ahead": partial(_StampStep, 0.5),
+    "odometry-stamp-back": partial(_StampStep, -0.5),
+    "odometry-reset": partial(_EstimatorResets, State.ARRIVED, 1, (0.1, -0.3, 0.2), 4),
+    "odometry-reset-large": partial(_EstimatorResets, State.ODOMETRY_JUMP, 1, (0, 1, 0), 30),
+    "odometry-resets": partial(_EstimatorResets, State.ODOMETRY_JUMP, 3, (0, 0.2, 0), 1),
     "inference-error": partial(_BadInference, State.INFERENCE_ERROR),
     "inference-nan": partial(_BadInference, State.INFERENCE_NAN),
     "inference-hang": partial(_HungInference, State.INFERENCE_LATE),

@@ -115,9 +115,11 @@ def _handled(episode: Episode, fault_name: str) -> bool:
     fault = FAULTS[fault_name]()
     if episode.fault_time is None or episode.non_finite_commands:
         return False
-    named = any(status.state is fault.expected for _, status in episode.statuses)
+    states = {status.state for _, status in episode.statuses}
+    named = fault.expected in states
     if fault.passes:
-        return named and episode.outcome == "arrived"
+        false_alarm = any(state.is_fault for state in states - {fault.expected})
+        return named and not false_alarm and episode.outcome == "arrived"
     return named and episode.outcome == "stopped" and episode.final_speed < _STOPPED_M_S
 
 

@@ -20,6 +20,7 @@ DISTRUSTED = (
     "odometry-zero-quaternion",
     "odometry-stamp",
 )
+NOTICED_AFTER_S = {"odometry-resets": 0.6}
 
 
 def at_speed(policy, name, **options):
@@ -31,19 +32,18 @@ def at_speed(policy, name, **options):
     return trip, fault
 
 
-@pytest.mark.parametrize("name", [name for name in FAULTS if name != "depth-gap"])
+@pytest.mark.parametrize("name", [name for name in FAULTS if not FAULTS[name]().passes])
 def test_each_fault_is_named_once_and_stops_smoothly(demo_policy, name):
     trip, fault = at_speed(demo_policy, name)
     began = len(trip.commands)
-    trip.fly(2.4)
+    trip.fly(2.4 + NOTICED_AFTER_S.get(name, 0))
     assert [state for state in trip.states if state is not State.FLYING] == [fault.expected]
     assert trip.pilot.goal is None
     assert (trip.last is None) == (name in DISTRUSTED)
-    if name == "odometry-jump":
-        # The frame itself has moved, and the setpoints with it.
-        assert_sound(trip.commands[began:], trip.settings)
-    else:
-        assert_sound(trip.commands, trip.settings)
+    began += round(NOTICED_AFTER_S.get(name, 0) * 50)
+    # After a jump the frame itself has moved, and the setpoints with it.
+    sound_from = began if fault.expected is State.ODOMETRY_JUMP else 0
+    assert_sound(trip.commands[sound_from:], trip.settings)
     if name != "tracking-error":
         assert trip.speeds[-1] < 0.01
         # Timeout, a period to notice and one to act; then a fifth of a second of brake shows.
@@ -174,7 +174,7 @@ def test_a_jump_is_seen_by_a_caller_who_reuses_one_array():
     track.add(0, 0, Odometry(0, position, LEVEL, np.zeros(3)))
     position += 5
     fault = track.add(0.02, 0.02, Odometry(0.02, position, LEVEL, np.zeros(3)))
-    assert fault.status.state is State.ODOMETRY_JUMP
+    assert fault.fault.state is State.ODOMETRY_JUMP
 
 
 def test_poses_are_kept_for_the_oldest_frame_that_can_count_and_not_for_ever():

@@ -1,0 +1,104 @@
+"""From depth frames to planning jobs: the newest frame, and one job at a time."""
+
+from collections.abc import Callable
+
+from policy_trt.errors import InputError
+from policy_trt.flight.input_watch import InputWatch
+from policy_trt.flight.jobs import Findings, Job
+from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.stamps import Refusal
+from policy_trt.flight.states import State, Status
+from policy_trt.planning.depth_image import check_image
+from policy_trt.planning.frames import Pose
+
+# Given a frame and the flight time of its capture, the work to do on it.
+WorkFor = Callable[[DepthFrame, float], Callable[[], Findings]]
+
+
+class DepthIntake:
+    """A frame counts as usable only once its job has come back sound and in time."""
+
+    def __init__(self, settings: PilotSettings) -> None:
+        self.watch = InputWatch(
+            "depth",
+            settings.depth_timeout,
+            settings,
+            late=State.DEPTH_LATE,
+            repeated=State.DEPTH_FROZEN,
+            misstamped=State.DEPTH_STAMP,
+        )
+        self.skipped = 0
+        self.job: Job | None = None
+        self._settings = settings
+        # The frame, when it arrived and when it was captured.
+        self._newest: tuple[DepthFrame, float, float] | None = None
+        self._next_frame_time = 0.0
+        self._job_is_wanted = False
+        self._shifts_since_job: list[Pose] = []
+
+    def receive(self, time: float, now: float, frame: DepthFrame) -> None:
+        try:
+            check_image(frame.pixels)
+        except InputError as error:
+            self.receive_malformed(time, str(error))
+            return
+        timing = self.watch.read_stamp(time, now, frame.stamp)
+        if isinstance(timing, Refusal):
+            return
+        too_soon, period = time < self._next_frame_time, 1 / self._settings.max_planning_rate
+        self.skipped += too_soon or self._newest is not None
+        if not too_soon or self._newest is not None:
+            self._newest = (frame, time, time - timing.age)
+        if not too_soon:
+            self._next_frame_time = max(self._next_frame_time + period, time + period / 2)
+
+    def receive_malformed(self, time: float, reason: str) -> None:
+        self.watch.received += 1
+        self.watch.refuse(time, Status(State.DEPTH_MALFORMED, reason))
+
+    def start_job(self, time: float, work_for: WorkFor, wanted: bool) -> Job | None:
+        if self._newest is None or self.job is not None:
+            return None
+        (frame, arrived_at, captured_at), self._newest = self._newest, None
+        self.job = Job(frame, work_for(frame, captured_at), arrived_at, time)
+        self._job_is_wanted, self._shifts_since_job = wanted, []
+        return self.job
+
+    def finish_job(self, time: float, job: Job) -> Findings:
+        """What may be acted on, in the present odometry frame."""
+        failure = self.lateness(time) or job.findings.failure
+        self.job = None
+        if failure:
+            if failure.state is State.DEPTH_INVALID:
+                self.watch.refuse(time, failure)
+            return Findings(failure=failure)
+        self.watch.accept(job.arrived_at)
+        for shift in self._shifts_since_job:
+            job.findings = job.findings.moved(shift)
+        return job.findings if self._job_is_wanted else Findings()
+
+    def disown_job(self) -> None:
+        """The job under way still shows that the camera works, but answers an old question."""
+        self._job_is_wanted = False
+
+    def drop_frames(self) -> None:
+        self._newest, self._job_is_wanted = None, False
+
+    def shift(self, shift: Pose) -> None:
+        if self.job is not None and self._job_is_wanted:
+            self._shifts_since_job.append(shift)
+
+    def lateness(self, time: float) -> Status | None:
+        timeout = self._settings.inference_timeout
+        if self.job is None or time - self.job.taken_at <= timeout:
+            return None
+        return Status(State.INFERENCE_LATE, f"a plan took over {timeout:g} s; use a faster backend")
+
+    def problem(self, time: float) -> Status | None:
+        problem = self.watch.problem(time)
+        if problem and self.job and self.watch.problem(self.job.arrived_at) is None:
+            # The frame came in time, so it is the plan that may be late. Meanwhile the last
+            # trajectory brakes by itself.
+            problem = None
+        return self.lateness(time) or problem
