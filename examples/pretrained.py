@@ -1,8 +1,8 @@
-"""Factories for `policy-trt export`: two image classifiers from Hugging Face's transformers.
+"""Factories for `policy-trt export`: image classifiers from Hugging Face's transformers.
 
     policy-trt export examples/pretrained.py:resnet50 --shape 224 224 -o resnet50.onnx
 
-Both take `pixel_values` and give `logits` over the 1000 ImageNet classes. The `seeded_` ones have
+All take `pixel_values` and give `logits` over the 1000 ImageNet classes. The `seeded_` ones have
 the same architectures with random weights, and need no network.
 """
 
@@ -10,6 +10,10 @@ import torch
 import transformers
 
 _CLASSES = 1000
+
+
+def resnet18() -> torch.nn.Module:
+    return transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-18")
 
 
 def resnet50() -> torch.nn.Module:

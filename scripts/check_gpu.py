@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Checks this machine's GPU path: conversion by both routes, the GPU tests, and a flight.
+"""Checks this machine's GPU path: conversion by both routes, engines, the GPU tests and flights.
 
-Needs the `all` and `test` extras, a CUDA extra and TensorRT. What needs torch2trt or ROS 2 is
-left out, with a note, where they are missing. Checkpoints given as arguments are converted too.
+Needs the `sim` and `test` extras, a CUDA extra and TensorRT. What needs torch, torch2trt or ROS 2
+is left out, with a note, where they are missing, so it runs on a vehicle too. Checkpoints given as
+arguments are converted, and bundles are built, on copies.
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -40,30 +42,44 @@ def converts(checkpoint: Path, bundle: Path, via: Route, precision: Precision) -
     return verdict.status == "passed"
 
 
-def succeeds(*arguments: str) -> bool:
+def succeeds(*arguments: str | Path) -> bool:
     return subprocess.run([sys.executable, "-m", *arguments], cwd=ROOT).returncode == 0
+
+
+def conversions(checkpoints: list[Path], scratch: Path) -> list[bool]:
+    routes: tuple[Route, ...] = ("onnx", "torch2trt") if find_spec("torch2trt") else ("onnx",)
+    return [
+        converts(checkpoint, scratch / f"{checkpoint.stem}-{via}-{precision}", via, precision)
+        for checkpoint in full_size_checkpoints(scratch) + checkpoints
+        for via in routes
+        for precision in PRECISIONS
+    ]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoints", nargs="*", type=Path)
-    checkpoints = parser.parse_args().checkpoints
+    parser.add_argument("policies", nargs="*", type=Path, metavar="CHECKPOINT|BUNDLE")
+    parser.add_argument("--jobs", type=int, default=4, help="GPU tests at once; 1 on a Jetson")
+    arguments = parser.parse_args()
     print(f"{tensorrt().name} on {cuda.gpu_name()}")
-    for module in ("torch2trt", "rclpy"):
+    for module in ("torch", "torch2trt", "rclpy"):
         if not find_spec(module):
             print(f"{module} is not installed, so the checks that need it are left out.")
-    routes: tuple[Route, ...] = ("onnx", "torch2trt") if find_spec("torch2trt") else ("onnx",)
 
     results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for checkpoint in full_size_checkpoints(Path(scratch)) + checkpoints:
-            for via in routes:
-                for precision in PRECISIONS:
-                    bundle = Path(scratch) / f"{checkpoint.stem}-{via}-{precision}"
-                    results.append(converts(checkpoint, bundle, via, precision))
-    results.append(succeeds("pytest", "-q", "-m", "gpu", "-n", "4"))
+    with tempfile.TemporaryDirectory() as name:
+        scratch, bundles = Path(name), [path for path in arguments.policies if path.is_dir()]
+        if find_spec("torch"):
+            results += conversions([p for p in arguments.policies if p not in bundles], scratch)
+        for index, bundle in enumerate(bundles):
+            copy = shutil.copytree(bundle, scratch / f"bundle{index}")
+            results.append(succeeds("policy_trt", "build", copy))
+    results.append(succeeds("policy_trt", "build", "demo"))
+    flights = ("--episodes", "3", "--jobs", "1")
+    results.append(succeeds("policy_trt", "fly", "demo", "--backend", "tensorrt", *flights))
     if find_spec("rclpy"):
         results.append(succeeds("policy_trt", "demo", "--backend", "tensorrt"))
+    results.append(succeeds("pytest", "-q", "-m", "gpu", "-n", str(arguments.jobs)))
     print(f"{sum(results)} of {len(results)} checks passed.")
     return 0 if all(results) else 1
 

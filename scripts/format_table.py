@@ -66,7 +66,10 @@ class Format:
 
     def megabytes(self, root: Path) -> float:
         bundle = Bundle.open(root / self.conversion)
-        return len(bundle.read(self.file) if self.file else EngineCache(bundle).load() or b"") / 1e6
+        if self.file:
+            return len(bundle.read(self.file)) / 1e6
+        engine = EngineCache(bundle).load()
+        return len(engine.plan) / 1e6 if engine else 0
 
 
 FORMATS = (

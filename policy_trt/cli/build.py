@@ -10,13 +10,14 @@ from policy_trt.cli.model_options import Atol, Inputs, KeepFp32, Plugins, Rtol, 
 from policy_trt.cli.options import Json
 from policy_trt.cli.outcomes import show_outcomes
 from policy_trt.cli.shape_option import Shapes
-from policy_trt.cli.verdicts import show_verdicts
+from policy_trt.cli.verdicts import show_engine, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
+from policy_trt.policy.engine_search import EngineRequest
 from policy_trt.runtime.tensorrt_builder import EnginePrecision
 from policy_trt.storage import write_atomically
-from policy_trt.workflows.conversion import build_bundle_engine
-from policy_trt.workflows.model_building import BuildOptions, Recipe
+from policy_trt.workflows.bundle_engine import build_bundle_engine, engine_verdict
+from policy_trt.workflows.model_building import BuildOptions, recipe_for
 from policy_trt.workflows.model_files import build_file
 from policy_trt.workflows.model_verification import Checks
 
@@ -40,12 +41,17 @@ def build(
     precision: Annotated[
         EnginePrecision | None,
         typer.Option(
-            help="Default: tf32, as in TensorRT; fp32 is without it. Inputs and outputs stay FP32."
+            help="For a bundle, the default is the fastest that passes. For a file it is tf32, as "
+            "in TensorRT, or int8 if it is quantised. Inputs and outputs stay FP32."
         ),
     ] = None,
     keep_fp32: KeepFp32 = None,
     workspace_size: Annotated[
-        float | None, typer.Option(metavar="GIB", help="The most scratch memory a layer may use.")
+        float | None,
+        typer.Option(
+            metavar="GIB",
+            help="The most scratch memory a layer may use. Default: an eighth of the GPU's.",
+        ),
     ] = None,
     plugin: Plugins = None,
     timing_cache: Annotated[
@@ -61,7 +67,8 @@ def build(
 ) -> None:
     """Build a TensorRT engine on this machine, from a bundle or any ONNX model. Needs no torch.
 
-    A bundle's engine is always verified, and takes no option but -o.
+    For a bundle it keeps the first engine that passes the reference cases: FP16, FP16 with the
+    fewest layers in FP32, or FP32. It takes -o, --precision, --keep-fp32 and --workspace-size.
 
     Example: policy-trt build my_policy
 
@@ -75,16 +82,18 @@ def build(
                     f"{path} is neither a bundle nor an .onnx file. "
                     "Make one with `policy-trt convert` or `policy-trt export`."
                 )
-            refuse_for_bundle(shape=shape, precision=precision, keep_fp32=keep_fp32, plugin=plugin)
-            refuse_for_bundle(workspace_size=workspace_size, timing_cache=timing_cache)
+            refuse_for_bundle(shape=shape, plugin=plugin, timing_cache=timing_cache)
             refuse_for_bundle(rtol=rtol, atol=atol, inputs=inputs)
-            files = _build_bundle(report, Bundle.open(model), output)
+            if precision == "tf32":
+                raise InputError("tf32 is as coarse as FP16 and slower. Choose fp16 or fp32.")
+            request = EngineRequest(precision, keep_fp32 or (), workspace_size)
+            files = _build_bundle(report, Bundle.open(model), request, output)
         else:
             checks = Checks(rtol, atol, tuple(inputs or ()))
             files, outcomes = build_file(
                 path,
                 output or path.with_suffix(".engine"),
-                Recipe(precision or "tf32", tuple(keep_fp32 or ())),
+                recipe_for(path, precision, keep_fp32 or ()),
                 BuildOptions(shape or (), workspace_size, plugin or (), timing_cache),
                 checks if verify or checks != Checks() else None,
             )
@@ -94,14 +103,17 @@ def build(
         report.text += [f"Wrote {path}" for path in files]
 
 
-def _build_bundle(report: Report, bundle: Bundle, output: Path | None) -> list[Path]:
+def _build_bundle(
+    report: Report, bundle: Bundle, request: EngineRequest, output: Path | None
+) -> list[Path]:
     if output and output.resolve().parent == bundle.folder.resolve() and output.suffix != ".engine":
         raise InputError(f"{output} could replace a file of the bundle. End it in .engine.")
-    stored, verdict = build_bundle_engine(bundle)
+    stored, choice = build_bundle_engine(bundle, request)
     files = [stored]
     if output:
         write_atomically(output, stored.read_bytes())
         files.append(output)
     report.data["files"] = files
-    show_verdicts(report, [verdict])
+    show_verdicts(report, [engine_verdict(choice)])
+    show_engine(report, choice)
     return files

@@ -1,5 +1,6 @@
 """The convert command: a checkpoint to a verified bundle."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -9,10 +10,11 @@ from policy_trt.cli.console import reporting
 from policy_trt.cli.model_options import KeepFp32
 from policy_trt.cli.options import Config, Generation, Json, Params, Tolerance, settings_from
 from policy_trt.cli.quantize import show_int8
-from policy_trt.cli.verdicts import show_verdicts
+from policy_trt.cli.verdicts import show_engine, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.agreement import BundlePrecision
-from policy_trt.policy.bundle import CHECKPOINT, DEMO, DEMO_FOLDER, Bundle
+from policy_trt.policy.backends import auto_choices
+from policy_trt.policy.bundle import CHECKPOINT, DEMO, DEMO_FOLDER
 from policy_trt.workflows.calibration_frames import FrameSource
 from policy_trt.workflows.conversion import Route, Target, convert_policy
 from policy_trt.workflows.verification import VerificationError
@@ -37,7 +39,8 @@ def convert(
     precision: Annotated[
         BundlePrecision | None,
         typer.Option(
-            help="int8 flies on ONNX Runtime. Default: fp16; fp32 for demo or TFLite alone."
+            help="Held to, if named. Default: fp16, or fp32 where no FP16 engine passes; fp32 for "
+            "TFLite alone. int8 flies on ONNX Runtime."
         ),
     ] = None,
     target: Annotated[
@@ -69,8 +72,6 @@ def convert(
     with reporting(as_json) as report:
         if (depth_topic or params) and not calibration:
             raise InputError("--depth-topic and --params describe your frames. Add --calibration.")
-        if checkpoint == DEMO:
-            precision = precision or Bundle.open(DEMO).manifest.precision
         frames = None
         if calibration:
             frames = FrameSource(calibration, depth_topic, settings_from(params, upstream=False))
@@ -101,4 +102,11 @@ def convert(
         show_verdicts(report, manifest.verification)
         if conversion.int8:
             show_int8(report, conversion.int8)
+        show_engine(report, conversion.engine)
+        choices, _ = auto_choices(conversion.bundle, cpu_fallback=False)
+        if "tensorrt" in choices and not (conversion.engine and conversion.engine.trial.agreement):
+            report.text.append(
+                "No engine has been checked yet. On the machine that flies, run "
+                f"`policy-trt build {shlex.quote(str(output))}`, or leave it to the node."
+            )
         report.text.append(f"Wrote {output}")

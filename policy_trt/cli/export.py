@@ -49,7 +49,9 @@ def export(
         Path | None,
         typer.Option(metavar="NPZ", help="Real inputs by name, in place of seeded ones."),
     ] = None,
-    opset: Annotated[int | None, typer.Option(min=9, help="Of ONNX. Default: 18.")] = None,
+    opset: Annotated[
+        int | None, typer.Option(min=9, help="Of ONNX. Default: 17, or 18 if the model needs it.")
+    ] = None,
     rtol: Annotated[float, typer.Option(help="Relative tolerance against PyTorch.")] = 1e-3,
     atol: Annotated[float, typer.Option(help="Absolute tolerance against PyTorch.")] = 1e-5,
     trust: Annotated[

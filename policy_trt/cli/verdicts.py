@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from policy_trt.cli.console import Report, table
 from policy_trt.policy.bundle import Verdict
+from policy_trt.policy.engine_search import Choice
 from policy_trt.runtime.comparison import Difference
 
 _HEADINGS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")
@@ -20,6 +21,17 @@ def show_verdicts(report: Report, verdicts: Sequence[Verdict]) -> None:
     if frames:
         report.text.append(f"Worst of {frames} frames. Cost is a share of the spread of scores.")
     report.text += [f"{v.subject} {v.status}: {v.detail}" for v in verdicts if v.status != "passed"]
+
+
+def show_engine(report: Report, choice: Choice | None) -> None:
+    report.data["engine"] = choice and {
+        "precision": choice.trial.attempt.precision,
+        "typing": choice.trial.attempt.typing.name.lower(),
+        "fp32_layers": choice.trial.attempt.mended,
+        "summary": choice.summary,
+    }
+    if choice:
+        report.text.append(choice.summary)
 
 
 def _row(verdict: Verdict) -> list[str]:

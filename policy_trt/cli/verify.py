@@ -1,7 +1,7 @@
 """The verify command: a converted model against its source."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -14,9 +14,10 @@ from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.runtime.loading import SUFFIXES
+from policy_trt.runtime.tensorrt_builder import EnginePrecision
 from policy_trt.workflows.model_building import Recipe
 from policy_trt.workflows.model_files import verify_file
-from policy_trt.workflows.model_verification import DEFAULT_RTOL, Checks
+from policy_trt.workflows.model_verification import Checks
 from policy_trt.workflows.verification import verify_bundle
 
 
@@ -37,7 +38,7 @@ def verify(
     ] = None,
     shape: Shapes = None,
     precision: Annotated[
-        Literal["fp32", "tf32", "fp16", "int8"] | None,
+        EnginePrecision | None,
         typer.Option(help="FILE's, if `build` did not make it. fp16 tries an ONNX file in FP16."),
     ] = None,
     keep_fp32: KeepFp32 = None,
@@ -65,9 +66,6 @@ def verify(
             return
         if tolerance is not None:
             raise InputError("--tolerance is in metres, for bundles. Use --rtol and --atol.")
-        if precision == "int8":
-            # No engine is built in it, so it is only a tolerance.
-            precision, rtol = None, DEFAULT_RTOL["int8"] if rtol is None else rtol
         kept = tuple(keep_fp32 or ())
         recipe = Recipe(precision or "fp32", kept) if precision or kept else None
         checks = Checks(rtol, atol, inputs or ())

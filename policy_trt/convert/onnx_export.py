@@ -7,17 +7,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
-import onnx.version_converter
 import torch
 
 from policy_trt.convert.tracing import FreeAxes, dynamic_shapes, quietly
 from policy_trt.errors import CheckError, one_line
+from policy_trt.runtime.precision.opset import opset_of
 
 # The newest that TensorRT 8.6 documents.
 OPSET = 17
 # The oldest that the torch.export route writes by itself.
 CAPTURE_OPSET = 18
-_ALLOWZERO_OPSET = 14
 
 
 def export_onnx(
@@ -51,7 +50,11 @@ def capture_onnx(
     opset: int,
     free_axes: FreeAxes,
 ) -> bytes:
-    """Through torch.export, which follows sizes symbolically where tracing would freeze them."""
+    """Through torch.export, which follows sizes symbolically where tracing would freeze them.
+
+    The file is in `CAPTURE_OPSET` at least. The exporter would lower it before folding constants,
+    and carry on if that failed.
+    """
     tensors = tuple(torch.from_numpy(array) for array in sample.values())
     with quietly():
         program = torch.export.export(
@@ -71,9 +74,6 @@ def capture_onnx(
     assert exported is not None
     model = exported.model_proto
     _name_nodes_by_layer(model.graph)
-    if opset < CAPTURE_OPSET:
-        # The exporter would try this before folding constants, and carry on if it failed.
-        model = _lowered(model, opset)
     return bytes(model.SerializeToString())
 
 
@@ -92,22 +92,6 @@ def _name_nodes_by_layer(graph: onnx.GraphProto) -> None:
         del node.metadata_props[:]
 
 
-def _lowered(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
-    # The exporter always sets what older opsets lack, and it matters only for empty tensors.
-    for node in model.graph.node:
-        if node.op_type == "Reshape" and opset < _ALLOWZERO_OPSET:
-            del node.attribute[:]
-    try:
-        lowered = onnx.version_converter.convert_version(model, opset)
-        onnx.checker.check_model(lowered)
-    except (RuntimeError, onnx.version_converter.ConvertError, onnx.checker.ValidationError) as e:
-        reason = one_line(str(e).rpartition("failed: ")[2], 200)
-        raise CheckError(
-            f"The model cannot be written in opset {opset} ({reason}). Use --opset {CAPTURE_OPSET}."
-        ) from e
-    return lowered
-
-
 def check_onnx(content: bytes, opset: int) -> None:
     """Refuse a model that is invalid, or in another opset than was asked for."""
     try:
@@ -116,8 +100,7 @@ def check_onnx(content: bytes, opset: int) -> None:
         raise CheckError(
             f"The exporter wrote invalid ONNX ({one_line(error, 300)}). Try another --opset."
         ) from error
-    imports = onnx.load_from_string(content).opset_import
-    written = next((entry.version for entry in imports if entry.domain in ("", "ai.onnx")), opset)
+    written = opset_of(onnx.load_from_string(content))
     if written != opset:
         raise CheckError(
             f"The exporter wrote opset {written} when asked for {opset}. Use --opset {written}."

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from policy_trt.errors import CheckError
-from policy_trt.runtime.tensorrt_builder import EngineBuilder, Precision
+from policy_trt.runtime.tensorrt_builder import EngineBuilder
 from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.runtime.torch2trt_adapter import import_torch2trt
 
@@ -19,16 +19,15 @@ from policy_trt.runtime.torch2trt_adapter import import_torch2trt
 _MOVES = (".to", ".cpu", ".type", ".type_as")
 
 
-def engine_via_torch2trt(
+def fill_via_torch2trt(
+    builder: EngineBuilder,
     module: torch.nn.Module,
     sample: Mapping[str, np.ndarray],
     output_names: Sequence[str],
-    precision: Precision,
-) -> bytes:
+) -> None:
     if any(isinstance(layer, torch.nn.BatchNorm2d) for layer in module.modules()):
         raise ValueError("Fold batch normalisation first: torch2trt can turn it into NaN.")
     library, api = import_torch2trt(), tensorrt().api
-    builder = EngineBuilder(precision)
     inputs: list[Any] = [torch.from_numpy(array) for array in sample.values()]
     for name, tensor in zip(sample, inputs, strict=True):
         tensor._trt = builder.network.add_input(name, api.float32, tuple(tensor.shape))
@@ -49,8 +48,6 @@ def engine_via_torch2trt(
     for name, output in zip(output_names, outputs, strict=True):
         output._trt.name = name
         builder.network.mark_output(output._trt)
-    builder.tune_for_a_policy()
-    return builder.build()
 
 
 def _strict_converters(library: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A bundle: a folder that holds all that is needed to build, check and fly a policy."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,15 +10,14 @@ import numpy as np
 from pydantic import Field
 
 from policy_trt.documents import Document, read_yaml, validate, yaml_bytes
-from policy_trt.errors import InputError, UnavailableError
-from policy_trt.policy.agreement import Agreement, BundlePrecision
+from policy_trt.errors import InputError
+from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, Agreement, BundlePrecision
 from policy_trt.policy.model import Cases
 from policy_trt.policy.spec import PolicySpec, Positive
-from policy_trt.runtime.tensorrt_builder import Precision
 from policy_trt.runtime.torch_archive import MAX_ARCHIVE_BYTES
 from policy_trt.storage import read_bytes, sha256, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "policy.yaml"
 CHECKPOINT = "checkpoint.pth"
 REFERENCE = "reference.npz"
@@ -55,10 +55,12 @@ class Verdict(Document):
 
 
 class Manifest(Document):
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     spec: PolicySpec
     source: Source
     precision: BundlePrecision
+    # Whether the user named the precision. Version 1 did not record that.
+    holds_precision: bool = False
     tolerance_m: dict[BundlePrecision, Positive]
     files: dict[FileName, str]
     # Ties the reference cases to the geometry, which no run of the network could check.
@@ -109,13 +111,12 @@ class Bundle:
     def spec(self) -> PolicySpec:
         return self.manifest.spec
 
-    def engine_precision(self) -> Precision:
-        if self.manifest.precision == "int8":
-            raise UnavailableError(
-                f"{self.folder} is INT8, which flies on ONNX Runtime only. "
-                "For TensorRT, convert with --precision fp16."
-            )
-        return self.manifest.precision
+    def tolerance_m(self, precision: BundlePrecision) -> float:
+        """FP32 stands in for the bundle's own precision, so it is never allowed more than that."""
+        tolerances = DEFAULT_TOLERANCE_M | self.manifest.tolerance_m
+        if precision == "fp32":
+            return min(tolerances["fp32"], tolerances[self.manifest.precision])
+        return tolerances[precision]
 
     def checksum(self, name: str) -> str:
         if name not in self.manifest.files:
@@ -138,6 +139,13 @@ class Bundle:
         rows = slice(None if every_case else QUICK_CASES)
         with np.load(io.BytesIO(self.read(REFERENCE))) as arrays:
             return Cases(arrays["depth_u8"], arrays["state"])[rows], arrays["outputs"][rows]
+
+    def with_files(self, contents: Mapping[str, bytes]) -> "Bundle":
+        """Write the files, and list them in a new manifest, which is still to be written."""
+        for name, content in contents.items():
+            write_atomically(self.folder / name, content)
+        files = self.manifest.files | {name: sha256(content) for name, content in contents.items()}
+        return Bundle(self.folder, self.manifest.model_copy(update={"files": files}))
 
     def write_manifest(self) -> None:
         write_atomically(self.folder / MANIFEST, yaml_bytes(self.manifest.model_dump(mode="json")))

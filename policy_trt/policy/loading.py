@@ -12,13 +12,13 @@ from policy_trt.policy.agreement import BundlePrecision, compare
 from policy_trt.policy.backends import Backend, auto_choices
 from policy_trt.policy.bundle import CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
 from policy_trt.policy.checkpoint import read_checkpoint
-from policy_trt.policy.engine_cache import EngineCache
+from policy_trt.policy.engine_cache import EngineCache, StoredEngine
+from policy_trt.policy.engine_search import EngineRequest
 from policy_trt.policy.model import Policy
 from policy_trt.policy.upstream_config import read_config
 from policy_trt.runtime import cuda
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
-from policy_trt.runtime.tensorrt_builder import Precision, engine_from_onnx
 from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.runtime.tensorrt_runner import TensorRtRunner
 from policy_trt.runtime.torch2trt_adapter import import_torch2trt
@@ -94,7 +94,7 @@ def load_policy(
 
 def _load_bundle(bundle: Bundle, backend: Backend, threads: int) -> Policy:
     if backend in ("tensorrt", "torch2trt"):
-        return _load_engine(bundle, bundle.engine_precision(), _engine_runner(backend))
+        return _load_engine(bundle, _engine_runner(backend))
     precision: BundlePrecision = "fp32"
     if backend in ("torch", "torch-cuda"):
         runner = checkpoint_runner(bundle, "cuda" if backend == "torch-cuda" else "cpu", threads)
@@ -151,24 +151,32 @@ def _engine_runner(backend: Backend) -> Callable[[bytes], Runner]:
     return TensorRtRunner
 
 
-def _load_engine(
-    bundle: Bundle, precision: Precision, open_runner: Callable[[bytes], Runner]
-) -> Policy:
+def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Policy:
+    def opened(engine: StoredEngine) -> Policy:
+        runner = open_runner(engine.plan)
+        if isinstance(runner, TensorRtRunner):
+            runner.description += f", {engine.description(runner.label)}"
+        # An engine's rounding may pass the tolerance on only a few frames, and it is quick.
+        return checked(bundle, runner, engine.precision, every_case=True)
+
     cache = EngineCache(bundle)
-    plan = cache.load()
     reason = cache.why_none()
-    if plan is not None:
+    if stored := cache.load():
         try:
-            return checked(bundle, open_runner(plan), precision)
+            return opened(stored)
         except (InputError, CheckError) as error:
             reason = f"the stored one is unusable: {str(error).rstrip('.')}"
-    log.warning(
-        "Building the %s engine, which can take minutes on a Jetson: %s.", precision, reason
-    )
-    plan = engine_from_onnx(bundle.read(onnx_name(precision)), precision)
-    policy = checked(bundle, open_runner(plan), precision, every_case=True)
+    from policy_trt.policy.engine_workshop import OnnxWorkshop
+
+    cases, expected = bundle.reference(every_case=True)
+    workshop = OnnxWorkshop(bundle, cases.inputs(), expected, EngineRequest())
+    log.warning("Building the engine, which can take minutes on a Jetson: %s.", reason)
+    choice = workshop.find_engine()
+    log.warning("%s", choice.summary)
+    engine = StoredEngine(choice.trial.attempt.precision, choice.trial.plan)
+    policy = opened(engine)
     try:
-        log.info("Saved the engine as %s.", cache.store(plan))
+        log.info("Saved the engine as %s.", cache.store(engine.precision, engine.plan))
     except OSError as error:
         log.warning("The engine was not saved, and will be built again next time: %s.", error)
     return policy
@@ -181,7 +189,7 @@ def checked(
     policy = Policy(bundle.spec, runner)
     try:
         cases, expected = bundle.reference(every_case)
-        tolerance_m = bundle.manifest.tolerance_m[precision]
+        tolerance_m = bundle.tolerance_m(precision)
         agreement = compare(bundle.spec, expected, policy.infer_all(cases), tolerance_m)
         if not agreement.passed:
             raise CheckError(

@@ -86,7 +86,11 @@ def _open_session(model: bytes | Path, gpu: int | None, threads: int, optimise: 
     options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    settings = {} if gpu is None else {"device_id": gpu}
+    # CUDA's default is TF32, whose products are as coarse as FP16's.
+    settings = {} if gpu is None else {"device_id": gpu, "use_tf32": 0}
+    if gpu is not None and hasattr(onnxruntime, "preload_dlls"):
+        # A CUDA and cuDNN that pip installed are not on the library path.
+        onnxruntime.preload_dlls()
     try:
         session = onnxruntime.InferenceSession(model, options, providers=[(provider, settings)])
     except Exception as error:  # Its errors share no narrower base class.

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import compress, count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,32 +12,65 @@ from policy_trt.runtime import cuda
 from policy_trt.runtime.aligned_channels import align_channels
 from policy_trt.runtime.exact_products import ExactProducts
 from policy_trt.runtime.shapes import Shape, ShapeRange
-from policy_trt.runtime.tensorrt_library import known_shape, tensorrt
+from policy_trt.runtime.tensorrt_library import Typing, known_shape, tensorrt
 
 Precision = Literal["fp32", "fp16"]
 # TF32 is FP32 with products that keep only as many digits as FP16.
-EnginePrecision = Literal["fp32", "tf32", "fp16"]
+EnginePrecision = Literal["fp32", "tf32", "fp16", "int8"]
+
+_MOST_WORKSPACE_GIB = 1024
+# TensorRT would take all of the GPU's memory, which on a Jetson is the computer's too.
+_DEFAULT_WORKSPACE_SHARE = 1 / 8
+# These layers set their output's type themselves, or only steer, and TensorRT refuses another.
+_OF_OWN_TYPE = {
+    *("CAST", "IDENTITY", "QUANTIZE", "DEQUANTIZE", "FILL"),
+    *("CONDITIONAL_INPUT", "CONDITIONAL_OUTPUT", "ITERATOR", "RECURRENCE", "LOOP_OUTPUT"),
+}
+
+
+def require_workspace(gib: float | None) -> None:
+    if gib is not None and not 0 < gib <= _MOST_WORKSPACE_GIB:
+        raise InputError(
+            f"--workspace-size is in GiB. Give more than 0 and at most {_MOST_WORKSPACE_GIB}."
+        )
+
+
+def require_builder() -> None:
+    if not tensorrt().is_rtx:
+        # TensorRT proper times kernels on the GPU, and aborts the process without one.
+        cuda.driver()
 
 
 class EngineBuilder:
     """An empty network, to be filled by `parse_onnx` or layer by layer, and then built."""
 
-    def __init__(self, precision: EnginePrecision) -> None:
+    def __init__(
+        self,
+        precision: EnginePrecision,
+        typing: Typing | None = None,
+        workspace_gib: float | None = None,
+    ) -> None:
+        require_builder()
         self._library = library = tensorrt()
         self._precision, api = precision, library.api
-        if not library.is_rtx:
-            # TensorRT proper times kernels on the GPU, and aborts the process without one.
-            cuda.driver()
+        self.typing = typing or library.typings[0]
+        by_flag = self.typing is Typing.FLAG
         self._builder = api.Builder(library.logger)
         flags = api.NetworkDefinitionCreationFlag
-        name = "STRONGLY_TYPED" if library.strongly_typed else "EXPLICIT_BATCH"
+        name = "EXPLICIT_BATCH" if by_flag else "STRONGLY_TYPED"
         flag = 1 << int(getattr(flags, name)) if hasattr(flags, name) else 0
         self.network = self._builder.create_network(flag)
         self.config = self._builder.create_builder_config()
         if precision != "tf32":
             self.config.clear_flag(api.BuilderFlag.TF32)
-        if precision == "fp16" and not library.strongly_typed:
+        if by_flag and precision == "fp16":
             self.config.set_flag(api.BuilderFlag.FP16)
+        pool = api.MemoryPoolType.WORKSPACE
+        default = _DEFAULT_WORKSPACE_SHARE * self.config.get_memory_pool_limit(pool)
+        self.config.set_memory_pool_limit(
+            pool, int(workspace_gib * 2**30 if workspace_gib else default)
+        )
+        self._wants_exact_products = precision == "fp32"
 
     def parse_onnx(self, model: bytes | Path) -> None:
         """Give a path for a model with external data."""
@@ -62,18 +96,20 @@ class EngineBuilder:
                 f"{self._library.name} ({reasons or self._library.take_errors()}). "
                 "Export it again, and keep any data file beside it."
             )
-        if self._precision == "fp16" and not self._library.strongly_typed:
-            self._hold_fp32_layers()
 
-    def _hold_fp32_layers(self) -> None:
-        """TensorRT 8's FP16 flag would otherwise override the graph's own types."""
-        api = self._library.api
+    def hold_in_fp32(self, stays_fp32: Mapping[str, bool]) -> None:
+        """Exempt layers from the FP16 flag, by the names of the ONNX tensors that they compute."""
+        api, holds = self._library.api, False
         self.config.set_flag(api.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
-        for layer in map(self.network.get_layer, range(self.network.num_layers)):
-            ends = (layer.get_input(0), layer.get_output(0)) if layer.num_inputs else (None,)
-            if all(tensor is not None and tensor.dtype == api.float32 for tensor in ends):
+        # The parser may make several layers of one node, and names only the last one's output.
+        for layer in map(self.network.get_layer, reversed(range(self.network.num_layers))):
+            outputs = [layer.get_output(index) for index in range(layer.num_outputs)]
+            holds = next((stays_fp32[t.name] for t in outputs if t.name in stays_fp32), holds)
+            floats = [t.dtype == api.float32 and not t.is_shape_tensor for t in outputs]
+            if holds and any(floats) and layer.type.name not in _OF_OWN_TYPE:
                 layer.precision = api.float32
-                layer.set_output_type(0, api.float32)
+                for index in compress(count(), floats):
+                    layer.set_output_type(index, api.float32)
 
     @property
     def input_shapes(self) -> dict[str, Shape]:
@@ -104,9 +140,6 @@ class EngineBuilder:
                 "Change --shape."
             )
 
-    def limit_workspace(self, size: int) -> None:
-        self.config.set_memory_pool_limit(self._library.api.MemoryPoolType.WORKSPACE, size)
-
     def use_timing_cache(self, content: bytes) -> bool:
         """Whether TensorRT accepts it. With no content, a new one is begun."""
         with _ignoring_deprecation():
@@ -126,11 +159,26 @@ class EngineBuilder:
         if self._precision == "fp16" and self._library.is_rtx:
             self._padded_weights = align_channels(self.network, self._library.api)
 
+    def make_fp32_layers_exact(self) -> None:
+        """TensorRT-RTX would compute an FP16 engine's FP32 layers in TF32, which is no finer."""
+        self._wants_exact_products = True
+
     def build(self) -> bytes:
-        if self._precision == "fp32" and self._library.is_rtx:
+        if self._wants_exact_products and self._library.is_rtx:
             self._exact = ExactProducts(self.network, self._library.api)
+        api = self._library.api
+        layers = map(self.network.get_layer, range(self.network.num_layers))
+        is_quantised = any(layer.type == api.LayerType.DEQUANTIZE for layer in layers)
+        if is_quantised and self.typing is Typing.FLAG:
+            self.config.set_flag(api.BuilderFlag.INT8)
         self._library.take_errors()
         plan = self._builder.build_serialized_network(self.network, self.config)
+        if plan is None and is_quantised and self._library.is_rtx:
+            # Its own words for this name neither INT8 nor a layer.
+            raise CheckError(
+                "The model is quantised, and TensorRT-RTX, which rejects INT8, could not build it. "
+                "Run it on ONNX Runtime, or build its FP32 model with --precision fp16."
+            )
         if plan is None:
             raise CheckError(
                 f"{self._library.name} could not build the engine: {self._library.take_errors()}. "
@@ -154,10 +202,3 @@ def _describe(error: Any) -> str:
     if not hasattr(error, "node_name"):
         return f"node {error.node()}: {reason}"
     return f"node {error.node_name() or error.node()} ({error.node_operator()}): {reason}"
-
-
-def engine_from_onnx(model: bytes, precision: Precision) -> bytes:
-    builder = EngineBuilder(precision)
-    builder.parse_onnx(model)
-    builder.tune_for_a_policy()
-    return builder.build()

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -26,6 +27,13 @@ _DLA_REMEDY = (
 )
 
 
+class Typing(Enum):
+    """How the builder learns each layer's precision."""
+
+    GRAPH = "the typed graph"
+    FLAG = "the builder's flag"
+
+
 @dataclass(frozen=True)
 class TensorRt:
     api: Any
@@ -38,9 +46,18 @@ class TensorRt:
         return f"TensorRT{'-RTX' if self.is_rtx else ''} {self.api.__version__}"
 
     @property
-    def strongly_typed(self) -> bool:
-        """Whether the graph alone sets precision. TensorRT 8 needs builder flags."""
-        return self.is_rtx or self.version >= (10, 0)
+    def typings(self) -> tuple[Typing, ...]:
+        """The ways to tell this release a precision, in the order to try them."""
+        if self.is_rtx or self.version >= (11, 0):
+            return (Typing.GRAPH,)
+        return (Typing.GRAPH, Typing.FLAG) if self.version >= (10, 0) else (Typing.FLAG,)
+
+    @property
+    def newest_opset(self) -> int | None:
+        """What NVIDIA documents for JetPack 6's releases. Later ones keep up with exporters."""
+        if self.is_rtx or self.version > (10, 3):
+            return None
+        return 20 if self.version >= (10, 0) else 17
 
     def take_errors(self) -> str:
         """What TensorRT reported since the last call; its functions only return None or False."""
@@ -67,7 +84,10 @@ def tensorrt() -> TensorRt:
         raise UnavailableError(
             f"TensorRT {api.__version__} is too old. Use 8.6 or later, as in JetPack 6."
         )
-    return TensorRt(api, _collecting_logger(api), is_rtx, version)
+    logger = _collecting_logger(api)
+    # Operations such as RoiAlign are plugins, which an engine needs again when it is loaded.
+    api.init_libnvinfer_plugins(logger, "")
+    return TensorRt(api, logger, is_rtx, version)
 
 
 def known_shape(dims: Any) -> tuple[int, ...] | None:

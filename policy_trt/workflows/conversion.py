@@ -8,24 +8,24 @@ from typing import Literal
 
 import numpy as np
 
-from policy_trt.errors import InputError, UnavailableError
+from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy import bundle as layout
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
 from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, Verdict, onnx_name
 from policy_trt.policy.engine_cache import EngineCache
+from policy_trt.policy.engine_search import Choice, EngineRequest
 from policy_trt.policy.model import Policy
-from policy_trt.runtime.tensorrt_builder import EngineBuilder, Precision, engine_from_onnx
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt_builder import require_builder
 from policy_trt.runtime.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.torch2trt_file import Torch2trtFile
-from policy_trt.storage import replacing_folder, sha256, write_atomically
+from policy_trt.storage import replacing_folder
+from policy_trt.workflows.bundle_engine import engine_verdict
 from policy_trt.workflows.bundle_folder import keep_users_files, require_replaceable
 from policy_trt.workflows.calibration_frames import FrameSource, calibration_frames
-from policy_trt.workflows.fp16_review import Fp16Review, explained
 from policy_trt.workflows.int8_result import Int8Result
 from policy_trt.workflows.policy_precision import fp16_policy, int8_policy
 from policy_trt.workflows.sources import SourceModel, conversion_sample, open_source
-from policy_trt.workflows.verification import require_no_failure, verifier_for
+from policy_trt.workflows.verification import VerificationError, require_no_failure
 from policy_trt.workflows.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ class Conversion:
     bundle: Bundle
     files: list[Path]
     int8: Int8Result | None = None
+    engine: Choice | None = None
 
 
 def convert_policy(
@@ -61,6 +62,7 @@ def convert_policy(
     frames: FrameSource | None = None,
 ) -> Conversion:
     """Make a verified bundle. With no `targets`, it has an engine if TensorRT can build one."""
+    holds_precision = precision is not None
     precision = precision or ("fp32" if set(targets) - {"onnx"} == {"tflite"} else "fp16")
     _require_consistent(precision, targets, via, keep_fp32, frames)
     require_replaceable(output)
@@ -77,60 +79,55 @@ def convert_policy(
     verifier = Verifier.against(source.policy, int8_frames.held_back if int8_frames else None)
     if not np.isfinite(verifier.expected).all():
         raise InputError(f"{model} gives non-finite outputs. Use an earlier checkpoint.")
-    files |= _source_files(source, verifier, precision)
-    tolerances: dict[BundlePrecision, float] = {"fp32": DEFAULT_TOLERANCE_M["fp32"]}
-    tolerances[precision] = tolerance_m or DEFAULT_TOLERANCE_M[precision]
-    int8 = plan = None
+    tolerance_m = tolerance_m or DEFAULT_TOLERANCE_M[precision]
+    int8 = None
     if int8_frames:
-        int8 = int8_policy(source, int8_frames, tolerances[precision], keep_fp32)
+        int8 = int8_policy(source, int8_frames, tolerance_m, keep_fp32)
         files[onnx_name(precision)] = int8.quantised.model
     elif precision == "fp16":
-        files[onnx_name(precision)] = fp16_policy(source.onnx, source.policy.input_names, keep_fp32)
-    if builds_engine and precision != "int8":
-        plan = _engine(source, files, precision, via)
-    if plan is not None and "torch2trt" in targets:
-        files[layout.TORCH2TRT_FILE] = torch2trt_file(plan, source.policy).to_bytes()
+        half = fp16_policy(source, verifier, tolerance_m, keep_fp32)
+        if isinstance(half, bytes):
+            files[onnx_name(precision)] = half
+        elif holds_precision:
+            name = onnx_name(precision)
+            verdict = Verdict(subject=name, status="failed", detail=half.failure, agreement=half)
+            raise VerificationError([verdict], _REMEDY)
+        else:
+            log.warning("The bundle is FP32, because in FP16 %s.", half.failure)
+            precision, tolerance_m = "fp32", min(tolerance_m, DEFAULT_TOLERANCE_M["fp32"])
+    files |= _source_files(source, verifier, precision)
     manifest = Manifest(
-        format_version=1,
+        format_version=2,
         spec=spec,
         source=record,
         precision=precision,
-        tolerance_m=tolerances,
-        files={name: sha256(content) for name, content in files.items()},
+        holds_precision=holds_precision,
+        tolerance_m={"fp32": DEFAULT_TOLERANCE_M["fp32"], precision: tolerance_m},
+        files={},
         spec_sha256=layout.spec_checksum(spec),
     )
 
     with replacing_folder(output) as folder:
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-        staged = Bundle(folder, manifest)
+        staged, engine = Bundle(folder, manifest).with_files(files), None
         verdicts = verifier.check_files(staged)
-        if precision == "fp16":
-            verdicts = list(map(Fp16Review(verifier, staged, keep_fp32).with_overflow, verdicts))
-        if plan is not None:
-            verdicts.append(verifier.check_engine(ENGINE, plan, tolerances[precision]))
-            EngineCache(staged).store(plan)
-        verdicts = explained(verdicts, verifier, staged, keep_fp32)
         require_no_failure(verdicts, _INT8_REMEDY if int8 else _REMEDY)
-        manifest = manifest.model_copy(update={"verification": verdicts})
+        if builds_engine:
+            try:
+                engine = _find_engine(staged, verifier, source, via)
+            except CheckError as error:
+                failed = Verdict(subject=ENGINE, status="failed", detail=str(error))
+                raise VerificationError([*verdicts, failed], "Nothing was written.") from error
+            verdicts.append(engine_verdict(engine))
+            plan = engine.trial.plan
+            EngineCache(staged).store(engine.trial.attempt.precision, plan)
+            if "torch2trt" in targets:
+                saved = torch2trt_file(plan, source.policy).to_bytes()
+                staged = staged.with_files({layout.TORCH2TRT_FILE: saved})
+        manifest = staged.manifest.model_copy(update={"verification": verdicts})
         Bundle(folder, manifest).write_manifest()
         written = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
         keep_users_files(output, folder)
-    return Conversion(Bundle(output, manifest), [output / path for path in written], int8)
-
-
-def build_bundle_engine(bundle: Bundle) -> tuple[Path, Verdict]:
-    """Build, verify and store the bundle's engine for this machine."""
-    precision = bundle.engine_precision()
-    log.info("Building the %s engine with %s", precision, tensorrt().name)
-    plan = engine_from_onnx(bundle.read(onnx_name(precision)), precision)
-    verifier = verifier_for(bundle)
-    verdict = verifier.check_engine(ENGINE, plan, bundle.manifest.tolerance_m[precision])
-    require_no_failure(
-        explained([verdict], verifier, bundle),
-        "It was not saved. Convert again with another --precision.",
-    )
-    return EngineCache(bundle).store(plan), verdict
+    return Conversion(Bundle(output, manifest), [output / path for path in written], int8, engine)
 
 
 def torch2trt_file(plan: bytes, source: Policy) -> Torch2trtFile:
@@ -146,7 +143,8 @@ def _require_consistent(
 ) -> None:
     if precision == "int8" and (via != "onnx" or set(targets) - {"onnx"}):
         raise InputError(
-            "An INT8 bundle flies on ONNX Runtime only. Leave out --via, and any --target but onnx."
+            "An INT8 bundle is converted for ONNX Runtime only. Leave out --via, and any --target "
+            "but onnx; `policy-trt build` makes its engine."
         )
     if frames and precision != "int8":
         raise InputError("Only INT8 is calibrated. Add --precision int8.")
@@ -169,7 +167,7 @@ def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Ro
     if wants_none:
         return False
     try:
-        EngineBuilder("fp32")
+        require_builder()
     except UnavailableError as error:
         if targets or via == "torch2trt":
             raise
@@ -181,8 +179,8 @@ def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Ro
 def _source_files(
     source: SourceModel, verifier: Verifier, precision: BundlePrecision
 ) -> dict[str, bytes]:
-    # Each GPU rounds FP16 in its own way, and may exceed the tolerance on only a few frames.
-    reference = slice(None if precision == "fp16" else layout.QUICK_CASES)
+    # Each GPU rounds in its own way, and may exceed the tolerance on only a few frames.
+    reference = slice(layout.QUICK_CASES if precision == "fp32" else len(verifier.cases.state))
     files = {
         layout.REFERENCE: layout.reference_bytes(
             verifier.cases[reference], verifier.expected[reference]
@@ -204,16 +202,13 @@ def _tflite(source: SourceModel) -> bytes:
     return export_tflite(source.network.folded(), conversion_sample(spec), list(spec.output_shapes))
 
 
-def _engine(
-    source: SourceModel, files: dict[str, bytes], precision: Precision, via: Route
-) -> bytes:
-    log.info("Building the %s engine through %s with %s", precision, via, tensorrt().name)
-    if via == "onnx" or source.network is None:
-        return engine_from_onnx(files[onnx_name(precision)], precision)
-    from policy_trt.convert.torch2trt_route import engine_via_torch2trt
+def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
+    from policy_trt.policy.engine_workshop import OnnxWorkshop
 
-    spec = source.policy.spec
-    network = source.network.folded(half_backbone=precision == "fp16" and tensorrt().strongly_typed)
-    return engine_via_torch2trt(
-        network, conversion_sample(spec), list(spec.output_shapes), precision
-    )
+    if via == "onnx" or source.network is None:
+        return OnnxWorkshop(
+            bundle, verifier.inputs, verifier.expected, EngineRequest()
+        ).find_engine()
+    from policy_trt.workflows.torch2trt_workshop import Torch2trtWorkshop
+
+    return Torch2trtWorkshop(bundle, verifier, source.network).find_engine()

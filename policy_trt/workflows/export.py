@@ -10,7 +10,13 @@ import numpy as np
 import torch
 
 from policy_trt.convert.named_module import NamedModule
-from policy_trt.convert.onnx_export import CAPTURE_OPSET, capture_onnx, check_onnx, export_onnx
+from policy_trt.convert.onnx_export import (
+    CAPTURE_OPSET,
+    OPSET,
+    capture_onnx,
+    check_onnx,
+    export_onnx,
+)
 from policy_trt.convert.tflite_export import export_tflite
 from policy_trt.convert.tracing import FreeAxes
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
@@ -22,6 +28,7 @@ from policy_trt.runtime.comparison import (
 )
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.opset import lowered
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.runtime.shapes import FREE, probe_shapes
 from policy_trt.storage import write_atomically
@@ -95,10 +102,10 @@ class Export:
         return arrays
 
     def to_onnx(self, output: Path, tolerance: Tolerance, opset: int | None = None) -> Exported:
-        opset = opset or CAPTURE_OPSET
-        log.info("Exporting to ONNX, opset %d", opset)
+        """With no `opset`, the one that every TensorRT reads, if the model can be written in it."""
+        log.info("Exporting to ONNX")
         try:
-            content = self._onnx(opset)
+            content, opset = self._onnx(opset)
         except PolicyTrtError:
             raise
         except Exception as error:  # The exporters raise errors of every kind.
@@ -111,16 +118,30 @@ class Export:
         check_onnx(content, opset)
         return self._save_if_equal(content, OnnxRunner(content), output, tolerance, opset)
 
-    def _onnx(self, opset: int) -> bytes:
+    def _onnx(self, named_opset: int | None) -> tuple[bytes, int]:
+        opset = named_opset or OPSET
+        if (traceable := self._traceable()) is not None:
+            return export_onnx(traceable, self._sample, self._names, opset, self._free), opset
+        content = capture_onnx(self._module, self._sample, self._names, opset, self._free)
+        if opset >= CAPTURE_OPSET:
+            return content, opset
+        try:
+            return lowered(content, opset), opset
+        except CheckError as error:
+            if named_opset:
+                raise CheckError(f"{error} Use --opset {CAPTURE_OPSET}.") from error
+            log.warning("%s It is in opset %d, too new for TensorRT 8.6.", error, CAPTURE_OPSET)
+            return content, CAPTURE_OPSET
+
+    def _traceable(self) -> torch.nn.Module | None:
+        """The module to trace, where torch.export cannot serve."""
         if isinstance(self._module.model, torch.jit.ScriptModule):
-            traced = torch.jit.trace(
-                self._module, tuple(map(torch.tensor, self._sample.values())), check_trace=False
-            )
-            return export_onnx(traced, self._sample, self._names, opset, self._free)
+            sample = tuple(map(torch.tensor, self._sample.values()))
+            return torch.jit.trace(self._module, sample, check_trace=False)
         if self._free and any(isinstance(m, torch.nn.RNNBase) for m in self._module.modules()):
             log.info("Tracing the model, since torch.export fixes a recurrent layer's length")
-            return export_onnx(self._module, self._sample, self._names, opset, self._free)
-        return capture_onnx(self._module, self._sample, self._names, opset, self._free)
+            return self._module
+        return None
 
     def to_tflite(self, output: Path, tolerance: Tolerance) -> Exported:
         if isinstance(self._module.model, torch.jit.ScriptModule):

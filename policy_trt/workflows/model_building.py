@@ -4,18 +4,17 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast, get_args
 
 from policy_trt.errors import CheckError, InputError
-from policy_trt.extras import require
 from policy_trt.runtime.loading import MAX_MODEL_BYTES
 from policy_trt.runtime.shapes import ShapeRange, complete_shapes, resolve_shapes
-from policy_trt.runtime.tensorrt_builder import EngineBuilder, EnginePrecision
-from policy_trt.runtime.tensorrt_library import load_plugins, tensorrt
+from policy_trt.runtime.tensorrt_builder import EngineBuilder, EnginePrecision, require_workspace
+from policy_trt.runtime.tensorrt_library import Typing, load_plugins, tensorrt
 from policy_trt.storage import read_bytes
 
 log = logging.getLogger(__name__)
 
-_MOST_WORKSPACE_GIB = 1024
 _LABEL = "policy_trt"
 # TensorRT's limit for a network's name.
 _LONGEST_LABEL = 4095
@@ -42,8 +41,8 @@ class Recipe:
         match label.split("\n"):
             case [maker, "fp16", *kept] if maker == _LABEL:
                 return cls("fp16", tuple(kept))
-            case [maker, "fp32" | "tf32" as precision] if maker == _LABEL:
-                return cls("tf32" if precision == "tf32" else "fp32")
+            case [maker, precision] if maker == _LABEL and precision in get_args(EnginePrecision):
+                return cls(cast(EnginePrecision, precision))
         return None
 
     def keeping(self, names: Sequence[str]) -> "Recipe":
@@ -58,10 +57,7 @@ class BuildOptions:
     timing_cache: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.workspace_gib is not None and not 0 < self.workspace_gib <= _MOST_WORKSPACE_GIB:
-            raise InputError(
-                f"--workspace-size is in GiB. Give more than 0 and at most {_MOST_WORKSPACE_GIB}."
-            )
+        require_workspace(self.workspace_gib)
 
 
 @dataclass(frozen=True)
@@ -71,36 +67,43 @@ class BuiltEngine:
     timing_cache: bytes
 
 
+def recipe_for(model: Path, precision: EnginePrecision | None, keep_fp32: Sequence[str]) -> Recipe:
+    """With no `precision`, a quantised model is INT8 and any other TF32, as in TensorRT."""
+    from policy_trt.runtime.precision.onnx_graph import is_quantised
+
+    own: EnginePrecision = "int8" if is_quantised(model) else "tf32"
+    if precision == "int8" and own != "int8":
+        raise InputError(
+            f"{model} is not quantised. Build the file that `policy-trt quantize` makes of it."
+        )
+    return Recipe(precision or own, tuple(keep_fp32))
+
+
 def build_engine(model: Path, recipe: Recipe, options: BuildOptions) -> BuiltEngine:
     load_plugins(options.plugins)
-    builder = EngineBuilder(recipe.precision)
-    if options.workspace_gib:
-        builder.limit_workspace(int(options.workspace_gib * 2**30))
-    if options.timing_cache:
-        _attach_timings(builder, options.timing_cache)
-    if recipe.precision == "fp16":
-        require("onnx", "Converting a model to FP16")
-        from policy_trt.runtime.precision.half_plan import to_fp16
+    *earlier, last = tensorrt().typings
+    for typing in earlier:
+        try:
+            return _build(model, recipe, options, typing)
+        except CheckError as error:
+            log.warning("With %s, %s Trying %s.", typing.value, error, last.value)
+    return _build(model, recipe, options, last)
 
-        builder.parse_onnx(to_fp16(model, recipe.keep_fp32))
-    else:
-        builder.parse_onnx(model)
-    declared = builder.input_shapes
-    ranges = complete_shapes(resolve_shapes(options.shapes, declared), declared)
-    builder.set_shapes(ranges)
-    builder.network.name = recipe.label
-    described = ", ".join(f"{name} {shapes}" for name, shapes in ranges.items())
-    log.info("Building the %s engine for %s with %s", recipe.precision, described, tensorrt().name)
-    try:
+
+def _build(model: Path, recipe: Recipe, options: BuildOptions, typing: Typing) -> BuiltEngine:
+    from policy_trt.runtime.precision.network import network_of
+
+    precision, workspace_gib = recipe.precision, options.workspace_gib
+    with network_of(model, precision, recipe.keep_fp32, typing, workspace_gib) as builder:
+        if options.timing_cache:
+            _attach_timings(builder, options.timing_cache)
+        declared = builder.input_shapes
+        ranges = complete_shapes(resolve_shapes(options.shapes, declared), declared)
+        builder.set_shapes(ranges)
+        builder.network.name = recipe.label
+        described = ", ".join(f"{name} {shapes}" for name, shapes in ranges.items())
+        log.info("Building the %s engine for %s with %s", precision, described, tensorrt().name)
         plan = builder.build()
-    except CheckError as error:
-        # Its own words for this name neither INT8 nor a layer.
-        if tensorrt().is_rtx and b"DequantizeLinear" in read_bytes(model, MAX_MODEL_BYTES):
-            raise CheckError(
-                f"{model} is quantised, and TensorRT-RTX, which rejects INT8, could not build it. "
-                "Run it on ONNX Runtime, or build its FP32 model with --precision fp16."
-            ) from error
-        raise
     return BuiltEngine(plan, ranges, builder.timing_cache() if options.timing_cache else b"")
 
 

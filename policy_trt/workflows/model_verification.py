@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from policy_trt.errors import InputError
-from policy_trt.extras import require
 from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs, first_failure
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, Runner
@@ -126,7 +125,6 @@ class Reference:
         tolerance: Tolerance,
         rebuild: Callable[[Recipe], Runner] | None,
     ) -> Advice:
-        require("onnx", "Finding the layers that fail in FP16")
         from policy_trt.runtime.precision.diagnosis import Diagnosis, diagnose
         from policy_trt.runtime.precision.half_plan import operations_matching
 
@@ -155,7 +153,6 @@ class Reference:
         return Advice(str(Diagnosis(found.findings, [])), found.findings)
 
     def check_emulation(self, recipe: Recipe, tolerance: Tolerance) -> Outcome:
-        require("onnx", "Emulating FP16")
         from policy_trt.runtime.precision.diagnosis import emulated_fp16
 
         with emulated_fp16(self.source, recipe.keep_fp32) as runner:

@@ -42,7 +42,6 @@ def open_source(path: Path, config: Path | None, generation: int | None) -> Sour
     if generation not in (None, spec.generation):
         raise InputError(f"{path} is generation {spec.generation}. Leave out --generation.")
     require("torch", "Converting a checkpoint")
-    require("onnx", "Converting a checkpoint")
     from policy_trt.convert.onnx_export import export_onnx
     from policy_trt.policy.network import PolicyNetwork, network_runner
 
@@ -65,7 +64,6 @@ def _open_onnx(path: Path, config: Path | None, generation: int | None) -> Sourc
             "and --generation 1 or 2."
         )
     spec = read_config(config, 1 if generation == 1 else 2)
-    require("onnx", "Converting an ONNX file")
     from policy_trt.convert.onnx_import import import_onnx
 
     onnx = import_onnx(path)

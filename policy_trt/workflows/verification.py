@@ -9,7 +9,6 @@ from policy_trt.policy.loading import checked, checkpoint_runner
 from policy_trt.runtime import cuda
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.torch2trt_file import Torch2trtFile
-from policy_trt.workflows.fp16_review import explained
 from policy_trt.workflows.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -37,34 +36,36 @@ def verify_bundle(bundle: Bundle, tolerance_m: float | None = None) -> list[Verd
     verifier = verifier_for(bundle)
     adjusted = Bundle(bundle.folder, manifest.model_copy(update={"tolerance_m": tolerances}))
     verdicts = verifier.check_files(adjusted)
-    if manifest.precision != "int8":
-        verdicts.append(_check_stored_engine(verifier, bundle, tolerances[manifest.precision]))
+    if engine := _check_stored_engine(verifier, bundle, adjusted):
+        verdicts.append(engine)
     if TORCH2TRT_FILE in manifest.files:
         plan = Torch2trtFile.read(bundle.folder / TORCH2TRT_FILE).plan
         verdicts.append(verifier.check_engine(TORCH2TRT_FILE, plan, tolerances[manifest.precision]))
-    return explained(verdicts, verifier, adjusted)
+    return verdicts
 
 
-def _check_stored_engine(verifier: Verifier, bundle: Bundle, tolerance_m: float) -> Verdict:
+def _check_stored_engine(verifier: Verifier, bundle: Bundle, adjusted: Bundle) -> Verdict | None:
+    """None for an INT8 bundle without an engine, which flies on ONNX Runtime."""
     try:
         cuda.driver()
         cache = EngineCache(bundle)
     except UnavailableError as error:
-        return Verdict(subject=ENGINE, status="unverified", detail=str(error))
-    plan = cache.load()
-    if plan is None:
+        detail = f"It is still to be checked, on the machine that flies. {error}"
+    else:
+        if stored := cache.load():
+            tolerance_m = adjusted.tolerance_m(stored.precision)
+            return verifier.check_engine(ENGINE, stored.plan, tolerance_m)
         detail = f"No engine to run: {cache.why_none()}. Run `policy-trt build`."
-        return Verdict(subject=ENGINE, status="unverified", detail=detail)
-    return verifier.check_engine(ENGINE, plan, tolerance_m)
+    if bundle.manifest.precision == "int8":
+        return None
+    return Verdict(subject=ENGINE, status="unverified", detail=detail)
 
 
 class VerificationError(CheckError):
     def __init__(self, verdicts: list[Verdict], remedy: str) -> None:
         failed = next(verdict for verdict in verdicts if verdict.status == "failed")
-        finding, _, advice = failed.detail.rstrip(".").partition(". ")
-        # Advice may end in flags, which are easiest to copy from the end of the line.
         super().__init__(
-            f"{failed.subject} failed verification: {finding}. {remedy} {advice}".strip()
+            f"{failed.subject} failed verification: {failed.detail.rstrip('.')}. {remedy}"
         )
         self.verdicts = verdicts
 

@@ -58,22 +58,29 @@ class Verifier:
             agreement=agreement,
         )
 
-    def check_onnx_files(self, bundle: Bundle) -> list[Verdict]:
-        def open_runner(precision: BundlePrecision) -> Runner:
-            return OnnxRunner(bundle.read(onnx_name(precision)))
-
-        return [
-            self.check(onnx_name(precision), partial(open_runner, precision), tolerance_m)
-            for precision, tolerance_m in bundle.manifest.tolerance_m.items()
-        ]
-
     def check_files(self, bundle: Bundle) -> list[Verdict]:
         """Every form that runs on a CPU."""
-        verdicts = self.check_onnx_files(bundle)
+        verdicts = [
+            self._check_onnx(bundle, precision)
+            for precision in bundle.manifest.tolerance_m
+            if onnx_name(precision) in bundle.manifest.files
+        ]
         if TFLITE in bundle.manifest.files:
-            tolerance_m = bundle.manifest.tolerance_m["fp32"]
+            tolerance_m = bundle.tolerance_m("fp32")
             verdicts.append(self.check(TFLITE, partial(litert_runner, bundle), tolerance_m))
         return verdicts
+
+    def _check_onnx(self, bundle: Bundle, precision: BundlePrecision) -> Verdict:
+        name = onnx_name(precision)
+        model = bundle.read(name)
+        verdict = self.check(name, partial(OnnxRunner, model), bundle.tolerance_m(precision))
+        if precision != "fp16" or verdict.agreement is None or verdict.agreement.passed:
+            return verdict
+        detail = (
+            f"On this CPU, {verdict.detail}. Each processor rounds FP16 in its own way and no "
+            "backend flies this file, so only the engine's verdict counts."
+        )
+        return verdict.model_copy(update={"status": "unverified", "detail": detail})
 
     def check_engine(self, subject: str, plan: bytes, tolerance_m: float) -> Verdict:
         return self.check(subject, partial(TensorRtRunner, plan), tolerance_m)

@@ -3,7 +3,7 @@ import pytest
 from support import needs
 
 from policy_trt.errors import CheckError
-from policy_trt.runtime.tensorrt_builder import engine_from_onnx
+from policy_trt.runtime.tensorrt_builder import EngineBuilder
 
 torch = pytest.importorskip("torch", reason="needs torch, from the convert extra")
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
@@ -38,11 +38,12 @@ def write_into_slice(x):
     ],
 )
 def test_torch2trt_fails_on_an_operation_it_lacks(operation, named):
-    from policy_trt.convert.torch2trt_route import engine_via_torch2trt
+    from policy_trt.convert.torch2trt_route import fill_via_torch2trt
 
     with pytest.raises(CheckError, match=f"no converter for .*{named}"):
-        engine_via_torch2trt(Applying(operation), SAMPLE, ["y"], "fp32")
-    assert engine_via_torch2trt(Applying(torch.tanh), SAMPLE, ["y"], "fp32")
+        fill_via_torch2trt(EngineBuilder("fp32"), Applying(operation), SAMPLE, ["y"])
+    fill_via_torch2trt(builder := EngineBuilder("fp32"), Applying(torch.tanh), SAMPLE, ["y"])
+    assert builder.build()
 
 
 def test_a_parser_error_names_the_node():
@@ -50,4 +51,4 @@ def test_a_parser_error_names_the_node():
     node = onnx.helper.make_node("Levitate", ["x"], ["y"], name="my_node")
     model = onnx.helper.make_model(onnx.helper.make_graph([node], "g", *tensors))
     with pytest.raises(CheckError, match="my_node"):
-        engine_from_onnx(model.SerializeToString(), "fp32")
+        EngineBuilder("fp32").parse_onnx(model.SerializeToString())

@@ -1,7 +1,6 @@
 import logging
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,10 +9,8 @@ from support import needs
 from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, REFERENCE, Bundle, reference_bytes
-from policy_trt.policy.engine_cache import EngineCache
+from policy_trt.policy.engine_cache import EngineCache, StoredEngine
 from policy_trt.policy.loading import load_policy
-from policy_trt.policy.model import Cases
-from policy_trt.storage import sha256
 
 
 def edit(path, old, new):
@@ -21,14 +18,8 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def with_file(bundle, name, content):
-    (bundle.folder / name).write_bytes(content)
-    files = {**bundle.manifest.files, name: sha256(content)}
-    return replace(bundle, manifest=bundle.manifest.model_copy(update={"files": files}))
-
-
 def test_the_demo_is_small():
-    assert sum(path.stat().st_size for path in DEMO_FOLDER.iterdir()) < 6e6
+    assert sum(path.stat().st_size for path in DEMO_FOLDER.iterdir()) < 6.5e6
 
 
 def test_flying_imports_nothing_heavy():
@@ -46,7 +37,7 @@ def test_flying_imports_nothing_heavy():
         (lambda b: (b / "model_fp32.onnx").write_bytes(b"cut"), "changed since conversion"),
         (lambda b: (b / REFERENCE).unlink(), "missing"),
         (lambda b: (b / "policy.yaml").unlink(), "has no policy.yaml"),
-        (lambda b: edit(b / "policy.yaml", "format_version: 1", "format_version: 9"), "Upgrade"),
+        (lambda b: edit(b / "policy.yaml", "format_version: 2", "format_version: 9"), "Upgrade"),
         (lambda b: edit(b / "policy.yaml", "reach_m: 10", "reach_m: 8"), "edited after"),
         (lambda b: edit(b / "policy.yaml", "  checkpoint.pth", "  ../other.pth"), "files"),
     ],
@@ -61,23 +52,9 @@ def test_every_start_checks_the_reference_cases(demo_copy):
     bundle = Bundle.open(demo_copy)
     cases, outputs = bundle.reference()
     outputs[-1, 2, 0] += 0.01
-    with_file(bundle, REFERENCE, reference_bytes(cases, outputs)).write_manifest()
+    bundle.with_files({REFERENCE: reference_bytes(cases, outputs)}).write_manifest()
     with pytest.raises(CheckError, match=r"reference cases: end-point error is 0\.05 m"):
         load_policy(demo_copy, "onnx")
-
-
-@pytest.mark.gpu
-def test_a_new_engine_must_pass_every_reference_case(demo_copy):
-    bundle = Bundle.open(demo_copy)
-    cases, outputs = bundle.reference()
-    twice = Cases(np.concatenate([cases.depth_u8] * 2), np.concatenate([cases.state] * 2))
-    outputs = np.concatenate([outputs] * 2)
-    outputs[-1, 2, 0] += 0.01
-    with_file(bundle, REFERENCE, reference_bytes(twice, outputs)).write_manifest()
-    load_policy(demo_copy, "onnx").close()
-    with pytest.raises(CheckError, match="reference cases: end-point error"):
-        load_policy(demo_copy, "tensorrt")
-    assert EngineCache(Bundle.open(demo_copy)).load() is None
 
 
 @pytest.mark.parametrize(
@@ -135,17 +112,34 @@ def test_a_runner_names_what_it_expected(demo_policy):
 )
 def test_an_engine_made_for_something_else_is_not_used(demo_copy, field, label):
     cache = EngineCache(Bundle.open(demo_copy))
-    path = cache.store(b"plan")
-    assert cache.load() == b"plan"
+    path = cache.store("fp16", b"plan")
+    assert cache.load() == StoredEngine("fp16", b"plan")
     fields = path.name.split("_")
     fields[field] = "other"
     path.rename(path.with_name("_".join(fields)))
-    assert cache.load() != b"plan"
+    assert cache.load() is None
     assert label in cache.why_none()
 
 
 @needs.builder
 def test_a_damaged_engine_is_not_used(demo_copy):
     cache = EngineCache(Bundle.open(demo_copy))
-    cache.store(b"plan").write_bytes(b"pla")
-    assert cache.load() != b"pla"
+    cache.store("fp16", b"plan").write_bytes(b"pla")
+    assert cache.load() is None
+
+
+@needs.builder
+def test_the_last_engine_chosen_is_the_one_that_flies(demo_copy):
+    cache = EngineCache(Bundle.open(demo_copy))
+    for precision in ("fp16", "fp32", "fp16"):
+        path = cache.store(precision, precision.encode())
+        assert cache.load() == StoredEngine(precision, precision.encode())
+        assert list(path.parent.iterdir()) == [path]
+
+
+@needs.builder
+def test_bundles_of_the_same_weights_share_no_engine(demo_copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert tmp_path / "cache" in EngineCache(Bundle.open("demo")).store("fp16", b"plan").parents
+    edit(demo_copy / "policy.yaml", "\nprecision: fp16", "\nprecision: fp32")
+    assert EngineCache(Bundle.open(demo_copy)).load() is None

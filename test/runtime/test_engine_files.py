@@ -1,6 +1,8 @@
 """Tests that execute engines of any model."""
 
 import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -104,3 +106,30 @@ def test_a_damaged_or_unwritable_kernel_cache_only_costs_time(tmp_path, cli, mon
     assert cli("verify", engine)["passed"]
     monkeypatch.setenv("XDG_CACHE_HOME", str(engine))
     assert cli("verify", engine)["passed"]
+
+
+def test_a_file_in_a_newer_opset_is_read_rightly(tmp_path, cli):
+    model = graphs.averaging(tmp_path / "m.onnx")
+    build(cli, model, "--shape", "1:4x3x8x8", "--precision", "fp16")
+
+
+@needs.tensorrt_proper
+def test_an_operation_that_is_one_of_tensorrts_own_plugins(tmp_path, cli):
+    text = """(float[1, 4, 16, 16] image) => (float[2, 4, 3, 3] crops) <int64[2] owners = {0, 0}> {
+        crops = RoiAlign<output_height = 3, output_width = 3>(image, boxes, owners)
+    }"""
+    model = graphs.write(tmp_path / "m.onnx", text, boxes=[[1, 2, 9, 12], [4, 4, 14, 8]])
+    engine = build(cli, model)
+    # Another process must find the plugin too, without ever having parsed the model.
+    subprocess.run([sys.executable, "-m", "policy_trt", "verify", engine], check=True)
+
+
+@needs.tensorrt_proper
+def test_a_quantised_model_builds_in_int8(tmp_path, cli):
+    (inputs := tmp_path / "inputs").mkdir()
+    for index, image in enumerate(np.random.default_rng(0).normal(size=(30, 3, 16, 16))):
+        np.save(inputs / f"{index}.npy", image)
+    model, quantised = graphs.classifier(tmp_path / "m.onnx"), tmp_path / "int8.onnx"
+    cli("quantize", model, "--calibration", inputs, "-o", quantised, "--rtol", 0.3)
+    engine = build(cli, quantised, "--shape", "1:4x3x16x16")
+    assert cli("verify", engine)["verification"][0]["differences"][0]["rtol"] == 0.1

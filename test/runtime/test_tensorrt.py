@@ -4,6 +4,7 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from support import golden, needs
 
@@ -14,20 +15,24 @@ from policy_trt.policy.engine_cache import EngineCache
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime import cuda
-from policy_trt.runtime.tensorrt_builder import engine_from_onnx
+from policy_trt.runtime.precision.network import network_of
 from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.runtime.tensorrt_runner import TensorRtRunner
 from policy_trt.runtime.torch2trt_adapter import import_torch2trt
 
 pytestmark = pytest.mark.gpu
 DEMO = Bundle.open("demo")
-PRECISION = DEMO.manifest.precision
-MODEL = f"model_{PRECISION}.onnx"
+MODEL = "model_fp32.onnx"
+
+
+def fp32_engine(model):
+    with network_of(model, "fp32") as builder:
+        return builder.build()
 
 
 @pytest.fixture(scope="module")
 def plan():
-    return engine_from_onnx(DEMO.read(MODEL), PRECISION)
+    return fp32_engine(DEMO.read(MODEL))
 
 
 def assert_flies_as_the_demo(policy, tolerance_m=0.05):
@@ -59,7 +64,7 @@ def test_an_engine_that_does_not_load_says_why():
 
 def test_an_engine_is_built_once_and_cached(demo_copy, caplog):
     cache = EngineCache(Bundle.open(demo_copy))
-    cache.store(bytes(4096))
+    cache.store("fp16", bytes(4096))
     with caplog.at_level(logging.INFO, "policy_trt"):
         load_policy(demo_copy, "tensorrt").close()
         assert "the stored one is unusable" in caplog.text
@@ -69,16 +74,11 @@ def test_an_engine_is_built_once_and_cached(demo_copy, caplog):
     assert "Building" not in caplog.text
 
 
-@needs.torch
 def test_an_engine_of_other_weights_is_rebuilt_whatever_its_name(demo_copy, caplog):
-    import onnx
-
     model = onnx.load(DEMO_FOLDER / MODEL)
     bias = next(tensor for tensor in model.graph.initializer if tensor.dims == [10])
     bias.raw_data = np.ones(10, np.float32).tobytes()
-    EngineCache(Bundle.open(demo_copy)).store(
-        engine_from_onnx(model.SerializeToString(), PRECISION)
-    )
+    EngineCache(Bundle.open(demo_copy)).store("fp32", fp32_engine(model.SerializeToString()))
     with load_policy(demo_copy, "tensorrt") as policy:
         assert_flies_as_the_demo(policy)
     assert "fails the reference cases" in caplog.text
@@ -89,8 +89,17 @@ def test_build_verifies_and_writes_the_engine(demo_copy, tmp_path, cli):
     assert result["verification"][0]["status"] == "passed"
     assert (tmp_path / "new" / "demo.engine").read_bytes() == EngineCache(
         Bundle.open(demo_copy)
-    ).load()
+    ).load().plan
     assert cli("verify", demo_copy)["unverified"] == []
+
+
+def test_onnx_runtime_on_cuda_keeps_to_fp32():
+    if "CUDAExecutionProvider" not in pytest.importorskip("onnxruntime").get_available_providers():
+        pytest.skip("needs the onnxruntime-gpu build")
+    cases, expected = DEMO.reference(every_case=True)
+    with load_policy("demo", "onnx-cuda") as policy:
+        assert policy.runner.description.endswith("CUDA")
+        assert compare(DEMO.spec, expected, policy.infer_all(cases), 0.002).failure == ""
 
 
 @needs.torch2trt

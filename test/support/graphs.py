@@ -5,9 +5,10 @@ import onnx
 import onnx.parser
 
 
-def write(path, text, external=False, **weights):
+def write(path, text, external=False, opset=17, **weights):
     """A weight is an array, or a shape to fill. Each node is named after its first output."""
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "my": 1]> net {text}')
+    header = f'<ir_version: 8, opset_import: ["": {opset}, "my": 1]>'
+    model = onnx.parser.parse_model(f"{header} net {text}")
     random = np.random.default_rng(0)
     for name, value in weights.items():
         if isinstance(value, tuple):
@@ -92,3 +93,33 @@ def products(path, groups=1):
     }}"""
     kernels = {"k": (32, 32, 3, 3), "half": (32, 16, 3, 3), "single": (32, 1, 3, 3)}
     return write(path, text, matrix=(16, 64), long=(64, 32), **kernels)
+
+
+def small_policy(path, gain=1):
+    """A generation 2 policy of three layers, whose first overflows FP16 with a large `gain`."""
+    text = """(float[1, 1, 96, 160] depth, float[1, 9, 3, 5] state)
+        => (float[1, 9, 3, 5] end_state, float[1, 3, 5] score) {
+        wide = Conv<strides = [32, 32]>(depth, kernel)
+        large = Mul(wide, gain)
+        features = Div(large, gain)
+        mixed = Conv(features, mixer)
+        mixed_again = Conv(mixed, mixer)
+        joined = Add(mixed_again, state)
+        end_state = Tanh(joined)
+        score = ReduceMean<axes = [1], keepdims = 0>(end_state)
+    }"""
+    return write(
+        path, text, kernel=np.full((9, 1, 32, 32), 2 / 1024), gain=gain, mixer=(9, 9, 1, 1)
+    )
+
+
+def averaging(path, activation="Relu", last="Neg"):
+    """Opset 18 gives ReduceMean its axes as an input, and has Mish, which 17 lacks."""
+    text = f"""(float[N, 3, 8, 8] image) => (float[N, 16, 1, 1] pooled)
+        <int64[2] axes = {{2, 3}}> {{
+        convolved = Conv(image, kernel)
+        mean = ReduceMean(convolved, axes)
+        active = {activation}(mean)
+        pooled = {last}(active)
+    }}"""
+    return write(path, text, opset=18, kernel=(16, 3, 3, 3))

@@ -6,6 +6,7 @@ import pytest
 
 from policy_trt.errors import UnavailableError
 from policy_trt.runtime import cuda
+from policy_trt.runtime.tensorrt_builder import require_builder
 from policy_trt.runtime.tensorrt_library import tensorrt
 
 
@@ -22,17 +23,15 @@ def _module(name, reason):
     return pytest.mark.skipif(find_spec(name) is None, reason=reason)
 
 
-def _builder():
-    if not tensorrt().is_rtx:
-        cuda.driver()
-
-
 NO_GPU = _why_not(cuda.driver, tensorrt)
-NO_BUILDER = _why_not(_builder)
+NO_BUILDER = _why_not(require_builder)
 
 torch = _module("torch", "needs torch, from the convert extra")
 torch2trt = _module("torch2trt", "torch2trt is in no registry; install it from its repository")
 litert = _module("ai_edge_litert", "needs the interpreter, from the litert extra")
 litert_torch = _module("litert_torch", "converts to TFLite: needs the tflite extra, of 1 GB")
 builder = pytest.mark.skipif(bool(NO_BUILDER), reason=f"builds an engine: {NO_BUILDER}")
+tensorrt_proper = pytest.mark.skipif(
+    bool(NO_BUILDER) or tensorrt().is_rtx, reason="needs TensorRT proper, not TensorRT-RTX"
+)
 no_gpu = pytest.mark.skipif(not NO_GPU, reason="is about machines that cannot run an engine")

@@ -51,5 +51,9 @@ def recurrent():
     return nn.LSTM(4, 8, batch_first=True)
 
 
+def newer_than_opset_17():
+    return nn.Fold((4, 4), 2)
+
+
 def convolution():
     return nn.Sequential(nn.Conv2d(3, 2, 3), nn.BatchNorm2d(2))

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import golden, needs
+from typer.testing import CliRunner
 
+from policy_trt.cli.app import app
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
 from policy_trt.runtime.torch2trt_file import Torch2trtFile
@@ -114,7 +116,16 @@ def test_converting_again_keeps_the_users_own_files(demo_copy, cli):
     assert (demo_copy / "notes.txt").read_text() == "flew well"
     assert Bundle.open(demo_copy).manifest.precision == "fp16"
     assert cli("verify", demo_copy)["passed"]
-    assert not cli("verify", demo_copy, "--tolerance", 1e-5, status=1)["passed"]
+    assert not cli("verify", demo_copy, "--tolerance", 1e-7, status=1)["passed"]
+
+
+@pytest.mark.usefixtures("few_frames")
+def test_one_cpus_fp16_rounding_fails_no_bundle_and_the_engine_is_said_to_be_unchecked(tmp_path):
+    flags = ["-o", str(tmp_path / "bundle"), "--target", "onnx", "--tolerance", "0.004"]
+    result = CliRunner().invoke(app, ["convert", "demo", *flags])
+    assert result.exit_code == 0, result.output
+    assert "model_fp16.onnx unverified: On this CPU, end-point error" in result.stdout
+    assert "No engine has been checked yet" in result.stdout
 
 
 def test_a_folder_that_is_no_bundle_is_not_replaced(tmp_path, cli):

@@ -51,6 +51,15 @@ def test_a_transformer_keeps_its_length_free_in_the_opset_asked_for(cli, tmp_pat
         check_onnx(path.read_bytes(), 16)
 
 
+def test_the_opset_is_17_wherever_the_model_allows_it(cli, tmp_path, caplog):
+    output = ("-o", tmp_path / "model.onnx")
+    assert cli("export", f"{MODELS}:PoseTransformer", "--shape", "1x4x54x2", *output)["opset"] == 17
+    newer = ("export", f"{MODELS}:newer_than_opset_17", "--shape", "1x8x9", *output)
+    assert cli(*newer)["opset"] == 18
+    assert "too new for TensorRT 8.6" in caplog.text
+    assert "Use --opset 18" in cli(*newer, "--opset", 17, status=1)["error"]
+
+
 @needs.litert_torch
 def test_tflite_keeps_an_axis_free_or_asks_for_a_size(cli, tmp_path):
     path = tmp_path / "model.tflite"

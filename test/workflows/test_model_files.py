@@ -101,7 +101,12 @@ def test_a_tflite_file_is_verified_against_the_onnx_file_beside_it(tmp_path, cli
         ("verify missing.engine", "does not exist"),
         ("verify weights.data", "--source"),
         ("verify demo --rtol 1", "Leave out --rtol"),
-        ("build demo --precision fp32", "Leave out --precision"),
+        ("build demo --shape 8x8", "Leave out --shape"),
+        ("build demo --precision tf32", "Choose fp16 or fp32"),
+        ("build demo --precision int8", "Convert with --precision int8"),
+        ("build demo --precision fp32 --keep-fp32 Conv", "Add --precision fp16"),
+        ("build demo --workspace-size 4096", "in GiB"),
+        ("build model.onnx --precision int8", "policy-trt quantize"),
         ("build notes.txt", "neither a bundle nor"),
         ("build model.onnx -o model.onnx", "no name for an engine"),
         ("build model.onnx --keep-fp32 Conv", "Add --precision fp16"),
@@ -110,6 +115,7 @@ def test_a_tflite_file_is_verified_against_the_onnx_file_beside_it(tmp_path, cli
         *(
             pytest.param(*case, marks=needs.builder)
             for case in [
+                ("build demo --keep-fp32 Cnv", "Did you mean Conv"),
                 ("build model.onnx", "has a free size"),
                 ("build model.onnx --shape 2x2", "cannot take these shapes"),
                 ("build model.onnx --shape 8x8 --timing-cache notes.txt", "not a timing cache"),

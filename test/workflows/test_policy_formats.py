@@ -1,21 +1,21 @@
 import json
 import logging
-import shlex
 
 import numpy as np
 import pytest
 from support import needs
 
-from policy_trt.errors import UnavailableError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
+from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
+from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.workflows import calibration_frames
 from policy_trt.workflows.calibration_frames import FrameSource
 
 pytest.importorskip("torch", reason="needs torch, from the convert extra")
 
-from support import graphs
+from support.graphs import small_policy
 
 pytestmark = pytest.mark.usefixtures("few_frames")
 SPEC = Bundle.open("demo").spec
@@ -58,9 +58,8 @@ def test_an_int8_bundle_flies_its_int8_file_or_nothing(cli, tmp_path, fly_past_a
     assert flight["arrived"] == 1
     assert flight["backend"].endswith("INT8")
 
-    with pytest.raises(UnavailableError, match="--precision fp16"):
-        load_policy(bundle, "tensorrt")
-    assert "--precision fp16" in cli("build", bundle, status=2)["error"]
+    if needs.NO_BUILDER == "" and tensorrt().is_rtx:
+        assert "--precision fp16" in cli("build", bundle, status=2)["error"]
     failed = cli("verify", bundle, "--tolerance", 1e-4, status=1)["verification"]
     assert [(v["subject"], v["status"]) for v in failed][1:] == [("model_int8.onnx", "failed")]
 
@@ -75,19 +74,6 @@ def test_the_demo_arrives_on_litert(cli, tmp_path, fly_past_a_tree):
     assert flight["backend"].startswith("LiteRT")
 
 
-def small_policy(path, gain):
-    text = """(float[1, 1, 96, 160] depth, float[1, 9, 3, 5] state)
-        => (float[1, 9, 3, 5] end_state, float[1, 3, 5] score) {
-        wide = Conv<strides = [32, 32]>(depth, kernel)
-        large = Mul(wide, gain)
-        features = Div(large, gain)
-        joined = Add(features, state)
-        end_state = Tanh(joined)
-        score = ReduceMean<axes = [1], keepdims = 0>(end_state)
-    }"""
-    return graphs.write(path, text, kernel=np.full((9, 1, 32, 32), 2 / 1024), gain=gain)
-
-
 def test_int8_past_its_tolerance_writes_nothing(cli, tmp_path):
     command = ("convert", small_policy(tmp_path / "m.onnx", 1), *GEOMETRY, "-o", tmp_path / "b")
     error = cli(*command, "--precision", "int8", "--tolerance", 1e-4, status=1)["error"]
@@ -97,12 +83,23 @@ def test_int8_past_its_tolerance_writes_nothing(cli, tmp_path):
     assert Bundle.open(tmp_path / "b").manifest.tolerance_m["int8"] == 0.3
 
 
-def test_a_policy_that_overflows_fp16_passes_after_the_advice(cli, tmp_path):
-    model = small_policy(tmp_path / "m.onnx", 60_000)
-    command = ("convert", model, *GEOMETRY, "-o", tmp_path / "b", "--target", "onnx")
-    error = cli(*command, status=1)["error"]
-    assert "/large (Mul) overflows" in error
-    assert cli(*command, *shlex.split(error.partition("It passes with: ")[2]))["passed"]
+@pytest.mark.parametrize("named", [(), ("--precision", "fp16")])
+def test_a_layer_that_overflows_fp16_is_kept_in_fp32_unasked(cli, tmp_path, named):
+    model, bundle = small_policy(tmp_path / "m.onnx", 60_000), tmp_path / "b"
+    result = cli("convert", model, *GEOMETRY, "-o", bundle, "--target", "onnx", *named)
+    assert (result["precision"], result["unverified"]) == ("fp16", [])
+    kept = nodes_left_in_fp32(Bundle.open(bundle).read("model_fp16.onnx"))
+    assert {"/wide", "/large", "/features"} <= kept
+    assert not {"/mixed", "/mixed_again"} & kept
+    assert Bundle.open(bundle).manifest.holds_precision == bool(named)
+
+
+def test_a_policy_that_no_fp16_can_serve_is_fp32_unless_fp16_was_named(cli, tmp_path):
+    command = ("convert", small_policy(tmp_path / "m.onnx", 1), *GEOMETRY, "-o", tmp_path / "b")
+    strict = (*command, "--target", "onnx", "--tolerance", 1e-6)
+    assert "end-point error" in cli(*strict, "--precision", "fp16", status=1)["error"]
+    assert not (tmp_path / "b").exists()
+    assert cli(*strict)["precision"] == "fp32"
 
 
 def test_a_folders_frames_are_prepared_as_in_flight(tmp_path):

@@ -1,4 +1,4 @@
-format_version: 1
+format_version: 2
 spec:
   generation: 2
   geometry:
@@ -31,12 +31,14 @@ source:
   sha256: c0ff2130ea79fd04b9c0b0ab531df18b85c372605774c44215585a0a4ce16ec4
   network: ResNet-18 (16-32-64-128), softplus score
   geometry_from: checkpoint.yaml
-precision: fp32
+precision: fp16
+holds_precision: false
 tolerance_m:
   fp32: 0.01
+  fp16: 0.05
 files:
   reference.npz: 
-    9988129e1e846534d69bfb9c6957ea97ca7cf902386563da3772c411ce6805c4
+    1f2e123a0b62e9bc15149340b22a9a1b86287590592800c7c084bda4d268c8c5
   model_fp32.onnx: 
     18f2a68d598b4e2efd8d7eaecab8884ea8a77efcd28534b9ee29c57f29b9f056
   checkpoint.pth: 
@@ -50,9 +52,9 @@ verification:
     frames: 200
     tolerance_m: 0.01
     failure: ''
-    end_point_error_m: 2.145773785511168e-05
-    velocity_error_m_s: 1.7808153245077438e-05
-    acceleration_error_m_s2: 4.904361302368727e-06
-    score_error: 5.9604644775390625e-06
+    end_point_error_m: 1.814248139777188e-05
+    velocity_error_m_s: 1.5611183585579247e-05
+    acceleration_error_m_s2: 5.309938415561114e-06
+    score_error: 5.7220458984375e-06
     same_cell_fraction: 1.0
     other_choice_cost: 0.0

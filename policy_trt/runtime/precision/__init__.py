@@ -1,1 +1,1 @@
-"""Rewriting ONNX graphs for an engine. Only a build imports this, since it needs onnx."""
+"""Rewriting ONNX graphs for an engine. Flight imports onnx only when it must build one."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.fewest import fewest
 from policy_trt.runtime.precision.half_plan import FP16_MAX, Fp16Plan
 from policy_trt.runtime.precision.layer_trace import Trace, trace_layers
 from policy_trt.runtime.precision.onnx_graph import serialised
@@ -50,10 +51,10 @@ class Diagnosis:
 
 def emulated_fp16(model: bytes | Path, keep_fp32: Collection[str] = ()) -> Runner:
     """The model on the CPU, with the result of every FP16 layer really rounded to FP16."""
-    return _emulate(Fp16Plan(model, keep_fp32), ())
+    return emulate(Fp16Plan(model, keep_fp32), ())
 
 
-def _emulate(plan: Fp16Plan, also_keep: Collection[str]) -> Runner:
+def emulate(plan: Fp16Plan, also_keep: Collection[str]) -> Runner:
     runner = OnnxRunner(serialised(plan.convert(also_keep, emulated=True)), optimise=False)
     runner.description = f"FP16 emulated by {runner.description}"
     return runner
@@ -69,7 +70,7 @@ def diagnose(
     plan = Fp16Plan(model, keep_fp32)
 
     def mends(names: Collection[str]) -> bool:
-        with _emulate(plan, names) as runner:
+        with emulate(plan, names) as runner:
             return passes(runner)
 
     if mends(()):
@@ -87,7 +88,7 @@ def diagnose(
     if small and mends(kept + small):
         findings, added = findings + vanishing, small
     else:
-        added = _fewest(suspects, lambda names: mends(kept + names))
+        added = fewest(suspects[:_MOST_SUSPECTS], lambda names: mends(kept + names))
         blamed = [finding for finding in diverging if finding.layer in added]
         findings += blamed or diverging[:1]
     names = dict.fromkeys(layer.node.name for layer in plan.layers.values())
@@ -145,16 +146,3 @@ def _diverging(
     largest = max(gains.values(), default=0)
     worst = [finding for name, finding in findings.items() if gains[name] >= largest / 4]
     return worst, sorted(suspicion, key=lambda name: -suspicion[name])
-
-
-def _fewest(suspects: list[str], mends: Callable[[list[str]], bool]) -> list[str]:
-    """The shortest head of `suspects` that mends the model, by doubling and then halving."""
-    suspects, failing, count = suspects[:_MOST_SUSPECTS], 0, 1
-    while not mends(suspects[:count]):
-        if count >= len(suspects):
-            return []
-        failing, count = count, min(2 * count, len(suspects))
-    while count - failing > 1:
-        middle = (failing + count) // 2
-        failing, count = (failing, middle) if mends(suspects[:middle]) else (middle, count)
-    return suspects[:count]

@@ -12,7 +12,7 @@ import onnx
 from policy_trt.documents import nearest
 from policy_trt.errors import InputError
 from policy_trt.runtime.precision.batch_norm import fold_batch_norm
-from policy_trt.runtime.precision.half_graph import HalfGraph
+from policy_trt.runtime.precision.half_graph import HalfGraph, half_name
 from policy_trt.runtime.precision.onnx_graph import (
     all_nodes,
     constants,
@@ -21,6 +21,7 @@ from policy_trt.runtime.precision.onnx_graph import (
     serialised,
     tensors_read,
 )
+from policy_trt.runtime.precision.opset import opset_of
 
 FP16_MAX = float(np.finfo(np.float16).max)
 # These count, address pixels or set scales, for which 11 bits are too few.
@@ -72,6 +73,15 @@ class Fp16Plan:
                 graph.add(node, layer.inputs, layer.outputs)
         return graph.finish()
 
+    @property
+    def stays_fp32(self) -> dict[str, bool]:
+        """For each tensor that a node computes, whether it is FP32 and is to remain so."""
+        return {
+            name: index not in self.layers and self._types.get(name) == onnx.TensorProto.FLOAT
+            for index, node in enumerate(self.source.graph.node)
+            for name in node.output
+        }
+
     def _half_layers(self) -> Iterator[tuple[int, HalfLayer]]:
         # What follows from constants and shapes alone is cheap, and often a size or a position.
         varying = {value.name for value in self.source.graph.input}
@@ -84,8 +94,7 @@ class Fp16Plan:
                 yield index, layer
 
     def _as_half(self, node: onnx.NodeProto) -> HalfLayer | None:
-        versions = {entry.domain or "ai.onnx": entry.version for entry in self.source.opset_import}
-        opset = versions.get("ai.onnx", 0)
+        opset = opset_of(self.source)
         if (
             node.domain not in ("", "ai.onnx")
             or not onnx.defs.has(node.op_type, opset)
@@ -140,11 +149,20 @@ def operations_matching(model: Path, patterns: Collection[str]) -> list[str]:
     return sorted(name for name in operations if any(fnmatchcase(name, p) for p in patterns))
 
 
-def nodes_downstream_of(model: bytes, input_name: str) -> set[str]:
+def nodes_downstream_of(graph: onnx.GraphProto, input_name: str) -> set[str]:
     """The names of the nodes whose results depend on that input."""
     tainted, names = {input_name}, set()
-    for node in read_model(model).graph.node:
+    for node in graph.node:
         if tainted.intersection(node.input):
             tainted.update(node.output)
             names.add(node.name)
     return names
+
+
+def nodes_left_in_fp32(converted: bytes) -> set[str]:
+    """The names of the nodes that touch no FP16 tensor, in a model that `to_fp16` wrote."""
+    return {
+        node.name
+        for node in read_model(converted).graph.node
+        if not any(name.endswith(half_name("")) for name in (*node.input, *node.output))
+    }

@@ -1,6 +1,7 @@
 """Reading and walking ONNX graphs."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,25 +18,42 @@ MAX_ONNX_BYTES = 2**31 - 1
 _LARGEST_SHAPE_TENSOR = 1024
 
 
-def read_model(model: bytes | Path) -> onnx.ModelProto:
-    """The model with its external data and functions inside it, and a name for every node."""
+def read_outline(model: bytes | Path) -> onnx.ModelProto:
+    """The model without its external data."""
     content = model if isinstance(model, bytes) else read_bytes(model, MAX_ONNX_BYTES)
-    try:
+    with _naming_damage(model):
         result = onnx.load_from_string(content)
         if not result.graph.output:
             raise ValueError("it has no outputs")
+    return result
+
+
+def read_model(model: bytes | Path) -> onnx.ModelProto:
+    """The model with its external data and functions inside it, and a name for every node."""
+    result = read_outline(model)
+    with _naming_damage(model):
         if result.functions:
             result = onnx.inliner.inline_local_functions(result)
         if isinstance(model, Path):
             onnx.load_external_data_for_model(result, str(model.parent))
+    for index, node in enumerate(result.graph.node):
+        node.name = node.name or f"{node.op_type}_{index}"
+    return result
+
+
+@contextmanager
+def _naming_damage(model: bytes | Path) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # Protobuf's and onnx's errors share no narrower base class.
         raise InputError(
             f"{model if isinstance(model, Path) else 'This'} is not a whole ONNX model "
             f"({one_line(error, 200)}). Export it again, and keep any data file beside it."
         ) from error
-    for index, node in enumerate(result.graph.node):
-        node.name = node.name or f"{node.op_type}_{index}"
-    return result
+
+
+def is_quantised(model: Path) -> bool:
+    return any(n.op_type == "DequantizeLinear" for n in all_nodes(read_outline(model).graph))
 
 
 def serialised(model: onnx.ModelProto) -> bytes:

@@ -1,0 +1,31 @@
+"""A bundle's engines from its PyTorch network, through torch2trt's converters."""
+
+from collections.abc import Sequence
+
+from policy_trt.convert.torch2trt_route import fill_via_torch2trt
+from policy_trt.policy.bundle import Bundle
+from policy_trt.policy.engine_search import Attempt, EngineRequest
+from policy_trt.policy.engine_workshop import OnnxWorkshop
+from policy_trt.policy.network import PolicyNetwork
+from policy_trt.runtime.precision.fewest import Layer
+from policy_trt.runtime.tensorrt_builder import EngineBuilder
+from policy_trt.runtime.tensorrt_library import Typing
+from policy_trt.workflows.sources import conversion_sample
+from policy_trt.workflows.verifier import Verifier
+
+
+class Torch2trtWorkshop(OnnxWorkshop):
+    def __init__(self, bundle: Bundle, verifier: Verifier, network: PolicyNetwork) -> None:
+        super().__init__(bundle, verifier.inputs, verifier.expected, EngineRequest())
+        self._network = network
+
+    def most_fragile_first(self) -> Sequence[Layer]:
+        """None: layers are kept by their names in the ONNX file, which torch2trt does not use."""
+        return ()
+
+    def _build(self, attempt: Attempt) -> bytes:
+        spec, builder = self._bundle.spec, EngineBuilder(attempt.precision, attempt.typing)
+        is_half = attempt.precision == "fp16" and attempt.typing is Typing.GRAPH
+        network = self._network.folded(half_backbone=is_half)
+        fill_via_torch2trt(builder, network, conversion_sample(spec), list(spec.output_shapes))
+        return self._finish(builder, attempt)
