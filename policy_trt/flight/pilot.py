@@ -9,6 +9,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import Status
 from policy_trt.planning.selection import Plan
+from policy_trt.planning.trajectory import Trajectory
 from policy_trt.policy.model import Policy
 
 # Below this, a plan would last longer than any flight.
@@ -86,6 +87,10 @@ class Pilot(ABC):
     @abstractmethod
     def setpoint(self, now: float) -> Setpoint | None:
         """Call at the control rate. None means that nothing should be sent."""
+
+    def path_ahead(self, time: float) -> Trajectory | None:
+        """The rest of the plan and its stop, on a clock that read `time` at the last setpoint."""
+        return None
 
     def measurements(self) -> dict[str, float]:
         """Figures for diagnostics."""

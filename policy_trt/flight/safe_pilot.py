@@ -1,6 +1,7 @@
 """The default Pilot: flies a mission while its inputs are sound, and stops when they are not."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
 from policy_trt.planning.frames import Pose, norm, shortened
 from policy_trt.planning.selection import Plan
 from policy_trt.planning.surroundings import Surroundings
+from policy_trt.planning.trajectory import Trajectory
 from policy_trt.policy.model import Policy
 
 
@@ -155,6 +157,10 @@ class SafePilot(Pilot):
         if self._status is not STANDBY or self.settings.shadow:
             return None
         return self._reference.setpoint(self._clock.time)
+
+    def path_ahead(self, time: float) -> Trajectory:
+        path = self._reference.trajectory
+        return replace(path, start_time=path.start_time + time - self._clock.time)
 
     def take_job(self, now: float) -> Job | None:
         time, fix = self._advance(now), self._odometry.latest

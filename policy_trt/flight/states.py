@@ -33,6 +33,7 @@ class State(Enum):
     TRACKING_ERROR = "tracking_error"
     CLOCK_JUMP = "clock_jump"
     CLOCK_PAUSED = "clock_paused"
+    MODE_UNKNOWN = "mode_unknown"
     GOAL_REJECTED = "goal_rejected"
 
     @property

@@ -14,6 +14,7 @@ from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import Status
 from policy_trt.planning.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.planning.selection import Plan
+from policy_trt.planning.trajectory import Trajectory
 from policy_trt.recordings.calls import FORMAT_VERSION, Call, Choice
 from policy_trt.recordings.log_file import LogFile
 from policy_trt.recordings.log_thread import LogThread
@@ -112,6 +113,9 @@ class RecordingPilot(Pilot):
 
     def standby_setpoint(self) -> Setpoint | None:
         return self._pilot.standby_setpoint()
+
+    def path_ahead(self, time: float) -> Trajectory | None:
+        return self._pilot.path_ahead(time)
 
     def take_job(self, now: float) -> Job | None:
         job = self._pilot.take_job(now)
