@@ -1,4 +1,5 @@
-# OAK-D. Turn off the driver's stereo.i_align_depth, which narrows depth to the colour view.
+# OAK-D. Turn off the driver's stereo.i_aligned (i_align_depth in its v2), which narrows depth to
+# the colour view.
 #   depth_topic:=/oak/stereo/image_raw
 #   camera_info_topic:=/oak/stereo/camera_info
 /**:
