@@ -5,6 +5,7 @@ from typing import Literal
 
 # A `note` is advice. `unknown` means that a check which matters had too little to go on.
 Outcome = Literal["ok", "note", "unknown", "failed"]
+VISIBLE_VENV = "/usr/bin/python3 -m venv --system-site-packages"
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,7 @@ class Check:
     @property
     def passed(self) -> bool:
         return self.status in ("ok", "note")
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
