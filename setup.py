@@ -1,12 +1,31 @@
 """Package metadata. It stays in setup.py because colcon's ament_python build reads it here."""
 
+import subprocess
+import sys
 from contextlib import suppress
 from glob import glob
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
-CONVERT = ["torch>=2.5", "onnxscript>=0.2", "safetensors>=0.4"]
+# A Jetson keeps JetPack's OpenCV, the NumPy 1.x that it is built for, and NVIDIA's torch.
+JETSON = "'tegra' in platform_release"
+ELSEWHERE = "'tegra' not in platform_release"
+
+# Releases before 1.27 index past a table of processors when a power mode has cores offline, and
+# those after 1.18 then abort on import. 1.27 has no wheel for JetPack 6's Python.
+ONNX_RUNTIME = [
+    f"onnxruntime>=1.17; {ELSEWHERE}",
+    f"onnxruntime==1.18.1; {JETSON} and python_version < '3.11'",
+    f"onnxruntime>=1.27; {JETSON} and python_version >= '3.11'",
+]
+CONVERT = [
+    f"torch>=2.5; {ELSEWHERE}",
+    # torch raises setuptools, which then fails in colcon beside Ubuntu 22.04's packaging.
+    f"packaging>=24.2; {ELSEWHERE}",
+    "onnxscript>=0.2",
+    "safetensors>=0.4",
+]
 SIM = ["gymnasium>=1.0"]
 PLOT = ["matplotlib>=3.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]
@@ -21,6 +40,13 @@ KERNEL = Extension(
 )
 
 
+def is_installed(distribution: str) -> bool:
+    """Asks a new interpreter, because pip hides the installed packages from this one."""
+    program = f"import importlib.metadata as m; m.version({distribution!r})"
+    child = subprocess.run([sys.executable, "-E", "-c", program], capture_output=True)
+    return child.returncode == 0
+
+
 class BuildInTheCheckoutToo(build_ext):
     """A Python that is started in the checkout imports the package from there."""
 
@@ -32,7 +58,6 @@ class BuildInTheCheckoutToo(build_ext):
 
 setup(
     name="policy_trt",
-    version="0.1.0",
     description="Converts a YOPO drone planner to a verified TensorRT engine and flies it.",
     license="MIT",
     python_requires=">=3.10",
@@ -53,11 +78,13 @@ setup(
     ],
     install_requires=[
         "numpy>=1.21",
-        # A Jetson keeps JetPack's OpenCV, and the NumPy 1.x that it and cv_bridge are built for.
-        "numpy<2; 'tegra' in platform_release",
-        "opencv-python-headless>=4.5; 'tegra' not in platform_release",
+        f"numpy<2; {JETSON}",
+        f"opencv-python-headless>=4.5; {ELSEWHERE}",
         "onnx>=1.16",
-        "onnxruntime>=1.17",
+        # Later releases refuse JetPack 6's NumPy, and pip would download each one to learn that.
+        f"onnx<1.18; {JETSON} and python_version < '3.11'",
+        # Both builds write the same files, and pip does not know that one replaces the other.
+        *([] if is_installed("onnxruntime-gpu") else ONNX_RUNTIME),
         "pydantic>=2.7",
         "rich>=13",
         "ruamel.yaml>=0.17.21",
@@ -66,7 +93,6 @@ setup(
     ],
     extras_require={
         "convert": CONVERT,
-        "onnxruntime": ["onnxruntime>=1.17"],
         "sim": SIM,
         "plot": PLOT,
         "bags": BAGS,
@@ -75,7 +101,7 @@ setup(
         "cuda13": ["cuda-bindings>=13,<14"],
         # Flying a .tflite file needs only the interpreter; making one adds a gigabyte.
         "litert": ["ai-edge-litert>=2.1"],
-        "tflite": [*CONVERT, "litert-torch>=0.10"],
+        "tflite": [*CONVERT, f"litert-torch>=0.10; {ELSEWHERE}"],
         "all": ALL,
         "test": ["pytest>=8", "pytest-xdist", "hypothesis"],
     },

@@ -9,7 +9,6 @@ import numpy as np
 from policy_trt.errors import UnavailableError, one_line
 
 _EXTRA_OF = {
-    "onnxruntime": "onnxruntime",
     "torch": "convert",
     "onnxscript": "convert",
     "safetensors": "convert",
@@ -57,6 +56,7 @@ def remedy_for(package: str) -> str:
         return _ON_A_JETSON[package]
     elsewhere = {
         "onnx": _from_checkout(),
+        "onnxruntime": _from_checkout(),
         "cuda": _from_checkout("cuda12") + " (JetPack 6), or with cuda13 for CUDA 13",
         "cv2": f"run {_pip('opencv-python-headless')}",
         "tensorrt": f"run {_pip('tensorrt')} or {_pip('tensorrt-rtx')}",

@@ -4,5 +4,10 @@ set -eo pipefail
 source "$(dirname "$0")/environment.sh"
 install_everything
 
-policy-trt convert demo -o out/demo
-policy-trt demo out/demo --plot out/flight.png "$@"
+# Converting needs torch, which a Jetson may lack. The built-in bundle is the same policy.
+bundle=demo
+if has python torch; then
+  bundle=out/demo
+  policy-trt convert demo -o "$bundle"
+fi
+policy-trt demo "$bundle" --plot out/flight.png "$@"

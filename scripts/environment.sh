@@ -21,6 +21,8 @@ if [ ! -f "$venv/bin/pip" ]; then
   shared=()
   if has "$python" rclpy tensorrt tensorrt_rtx; then shared=(--system-site-packages); fi
   "$python" -m venv "${shared[@]}" "$venv"
+  # Ubuntu 22.04's pip would put the commands of an editable install outside the PATH.
+  "$venv/bin/python" -m pip install --quiet 'pip>=23'
 fi
 source "$venv/bin/activate"
 
@@ -43,7 +45,8 @@ install_ros() {
 }
 
 install_everything() {
-  has python torch || pip_install torch==2.13.0
+  # PyPI's torch cannot use a Jetson's GPU, and would bring another CUDA.
+  has python torch || [[ $(uname -r) == *tegra* ]] || pip_install torch==2.13.0
   # An installed ROS or OpenCV needs the NumPy that it was built for.
   local numpy=numpy
   if python -c "import numpy, sys; sys.exit(numpy.__version__ >= '2')" 2>/dev/null; then numpy='numpy<2'; fi

@@ -7,7 +7,7 @@ try:
 except ImportError as error:
     raise UnavailableError(
         f"The kernel in {__path__[0]} is not compiled for this Python. "
-        "Run `pip install -e .` in the checkout, or `colcon build` in its workspace."
+        "Run `pip install -e .` in the checkout, or `python -m colcon build` in its workspace."
     ) from error
 
 __all__ = ["kernel"]

@@ -1,16 +1,19 @@
 """The launch files, through the real `ros2 launch`, from a colcon build of this checkout."""
 
+import configparser
 import os
+import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-if not (find_spec("launch_ros") and shutil.which("ros2") and shutil.which("colcon")):
+if not (find_spec("launch_ros") and find_spec("colcon_ros") and shutil.which("ros2")):
     pytest.skip("needs ros2 launch and colcon, which PyPI's ROS lacks", allow_module_level=True)
 
 from support.ros_bench import Bench
@@ -22,27 +25,63 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workspace")
-    shutil.copytree(ROOT, folder / "src" / "policy_trt", ignore=shutil.ignore_patterns(".*", "out"))
-    subprocess.run(["colcon", "build"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    left_out = shutil.ignore_patterns(".*", "out", "build", "venv")
+    shutil.copytree(ROOT, folder / "src" / "policy_trt", ignore=left_out)
+    build = [sys.executable, "-m", "colcon", "build"]
+    subprocess.run(build, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return folder
+
+
+def ros2_launch(*arguments):
+    return ["sh", "-c", '. install/setup.sh && exec ros2 launch policy_trt "$@"', "sh", *arguments]
+
+
+@contextmanager
+def running(workspace, namespace, command):
+    with (workspace / "log.txt").open("w") as log:
+        process = subprocess.Popen(
+            [*command, f"namespace:={namespace}"],
+            cwd=workspace,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    bench = Bench(namespace)
+    try:
+        yield bench, process
+    finally:
+        bench.close()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
+        process.wait(30)
+        print((workspace / "log.txt").read_text())
 
 
 @contextmanager
 def launched(workspace, namespace, *arguments):
-    script = '. install/setup.sh && exec ros2 launch policy_trt "$@"'
-    command = ["sh", "-c", script, "sh", *arguments, f"namespace:={namespace}"]
-    with (workspace / "log.txt").open("w") as log:
-        process = subprocess.Popen(
-            command, cwd=workspace, stdout=log, stderr=log, start_new_session=True
-        )
-    bench = Bench(namespace)
-    try:
+    with running(workspace, namespace, ros2_launch(*arguments)) as (bench, _):
         yield bench
-    finally:
-        bench.close()
-        os.killpg(process.pid, signal.SIGINT)
-        process.wait(30)
-        print((workspace / "log.txt").read_text())
+
+
+def test_stopping_the_systemd_unit_brakes_the_vehicle(workspace, monkeypatch):
+    """Starts and signals the unit's processes as systemd does."""
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(ROOT / "deploy" / "policy_trt@.service")
+    service = unit["Service"]
+    assert (service["KillMode"], service["Restart"]) == ("control-group", "no")
+    *command, arguments = shlex.split(service["ExecStart"].replace("$$", "$"))
+    assert arguments == "$LAUNCH_ARGUMENTS"
+    monkeypatch.setenv("WORKSPACE", str(workspace))
+    with running(workspace, "unit", [*command, "backend:=onnx", "speed:=4"]) as (bench, process):
+        bench.until_state("ready")
+        bench.take_off()
+        bench.until(lambda: bench.speed > 2.5)
+        os.killpg(process.pid, signal.Signals[service["KillSignal"]])
+        bench.until(lambda: process.poll() is not None, timeout=int(service["TimeoutStopSec"]))
+        bench.wait(0.2)
+        assert bench.speed < 0.01
+    assert "finished cleanly" in (workspace / "log.txt").read_text()
 
 
 def test_deploy_takes_its_arguments(workspace, demo_copy):
