@@ -1,12 +1,16 @@
 """Package metadata. It stays in setup.py because colcon's ament_python build reads it here."""
 
+import re
 import subprocess
 import sys
 from contextlib import suppress
 from glob import glob
+from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
+
+(VERSION,) = re.findall(r'__version__ = "(.+)"', Path("policy_trt/__init__.py").read_text("utf-8"))
 
 # A Jetson keeps JetPack's OpenCV, the NumPy 1.x that it is built for, and NVIDIA's torch.
 JETSON = "'tegra' in platform_release"
@@ -21,7 +25,8 @@ ONNX_RUNTIME = [
 ]
 CONVERT = [
     f"torch>=2.5; {ELSEWHERE}",
-    # torch raises setuptools, which then fails in colcon beside Ubuntu 22.04's packaging.
+    # torch raises setuptools. colcon needs one before 80, and those need a recent packaging.
+    f"setuptools<80; {ELSEWHERE}",
     f"packaging>=24.2; {ELSEWHERE}",
     "onnxscript>=0.2",
     "safetensors>=0.4",
@@ -58,6 +63,7 @@ class BuildInTheCheckoutToo(build_ext):
 
 setup(
     name="policy_trt",
+    version=VERSION,
     description="Converts a YOPO drone planner to a verified TensorRT engine and flies it.",
     license="MIT",
     python_requires=">=3.10",
