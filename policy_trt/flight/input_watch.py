@@ -26,10 +26,12 @@ class InputWatch:
         self._refusal: Status | None = None
         self._refused_at = -math.inf
 
-    def read_stamp(self, time: float, now: float, stamp: float) -> Timing | Refusal:
+    def read_stamp(
+        self, time: float, now: float, stamp: float, prompt: bool = False
+    ) -> Timing | Refusal:
         """How old a new message is, or why its stamp rules it out."""
         self.received += 1
-        timing = self._stamps.read(now, stamp) if self._stamps else Timing(0.0)
+        timing = self._stamps.read(now, stamp, prompt) if self._stamps else Timing(0.0)
         if timing is Refusal.REPEATED:
             self.refuse(time, Status(self._repeated, f"{self._name} repeats the same stamp"))
         elif timing is Refusal.MISSTAMPED:

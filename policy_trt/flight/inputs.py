@@ -78,4 +78,6 @@ def odometry_from_px4(message: Any) -> Odometry:
         velocity = np.full(3, np.nan)
     stamp = (message.timestamp_sample or message.timestamp) * 1e-6
     position = swap_enu_and_ned(message.position)
-    return Odometry(stamp, position, orientation, velocity, resets=int(message.reset_counter))
+    resets = int(message.reset_counter)
+    # PX4 sends only its newest estimate, best effort, so no backlog builds up on the way.
+    return Odometry(stamp, position, orientation, velocity, resets=resets, prompt=True)

@@ -1,6 +1,7 @@
 """Getting to one goal: turn, fly, look for a way round, arrive."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _BEHIND_RAD = math.radians(115)
 _SWEEP_RAD = math.radians(85)
 _PROGRESS_M = 0.5
 _SAME_GOAL_M = 0.5
+_LAST_MOMENTS_S = 1.5
 # A way out must be longer than the stop that led to the search.
 _WAY_OUT_M = 3.0
 # One frame with nothing clear starts the brake, but is not worth announcing.
@@ -136,13 +138,15 @@ class Mission:
             # However low the yaw rate limit, a turn is not a lack of progress.
             self._progress_time += time - self._updated_at
         self._updated_at = time
-        patience = self._settings.blocked_timeout + self._reach_m / self._reference.limits.speed
+        patience = self._settings.blocked_timeout + self._reach_m / self._reference.cruise
         if self._state is not State.BLOCKED and time - self._progress_time > patience:
             self._enter(State.BLOCKED)
 
     def _steer(self, time: float, vehicle: Fix) -> None:
         reference, offset = self._reference, self._target - vehicle.position
-        off_course = wrap(bearing(offset) - vehicle.yaw) if norm(offset[:2]) > BESIDE_M else 0.0
+        # A vehicle that runs past a setpoint on the target comes back without turning round.
+        is_beside = norm(offset[:2]) <= BESIDE_M or self._is_ending(time)
+        off_course = 0.0 if is_beside else wrap(bearing(offset) - vehicle.yaw)
         target_bearing = wrap(vehicle.yaw + off_course)
 
         if self._needs_first_look:
@@ -165,6 +169,9 @@ class Mission:
             self._state = State.BRAKING
             if reference.is_at_rest(time):
                 self._start_search(target_bearing, off_course)
+
+    def _is_ending(self, time: float) -> bool:
+        return -math.inf < self._arrival_time < time + _LAST_MOMENTS_S
 
     def _set_off(self, vehicle: Fix) -> None:
         self._enter(State.FLYING)
@@ -237,6 +244,11 @@ class Mission:
         near = distance <= self._settings.arrival_distance(selector.limits.speed)
         if not near and self._ramp_end is None:
             return None
+        limits, cruise = selector.limits, self._reference.cruise
+        if cruise < limits.speed:
+            # The straight way is flown as fast as its limits allow, so they must hold it back.
+            speed = min(max(cruise, 1.05 * norm(start[1])), limits.speed)
+            selector = replace(selector, limits=replace(limits, speed=speed))
         trajectory = selector.arrival(start, self._target, time, remaining)
         if trajectory is None:
             return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from policy_trt.flight.attitude_watch import FROZEN_ATTITUDE, AttitudeWatch
 from policy_trt.flight.continuity import Break, Continuity, Heard
 from policy_trt.flight.input_watch import InputWatch
 from policy_trt.flight.settings import PilotSettings
@@ -79,6 +80,9 @@ class OdometryTrack:
         )
         self.frame_id = ""
         self.continuity, self.pace = Continuity(settings), Pace()
+        self.attitude = AttitudeWatch()
+        # An autopilot flies a vehicle that tilts. Any other source may be a simple simulation.
+        self.is_of_an_autopilot = False
         self._settings = settings
         mounting = settings.body_from_camera()
         self._mounting = np.vstack([mounting.position, mounting.rotation])
@@ -95,7 +99,12 @@ class OdometryTrack:
     @property
     def cautions(self) -> list[str]:
         """What is wrong with odometry, but no reason to stop."""
-        return [SLOW_CLOCK] if self.pace.is_slow else []
+        has_no_attitude = self.attitude.is_frozen and not self._must_tilt
+        return [SLOW_CLOCK] * self.pace.is_slow + [FROZEN_ATTITUDE] * has_no_attitude
+
+    @property
+    def _must_tilt(self) -> bool:
+        return self.is_of_an_autopilot or self.attitude.has_tilted
 
     def add(self, time: float, now: float, odometry: Odometry) -> Break | None:
         reason = why_unusable(odometry)
@@ -104,7 +113,7 @@ class OdometryTrack:
             self.watch.refuse(time, status)
             return self.distrust(time, Break(status))
         self.pace.add(now, odometry.stamp)
-        timing = self.watch.read_stamp(time, now, odometry.stamp)
+        timing = self.watch.read_stamp(time, now, odometry.stamp, odometry.prompt)
         if timing is Refusal.REPEATED:
             return None
         orientation = odometry.orientation_xyzw / norm(odometry.orientation_xyzw)
@@ -134,6 +143,9 @@ class OdometryTrack:
             self._history.popleft()
         self.frame_id = odometry.frame_id
         self.watch.accept(time)
+        self.attitude.add(time, kept)
+        if found is None and self.attitude.is_frozen and self._must_tilt:
+            found = Break(Status(State.ATTITUDE_FROZEN, FROZEN_ATTITUDE))
         return self.distrust(time, found) if found and found.fault else found
 
     def distrust(self, time: float, found: Break) -> Break:

@@ -69,6 +69,13 @@ class Pilot(ABC):
         """
 
     @abstractmethod
+    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
+        """The autopilot's own jerk limit, which holds unless `max_jerk` is set.
+
+        Call before handing control over, so that the first stop keeps it too.
+        """
+
+    @abstractmethod
     def distrust_odometry(self, now: float, reason: str) -> None:
         """Odometry is not in the autopilot's frame. Call again for as long as that lasts."""
 

@@ -18,7 +18,7 @@ def speed_warnings(policy: Policy, settings: PilotSettings, speed: float) -> lis
     if flown < speed:
         warnings.append(
             f"Speed is capped at {flown:.1f} m/s, to stop within depth_trusted_range "
-            f"({settings.depth_trusted_range:g} m) at max_acceleration."
+            f"({settings.depth_trusted_range:g} m) at max_acceleration and max_jerk."
         )
     if flown > policy.spec.training_speed:
         warnings.append(

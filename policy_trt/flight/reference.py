@@ -21,11 +21,17 @@ class Reference:
 
     def __init__(self, settings: PilotSettings) -> None:
         self.limits = settings.limits(settings.speed)
+        self.speed_cap = math.inf  # what the vehicle can keep up with
         self.trajectory = Trajectory.hold(np.zeros(3), 0.0)
         self.yaw = self.wanted_yaw = self._yaw_rate = 0.0
         self._max_yaw_rate = math.radians(settings.max_yaw_rate_deg)
         self._camera_yaw = math.radians(settings.camera_yaw_deg)
         self._time = 0.0
+
+    @property
+    def cruise(self) -> float:
+        """The speed to plan for. The limit stays, so that a faster path can ease down to this."""
+        return min(self.limits.speed, self.speed_cap)
 
     def follow(self, time: float, fix: Fix) -> None:
         """Be where the vehicle is, so that taking control causes no jump."""
@@ -33,8 +39,7 @@ class Reference:
         if speed < _HOVER_SPEED_M_S:
             self.trajectory = Trajectory.hold(position, time)
         else:
-            brake_time = self.limits.brake_time(speed)
-            self.trajectory = Trajectory.straight_stop(position, fix.velocity, time, brake_time)
+            self.trajectory = self.limits.straight_stop(position, fix.velocity, time)
         self.yaw = self.wanted_yaw = fix.yaw
         self._yaw_rate, self._time = 0.0, time
 

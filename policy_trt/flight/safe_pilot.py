@@ -1,5 +1,6 @@
 """The default Pilot: flies a mission while its inputs are sound, and stops when they are not."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
+from policy_trt.flight.tracking import Tracking
 from policy_trt.planning.frames import Pose, norm, shortened
 from policy_trt.planning.selection import Plan
 from policy_trt.planning.surroundings import Surroundings
@@ -50,11 +52,13 @@ class SafePilot(Pilot):
         self._commanding = self._has_commanded = False
         self._has_control = True
         self._interrupted_since: float | None = None
-        self._tracking_error = 0.0
+        self._tracking = Tracking(settings, self._reference)
+        self._speed, self._vehicle_jerk = settings.speed, math.inf
 
     @property
     def status(self) -> Status:
-        return self._status.noting(self._odometry.cautions)
+        slowed = self._tracking.cautions if self._mission else []
+        return self._status.noting(self._odometry.cautions + slowed)
 
     @property
     def goal(self) -> np.ndarray | None:
@@ -63,6 +67,10 @@ class SafePilot(Pilot):
     @property
     def is_moving(self) -> bool:
         return self._commanding and not self._reference.has_come_to_rest()
+
+    @property
+    def _is_paused(self) -> bool:
+        return self._reference.limits.speed < MIN_SPEED_M_S
 
     def measurements(self) -> dict[str, float]:
         time = self._clock.time
@@ -75,8 +83,9 @@ class SafePilot(Pilot):
             "odometry_refused": self._odometry.watch.refused,
             "odometry_age_s": time - self._odometry.watch.last_usable,
             "odometry_clock_pace": self._odometry.pace.share,
-            "tracking_error_m": self._tracking_error,
+            "tracking_error_m": self._tracking.error,
             "speed_limit_m_s": self._reference.limits.speed,
+            "cruise_speed_m_s": self._reference.cruise,
         }
 
     def receive_odometry(self, now: float, odometry: Odometry) -> None:
@@ -130,9 +139,16 @@ class SafePilot(Pilot):
         self._adopt_goal()
 
     def set_speed(self, now: float, speed: float) -> None:
-        time = self._advance(now)
+        self._speed = speed
+        self._apply_limits(self._advance(now))
+
+    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
+        self._vehicle_jerk = jerk
+        self._apply_limits(self._advance(now))
+
+    def _apply_limits(self, time: float) -> None:
         before = self._reference.limits.speed
-        self._reference.limits = self.settings.limits(speed)
+        self._reference.limits = self.settings.limits(self._speed, self._vehicle_jerk)
         if self._reference.limits.speed < before:
             self._reference.brake(time)
         if self._mission:
@@ -146,7 +162,8 @@ class SafePilot(Pilot):
     def set_control(self, now: float, granted: bool) -> None:
         time, fix = self._advance(now), self._odometry.latest
         self._mission = self._offered_goal = self._ending = None
-        self._requests = GoalRequests()
+        self._requests, self._odometry.is_of_an_autopilot = GoalRequests(), True
+        self._tracking.restart()
         self._has_control = self._has_commanded = granted
         self._commanding = False
         if granted and fix and not self._odometry.problem(time) and not self.settings.shadow:
@@ -172,13 +189,13 @@ class SafePilot(Pilot):
     def _work_for(
         self, time: float, fix: Fix, frame: DepthFrame, captured_at: float
     ) -> Callable[[], Findings]:
-        mission, speed = self._mission, self._reference.limits.speed
+        mission, speed = self._mission, self._reference.cruise
         return partial(
             self.worker.examine,
             frame,
             self._odometry.camera_at(captured_at),
             self._start_state(time, fix),
-            mission.aim if mission and mission.wants_plans and speed >= MIN_SPEED_M_S else None,
+            mission.aim if mission and mission.wants_plans and not self._is_paused else None,
             speed,
         )
 
@@ -192,10 +209,10 @@ class SafePilot(Pilot):
         if findings.view is None or fix is None:
             return None
         self._surroundings.update(time, findings.view)
-        if findings.proposal is None or not (self._mission and self._mission.wants_plans):
+        mission = self._mission
+        if not (findings.proposal and mission and mission.wants_plans) or self._tracking.is_braking:
             return None
-        start = self._start_state(time, fix)
-        return self._mission.consider(time, start, findings.proposal, self._guard)
+        return mission.consider(time, self._start_state(time, fix), findings.proposal, self._guard)
 
     def _on_failed_job(self, time: float, failure: Status) -> None:
         if failure.state is State.DEPTH_INVALID:
@@ -259,6 +276,7 @@ class SafePilot(Pilot):
         goal = just_inside(goal, limits)
         if self._mission is None:
             self._odometry.continuity.forget_resets()
+            self._tracking.restart()
         # A goal that creeps along must not starve the planning either.
         if self._mission is None or not self._mission.move_goal(goal):
             self._mission = Mission(
@@ -278,22 +296,16 @@ class SafePilot(Pilot):
             if odometry_problem and self._odometry.watch.problem(time):
                 self._end(odometry_problem)
             return
-        reference, vehicle = self._reference, fix.position_at(time)
-        position = reference.trajectory.state(time)[0]
-        self._tracking_error = norm(vehicle - position)
-        if self._tracking_error > self.settings.max_tracking_error:
-            if self._mission or not (self._ending and self._ending.state.is_fault):
-                reason = f"the vehicle is {self._tracking_error:.1f} m from its setpoint"
-                self._end(Status(State.TRACKING_ERROR, reason))
-            if reference.is_at_rest(time):
-                # A far setpoint would make a held vehicle lunge when it is let go.
-                reference.trajectory = reference.limits.glide(position, vehicle, time)
+        self._odometry.attitude.tell_yaw(self._reference.yaw)
+        strayed = self._tracking.update(time, fix, self._odometry.pace.share)
+        if strayed and (self._mission or not (self._ending and self._ending.state.is_fault)):
+            self._end(strayed)
 
     def _fly(self, time: float, fix: Fix, mission: Mission) -> Status:
         self._interrupted_since = None
         if not self.settings.shadow:
             self._commanding = self._has_commanded = True
-        if self._reference.limits.speed < MIN_SPEED_M_S:
+        if self._is_paused:
             mission.interrupt(time)
             return Status(State.PAUSED, "speed is zero; raise it to go on")
         mission.update(time, fix)

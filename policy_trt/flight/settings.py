@@ -1,5 +1,7 @@
 """The Pilot's settings. ROS parameters, validation and docs/parameters.md come from here."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +17,9 @@ from policy_trt.planning.perception import DepthRules
 from policy_trt.planning.surroundings import Surroundings
 
 _LAST_STRETCH_M = 3.0
+# The default of PSC_JERK_XY, to which ArduPilot's Guided mode shapes every setpoint, in m/s^3.
+GUIDED_JERK = 5.0
+_LEAST_JERK = 1.0
 
 
 def setting(
@@ -45,6 +50,14 @@ class PilotSettings(Document):
 
     max_acceleration: Real = setting(
         7.0, "The acceleration limit; three quarters of it are used to brake.", "m/s²", 0.5, 30
+    )
+    max_jerk: Real = setting(
+        0.0,
+        "The jerk that the vehicle can follow, 1 or more. Every path and stop keeps within it. "
+        f"0 takes the autopilot's: {GUIDED_JERK:g} in ArduPilot's Guided mode, and otherwise none.",
+        "m/s³",
+        0,
+        1000,
     )
     max_yaw_rate_deg: Real = setting(90.0, "The yaw rate limit.", "°/s", 5, 360)
     min_height: Real = setting(0.5, "The lowest z, in the odometry frame.", "m", -1e4, 1e4)
@@ -142,6 +155,9 @@ class PilotSettings(Document):
     max_tracking_error: Real = setting(
         1.0, "A vehicle this far from its setpoint is a fault.", "m", 0.1, 100
     )
+    slow_when_lagging: bool = setting(
+        True, "Fly slower as the vehicle's distance from its setpoint nears `max_tracking_error`."
+    )
 
     @model_validator(mode="after")
     def _check_together(self) -> "PilotSettings":
@@ -152,6 +168,8 @@ class PilotSettings(Document):
         ):
             if getattr(self, low) + 0.1 > getattr(self, high):
                 raise ValueError(f"`{high}` should be at least 0.1 m more than `{low}`")
+        if 0 < self.max_jerk < _LEAST_JERK:
+            raise ValueError(f"`max_jerk` should be at least {_LEAST_JERK:g}, or 0 for the default")
         if self.max_planning_rate * self.depth_timeout < 2:
             raise ValueError("`max_planning_rate` should allow two plans within `depth_timeout`")
         if 30 < abs(self.camera_roll_deg) < 150:
@@ -185,16 +203,14 @@ class PilotSettings(Document):
         position = np.array([self.camera_x, self.camera_y, self.camera_z])
         return Pose(position, rotation_from_euler(*angles))
 
-    def limits(self, speed: float) -> Limits:
+    def limits(self, speed: float, vehicle_jerk: float = math.inf) -> Limits:
         """The limits at `speed`, or at the most that the camera's range allows."""
-
-        def at(speed: float) -> Limits:
-            lowest = np.array([self.fence_min_x, self.fence_min_y, self.min_height])
-            highest = np.array([self.fence_max_x, self.fence_max_y, self.max_height])
-            return Limits(speed, self.max_acceleration, lowest, highest, self.depth_timeout)
-
+        lowest = np.array([self.fence_min_x, self.fence_min_y, self.min_height])
+        highest = np.array([self.fence_max_x, self.fence_max_y, self.max_height])
+        jerk = self.max_jerk or vehicle_jerk
+        limits = Limits(speed, self.max_acceleration, jerk, lowest, highest, self.depth_timeout)
         room = self.depth_trusted_range - self.guard_radius
-        return at(min(speed, at(speed).fastest_stop_within(room)) if self.guard else speed)
+        return replace(limits, speed=limits.fastest_stop_within(room)) if self.guard else limits
 
     def guard_over(self, surroundings: Surroundings) -> Guard | None:
         if not self.guard:

@@ -11,9 +11,11 @@ from policy_trt.planning.frames import clamp
 # A message that is this much younger than those before it shows that its clock was set forward.
 _LEAST_STEP_S = 0.02
 # The share of each message in the running estimates of the usual age and of the clock's error.
-_SMOOTHING = 0.05
+_SMOOTHING = 0.1
 # Stamps near 2e9 s carry this much rounding, which must not decide a step right at the limit.
 _ROUNDING_S = 1e-5
+# A source that queues nothing is taken to be this late at most, and its clock this far off.
+_PROMPT_AGE_S, _PROMPT_CLOCK_ERROR_S = 0.02, 30.0
 _PACE_SPAN_S, _PACE_SPANS = 0.25, 20
 # A clock counts as slow once it has lost this much within the spans that are kept.
 _NOTICEABLE_LOSS_S = 0.1
@@ -40,6 +42,9 @@ class StampReader:
     Time synchronisation sets a clock while its messages keep coming as before. A step towards
     the present is believed. After a step away from it, messages are taken to be as old as they
     usually were, so they still pair with those of a stream on another clock.
+
+    An age that creeps up may be a slow clock or a growing queue. It is believed, unless the
+    source is `prompt`, which rules out the queue.
     """
 
     def __init__(self, tolerance: float) -> None:
@@ -49,34 +54,37 @@ class StampReader:
         # The stamp and apparent age of the last message, if it went back in time.
         self._stray: tuple[float, float] | None = None
 
-    def read(self, now: float, stamp: float) -> Timing | Refusal:
+    def read(self, now: float, stamp: float, prompt: bool = False) -> Timing | Refusal:
         apparent_age, usual, error = now - stamp, self._usual_age, self._clock_error
+        furthest = self._tolerance + _ROUNDING_S
         age = apparent_age - error
-        went_back = stamp <= self._stamp and now >= self._now
         stepped = age < min(usual, self._age) - _LEAST_STEP_S or self._follows_stray(now, stamp)
-        if stepped:
+        if prompt and not abs(usual) <= _PROMPT_AGE_S:
+            usual, stepped = clamp(apparent_age, _PROMPT_AGE_S), True
+        if stepped or (prompt and age > furthest and stamp > self._stamp):
             error = 0.0 if abs(apparent_age) <= abs(usual) else apparent_age - usual
         elif abs(apparent_age - usual) < abs(age - usual):
             error = 0.0
         age = apparent_age - error
 
-        furthest = self._tolerance + _ROUNDING_S
-        if (went_back and not stepped) or not (abs(age) <= furthest and abs(error) <= furthest):
+        went_back = stamp <= self._stamp and now >= self._now
+        most_error = _PROMPT_CLOCK_ERROR_S if prompt else furthest
+        if (went_back and not stepped) or not (abs(age) <= furthest and abs(error) <= most_error):
             if stamp == self._stamp:
                 return Refusal.REPEATED
             if went_back or self._stray:
                 self._stray = (stamp, apparent_age)
             return Refusal.REPEATED if abs(apparent_age) <= furthest else Refusal.MISSTAMPED
 
-        if math.isnan(usual) or (stepped and not error):
-            self._usual_age = age
-        elif error:
-            # A clock that is off may be slewed back, so its error is followed.
-            error = clamp(error + _SMOOTHING * (age - usual), self._tolerance)
+        if error or prompt:
+            # The clock may drift on, or be slewed back.
+            error = clamp(error + _SMOOTHING * (age - usual), most_error)
+        elif stepped or math.isnan(usual):
+            usual = age
         else:
-            self._usual_age += _SMOOTHING * (age - usual)
-        self._now, self._stamp, self._age, self._clock_error = now, stamp, age, error
-        self._stray = None
+            usual += _SMOOTHING * (age - usual)
+        self._now, self._stamp, self._stray = now, stamp, None
+        self._age, self._usual_age, self._clock_error = age, usual, error
         return Timing(age, stepped)
 
     def _follows_stray(self, now: float, stamp: float) -> bool:
@@ -119,4 +127,4 @@ class Pace:
         if elapsed > 0:
             self.share = 1 - lost / elapsed
             # The lower bar for staying slow keeps a borderline clock from being announced often.
-            self.is_slow = lost > _NOTICEABLE_LOSS_S / (3 if self.is_slow else 1)
+            self.is_slow = bool(lost > _NOTICEABLE_LOSS_S / (3 if self.is_slow else 1))

@@ -26,6 +26,7 @@ class State(Enum):
     ODOMETRY_INVALID = "odometry_invalid"
     ODOMETRY_JUMP = "odometry_jump"
     ODOMETRY_STAMP = "odometry_stamp"
+    ATTITUDE_FROZEN = "attitude_frozen"
     FRAME_MISMATCH = "frame_mismatch"
     INFERENCE_ERROR = "inference_error"
     INFERENCE_NAN = "inference_nan"

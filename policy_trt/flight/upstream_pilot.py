@@ -112,6 +112,9 @@ class UpstreamPilot(Pilot):
     def set_control(self, now: float, granted: bool) -> None:
         raise InputError(_NO_AUTOPILOT)
 
+    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
+        """This profile keeps no limit."""
+
     def distrust_odometry(self, now: float, reason: str) -> None:
         raise InputError(_NO_AUTOPILOT)
 
@@ -121,8 +124,8 @@ class UpstreamPilot(Pilot):
     def _brake(self) -> None:
         if self._last_command is not None and not self._stopping:
             position, velocity, _ = self.reference
-            brake_time = self.settings.limits(self._speed).brake_time(norm(velocity))
-            self._trajectory = Trajectory.straight_stop(position, velocity, 0.0, brake_time)
+            limits = self.settings.limits(self._speed)
+            self._trajectory = limits.straight_stop(position, velocity, 0.0)
             self._stopping, self._plan_clock = True, 0.0
 
     def take_job(self, now: float) -> Job | None:

@@ -11,9 +11,9 @@ HORIZON_M: float
 
 _View = NewType("_View", object)
 _Vector: TypeAlias = Sequence[float] | ndarray
-# Coefficients, duration, when it brakes, and for how long.
-_Path: TypeAlias = tuple[ndarray, float, float, float]
-# Speed, acceleration, reaction time, lowest corner, highest corner.
+# Coefficients, duration, when it brakes, for how long, and the brake's longest ramp.
+_Path: TypeAlias = tuple[ndarray, float, float, float, float]
+# Speed, acceleration, jerk, brake ramp, reaction time, lowest corner, highest corner.
 _Limits: TypeAlias = ndarray
 # Radius, preferred clearance, blind radius, reaction time, and views from the newest back.
 _Guard: TypeAlias = tuple[float, float, float, float, list[_View]]

@@ -51,8 +51,8 @@ static int to_matrix(PyObject *array, void *matrix) { return copy_in(array, matr
 static int to_path(PyObject *tuple, void *result) {
     Path *path = result;
     PyObject *coefficients;
-    return PyArg_Parse(tuple, "(Oddd)", &coefficients, &path->duration, &path->brake_after,
-                       &path->brake_time) &&
+    return PyArg_Parse(tuple, "(Odddd)", &coefficients, &path->duration, &path->brake_after,
+                       &path->brake_time, &path->brake_ramp) &&
            copy_in(coefficients, path->coefficients, 18);
 }
 
@@ -63,7 +63,7 @@ static int to_report(PyObject *tuple, void *result) {
     return PyArg_Parse(tuple, "(ddddddd)", at, at + 1, at + 2, q, q + 1, q + 2, q + 3);
 }
 
-static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 9); }
+static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 11); }
 
 static int to_views(PyObject *list, void *result) {
     Views *views = result;

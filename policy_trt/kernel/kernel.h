@@ -19,7 +19,7 @@
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
-/* How long braking takes to reach full strength, and to fade out. */
+/* The least time that braking takes to reach full strength, and to fade out. */
 #define BRAKE_RAMP_S 0.25
 /* However slow the vehicle, this much of a path must be clear. */
 #define MIN_LOOKAHEAD_M 1.5
@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     double coefficients[3][6];
     double duration, brake_after, brake_time;
+    double brake_ramp; /* a brake that lasts less than two of these has shorter ones */
 } Path;
 
 void join(const State *start, const State *end, Path *path);
@@ -65,11 +66,20 @@ static inline State unbraked_state(const Path *path, double t) {
     return state;
 }
 
+static inline double ramp_of(const Path *path) {
+    return LESSER(path->brake_ramp, path->brake_time / 2);
+}
+
+/* A path's own time, how fast that passes, and the slope of that rate. */
+typedef struct {
+    double time, rate, slope;
+} Progress;
+
 /* While braking, the rate of path time falls from 1 to 0. Its slope is a trapezoid, which is a
- * sum of ramps. A brake lasts at least two ramps. */
-static inline State flown_state(const Path *path, double elapsed) {
+ * sum of ramps. */
+static inline Progress progress_at(const Path *path, double elapsed) {
     const double since = LESSER(elapsed - path->brake_after, path->brake_time);
-    const double corners[3] = {0, BRAKE_RAMP_S, path->brake_time - BRAKE_RAMP_S};
+    const double corners[3] = {0, ramp_of(path), path->brake_time - ramp_of(path)};
     double lines = 0, squares = 0, cubes = 0;
     for (int i = 0; i < 3; i++) {
         const double past = GREATER(since - corners[i], 0), line = i ? -past : past;
@@ -77,12 +87,17 @@ static inline State flown_state(const Path *path, double elapsed) {
         squares += line * past;
         cubes += line * past * past;
     }
-    const double steepness = 1 / (BRAKE_RAMP_S * corners[2]);
+    const double steepness = 1 / (corners[1] * corners[2]);
     const double time =
         LESSER(elapsed, path->brake_after + path->brake_time) - steepness * cubes * (1.0 / 6);
-    const double rate = 1 - steepness * squares / 2, slope = -steepness * lines;
+    return (Progress){LESSER(time, path->duration), 1 - steepness * squares / 2,
+                      -steepness * lines};
+}
 
-    State state = unbraked_state(path, LESSER(time, path->duration));
+static inline State flown_state(const Path *path, double elapsed) {
+    const Progress progress = progress_at(path, elapsed);
+    const double rate = progress.rate, slope = progress.slope;
+    State state = unbraked_state(path, progress.time);
     for (int axis = 0; axis < 3; axis++) {
         state.acceleration[axis] *= rate * rate;
         state.acceleration[axis] += state.velocity[axis] * slope;
@@ -94,7 +109,7 @@ static inline State flown_state(const Path *path, double elapsed) {
 /* limits.c */
 
 typedef struct {
-    double speed, acceleration, reaction_time, lowest[3], highest[3];
+    double speed, acceleration, jerk, brake_ramp, reaction_time, lowest[3], highest[3];
 } Limits;
 
 bool fit(const Limits *limits, const State *start, State end, Path *path);

@@ -1,4 +1,4 @@
-/* Fitting paths inside the limits of speed, acceleration and place, their stop included. */
+/* Fitting paths inside the limits of speed, acceleration, jerk and place, their stop included. */
 
 /* That pass would put branches into the loop over a stop's samples, which then stays scalar. */
 #pragma GCC optimize("no-tree-pre")
@@ -8,6 +8,12 @@
 /* Limits are tested at samples, and these shares leave room for what lies between them. */
 enum { SAMPLES = 20 };
 static const double SAMPLED_SPEED = 0.995, SAMPLED_ACCELERATION = 0.97, SAMPLED_PLACE_M = 0.01;
+enum { JERK_SAMPLES = 6 };
+static const double SAMPLED_JERK = 0.95;
+
+/* A brake that is too jerky is made this much longer, so many times at most. */
+enum { SOFTENINGS = 12 };
+static const double SOFTER = 1.12;
 
 static const double CRUISE_SHARE = 0.98, GENTLE_ARRIVAL_SHARE = 0.6;
 
@@ -15,8 +21,11 @@ static const double CRUISE_SHARE = 0.98, GENTLE_ARRIVAL_SHARE = 0.6;
 static const struct {
     double path, brake;
 } SLOWDOWNS[] = {
-    {1, 1}, {1.04, 1}, {1.09, 1}, {1.16, 1}, {1.26, 1}, {1.4, 1}, {1.7, 1}, {1, 1.7}, {1.26, 1.7},
+    {1, 1},   {1.04, 1}, {1.09, 1},   {1.16, 1}, {1.26, 1}, {1.4, 1},
+    {1.7, 1}, {1, 1.7},  {1.26, 1.7}, {2.1, 1},  {2.6, 1},  {3.3, 1},
 };
+/* The last of them are tried only under a jerk limit, which they meet when setting off. */
+enum { FOR_JERK_ALONE = 3 };
 
 /* From 1 to SAMPLES, as a share of a duration. They are closest where the path bends most. */
 static inline double sample(int index) {
@@ -46,7 +55,7 @@ static inline bool keeps_limits(const Limits *limits, const State *start, const 
 static inline double braking_sample(const Path *path, double first, int index) {
     const double stop = path->brake_after + path->brake_time;
     if (index > 0) return first + (stop - first) * sample(index);
-    return index ? path->brake_after + BRAKE_RAMP_S : stop - BRAKE_RAMP_S;
+    return index ? path->brake_after + ramp_of(path) : stop - ramp_of(path);
 }
 
 VECTORISED static bool stop_keeps_limits(const Limits *limits, const State *start,
@@ -64,6 +73,46 @@ VECTORISED static bool stop_keeps_limits(const Limits *limits, const State *star
     for (int i = 0; i < SAMPLES; i++)
         if (broken[i]) return false;
     return true;
+}
+
+/* Over a part of the flight in which the slope of the brake's rate changes steadily, by `bend`
+ * each second. Jerk steps from one such part to the next, so each is sampled to both its ends. */
+static bool part_keeps_jerk(const Limits *limits, const Path *path, double from, double to,
+                            double bend) {
+    for (int i = 0; i <= JERK_SAMPLES && from < to; i++) {
+        const Progress progress = progress_at(path, from + (to - from) * i / JERK_SAMPLES);
+        const double t = progress.time, rate = progress.rate;
+        const State state = unbraked_state(path, t);
+        double jerk[3];
+        for (int axis = 0; axis < 3; axis++) {
+            const double *c = path->coefficients[axis];
+            jerk[axis] = (6 * c[3] + t * (24 * c[4] + t * 60 * c[5])) * rate * rate * rate +
+                         3 * state.acceleration[axis] * rate * progress.slope +
+                         state.velocity[axis] * bend;
+        }
+        if (!no_longer_than(jerk, SAMPLED_JERK * limits->jerk)) return false;
+    }
+    return true;
+}
+
+static bool brake_keeps_jerk(const Limits *limits, const Path *path) {
+    if (limits->jerk == INFINITY) return true;
+    const double begin = path->brake_after, end = begin + path->brake_time, ramp = ramp_of(path);
+    const double bend = 1 / (ramp * (path->brake_time - ramp));
+    return part_keeps_jerk(limits, path, begin, begin + ramp, -bend) &&
+           part_keeps_jerk(limits, path, begin + ramp, end - ramp, 0) &&
+           part_keeps_jerk(limits, path, end - ramp, end, bend);
+}
+
+/* Lengthens the brake until the path keeps the jerk limit, up to its stop. */
+static bool fit_jerk(const Limits *limits, Path *path) {
+    if (limits->jerk == INFINITY) return true;
+    if (!part_keeps_jerk(limits, path, 0, LESSER(path->brake_after, path->duration), 0))
+        return false;
+    if (path->duration <= path->brake_after) return true;
+    for (int i = 0; i <= SOFTENINGS; i++, path->brake_time *= SOFTER)
+        if (brake_keeps_jerk(limits, path)) return true;
+    return false;
 }
 
 static State pulled_inside(const Limits *limits, State end) {
@@ -98,12 +147,14 @@ bool fit(const Limits *limits, const State *start, State end, Path *path) {
     double onward[3], least_cost = INFINITY;
     for (int axis = 0; axis < 3; axis++) onward[axis] = end.position[axis] - start->position[axis];
 
-    for (size_t i = 0; i < sizeof SLOWDOWNS / sizeof *SLOWDOWNS && least_cost > 0; i++) {
+    const size_t ways =
+        sizeof SLOWDOWNS / sizeof *SLOWDOWNS - (limits->jerk == INFINITY ? FOR_JERK_ALONE : 0);
+    for (size_t i = 0; i < ways && least_cost > 0; i++) {
         const double slower = SLOWDOWNS[i].path, gentler = SLOWDOWNS[i].brake;
         Path tried = {.duration = duration * slower,
                       .brake_after = limits->reaction_time,
-                      .brake_time = brake_time * gentler};
-        if (!(tried.brake_after + tried.brake_time / 2 <= tried.duration)) continue;
+                      .brake_time = brake_time * gentler,
+                      .brake_ramp = limits->brake_ramp};
         const double penalty = gentler > 1 ? limits->speed : 0, rate = 1 / slower;
         if (penalty >= least_cost) continue;
         State slowed = end;
@@ -113,7 +164,9 @@ bool fit(const Limits *limits, const State *start, State end, Path *path) {
         }
         join(start, &slowed, &tried);
         const double cost = cruise_excess(limits, &tried, onward) + penalty;
-        if (cost < least_cost && stop_keeps_limits(limits, start, &tried)) {
+        if (cost < least_cost && fit_jerk(limits, &tried) &&
+            tried.brake_after + tried.brake_time / 2 <= tried.duration &&
+            stop_keeps_limits(limits, start, &tried)) {
             least_cost = cost;
             *path = tried;
         }
@@ -133,15 +186,25 @@ static bool arrives(const Limits *limits, const State *start, const double goal[
               distance(state.position, start->position) <= farthest))
             return false;
     }
-    return stop_keeps_limits(limits, start, path);
+    /* Plan follows plan along this path, so all of it must be smooth enough. */
+    Path whole = *path, braked = *path;
+    whole.brake_after = path->duration;
+    if (!(fit_jerk(limits, &whole) && fit_jerk(limits, &braked) &&
+          stop_keeps_limits(limits, start, &braked)))
+        return false;
+    *path = braked;
+    return true;
 }
 
 /* The path that ends at rest on `goal`. `path` comes with its brake time, and with a duration
  * that is tried first if it is positive. */
 bool arrive(const Limits *limits, const State *start, const double goal[3], Path *path) {
     path->brake_after = limits->reaction_time;
+    path->brake_ramp = limits->brake_ramp;
     if (path->duration > 0 && arrives(limits, start, goal, 1, path)) return true;
-    const double quickest = 1.2 * distance(goal, start->position) / limits->speed;
+    /* No quintic that ends at rest covers the way sooner within the speed, or within the jerk. */
+    const double way = distance(goal, start->position);
+    const double quickest = GREATER(1.2 * way / limits->speed, cbrt(6 * way / limits->jerk));
     path->duration = GREATER(quickest, 2 * BRAKE_RAMP_S);
     for (int i = 0; i < 16; i++, path->duration *= 1.12)
         if (arrives(limits, start, goal, GENTLE_ARRIVAL_SHARE, path)) return true;
@@ -154,7 +217,7 @@ static bool brakes_gently(const Limits *limits, const Path *path) {
         if (!no_longer_than(state.acceleration, SAMPLED_ACCELERATION * limits->acceleration))
             return false;
     }
-    return true;
+    return brake_keeps_jerk(limits, path);
 }
 
 /* Makes `path` brake from `elapsed` on, as hard as the limits allow, if it then stops no farther

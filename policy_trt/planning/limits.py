@@ -1,4 +1,4 @@
-"""Fitting paths inside the limits of speed, acceleration and place, their stop included."""
+"""Fitting paths inside the limits of speed, acceleration, jerk and place, their stop included."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,24 +12,44 @@ from policy_trt.planning.trajectory import BRAKE_RAMP_S, Trajectory, at_rest, qu
 
 # The rest of the acceleration limit is left for turning while braking.
 _BRAKING_SHARE = 0.75
+# The rest of the jerk limit is left for the path's own changes of acceleration.
+_BRAKING_JERK_SHARE = 0.85
 
 
 @dataclass(frozen=True)
 class Limits:
     speed: float
     acceleration: float
+    jerk: float  # may be infinite
     lowest: np.ndarray  # the corners of the fence and height band
     highest: np.ndarray
     reaction_time: float  # how long a plan is flown before it brakes by itself
 
+    @cached_property
+    def brake_ramp(self) -> float:
+        """How long the brake takes to reach its full strength."""
+        deceleration = _BRAKING_SHARE * self.acceleration
+        return max(deceleration / (_BRAKING_JERK_SHARE * self.jerk), BRAKE_RAMP_S)
+
     def brake_time(self, speed: float) -> float:
-        return max(speed / (_BRAKING_SHARE * self.acceleration), BRAKE_RAMP_S) + BRAKE_RAMP_S
+        # From a low speed, the brake must fade before it has reached its full strength.
+        ramp = max(math.sqrt(speed / (_BRAKING_JERK_SHARE * self.jerk)), BRAKE_RAMP_S)
+        ramp = min(ramp, self.brake_ramp)
+        return max(speed / (_BRAKING_SHARE * self.acceleration), ramp) + ramp
 
     def fastest_stop_within(self, distance: float) -> float:
-        """The speed from which reacting and braking take `distance`."""
-        deceleration = _BRAKING_SHARE * self.acceleration
-        delay = self.reaction_time + BRAKE_RAMP_S
-        return deceleration * (math.sqrt(delay**2 + 2 * max(distance, 0) / deceleration) - delay)
+        """The speed, up to the limit, from which reacting and braking take `distance` or less."""
+
+        def fits(speed: float) -> bool:
+            # Half a ramp is spare, for the guard's samples and for speed gained before the brake.
+            delay = self.reaction_time + BRAKE_RAMP_S / 2
+            return speed * (delay + self.brake_time(speed) / 2) <= distance
+
+        slow, fast = (self.speed if fits(self.speed) else 0.0), self.speed
+        while fast - slow > 1e-12:
+            middle = (slow + fast) / 2
+            slow, fast = (middle, fast) if fits(middle) else (slow, middle)
+        return slow
 
     def contains(self, position: np.ndarray) -> bool:
         return bool(((self.lowest <= position) & (position <= self.highest)).all())
@@ -56,10 +76,20 @@ class Limits:
             target, np.minimum(self.lowest, position), np.maximum(self.highest, position)
         )
         distance, speed = norm(inside - position), min(self.speed, 1.0) or 1.0
-        # A rest-to-rest quintic peaks at 1.875 d / T and 5.78 d / T^2.
-        duration = max(1.9 * distance / speed, math.sqrt(12 * distance / self.acceleration), 0.5)
+        # A rest-to-rest quintic peaks at 1.875 d / T, 5.78 d / T^2 and 60 d / T^3.
+        duration = max(
+            1.9 * distance / speed,
+            math.sqrt(12 * distance / self.acceleration),
+            (65 * distance / self.jerk) ** (1 / 3),
+            0.5,
+        )
         coefficients = quintic(at_rest(position), at_rest(inside), duration)
-        return Trajectory(coefficients, duration, time)
+        return Trajectory(coefficients, duration, time, brake_ramp=self.brake_ramp)
+
+    def straight_stop(self, position: np.ndarray, velocity: np.ndarray, time: float) -> Trajectory:
+        coefficients, brake_time = np.zeros((3, 6)), self.brake_time(norm(velocity))
+        coefficients[:, 0], coefficients[:, 1] = position, velocity
+        return Trajectory(coefficients, brake_time, time, 0.0, brake_time, self.brake_ramp)
 
     def braked(self, trajectory: Trajectory, time: float) -> Trajectory:
         """`trajectory`, stopping as soon as the limits allow and no farther along its path."""
@@ -75,11 +105,11 @@ class Limits:
     @cached_property
     def packed(self) -> np.ndarray:
         """As the kernel takes them."""
-        scalars = [self.speed, self.acceleration, self.reaction_time]
+        scalars = [self.speed, self.acceleration, self.jerk, self.brake_ramp, self.reaction_time]
         return np.concatenate([scalars, self.lowest, self.highest], dtype=float)
 
     def trajectory(
         self, coefficients: np.ndarray, duration: float, brake_time: float, time: float
     ) -> Trajectory:
         brake_after = self.reaction_time if duration > self.reaction_time else math.inf
-        return Trajectory(coefficients, duration, time, brake_after, brake_time)
+        return Trajectory(coefficients, duration, time, brake_after, brake_time, self.brake_ramp)

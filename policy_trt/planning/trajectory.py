@@ -56,20 +56,13 @@ class Trajectory:
     start_time: float = 0.0
     brake_after: float = math.inf
     brake_time: float = 2 * BRAKE_RAMP_S
+    brake_ramp: float = BRAKE_RAMP_S  # or half of `brake_time`, if that is less
 
     @classmethod
     def hold(cls, position: np.ndarray, time: float) -> "Trajectory":
         coefficients = np.zeros((3, 6))
         coefficients[:, 0] = position
         return cls(coefficients, 0.0, time)
-
-    @classmethod
-    def straight_stop(
-        cls, position: np.ndarray, velocity: np.ndarray, time: float, brake_time: float
-    ) -> "Trajectory":
-        coefficients = np.zeros((3, 6))
-        coefficients[:, 0], coefficients[:, 1] = position, velocity
-        return cls(coefficients, brake_time, time, 0.0, brake_time)
 
     @property
     def rest_time(self) -> float:
@@ -79,9 +72,9 @@ class Trajectory:
         return self.start_time + self.brake_after + self.brake_time
 
     @property
-    def path(self) -> tuple[np.ndarray, float, float, float]:
+    def path(self) -> tuple[np.ndarray, float, float, float, float]:
         """As the kernel takes it."""
-        return self.coefficients, self.duration, self.brake_after, self.brake_time
+        return self.coefficients, self.duration, self.brake_after, self.brake_time, self.brake_ramp
 
     def state(self, time: float) -> np.ndarray:
         state = kernel.flown_state(self.path, max(time - self.start_time, 0.0), np.empty((3, 3)))

@@ -11,7 +11,13 @@ from policy_trt.flight.states import State, Status
 from policy_trt.planning.camera import Camera
 from policy_trt.planning.selection import Plan
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# For each format that can be read: the parameters that make the Pilot fly as it did then.
+# Format 2 added these, `set_vehicle_jerk`, odometry's `prompt` and further states.
+IMPLIED_PARAMETERS: dict[str, dict[str, Any]] = {
+    "1": {"max_odometry_reset": 0.0, "slow_when_lagging": False},
+    "2": {},
+}
 # The names of the MCAP metadata records that open and close a log.
 OPENING, CLOSING = "policy_trt", "policy_trt_end"
 CALLS_TOPIC, DEPTH_TOPIC = "/policy_trt/calls", "/depth/image"
@@ -98,6 +104,7 @@ _PLAIN_ARGUMENTS: dict[str, tuple[type, ...]] = {
     "receive_bad_depth": (str,),
     "distrust_odometry": (str,),
     "set_speed": (float,),
+    "set_vehicle_jerk": (float,),
     "set_control": (bool,),
     "stop": (),
     "take_job": (),

@@ -107,6 +107,10 @@ class RecordingPilot(Pilot):
         self._pilot.set_control(now, granted)
         self._record(Call("set_control", now, (granted,)))
 
+    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
+        self._pilot.set_vehicle_jerk(now, jerk)
+        self._record(Call("set_vehicle_jerk", now, (jerk,)))
+
     def distrust_odometry(self, now: float, reason: str) -> None:
         self._pilot.distrust_odometry(now, reason)
         self._record(Call("distrust_odometry", now, (reason,)))

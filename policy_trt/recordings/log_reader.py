@@ -35,14 +35,14 @@ class FlightLog:
         except Exception:  # Damage is reported by whoever reads it as a plain bag.
             return None
         version = opening.get("format_version", "")
-        if version != str(calls.FORMAT_VERSION):
+        if version not in calls.IMPLIED_PARAMETERS:
             raise InputError(
                 f"{file.path} has log format {version[:20]!r}, and this release reads "
-                f"{calls.FORMAT_VERSION}. Upgrade policy_trt."
+                f"up to {calls.FORMAT_VERSION}. Upgrade policy_trt."
             )
         try:
             mask = base64.b64decode(opening.get("depth_mask_base64", ""))
-            parameters = dict(json.loads(opening["parameters"]))
+            parameters = {**calls.IMPLIED_PARAMETERS[version], **json.loads(opening["parameters"])}
             return cls(bag, file, parameters, opening["policy_checksum"], mask)
         except _MALFORMED as error:
             raise InputError(

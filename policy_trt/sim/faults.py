@@ -29,6 +29,7 @@ class Fault:
     """
 
     passes = False  # whether the flight should go on to arrive
+    watch_s = 4.0  # long enough to stop, and to show that it stays stopped
 
     def __init__(self, expected: State = State.ARRIVED) -> None:
         self.expected = expected
@@ -147,6 +148,18 @@ class _EstimatorResets(Fault):
         )
 
 
+class _FrozenAttitude(Fault):
+    """MAVROS goes on reporting the last attitude that it heard."""
+
+    watch_s = 15.0  # It shows only once the vehicle turns or changes its speed.
+    _last: np.ndarray | None = None
+
+    def odometry(self, odometry: Odometry) -> Odometry | None:
+        if not self.active or self._last is None:
+            self._last = odometry.orientation_xyzw
+        return replace(odometry, orientation_xyzw=self._last)
+
+
 class _StampStep(Fault):
     """Odometry's clock is set, and the camera's is not."""
 
@@ -188,6 +201,7 @@ class _HungInference(Fault):
 class _SnaggedVehicle(Fault):
     """Something slows the vehicle to a halt along its course, and holds it."""
 
+    watch_s = 10.0  # The Pilot first tries a lower speed.
     _held: Setpoint | None = None
 
     def as_obeyed(self, command: Setpoint, position: np.ndarray) -> Setpoint:
@@ -256,6 +270,7 @@ FAULTS: dict[str, Callable[[], Fault]] = {
     "odometry-reset": partial(_EstimatorResets, State.ARRIVED, 1, (0.1, -0.3, 0.2), 4),
     "odometry-reset-large": partial(_EstimatorResets, State.ODOMETRY_JUMP, 1, (0, 1, 0), 30),
     "odometry-resets": partial(_EstimatorResets, State.ODOMETRY_JUMP, 3, (0, 0.2, 0), 1),
+    "attitude-frozen": partial(_FrozenAttitude, State.ATTITUDE_FROZEN),
     "inference-error": partial(_BadInference, State.INFERENCE_ERROR),
     "inference-nan": partial(_BadInference, State.INFERENCE_NAN),
     "inference-hang": partial(_HungInference, State.INFERENCE_LATE),

@@ -1,4 +1,4 @@
-"""Two vehicles that follow setpoints: one perfectly, and one as a quadrotor does."""
+"""Vehicles that follow setpoints: one perfectly, and the others as quadrotors do."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from policy_trt.flight.settings import GUIDED_JERK
 from policy_trt.flight.signals import Setpoint
 from policy_trt.planning.frames import Pose, clamp, norm, shortened, wrap
 
-VehicleKind = Literal["ideal", "realistic"]
+VehicleKind = Literal["ideal", "realistic", "sluggish", "guided"]
 
 _GRAVITY = np.array([0, 0, 9.81])
 
@@ -29,6 +30,7 @@ def attitude(thrust_direction: np.ndarray, yaw: float) -> np.ndarray:
 class Vehicle(ABC):
     camera_delay = 0.0
     has_stereo_camera = False
+    jerk_limit = math.inf  # as its autopilot's mode makes it known
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:
         self.position = position.astype(float)
@@ -64,19 +66,26 @@ class Quadrotor(Vehicle):
     _MAX_TILT_RAD, _MAX_THRUST, _MAX_YAW_RATE = math.radians(45), 2.2 * 9.81, 3.0
     _STEP_S = 0.01
 
+    @property
+    def _acceleration(self) -> np.ndarray:
+        return self._thrust - _GRAVITY - self._DRAG_PER_S * self.velocity
+
     def follow(self, setpoint: Setpoint, duration: float) -> None:
         steps = math.ceil(duration / self._STEP_S - 1e-9)
         for index in range(steps):
             # A controller carries a setpoint forward until the next one comes.
             self._step(setpoint, index * duration / steps, duration / steps)
 
-    def _step(self, setpoint: Setpoint, age: float, duration: float) -> None:
-        wanted = (
+    def _wanted_acceleration(self, setpoint: Setpoint, age: float, duration: float) -> np.ndarray:
+        wanted: np.ndarray = (
             self._POSITION_GAIN * (setpoint.position + age * setpoint.velocity - self.position)
             + self._VELOCITY_GAIN * (setpoint.velocity - self.velocity)
             + setpoint.acceleration
-            + _GRAVITY
         )
+        return wanted
+
+    def _step(self, setpoint: Setpoint, age: float, duration: float) -> None:
+        wanted = self._wanted_acceleration(setpoint, age, duration) + _GRAVITY
         wanted[2] = max(wanted[2], 1.0)
         wanted[:2] = shortened(wanted[:2], wanted[2] * math.tan(self._MAX_TILT_RAD))
 
@@ -87,11 +96,61 @@ class Quadrotor(Vehicle):
         wanted_force = min(max(float(wanted @ axis), 1.0), self._MAX_THRUST)
         self._thrust = axis * (force + (wanted_force - force) * duration / self._THRUST_LAG_S)
 
-        acceleration = self._thrust - _GRAVITY - self._DRAG_PER_S * self.velocity
+        acceleration = self._acceleration
         self.position = self.position + (self.velocity + acceleration * duration / 2) * duration
         self.velocity = self.velocity + acceleration * duration
         yaw_rate = clamp(wrap(setpoint.yaw - self.yaw) / self._YAW_LAG_S, self._MAX_YAW_RATE)
         self.yaw = wrap(self.yaw + yaw_rate * duration)
 
 
-VEHICLES: dict[VehicleKind, type[Vehicle]] = {"ideal": IdealVehicle, "realistic": Quadrotor}
+class SluggishQuadrotor(Quadrotor):
+    """PX4's default gains on an airframe with as much drag as PX4's built-in simulator has.
+
+    Only the controller's integral makes up for the drag. So the vehicle falls behind as it sets
+    off, and runs past its setpoint as it stops.
+    """
+
+    _DRAG_PER_S, _ATTITUDE_LAG_S = 1.0, 0.15
+    # For each axis: on the position's error; and on the velocity's, its integral and its rate.
+    _GAINS = np.array([(0.95, 0.95, 1.0), (1.8, 1.8, 4.0), (0.4, 0.4, 2.0), (0.2, 0.2, 0.0)])
+
+    def __init__(self, position: np.ndarray, yaw: float) -> None:
+        super().__init__(position, yaw)
+        self._integral = np.zeros(3)
+
+    def _wanted_acceleration(self, setpoint: Setpoint, age: float, duration: float) -> np.ndarray:
+        on_position, on_velocity, on_integral, on_rate = self._GAINS
+        offset = setpoint.position + age * setpoint.velocity - self.position
+        error = setpoint.velocity + on_position * offset - self.velocity
+        self._integral += on_integral * error * duration
+        wanted: np.ndarray = setpoint.acceleration + on_velocity * error + self._integral
+        return wanted - on_rate * self._acceleration
+
+
+class GuidedQuadrotor(Quadrotor):
+    """Follows a target of its own, which chases the setpoints within a jerk limit."""
+
+    jerk_limit = GUIDED_JERK
+    _CHASE_POSITION_GAIN, _CHASE_VELOCITY_GAIN = 1.0, 2.0
+
+    def __init__(self, position: np.ndarray, yaw: float) -> None:
+        super().__init__(position, yaw)
+        self._target = Setpoint(self.position, np.zeros(3), np.zeros(3), yaw, 0.0)
+
+    def _wanted_acceleration(self, setpoint: Setpoint, age: float, duration: float) -> np.ndarray:
+        target = self._target
+        offset = setpoint.position + age * setpoint.velocity - target.position
+        error = setpoint.velocity + self._CHASE_POSITION_GAIN * offset - target.velocity
+        change = setpoint.acceleration + self._CHASE_VELOCITY_GAIN * error - target.acceleration
+        acceleration = target.acceleration + shortened(change, self.jerk_limit * duration)
+        velocity = target.velocity + acceleration * duration
+        self._target = Setpoint(target.position + velocity * duration, velocity, acceleration, 0, 0)
+        return super()._wanted_acceleration(self._target, -duration, duration)
+
+
+VEHICLES: dict[VehicleKind, type[Vehicle]] = {
+    "ideal": IdealVehicle,
+    "realistic": Quadrotor,
+    "sluggish": SluggishQuadrotor,
+    "guided": GuidedQuadrotor,
+}

@@ -22,8 +22,8 @@ from policy_trt.sim.world import World
 Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 
 FRAME_ID = "odom"
-# Long enough to stop, and to show that it stays stopped.
-_WATCH_AFTER_FAULT_S = 4.0
+# A short hop is mostly turning and starting, which the usual allowance leaves no time for.
+_LEAST_ALLOWANCE_S = 15.0
 _WATCH_BLOCKED_S = 2.0
 
 
@@ -55,6 +55,8 @@ class Flight:
         self.pilot, self.env = pilot, env
         self.fault = fault or Fault()
         self.observation, info = env.reset(seed=seed)
+        if math.isfinite(env.vehicle.jerk_limit):
+            pilot.set_vehicle_jerk(self.fault.clock(self.time), env.vehicle.jerk_limit)
         self.clearance: float = info["clearance"]
         self.collided = False
         self._depth_stamp = math.nan
@@ -139,11 +141,7 @@ def fly_episode(
     pilot.set_goal(0.0, world.goal, FRAME_ID)
 
     whole_distance = norm(world.goal - world.start)
-    cruise = (
-        settings.speed if settings.profile == "upstream" else settings.limits(settings.speed).speed
-    )
-    # A short hop is mostly turning and starting, which the usual allowance leaves no time for.
-    deadline = max(3 * whole_distance / cruise, 15.0)
+    reach = 0.0  # how far the speed that was planned for would have led
     fault_after = np.random.default_rng(seed).uniform(0.2, 0.6) * whole_distance
     path, commands, non_finite = [], [], 0
     statuses: list[tuple[float, Status]] = []
@@ -153,6 +151,8 @@ def fly_episode(
         time, command = flight.time, flight.step()
         position, status = env.vehicle.position, pilot.status
         distance, speed = norm(world.goal - position), norm(env.vehicle.velocity)
+        planned_speed = pilot.measurements().get("cruise_speed_m_s", settings.speed)
+        reach += planned_speed * settings.control_period
         path.append(position)
         commands.append(command.as_vector() if command else np.full(11, np.nan))
         non_finite += command is not None and not np.isfinite(commands[-1]).all()
@@ -163,7 +163,9 @@ def fly_episode(
             reached_radius = flight.time
         if fault and fault.began is None:
             covered = whole_distance - distance
-            if covered > fault_after and (speed > 0.9 * cruise or covered > 0.8 * whole_distance):
+            if covered > fault_after and (
+                speed > 0.9 * planned_speed or covered > 0.8 * whole_distance
+            ):
                 fault.began = flight.time
 
         if flight.collided:
@@ -171,12 +173,12 @@ def fly_episode(
         elif status.state is State.ARRIVED:
             outcome = "arrived"
         elif fault and fault.began is not None and not fault.passes:
-            outcome = "stopped" if time > fault.began + _WATCH_AFTER_FAULT_S else None
+            outcome = "stopped" if time > fault.began + fault.watch_s else None
         elif status.state is State.BLOCKED and time > statuses[-1][0] + _WATCH_BLOCKED_S:
             outcome = "blocked"
         elif status.state.is_fault and pilot.goal is None and not pilot.is_moving:
             outcome = "stopped"
-        elif time > deadline:
+        elif time > _LEAST_ALLOWANCE_S and reach > 3 * whole_distance:
             outcome = "blocked" if status.state is State.BLOCKED else "timed_out"
     return Episode(
         outcome,

@@ -14,13 +14,14 @@ from policy_trt.sim.faults import FAULTS
 LEVEL = np.array([0.0, 0, 0, 1])
 # While the clock stands still, odometry repeats its stamp.
 DISTRUSTED = (
+    "attitude-frozen",
     "clock-pause",
     "odometry-late",
     "odometry-nan",
     "odometry-zero-quaternion",
     "odometry-stamp",
 )
-NOTICED_AFTER_S = {"odometry-resets": 0.6}
+NOTICED_AFTER_S = {"odometry-resets": 0.6, "attitude-frozen": 1}
 
 
 def at_speed(policy, name, **options):

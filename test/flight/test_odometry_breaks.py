@@ -198,6 +198,24 @@ def test_a_clock_that_drifts_and_is_set_again_and_again_stops_nothing(demo_polic
     assert_sound(trip.commands, trip.settings)
 
 
+@given(seeds, st.floats(0.7, 1), st.integers(0, 1200))
+def test_px4s_messages_count_as_fresh_however_far_its_clock_has_drifted(seed, pace, first):
+    """As PX4's simulator sends them: it falls behind, and is set right every 14 s."""
+    rng, reader, queued = np.random.default_rng(seed), StampReader(0.5), StampReader(0.5)
+    refusals, ages = 0, []
+    for tick in range(first, first + 1600):
+        sent = tick / 100
+        drift = (1 - pace) * (sent % 14)
+        now, stamp = EPOCH + sent + rng.uniform(0, 0.008), EPOCH + sent - drift
+        timing = reader.read(now, stamp if tick % 1400 else sent, prompt=True)
+        refusals += isinstance(timing, Refusal)
+        ages.append(0 if isinstance(timing, Refusal) else timing.age)
+        # From any other source, that would be a queue that grows.
+        assert isinstance(queued.read(now, stamp), Refusal) or drift < 0.51
+    assert refusals <= 2
+    assert np.abs(ages).max() < 0.07
+
+
 @pytest.mark.parametrize("step", [-4200, -0.9, 0.9])
 def test_stamps_that_leave_and_come_back_stop_the_flight_but_move_no_setpoint(demo_policy, step):
     class AndLagging(Restamped):

@@ -65,6 +65,12 @@ def test_the_vehicles_radius_decides_a_gap(scene):
     assert scene(vehicle_radius=0.5).see(gap).choice() is None
 
 
+def test_the_lower_the_jerk_limit_the_farther_it_must_be_clear(scene):
+    wall = picture(walls=[(4.2, -9, 4.2, 9)])
+    assert scene().see(wall).choice() == scene(max_jerk=5).see(picture()).choice() == 0
+    assert scene(max_jerk=5).see(wall).choice() is None
+
+
 def test_the_faster_the_farther_it_must_be_clear(scene):
     wall = picture(walls=[(2.6, -9, 2.6, 9)])
     assert scene().see(wall).choice(speed=1) == 0

@@ -30,10 +30,10 @@ def test_a_quintic_joins_its_two_states(start, end, duration):
         assert_allclose(values.T, [start[order], end[order]], atol=1e-7)
 
 
-@given(states, states, st.floats(0, 0.5), st.floats(0.5, 2))
-def test_a_brake_is_smooth_and_ends_at_rest_on_its_path(start, end, brake_after, brake_time):
+@given(states, states, st.floats(0, 0.5), st.floats(0.5, 2), st.floats(0.25, 2))
+def test_a_brake_is_smooth_and_ends_at_rest_on_its_path(start, end, brake_after, brake_time, ramp):
     path = Trajectory(quintic(start, end, 2.0), 2.0, start_time=7.0)
-    braked = Trajectory(path.coefficients, 2.0, 7.0, brake_after, brake_time)
+    braked = Trajectory(path.coefficients, 2.0, 7.0, brake_after, brake_time, ramp)
     times = np.linspace(7, 10, 6001)
     flown = states_of(braked, times)
     for order in (0, 1):
@@ -60,6 +60,37 @@ def test_fitted_paths_keep_the_limits_whenever_they_brake(seed, speed, accelerat
         assert np.linalg.norm(velocity, axis=0).max() <= limits.speed
         assert np.linalg.norm(change, axis=0).max() <= acceleration
         assert all(map(limits.contains, position.T))
+
+
+def top_jerk(trajectory):
+    times = np.linspace(0, trajectory.rest_time + 0.01, 600)
+    return np.linalg.norm(np.diff(states_of(trajectory, times)[2]) / np.diff(times), axis=0).max()
+
+
+@given(st.integers(0, 10_000), st.floats(0.5, 7), st.floats(1, 40), st.floats(0, 0.25))
+def test_paths_keep_the_jerk_limit_and_stop_no_later_whenever_they_brake(
+    seed, speed, jerk, brake_at
+):
+    rng, limits = np.random.default_rng(seed), PilotSettings(max_jerk=jerk).limits(speed)
+    start = np.array([(0, 0, 2), (rng.uniform(0, 0.9 * limits.speed), 0, 0), rng.normal(0, 0.3, 3)])
+    ends = rng.normal([(8, 0, 2), (limits.speed, 0, 0), (0, 0, 0)], [[1], [0.3], [0.3]], (3, 3, 3))
+    paths = [fit(limits, start, end, 10 / limits.speed) for end in ends]
+    paths.append(limits.arrival(start, start[0] + rng.uniform((1, -1, -1), (7, 1, 1)), 0, 0))
+    paths += [limits.straight_stop(*start[:2], 0), limits.glide(start[0], ends[0, 0] / 4, 0)]
+    for path in filter(None, paths):
+        braked = limits.braked(path, brake_at)
+        assert max(top_jerk(path), top_jerk(braked)) <= jerk
+        # The guard has checked the path up to here, in the path's own time.
+        assert braked.brake_after + braked.brake_time / 2 <= path.brake_after + path.brake_time / 2
+
+
+@given(st.floats(1, 100), st.floats(0.5, 30), st.floats(2, 20))
+def test_the_speed_is_capped_so_that_the_stop_fits_the_cameras_range(jerk, acceleration, seen):
+    settings = PilotSettings(max_jerk=jerk, max_acceleration=acceleration, depth_trusted_range=seen)
+    limits = settings.limits(30)
+    stop = limits.straight_stop(np.zeros(3), np.array([limits.speed, 0, 0]), 0)
+    way = limits.speed * settings.depth_timeout + stop.state(stop.rest_time)[0, 0]
+    assert 0.7 < way / (seen - settings.guard_radius) < 1
 
 
 @given(angles, angles, angles)

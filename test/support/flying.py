@@ -67,6 +67,11 @@ class Trip:
         return self
 
 
+def jerks(commands, settings):
+    changes = np.diff(np.array(commands)[:, 6:9], axis=0)
+    return np.linalg.norm(changes, axis=1) * settings.control_rate
+
+
 def assert_sound(commands, settings, top_speed=None):
     """Consecutive commands are finite, continuous and within the limits."""
     commands, period = np.array(commands), settings.control_period
@@ -79,6 +84,7 @@ def assert_sound(commands, settings, top_speed=None):
     assert mismatch(position, velocity) < 1e-4
     assert mismatch(velocity, acceleration) < 5e-3
     assert np.abs(np.diff(acceleration, axis=0)).max(initial=0) < 80 * period
+    assert not settings.max_jerk or jerks(commands, settings).max() <= settings.max_jerk
     assert np.linalg.norm(velocity, axis=1).max() <= (top_speed or settings.speed)
     assert np.linalg.norm(acceleration, axis=1).max() <= settings.max_acceleration
     max_yaw_rate = np.radians(settings.max_yaw_rate_deg) + 1e-9

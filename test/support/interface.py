@@ -21,7 +21,7 @@ _CALLED = (
     *("load", "load_policy", "make_pilot"),
     *("Camera", "DepthFrame", "Odometry", "Setpoint", "TensorSpec"),
 )
-_PRIVATE_ARGUMENTS = ("self", "meanwhile", "resets")
+_PRIVATE_ARGUMENTS = ("self", "meanwhile", "resets", "prompt")
 
 
 def _arguments(name, function):

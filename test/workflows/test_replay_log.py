@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,7 @@ def log_path(demo_policy, tmp_path_factory):
         "odometry-nan",
         "odometry-zero-quaternion",
         "odometry-jump",
+        "odometry-reset-large",
         "inference-error",
         "inference-hang",
         "clock-jump-back",
@@ -122,7 +125,29 @@ def test_a_goal_for_a_log_and_a_newer_log_are_refused(
     cli, log_path, demo_policy, tmp_path, monkeypatch
 ):
     assert "own inputs" in cli("replay", "demo", log_path, "--goal", 1, 2, 3, status=2)["error"]
-    monkeypatch.setattr(flight_log, "FORMAT_VERSION", 2)
+    monkeypatch.setattr(flight_log, "FORMAT_VERSION", 3)
     pilot = logged_trip(demo_policy, tmp_path).pilot
     pilot.close()
     assert "Upgrade" in cli("replay", "demo", pilot.path, status=2)["error"]
+
+
+def test_the_autopilots_jerk_limit_a_reset_and_slowing_are_recomputed(demo_policy, tmp_path):
+    fault = FAULTS["odometry-reset"]()
+    trip = logged_trip(demo_policy, tmp_path, fault=fault, vehicle="sluggish")
+    trip.pilot.set_vehicle_jerk(0, 5)
+    fault.began = 0.5
+    assert "slower" in trip.go().fly(1.5).pilot.status.reason
+    trip.pilot.stop(trip.now)
+    assert_recomputed_exactly(trip.fly(0.5), demo_policy)
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"), [("format_1", "odometry_jump"), ("format_2", "stopped")]
+)
+def test_a_stored_log_is_recomputed_as_it_was_flown(name, ending, cli):
+    """Each is of the demo, on a vehicle that lags, through a small reset of the estimator."""
+    log = Path(__file__).parents[1] / "data" / "logs" / f"{name}.mcap"
+    result = cli("replay", "demo", log, "--backend", "onnx")
+    assert result["flown"]["final_state"] == result["final_state"] == ending
+    assert result["flown"]["setpoints"] == result["setpoints"] > 40
+    assert result["difference"]["position_m"] < 1e-3
