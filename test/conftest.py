@@ -11,6 +11,7 @@ from policy_trt.planning.threads import use_one_thread
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.policy.loading import load_policy
 from policy_trt.ros.processes import keep_dds_on_this_host
+from policy_trt.runtime.kernel_cache import user_cache
 
 keep_dds_on_this_host()
 # Tests run one to a core.
@@ -35,7 +36,11 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_engine_cache(tmp_path_factory):
+    kernels = user_cache() / "kernels"
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    # Without this machine's kernel timings, each engine would take TensorRT minutes to build.
+    if kernels.is_dir():
+        shutil.copytree(kernels, user_cache() / "kernels")
 
 
 @pytest.fixture(scope="session")

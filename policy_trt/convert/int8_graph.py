@@ -157,12 +157,15 @@ class _Writer:
             self._graph.node.append(node)
             return
 
+        # TensorRT 8.6 takes a dequantised kernel for 1x1 unless its shape is stated.
+        if all(attribute.name != "kernel_shape" for attribute in node.attribute):
+            node.attribute.append(helper.make_attribute("kernel_shape", weights.shape[2:]))
         result_step, result_middle = seen[layer.result_like].steps(shifts)
         if layer.bias is not None:
             kernel = weights * scales.reshape(-1, *[1] * len(others))
             bias = layer.bias + middle * kernel.sum(others) - result_middle
             bias += _mean_response(layer.weights - kernel, seen[layer.node.input[0]].channel_means)
-            node.input[2:] = [self._store(f"{result}::bias", bias.astype(np.float32))]
+            node.input[2:] = [self._store(f"{result}::shifted_bias", bias.astype(np.float32))]
         node.output[0] = f"{result}::exact"
         self._graph.node.append(node)
         rounded = self._rounded(

@@ -87,7 +87,7 @@ class EngineSearch:
         if chosen is None:
             remedy = "Convert the checkpoint again, or choose another backend."
             if precision != "fp32" and is_held:
-                remedy = f"{precision.upper()} was asked for by name: try --precision fp32."
+                remedy = f"{precision.upper()} was asked for by name: try another --precision."
             raise CheckError(
                 f"No engine passes the reference cases: {'; '.join(self._setbacks)}. {remedy}"
             )

@@ -20,6 +20,8 @@ from policy_trt.policy.engine_search import (
 )
 from policy_trt.policy.half_policy import HalfPolicy
 from policy_trt.policy.model import Inputs, Policy
+from policy_trt.runtime import cuda
+from policy_trt.runtime.kernel_cache import KernelCache
 from policy_trt.runtime.precision.fewest import Layer
 from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
 from policy_trt.runtime.precision.network import network_of
@@ -46,7 +48,7 @@ class OnnxWorkshop(Workshop):
         self._model = bundle.read(onnx_name("int8" if self._precision == "int8" else "fp32"))
         # A damaged file or a mistyped layer is the user's to mend, and no reason to try FP32.
         self._kept = self._half.kept if self._precision == "fp16" else []
-        self._timings, self._errors = b"", np.zeros(len(inputs))
+        self._errors = np.zeros(len(inputs))
         self.typings = tensorrt().typings
 
     def _require_possible(self) -> None:
@@ -78,7 +80,7 @@ class OnnxWorkshop(Workshop):
         return EngineSearch(self).run(self._precision, is_held or self._precision != "fp16")
 
     def try_out(self, attempt: Attempt) -> Trial:
-        log.info("Building an engine in %s with %s", attempt, tensorrt().name)
+        log.info("%s is building an engine in %s", tensorrt().name, attempt)
         spec, plan = self._bundle.spec, b""
         try:
             plan = self._build(attempt)
@@ -115,8 +117,12 @@ class OnnxWorkshop(Workshop):
         builder.tune_for_a_policy()
         if attempt.mended or self._request.keep_fp32:
             builder.make_fp32_layers_exact()
-        # Timing kernels is most of a build, and each attempt shares most of them with the last.
-        builder.use_timing_cache(self._timings)
+        if tensorrt().is_rtx:
+            return builder.build()
+        # Timing kernels is most of a build. Attempts, and retrained policies, share the timings.
+        timings = KernelCache(b"timings", f"{tensorrt().name} on {cuda.gpu_name()}")
+        if not builder.use_timing_cache(timings.load()):
+            builder.use_timing_cache(b"")
         plan = builder.build()
-        self._timings = builder.timing_cache()
+        timings.store(builder.timing_cache())
         return plan

@@ -1,4 +1,6 @@
-"""The kernels that TensorRT-RTX compiles when an engine is loaded, kept for the next start.
+"""What TensorRT learns about kernels, kept for next time.
+
+TensorRT-RTX compiles them when an engine is loaded, and TensorRT proper times them in each build.
 
 The cache only saves time, so nothing that is wrong with it is an error.
 """
@@ -27,10 +29,10 @@ def with_checksum(content: bytes) -> bytes:
 
 
 class KernelCache:
-    """For one engine on one `platform`: a TensorRT release, a GPU and a driver."""
+    """For one `subject`, such as an engine, on one `platform`: a TensorRT release and a GPU."""
 
-    def __init__(self, plan: bytes, platform: str) -> None:
-        key = sha256(f"{sha256(plan)} {platform}".encode())[:32]
+    def __init__(self, subject: bytes, platform: str) -> None:
+        key = sha256(f"{sha256(subject)} {platform}".encode())[:32]
         self.path = user_cache() / "kernels" / f"{key}.cache"
         self._stored = b""
 
@@ -44,7 +46,7 @@ class KernelCache:
             log.warning("The kernel cache cannot be read, so this start is slower: %s.", error)
             return b""
         if content != with_checksum(content[_DIGEST_BYTES:]):
-            log.warning("%s is damaged, so the kernels are compiled again.", self.path)
+            log.warning("%s is damaged, so this start is slower.", self.path)
             return b""
         self._stored = content[_DIGEST_BYTES:]
         return self._stored

@@ -77,10 +77,16 @@ class EngineBuilder:
         # The parser owns the weights until the build is done.
         self._parser = parser = self._library.api.OnnxParser(self.network, self._library.logger)
         self._library.take_errors()
-        if isinstance(model, bytes):
-            parsed = parser.parse(model)
-        else:
-            parsed = parser.parse_from_file(str(model))
+        try:
+            if isinstance(model, bytes):
+                parsed = parser.parse(model)
+            else:
+                parsed = parser.parse_from_file(str(model))
+        except RuntimeError as error:
+            raise CheckError(
+                f"{self._library.name} stopped reading the ONNX model: {one_line(error)}. "
+                "Install any library that this names, or else export the model again."
+            ) from error
         errors = [parser.get_error(index) for index in range(parser.num_errors)]
         reasons = "; ".join(dict.fromkeys(map(_describe, errors)))
         if not parsed and any(error.node() >= 0 for error in errors):

@@ -48,12 +48,13 @@ class FixedExecution:
         try:
             self._in = _Block(stream, engine.inputs, self._context, _LARGEST_MAPPED_INPUT)
             self._out = _Block(stream, engine.outputs, self._context, _LARGEST_MAPPED_OUTPUT)
-            self._start = self._record()
+            graph = self._record()
+            self.has_graph, self._start = bool(graph), graph or self._start_without_graph
         except BaseException:
             self.close()
             raise
 
-    def _record(self) -> Callable[[], None]:
+    def _record(self) -> Callable[[], None] | None:
         # The first run allocates and compiles, which a capture does not allow.
         self._start_without_graph()
         self._stream.wait()
@@ -61,7 +62,7 @@ class FixedExecution:
             return self._stream.capture(self._enqueue)
         except CheckError as error:
             log.warning("No CUDA graph, so each run will be slower: %s", error)
-            return self._start_without_graph
+            return None
 
     def _enqueue(self) -> None:
         if not self._in.mapped:

@@ -42,6 +42,8 @@ class TensorRtRunner(Runner):
         else:
             self._fixed = FixedExecution(engine, self._stream)
             self._releases.callback(self._fixed.close)
+            if self._fixed.has_graph:
+                self.description += " as a CUDA graph"
         engine.save_kernels()
 
     def _open_flexible(self) -> FlexibleExecution:
@@ -71,8 +73,8 @@ class TensorRtRunner(Runner):
 
     def replay(self) -> None:
         """Replay the graph on the last inputs and wait: the floor for benchmarks."""
-        if self._fixed is None:
-            raise InputError("Only an open engine of fixed shapes has a graph to replay.")
+        if self._fixed is None or not self._fixed.has_graph:
+            raise InputError("Only an open engine that runs as a CUDA graph has one to replay.")
         self._fixed.replay()
 
     def close(self) -> None:

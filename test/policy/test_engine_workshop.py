@@ -22,7 +22,9 @@ GEOMETRY = ("--config", DEMO_FOLDER / "checkpoint.yaml", "--generation", 2)
 def convert(cli, tmp_path):
     def run(*flags, gain=1):
         model = graphs.small_policy(tmp_path / "m.onnx", gain)
-        cli("convert", model, *GEOMETRY, "-o", tmp_path / "bundle", "--target", "onnx", *flags)
+        # Its first layer sums 1,024 values, which some engines do in FP16.
+        loose = ("--target", "onnx", "--tolerance", 0.3)
+        cli("convert", model, *GEOMETRY, "-o", tmp_path / "bundle", *loose, *flags)
         return Bundle.open(tmp_path / "bundle")
 
     return run
@@ -37,7 +39,7 @@ def changed(bundle, **changes):
 @pytest.mark.usefixtures("few_frames")
 def test_build_takes_a_precision_layers_and_a_workspace(convert, cli):
     folder = convert().folder
-    flags = ("--keep-fp32", "/mixed*", "--workspace-size", 0.25)
+    flags = ("--keep-fp32", "/wide", "--workspace-size", 0.25)
     assert cli("build", folder, *flags)["engine"]["precision"] == "fp16"
     result = cli("build", folder, "--precision", "fp32")
     assert (

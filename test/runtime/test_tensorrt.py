@@ -44,6 +44,7 @@ def test_it_runs_as_a_graph_from_any_thread(plan, caplog):
     with Policy(DEMO.spec, TensorRtRunner(plan)) as policy, ThreadPoolExecutor(1) as pool:
         pool.submit(assert_flies_as_the_demo, policy).result()
     assert "No CUDA graph" not in caplog.text
+    assert policy.runner.description.endswith("as a CUDA graph")
     with pytest.raises(InputError, match="closed"):
         assert_flies_as_the_demo(policy)
 
@@ -54,6 +55,8 @@ def test_a_failed_capture_falls_back_to_enqueueing(plan, monkeypatch, caplog):
     monkeypatch.setattr(cuda.Stream, "capture", lambda stream, _: capture(stream, stream.wait))
     with Policy(DEMO.spec, TensorRtRunner(plan)) as policy:
         assert_flies_as_the_demo(policy)
+        with pytest.raises(InputError, match="one to replay"):
+            policy.runner.replay()
     assert "No CUDA graph" in caplog.text
 
 

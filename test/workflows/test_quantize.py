@@ -87,6 +87,8 @@ def test_the_graph_is_close_to_fp32_and_keeps_to_tensorrts_rules(quantize, model
             assert (scale > 0).all()
             assert not zero.any()
         if node.op_type in ("Conv", "Gemm", "MatMul"):
+            stated = [attribute.name for attribute in node.attribute]
+            assert ("kernel_shape" in stated) == (node.op_type == "Conv")
             fed, weights = makers[node.input[0]], makers[node.input[1]]
             assert fed.op_type == weights.op_type == "DequantizeLinear"
             assert makers[fed.input[0]].input[1:] == fed.input[1:]
@@ -95,6 +97,13 @@ def test_the_graph_is_close_to_fp32_and_keeps_to_tensorrts_rules(quantize, model
             assert (steps.dtype, axis) == (np.int8, node.op_type == "MatMul")
             assert stored[weights.input[1]].shape == (steps.shape[axis],)
             assert all(stored[bias].dtype == np.float32 for bias in node.input[2:])
+
+
+def test_a_folded_normalisation_leaves_no_tensor_named_twice(cli, inputs, tmp_path):
+    model, output = graphs.classifier(tmp_path / "m.onnx"), tmp_path / "int8.onnx"
+    cli("quantize", model, "--calibration", inputs, "-o", output, "--rtol", 1)
+    names = [tensor.name for tensor in onnx.load(output).graph.initializer]
+    assert len(set(names)) == len(names)
 
 
 @needs.builder

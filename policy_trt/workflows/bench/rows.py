@@ -130,4 +130,6 @@ Rows = PolicyRows | ModelRows
 def _floor(runner: Runner) -> Subject:
     if not isinstance(runner, TensorRtRunner):
         raise UnavailableError("Only an engine has a graph to replay.")
+    # An engine that has no graph is refused here, and not in the middle of the timing.
+    runner.replay()
     return Call(FLOOR, runner.description, runner.replay, [()])
