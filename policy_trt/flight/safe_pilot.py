@@ -11,7 +11,12 @@ from policy_trt.flight.clock import FlightClock
 from policy_trt.flight.continuity import Break
 from policy_trt.flight.depth_intake import DepthIntake
 from policy_trt.flight.goal_requests import GoalRequests, noting_the_repeats
-from policy_trt.flight.goals import just_inside, why_goal_is_out_of_bounds, why_goal_is_unusable
+from policy_trt.flight.goals import (
+    flatten,
+    just_inside,
+    why_goal_is_out_of_bounds,
+    why_goal_is_unusable,
+)
 from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.mission import Mission
 from policy_trt.flight.odometry_track import Fix, OdometryTrack
@@ -44,6 +49,7 @@ class SafePilot(Pilot):
         self._reference = Reference(settings)
         # A goal waits here until there is odometry to check it against.
         self._offered_goal: tuple[np.ndarray, str] | None = None
+        self._goal_cautions: list[str] = []
         self._requests = GoalRequests()
         self._mission: Mission | None = None
         # Why the last mission ended. It is reported until the next goal.
@@ -57,8 +63,8 @@ class SafePilot(Pilot):
 
     @property
     def status(self) -> Status:
-        slowed = self._tracking.cautions if self._mission else []
-        return self._status.noting(self._odometry.cautions + slowed)
+        on_the_way = self._goal_cautions + self._tracking.cautions if self._mission else []
+        return self._status.noting(self._odometry.cautions + on_the_way)
 
     @property
     def goal(self) -> np.ndarray | None:
@@ -267,7 +273,7 @@ class SafePilot(Pilot):
         limits = self._reference.limits
         if self.settings.flat_goals:
             here = self._reference.trajectory.state(time)[0] if self._commanding else fix.position
-            goal[2] = just_inside(here, limits)[2]
+            self._goal_cautions = flatten(goal, just_inside(here, limits)[2])
         reason = why_goal_is_unusable(goal, frame_id, self._odometry.frame_id)
         reason = reason or why_goal_is_out_of_bounds(goal, limits)
         if reason:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.flight.goals import why_goal_is_unusable
+from policy_trt.flight.goals import flatten, why_goal_is_unusable
 from policy_trt.flight.jobs import Job
 from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
@@ -35,6 +35,7 @@ class UpstreamPilot(Pilot):
         self.follows_odometry = True
         self._speed = settings.speed
         self._status = Status(State.WAITING, "no odometry yet")
+        self._goal_cautions: list[str] = []
         self._odometry: Odometry | None = None
         self._body_from_camera = settings.body_from_camera()
         self._frame: DepthFrame | None = None
@@ -48,7 +49,7 @@ class UpstreamPilot(Pilot):
 
     @property
     def status(self) -> Status:
-        return self._status
+        return self._status.noting(self._goal_cautions if self._goal is not None else [])
 
     @property
     def goal(self) -> np.ndarray | None:
@@ -87,7 +88,7 @@ class UpstreamPilot(Pilot):
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
         goal = np.array(position, float)
         if self.settings.flat_goals:
-            goal[2] = self.reference[0, 2]
+            self._goal_cautions = flatten(goal, self.reference[0, 2])
         reason = why_goal_is_unusable(
             goal, frame_id, self._odometry.frame_id if self._odometry else ""
         )

@@ -68,6 +68,14 @@ def test_a_flat_goal_keeps_the_height(demo_policy):
     assert_rests_at(trip, (3, 0, 2))
 
 
+@pytest.mark.parametrize("profile", ["default", "upstream"])
+def test_a_goal_whose_height_is_dropped_says_so(demo_policy, profile):
+    trip = Trip(demo_policy, flat_goals=True, profile=profile).fly(0.2).go((30, 0, 2)).fly(0.1)
+    assert "flat_goals" not in trip.pilot.status.reason
+    reason = trip.go((30, 0, 5)).fly(0.1).pilot.status.reason
+    assert "the goal's z is ignored and the height stays 2.0 m" in reason
+
+
 def test_stop_drops_the_goal_and_holds(demo_policy):
     trip = Trip(demo_policy).go().fly(3)
     trip.pilot.stop(trip.now)
