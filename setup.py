@@ -78,7 +78,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/policy_trt"]),
         ("share/policy_trt", ["package.xml"]),
-        ("share/policy_trt/launch", glob("launch/*.launch.py")),
+        ("share/policy_trt/launch", glob("launch/*.*")),
         ("share/policy_trt/config", glob("config/*.*")),
         ("share/policy_trt/config/cameras", glob("config/cameras/*.yaml")),
     ],

@@ -13,4 +13,4 @@
     vehicle_radius: 0.3
     clearance_margin: 0.25
     max_tracking_error: 0.6
-    flat_goals: true
+    flat_goals: true          # keep the present height, and ignore each goal's z

@@ -1,29 +1,31 @@
 """Starts the policy node. An argument that is left empty keeps the parameter files' value."""
 
 import os
+import runpy
+import signal
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    OpaqueFunction,
+    SetEnvironmentVariable,
+    Shutdown,
+)
+from launch.events.process import ProcessExited
+from launch.launch_description_sources import get_launch_description_from_python_launch_file
 from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 
+arguments = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("arguments.py"))))
+
 CONFIG = Path(__file__).parents[1] / "config"
-PARAMETERS = {
-    "policy": (str, "A bundle's folder or a yopo_trt.pth. Default: the built-in demo."),
-    "policy_config": (str, "For a yopo_trt.pth: its traj_opt.yaml."),
-    "generation": (int, "For a yopo_trt.pth: its YOPO generation, 1 or 2."),
-    "backend": (str, "auto, tensorrt, torch2trt, onnx-cuda, onnx, litert, torch-cuda or torch."),
-    "vehicle": (str, "generic, px4, mavros or position_command."),
-    "speed": (float, "The speed limit, in m/s."),
-    "control_rate": (float, "The setpoint rate, in Hz."),
-    "profile": (str, "default, or upstream for upstream's exact arithmetic."),
-    "shadow": (bool, "Plan and draw without commanding."),
-    "log_folder": (str, "Record each flight here."),
-    "use_sim_time": (bool, "Follow /clock."),
-}
+CAMERAS = sorted(path.stem for path in CONFIG.glob("cameras/*.yaml"))
 TOPICS = {
     "depth_topic": "depth/image",
     "camera_info_topic": "depth/camera_info",
@@ -33,8 +35,9 @@ TOPICS = {
 }
 OTHERS = {
     "params_file": "Your parameter file; start from config/first_flight.yaml.",
-    "camera": "A preset: " + ", ".join(sorted(path.stem for path in CONFIG.glob("cameras/*.yaml"))),
+    "camera": "A preset: " + ", ".join(CAMERAS),
     "namespace": "Of the node and its topics.",
+    "use_sim_time": "Follow /clock.",
 }
 
 
@@ -50,18 +53,41 @@ def dds_profile() -> list[SetEnvironmentVariable]:
     return [SetEnvironmentVariable("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))]
 
 
+def check_names(context: LaunchContext) -> None:
+    known = {*arguments.PARAMETERS, *TOPICS, *OTHERS}
+    given = context.launch_configurations
+    launched = arguments.launched_file(sys.argv)
+    if launched is None:
+        arguments.refuse_misspelt([name for name in given if given[name]], known)
+        return
+    declared = get_launch_description_from_python_launch_file(str(launched)).get_launch_arguments()
+    typed = [word.partition(":=")[0] for word in context.argv]
+    arguments.refuse_unknown(typed, known | {argument.name for argument in declared})
+
+
+def end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown:
+    # Otherwise launch exits with 0, and a script or a service would take a refusal for success.
+    if event.returncode not in (0, -signal.SIGINT):
+        raise RuntimeError(f"The policy node ended with status {event.returncode}.")
+    return Shutdown()
+
+
 def policy_node(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
+    if given["camera"] and given["camera"] not in CAMERAS:
+        raise ValueError(f"There is no camera `{given['camera']}`. Choose from {CAMERAS}.")
     files = [CONFIG / "cameras" / f"{given['camera']}.yaml"] if given["camera"] else []
     files += [Path(given["params_file"]).expanduser()] if given["params_file"] else []
     for path in files:
         # launch_ros would only warn, and the vehicle would fly without its limits.
         if not path.is_file():
-            raise FileNotFoundError(f"{path} does not exist. Check params_file and camera.")
+            raise FileNotFoundError(f"{path} does not exist. Check params_file.")
+    # The node converts text to each parameter's type, and names a value that does not fit.
+    kinds = {**dict.fromkeys(arguments.PARAMETERS, str), "use_sim_time": bool}
     overrides = {
         name: ParameterValue([TextSubstitution(text=given[name])], value_type=kind)
-        for name, (kind, _) in PARAMETERS.items()
-        if given[name]
+        for name, kind in kinds.items()
+        if given.get(name)
     }
     node = Node(
         package="policy_trt",
@@ -73,23 +99,29 @@ def policy_node(context: LaunchContext) -> list[Node]:
         output="screen",
         # Time to brake after Ctrl-C.
         sigterm_timeout="12",
-        on_exit=Shutdown(),
+        on_exit=end_with_the_node,
     )
     return [node]
 
 
+def optional(descriptions: dict[str, str]) -> list[DeclareLaunchArgument]:
+    return [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in descriptions.items()
+    ]
+
+
 def generate_launch_description() -> LaunchDescription:
-    optional = {**{name: text for name, (_, text) in PARAMETERS.items()}, **OTHERS}
     return LaunchDescription(
         [
-            *(
-                DeclareLaunchArgument(name, default_value="", description=description)
-                for name, description in optional.items()
-            ),
+            *optional(OTHERS),
             *(
                 DeclareLaunchArgument(name, default_value=topic, description=f"Replaces {topic}.")
                 for name, topic in TOPICS.items()
             ),
+            # The group lists them for --show-args, and keeps their defaults from an including file.
+            GroupAction(optional(arguments.PARAMETERS)),
+            OpaqueFunction(function=check_names),
             *dds_profile(),
             OpaqueFunction(function=policy_node),
         ]

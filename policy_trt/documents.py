@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
 
 from policy_trt.errors import InputError, one_line
 from policy_trt.storage import read_bytes
@@ -36,23 +37,36 @@ class Document(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def read_yaml(path: Path) -> dict[Any, Any]:
-    content = read_bytes(path, MAX_YAML_BYTES)
+class _ScalarsAsText(SafeConstructor):
+    yaml_constructors = SafeConstructor.yaml_constructors | {
+        f"tag:yaml.org,2002:{kind}": SafeConstructor.construct_scalar
+        for kind in ("null", "bool", "int", "float", "timestamp")
+    }
+
+
+def read_yaml(path: Path, as_text: bool = False) -> dict[Any, Any]:
+    document = parse_yaml(read_bytes(path, MAX_YAML_BYTES), str(path), as_text)
+    if not isinstance(document, dict):
+        raise InputError(f"{path} holds no `key: value` lines. Check that it is the right file.")
+    return document
+
+
+def parse_yaml(content: bytes, source: str, as_text: bool = False) -> Any:
+    """With `as_text`, every scalar stays as it was typed."""
     if content.count(b"[") + content.count(b"{") > MAX_YAML_BRACKETS:
-        raise InputError(f"{path} has over {MAX_YAML_BRACKETS} brackets. Is it the right file?")
+        raise InputError(f"{source} has over {MAX_YAML_BRACKETS} brackets. Is it the right file?")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _ScalarsAsText if as_text else SafeConstructor
     try:
-        document = YAML(typ="safe", pure=True).load(content)
+        return yaml.load(content)
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = one_line(getattr(error, "problem", None) or error, 200)
         raise InputError(
-            f"{path}{where} is not valid YAML: {problem}. "
+            f"{source}{where} is not valid YAML: {problem}. "
             "Correct it, indent with spaces, and save it as UTF-8."
         ) from error
-    if not isinstance(document, dict):
-        raise InputError(f"{path} holds no `key: value` lines. Check that it is the right file.")
-    return document
 
 
 def yaml_bytes(document: dict[str, Any]) -> bytes:
@@ -70,9 +84,9 @@ def validate(model: type[Model], values: Any, source: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problems = [_describe(model, problem) for problem in error.errors()]
-        more = f"; and {len(problems) - 4} more" if len(problems) > 4 else ""
-        raise InputError(f"{source}: {'; '.join(problems[:4])}{more}.") from error
+        problems = [_describe(model, problem) for problem in error.errors()[:4]]
+        more = f"; and {error.error_count() - 4} more" if error.error_count() > 4 else ""
+        raise InputError(f"{source}: {'; '.join(problems)}{more}.") from error
 
 
 def _describe(model: type[BaseModel], problem: Any) -> str:

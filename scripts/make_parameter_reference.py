@@ -1,21 +1,23 @@
 #!/usr/bin/env python3
-"""Writes docs/parameters.md from the declarations of the settings."""
+"""Writes docs/parameters.md, and the launch files' list of parameters, from the settings."""
 
+import json
 from pathlib import Path
 from typing import Any, get_args
 
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.settings import PilotSettings
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "parameters.md"
+ROOT = Path(__file__).resolve().parents[1]
+PAGE, LAUNCH_LIST = ROOT / "docs" / "parameters.md", ROOT / "launch" / "parameters.json"
 INTRODUCTION = """\
 # Parameters
 
 Made by `scripts/make_parameter_reference.py` from the declarations in the source.
 
-Set them in a ROS 2 parameter file, such as a copy of `config/first_flight.yaml`. The node,
-`policy-trt fly`, `plan`, `replay` and `doctor` all read the same file. A misspelt name or a value
-out of range is refused. Only `speed` can be changed once the node is configured.
+Set them in a [parameter file](parameter-files.md), such as a copy of `config/first_flight.yaml`, or
+as launch arguments. A misspelt name or a value out of range is refused. Only `speed` can be changed
+once the node is configured.
 """
 
 
@@ -51,5 +53,11 @@ def page() -> str:
     return "\n".join(lines)
 
 
+def launch_list() -> str:
+    descriptions = {name: field.description for name, field in NodeSettings.model_fields.items()}
+    return json.dumps(descriptions, indent=2, ensure_ascii=False) + "\n"
+
+
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    LAUNCH_LIST.write_text(launch_list(), encoding="utf-8")

@@ -7,7 +7,8 @@ from support import graphs
 
 import policy_trt
 from policy_trt.documents import validate
-from policy_trt.flight.node_settings import NodeSettings, read_parameter_file
+from policy_trt.flight.node_settings import NodeSettings
+from policy_trt.flight.parameter_files import read_parameter_file
 from policy_trt.sim.faults import FAULTS
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +28,7 @@ def test_links_lead_somewhere(page):
 def test_the_parameter_reference_is_current():
     script = runpy.run_path(str(ROOT / "scripts" / "make_parameter_reference.py"))
     assert script["page"]() == text("parameters.md")
+    assert script["launch_list"]() == script["LAUNCH_LIST"].read_text(encoding="utf-8")
 
 
 def test_every_state_fault_and_public_name_is_described():

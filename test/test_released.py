@@ -8,7 +8,8 @@ from support.interface import interface
 
 from policy_trt import load_policy
 from policy_trt.documents import read_yaml, validate
-from policy_trt.flight.node_settings import NodeSettings, read_parameter_file
+from policy_trt.flight.node_settings import NodeSettings
+from policy_trt.flight.parameter_files import read_parameter_file
 from policy_trt.policy.bundle import MANIFEST, Bundle
 
 RELEASES = sorted((Path(__file__).parent / "data" / "released").iterdir())
@@ -38,8 +39,10 @@ def test_its_bundle_opens_whole_and_passes_its_reference_cases(release):
 
 
 def test_its_parameter_file_opens_whole(release):
-    stored = read_parameter_file(release / "parameters.yaml")
-    assert holds(validate(NodeSettings, stored, "").model_dump(mode="json"), stored)
+    path = release / "parameters.yaml"
+    (section,) = read_yaml(path).values()
+    settings = validate(NodeSettings, read_parameter_file(path), "")
+    assert holds(settings.model_dump(mode="json"), section["ros__parameters"])
 
 
 def test_its_flight_log_replays(release, cli):

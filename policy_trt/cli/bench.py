@@ -72,6 +72,8 @@ def bench(
     ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the result.")] = None,
     params: options.Params = None,
+    camera: options.CameraPreset = None,
+    node_name: options.NodeName = None,
     backend: options.BackendOption = None,
     config: options.Config = None,
     generation: options.Generation = None,
@@ -88,8 +90,15 @@ def bench(
     Example: policy-trt bench my_policy --depth frame.png --plot bench.png
     """
     with reporting(as_json) as report:
-        flags = {"camera_fov_deg": fov, "control_rate": control_rate, "threads": threads}
-        settings = options.settings_from(params, False, backend=backend, **flags)
+        settings = options.settings_from(
+            params,
+            camera,
+            node_name,
+            backend=backend,
+            camera_fov_deg=fov,
+            control_rate=control_rate,
+            threads=threads,
+        )
         if plot:
             require("matplotlib", "--plot")
         if Path(bundle).suffix and not Path(bundle).expanduser().is_dir():

@@ -8,7 +8,16 @@ import typer
 
 from policy_trt.cli.console import reporting
 from policy_trt.cli.model_options import KeepFp32
-from policy_trt.cli.options import Config, Generation, Json, Params, Tolerance, settings_from
+from policy_trt.cli.options import (
+    CameraPreset,
+    Config,
+    Generation,
+    Json,
+    NodeName,
+    Params,
+    Tolerance,
+    settings_from,
+)
 from policy_trt.cli.quantize import show_int8
 from policy_trt.cli.verdicts import show_engine, show_verdicts
 from policy_trt.errors import InputError
@@ -63,6 +72,8 @@ def convert(
         str | None, typer.Option(metavar="NAME", help="If that bag has several.")
     ] = None,
     params: Params = None,
+    camera: CameraPreset = None,
+    node_name: NodeName = None,
     as_json: Json = False,
 ) -> None:
     """Make a verified bundle from a checkpoint.
@@ -70,11 +81,13 @@ def convert(
     Example: policy-trt convert epoch50.pth --config traj_opt.yaml -o my_policy
     """
     with reporting(as_json) as report:
-        if (depth_topic or params) and not calibration:
-            raise InputError("--depth-topic and --params describe your frames. Add --calibration.")
+        if (depth_topic or params or camera or node_name) and not calibration:
+            raise InputError(
+                "--depth-topic, --params and --camera describe your frames. Add --calibration."
+            )
         frames = None
         if calibration:
-            frames = FrameSource(calibration, depth_topic, settings_from(params, upstream=False))
+            frames = FrameSource(calibration, depth_topic, settings_from(params, camera, node_name))
         try:
             conversion = convert_policy(
                 DEMO_FOLDER / CHECKPOINT if checkpoint == DEMO else Path(checkpoint),

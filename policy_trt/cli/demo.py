@@ -25,7 +25,7 @@ def demo(
     Example: policy-trt demo my_policy --plot flight.png
     """
     with reporting(as_json) as report:
-        settings = options.settings_from(None, upstream=False, speed=speed, backend=backend)
+        settings = options.settings_from(speed=speed, backend=backend)
         Bundle.open(bundle)
         for module in ("rclpy", "gymnasium", *["matplotlib"] * bool(plot)):
             require(module, "The demo")

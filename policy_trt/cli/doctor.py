@@ -31,6 +31,8 @@ def doctor(
         bool, typer.Option("--live", help="Check the camera and odometry, while you carry them.")
     ] = False,
     params: options.Params = None,
+    camera: options.CameraPreset = None,
+    node_name: options.NodeName = None,
     seconds: Annotated[
         float | None, typer.Option(help=f"How long to listen. Default: {_DEFAULT_S:g}.")
     ] = None,
@@ -51,7 +53,8 @@ def doctor(
     """
     with reporting(as_json) as report:
         if not live:
-            given = (params, seconds, depth_topic, camera_info_topic, odom_topic, policy)
+            topics_given = (depth_topic, camera_info_topic, odom_topic)
+            given = (params, camera, node_name, seconds, policy, *topics_given)
             if use_sim_time or any(value is not None for value in given):
                 raise InputError("Those options are for listening to a vehicle. Add --live.")
             _show(report, check_machine(), "No check failed.", "Failed")
@@ -59,7 +62,7 @@ def doctor(
         seconds = _DEFAULT_S if seconds is None else seconds
         if not _SHORTEST_S <= seconds <= _LONGEST_S:
             raise InputError(f"--seconds is {seconds:g}. Give {_SHORTEST_S:g} to {_LONGEST_S:g}.")
-        settings = options.settings_from(params, upstream=False, policy=policy)
+        settings = options.settings_from(params, camera, node_name, policy=policy)
         spec = _spec(settings)
         # A bad mask should be refused before the walk, not after it.
         settings.depth_rules()

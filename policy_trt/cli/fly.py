@@ -13,6 +13,7 @@ from policy_trt.cli.console import Report, reporting, table
 from policy_trt.documents import nearest
 from policy_trt.errors import InputError
 from policy_trt.extras import require
+from policy_trt.flight.limits_in_force import describe_limits
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.profiles import speed_warnings
@@ -51,6 +52,8 @@ def fly(
     ] = None,
     upstream: options.Upstream = False,
     params: options.Params = None,
+    camera: options.CameraPreset = None,
+    node_name: options.NodeName = None,
     backend: options.BackendOption = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Draw the flights from above.")
@@ -71,11 +74,14 @@ def fly(
         fault = fault and fault.replace("_", "-")
         if fault is not None and fault not in FAULTS:
             raise InputError(f"There is no fault {fault!r}. Did you mean {nearest(fault, FAULTS)}?")
-        settings = options.settings_from(params, upstream, speed=speed, backend=backend)
+        settings = options.settings_from(
+            params, camera, node_name, upstream=upstream, speed=speed, backend=backend
+        )
         if settings.speed < MIN_SPEED_M_S or settings.shadow:
             raise InputError(
                 "Nothing flies at a speed of zero or in shadow mode. Change that setting."
             )
+        log.info("%s", describe_limits(settings))
         chosen = _worlds(worlds, layout, episodes, seed, settings)
         require("gymnasium", "Flying in simulation")
         if plot:

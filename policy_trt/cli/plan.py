@@ -48,6 +48,8 @@ def plan(
     upstream: options.Upstream = False,
     plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the result.")] = None,
     params: options.Params = None,
+    camera: options.CameraPreset = None,
+    node_name: options.NodeName = None,
     backend: options.BackendOption = None,
     config: options.Config = None,
     generation: options.Generation = None,
@@ -75,7 +77,9 @@ def plan(
             require("matplotlib", "--plot")
         settings = options.settings_from(
             params,
-            upstream,
+            camera,
+            node_name,
+            upstream=upstream,
             speed=speed,
             camera_pitch_deg=pitch,
             camera_fov_deg=fov,
@@ -99,9 +103,9 @@ def plan(
         if plot:
             from policy_trt.workflows import plots
 
-            camera = Camera.from_fov(pixels.shape[1], pixels.shape[0], settings.camera_fov_deg)
+            lens = Camera.from_fov(pixels.shape[1], pixels.shape[0], settings.camera_fov_deg)
             pose = body.compose(settings.body_from_camera())
-            plots.save(plots.draw_plan(result, pixels, camera, pose, np.array(goal)), plot)
+            plots.save(plots.draw_plan(result, pixels, lens, pose, np.array(goal)), plot)
             report.text.append(f"Wrote {plot}")
 
 

@@ -41,6 +41,8 @@ def replay(
     goal_topic: Annotated[str | None, _topic("The PoseStamped topic of goals")] = None,
     speed: Annotated[float | None, typer.Option(help="In m/s.")] = None,
     params: options.Params = None,
+    camera: options.CameraPreset = None,
+    node_name: options.NodeName = None,
     upstream: options.Upstream = False,
     plot: Annotated[
         Path | None,
@@ -67,8 +69,10 @@ def replay(
         if plot:
             require("matplotlib", "--plot")
             plot.mkdir(parents=True, exist_ok=True)
-        given = options.settings_from(params, upstream, speed=speed, backend=backend)
-        second = options.settings_from(None, False, backend=compare).backend
+        given = options.settings_from(
+            params, camera, node_name, upstream=upstream, speed=speed, backend=backend
+        )
+        second = options.settings_from(backend=compare).backend
         names = {"depth": depth_topic, "info": info_topic, "odom": odom_topic, "goal": goal_topic}
         job = Replay(
             bag,

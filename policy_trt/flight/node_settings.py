@@ -1,22 +1,15 @@
 """Everything that a parameter file may set. `policy-trt fly` reads the same files as the node."""
 
-from fnmatch import fnmatch
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import ConfigDict, model_validator
 
-from policy_trt.documents import Real, Whole, read_yaml
-from policy_trt.errors import InputError
+from policy_trt.documents import Real, Whole
 from policy_trt.flight.settings import PilotSettings, setting
 from policy_trt.flight.twist import TwistFrame
 from policy_trt.policy.loading import Backend
 
 NODE_NAME = "policy_trt"
-# Declared by rclpy itself.
-ROS_PARAMETERS = ("use_sim_time", "start_type_description_service")
-_SECTION = "ros__parameters"
-_MAX_NAMESPACE_DEPTH = 3
 
 
 class NodeSettings(PilotSettings):
@@ -82,46 +75,3 @@ class NodeSettings(PilotSettings):
     def has_autopilot(self) -> bool:
         """Whether the vehicle reports its own mode and odometry."""
         return self.vehicle in ("px4", "mavros")
-
-
-def read_parameter_file(path: Path) -> dict[str, Any]:
-    """This node's values from a ROS 2 parameter file, or from plain `name: value` lines."""
-    document = read_yaml(path)
-    if not any(isinstance(value, dict) for value in document.values()):
-        return document
-    sections = _sections(document, "", _MAX_NAMESPACE_DEPTH)
-    ours = [
-        values for node, values in sections if node.rpartition("/")[2] in ("**", "*", NODE_NAME)
-    ]
-    if not ours or not all(isinstance(values, dict) for values in ours):
-        raise InputError(
-            f"{path} has no parameters for this node. Indent them under `/**:` or "
-            f"`{NODE_NAME}:`, and then under `{_SECTION}:`."
-        )
-    merged = {name: value for values in ours for name, value in values.items()}
-    return {name: value for name, value in merged.items() if name not in ROS_PARAMETERS}
-
-
-def require_file_reaches(path: Path, node_name: str) -> None:
-    """ROS silently skips a section that names this node but not its namespace."""
-    sections = _sections(read_yaml(path), "", _MAX_NAMESPACE_DEPTH)
-    meant = ["/" + "/".join(filter(None, node.split("/"))) for node, _ in sections]
-    meant = [node for node in meant if node.endswith(f"/{NODE_NAME}")]
-    if meant and not any(fnmatch(node_name, node.replace("/**/", "*/")) for node in meant):
-        raise InputError(
-            f"{path} is for {meant[0]}, but this node is {node_name}, so ROS would ignore it. "
-            "Put its parameters under `/**:`."
-        )
-
-
-def _sections(branch: dict[Any, Any], node: str, depth: int) -> list[tuple[str, Any]]:
-    if _SECTION in branch:
-        return [(node, branch[_SECTION])]
-    children = [(key, child) for key, child in branch.items() if isinstance(child, dict)]
-    if len(children) > 100:
-        raise InputError("The parameter file names over 100 nodes. Give this node's file alone.")
-    return [
-        section
-        for key, child in (children if depth else [])
-        for section in _sections(child, f"{node}/{key}", depth - 1)
-    ]

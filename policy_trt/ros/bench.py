@@ -16,7 +16,8 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from policy_trt.errors import CheckError, UnavailableError
+from policy_trt.config_folder import config_folder
+from policy_trt.errors import CheckError
 from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
 from policy_trt.flight.states import State
 from policy_trt.planning.camera import Camera
@@ -120,11 +121,7 @@ def _camera_messages(pixels: np.ndarray, fov_deg: float) -> tuple[Any, Any]:
 
 def _use_large_shared_memory() -> None:
     """As the launch file does. Without it, Fast DDS loses most frames of this size."""
-    prefixes = [sys.prefix, *os.environ.get("AMENT_PREFIX_PATH", "").split(":")]
-    homes = [Path(__file__).parents[2], *(Path(p, "share", "policy_trt") for p in prefixes if p)]
-    profile = next(filter(Path.exists, (h / "config/fastdds_localhost.xml" for h in homes)), None)
-    if profile is None:
-        raise UnavailableError("The package's config folder is missing. Install it again.")
+    profile = config_folder() / "fastdds_localhost.xml"
     os.environ.pop("FASTDDS_DEFAULT_PROFILES_FILE", None)
     os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
 

@@ -1,7 +1,6 @@
 """The executables. ROS is imported late, so that its absence gets a clear message."""
 
 import gc
-import itertools
 import logging
 import signal
 import sys
@@ -9,13 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
-from policy_trt.flight.node_settings import require_file_reaches
 from policy_trt.planning.threads import use_one_thread
+from policy_trt.ros.command_line import refuse_lost_parameters
 
 _LONGEST_BRAKE_S = 10.0
 # The default of 5 ms would let the planning thread hold a setpoint back that long.
@@ -44,6 +42,7 @@ def _ros(program: str) -> Iterator[None]:
         rclpy = require("rclpy", program)
         from rclpy.signals import SignalHandlerOptions
 
+        refuse_lost_parameters(sys.argv[1:])
         try:
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         except RuntimeError as error:
@@ -93,9 +92,6 @@ def policy_node() -> None:
         log.addHandler(_RosHandler(node.get_logger()))
         sys.setswitchinterval(_THREAD_SWITCH_S)
         try:
-            for flag, path in itertools.pairwise(sys.argv):
-                if flag == "--params-file":
-                    require_file_reaches(Path(path), node.get_fully_qualified_name())
             node.start()
             # Otherwise each full collection in flight walks all that was imported.
             gc.freeze()

@@ -15,6 +15,7 @@ from policy_trt.documents import validate
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
 from policy_trt.flight.consent import load_for_flight
+from policy_trt.flight.limits_in_force import describe_limits, refuse_idle_limits
 from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.profiles import make_pilot, speed_warnings
@@ -41,7 +42,7 @@ _REST_CHECK_S = 0.1
 class PolicyNode(LifecycleNode):
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, **options)
-        parameters.declare_settings(self, NodeSettings)
+        parameters.declare_settings(self, NodeSettings, parameters.typed_for(self))
         self.failure: PolicyTrtError | None = None
         self._settings = parameters.read_settings(self, NodeSettings)
         self._policy: Policy | None = None
@@ -87,6 +88,8 @@ class PolicyNode(LifecycleNode):
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
             self._settings = settings = parameters.read_settings(self, NodeSettings)
+            refuse_idle_limits(settings)
+            log.info("%s", describe_limits(settings))
             settings.depth_rules()
             if settings.profile == "upstream" or settings.depth_transport != "raw":
                 # Now, because importing it would make the first frame late.

@@ -97,6 +97,55 @@ def test_deploy_takes_its_arguments(workspace, demo_copy):
     assert "finished cleanly" in log
 
 
+@pytest.mark.parametrize("file", ["deploy.launch.py", "sim.launch.py"])
+def test_any_parameter_is_an_argument_and_overrides_the_files(workspace, file):
+    (workspace / "p.yaml").write_text("/**:\n  ros__parameters: {max_height: 9, fence_max_x: 70}")
+    arguments = ("backend:=onnx", "camera:=d435", "params_file:=p.yaml", "max_height:=2.5")
+    with launched(workspace, "limits", file, *arguments, "guard:=False") as bench:
+        bench.sends_depth = bench.sends_odometry = False
+        bench.until(lambda: bench.state)
+    log = (workspace / "log.txt").read_text()
+    assert "height 0.5 to 2.5 m, fence x -10000 to 70 m" in log
+    assert "the guard is off" in log
+
+
+def refusal(workspace, command):
+    ended = subprocess.run(command, cwd=workspace, capture_output=True, text=True, timeout=90)
+    assert ended.returncode == 1
+    return ended.stdout + ended.stderr
+
+
+@pytest.mark.parametrize("file", ["deploy.launch.py", "sim.launch.py"])
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [
+        ("param_file:=p.yaml", "Did you mean `params_file`?"),
+        ("ceiling:=2.0", "no launch argument `ceiling`"),
+        ("camera:=d345", "d435"),
+        ("max_height:=2,5", "`max_height` is '2,5'"),
+    ],
+)
+def test_a_bad_argument_fails_the_launch(workspace, file, argument, words):
+    assert words in refusal(workspace, ros2_launch(file, argument))
+
+
+def test_an_including_file_keeps_its_own_arguments_but_not_a_slip(workspace):
+    ours = workspace / "install/policy_trt/share/policy_trt/launch/deploy.launch.py"
+    parent = workspace / "deploy.launch.py"
+    parent.write_text(
+        "from launch import LaunchDescription\n"
+        "from launch.actions import IncludeLaunchDescription\n"
+        "from launch.launch_description_sources import PythonLaunchDescriptionSource as Source\n"
+        "def generate_launch_description():\n"
+        f"    return LaunchDescription([IncludeLaunchDescription(Source('{ours}'))])\n"
+    )
+    command = ["sh", "-c", '. install/setup.sh && exec ros2 launch "$@"', "sh", parent]
+    assert "`max_height`?" in refusal(workspace, [*command, "max_heigth:=2"])
+    with running(workspace, "parent", [*command, "use_rviz:=true", "max_height:=3"]) as (bench, _):
+        bench.until_state("ready")
+    assert "height 0.5 to 3 m" in (workspace / "log.txt").read_text()
+
+
 def test_sim_flies_to_its_goal(workspace):
     with launched(workspace, "sim", "sim.launch.py", "speed:=6", "seed:=3") as bench:
         bench.sends_depth = bench.sends_odometry = False

@@ -1,0 +1,35 @@
+"""Showing a user which limits hold, and refusing limits that would not."""
+
+from policy_trt.errors import InputError
+from policy_trt.flight.settings import PilotSettings
+
+_BOUNDS = (
+    *("min_height", "max_height"),
+    *("fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y"),
+)
+
+
+def describe_limits(settings: PilotSettings) -> str:
+    if settings.profile == "upstream":
+        return (
+            f"Limits: none, in the upstream profile; speed {settings.speed:g} m/s is only a scale."
+        )
+    radius = f"radius {settings.vehicle_radius:g} m with {settings.clearance_margin:g} m of margin"
+    return (
+        f"Limits: speed {settings.limits(settings.speed).speed:.3g} m/s, "
+        f"height {settings.min_height:g} to {settings.max_height:g} m, "
+        f"fence x {settings.fence_min_x:g} to {settings.fence_max_x:g} m "
+        f"and y {settings.fence_min_y:g} to {settings.fence_max_y:g} m, "
+        f"{radius if settings.guard else 'no radius, since the guard is off'}."
+    )
+
+
+def refuse_idle_limits(settings: PilotSettings) -> None:
+    """For settings that will command a vehicle. A simulation may compare profiles on one file."""
+    defaults = PilotSettings()
+    typed = [name for name in _BOUNDS if getattr(settings, name) != getattr(defaults, name)]
+    if typed and settings.profile == "upstream" and not settings.shadow:
+        raise InputError(
+            f"`{typed[0]}` is set, but the upstream profile keeps to no height band or fence. "
+            "Set profile to default, or remove those limits."
+        )
