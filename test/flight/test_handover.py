@@ -1,0 +1,214 @@
+"""The handover against a model of each autopilot, with events in random order."""
+
+import math
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from policy_trt.flight.handover import AutopilotHandover, Instant, Mode
+from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.states import READY, STANDBY, State
+from policy_trt.planning.trajectory import Trajectory
+
+STEP_S, OFFBOARD_LOSS_S = 0.04, 1.0
+CRUISE = np.array([3.0, 0.0, 0.0])
+# How often the mode is reported, and the mode in which the autopilot obeys.
+AUTOPILOTS = {
+    "px4": (0.5, Mode.OFFBOARD),
+    "mavros": (1.0, Mode.OFFBOARD),
+    "ardupilot": (1.0, Mode.GUIDED),
+}
+TROUBLES = ("link", "reports", "stall", "depth", "odometry")
+
+
+class CruisingPilot:
+    """Cruises whenever it has a goal, which leaves every stop to the handover."""
+
+    _STOP = Trajectory(np.outer(CRUISE, [0, 1, 0, 0, 0, 0]), 1.2, brake_after=0, brake_time=1.2)
+    _HOLD = Trajectory.hold(np.zeros(3), 0.0)
+
+    def __init__(self, troubles):
+        self.has_control = self.has_goal = self.is_broken = False
+        self._troubles = troubles
+
+    @property
+    def status(self):
+        return READY if self.has_control else STANDBY
+
+    def set_vehicle_jerk(self, now, jerk):
+        self.jerk = jerk
+
+    def set_control(self, now, granted):
+        assert not self.is_broken
+        self.has_control, self.has_goal = granted, False
+
+    def setpoint(self, now):
+        assert not self.is_broken
+        if self.has_control and "odometry" not in self._troubles:
+            return Setpoint(np.zeros(3), CRUISE * self.has_goal, np.zeros(3), 0.0, 0.0)
+        return None
+
+    def standby_setpoint(self):
+        is_sound = not {"depth", "odometry"} & self._troubles.keys()
+        return Setpoint(np.zeros(3), CRUISE, CRUISE, 0.0, 1.0) if is_sound else None
+
+    def path_ahead(self, time):
+        return replace(self._STOP if self.has_goal else self._HOLD, start_time=time)
+
+
+class Flight:
+    """An autopilot, its link and the node. Each step asserts the promise."""
+
+    def __init__(self, autopilot):
+        self.tells_at_once, (self.period, self.our_mode) = autopilot == "px4", AUTOPILOTS[autopilot]
+        self.steps, self.troubles = 0, {}
+        self.is_selected = self.obeys = False
+        self.heartbeat_at = self.left_at = self.told_at = -math.inf
+        self.start_node()
+
+    @property
+    def at(self):
+        return Instant(self.steps * STEP_S, self.steps * STEP_S)
+
+    def start_node(self):
+        self.pilot, self.backlog, self.last = CruisingPilot(self.troubles), [], None
+        self.handover = AutopilotHandover(self.pilot, self.period, self.at)
+
+    def break_pilot(self):
+        self.pilot.is_broken = True
+        self.handover.abandon_pilot()
+
+    def send_goal(self):
+        self.pilot.has_goal = self.handover.has_control
+
+    def select(self, ours=True):
+        if self._is_fed() or not ours:
+            self.is_selected = ours
+            self._put_in_force(ours)
+
+    def _is_fed(self):
+        return self.our_mode is Mode.GUIDED or self.at.now - self.heartbeat_at < OFFBOARD_LOSS_S
+
+    def _put_in_force(self, obeys):
+        self.obeys, self.left_at = obeys, self.at.now
+        if self.tells_at_once:
+            self._report()
+
+    def _report(self):
+        if not {"link", "reports"} & self.troubles.keys():
+            other = Mode.SUSPENDED if self.is_selected else Mode.OTHER
+            self.backlog.append(self.our_mode if self.obeys else other)
+
+    def run(self, seconds):
+        for _ in range(round(seconds / STEP_S)):
+            self.steps += 1
+            for name in [name for name, end in self.troubles.items() if end < self.at.now]:
+                del self.troubles[name]
+            if self.obeys and not self._is_fed():
+                self._put_in_force(False)
+            if self.steps % int(self.period / STEP_S) == 0:
+                self._report()
+            if not {"link", "odometry"} & self.troubles.keys():
+                self.backlog.append(None)
+            if "stall" not in self.troubles:
+                self._run_node()
+
+    def _run_node(self):
+        # After a stall, a tick may come when only the oldest messages have been taken.
+        for mode in self.backlog[:8]:
+            if mode is None:
+                self.handover.hear_autopilot(self.at)
+            else:
+                self.handover.hear_mode(self.at, mode)
+                self.told, self.told_at = mode, self.at.now
+        del self.backlog[:8]
+        command, self.previous = self.handover.tick(self.at), self.last
+        self.last = command
+        if command is not None:
+            self._check(command)
+
+    def _check(self, command):
+        setpoint, silence = command.setpoint, self.at.now - self.told_at
+        if command.is_offer:
+            assert not setpoint.as_vector()[3:9].any() and not setpoint.yaw_rate
+            assert self.told is Mode.OTHER and silence < 1.5 * self.period
+            assert self.pilot.standby_setpoint() and not self.pilot.is_broken
+        else:
+            assert self.told is self.our_mode, "a setpoint would fight another mode"
+            assert silence < 3 * self.period + 1.5, "it flies on though the mode is unknown"
+        if "link" not in self.troubles:
+            self.heartbeat_at = self.at.now
+            if self.is_selected and not self.obeys:
+                # No one can know of a failsafe that has only just begun.
+                assert self.at.now - self.left_at < 0.4, "a heartbeat ended the failsafe"
+                self._put_in_force(True)
+
+    def hand_over_and_set_off(self):
+        self.select(ours=False)
+        self.run(2.5)
+        assert self.handover.status(self.at) == STANDBY
+        self.select()
+        self.run(1.1)
+        assert self.handover.has_control and not self.last.setpoint.velocity.any()
+        self.send_goal()
+        self.run(0.2)
+        assert self.obeys and self.last.setpoint.velocity.any()
+
+
+@pytest.mark.parametrize("autopilot", AUTOPILOTS)
+def test_the_promise_holds_in_any_order_of_events_and_a_new_handover_still_works(autopilot):
+    for seed in range(120):
+        print("seed", seed)
+        rng, flight = random.Random(seed), Flight(autopilot)
+        flight.hand_over_and_set_off()
+        for _ in range(25):
+            event = rng.choice([*TROUBLES, *["ours", "other", "goal"] * 2, "restart", "error"])
+            if event in TROUBLES:
+                flight.troubles[event] = flight.at.now + rng.choice([0.3, 0.55, 0.7, 1.1, 1.6, 4])
+            elif event in ("ours", "other"):
+                flight.select(event == "ours")
+            else:
+                acts = {"goal": flight.send_goal, "restart": flight.start_node}
+                acts.get(event, flight.break_pilot)()
+            flight.run(rng.choice([0.08, 0.2, 0.5, 0.8, 1.3]))
+        flight.run(4.1)
+        if flight.pilot.is_broken:
+            assert flight.last is None
+            flight.start_node()
+        flight.hand_over_and_set_off()
+
+
+@pytest.mark.parametrize("autopilot", AUTOPILOTS)
+@pytest.mark.parametrize("trouble", ["reports", "link", "error"])
+def test_it_falls_silent_only_after_a_setpoint_at_rest(autopilot, trouble):
+    flight = Flight(autopilot)
+    flight.hand_over_and_set_off()
+    flight.troubles[trouble], began = math.inf, flight.at.now
+    if trouble == "error":
+        flight.break_pilot()
+    while flight.last is not None:
+        assert flight.at.now - began < 3 * flight.period + 1.5
+        flight.run(STEP_S)
+    assert not flight.previous.setpoint.velocity.any()
+    assert flight.previous.setpoint.position[0] == pytest.approx(1.8)
+    expected = State.STOPPED if trouble == "error" else State.MODE_UNKNOWN
+    assert flight.handover.status(flight.at).state is expected
+
+
+def test_offboard_that_another_program_keeps_up_is_taken_over_once_no_failsafe_has_come():
+    handover = AutopilotHandover(CruisingPilot({}), 0.5, Instant(0, 0))
+    sent = []
+    for step in range(1, 31):
+        at = Instant(step / 10, step / 10)
+        handover.hear_mode(at, Mode.OFFBOARD)
+        sent.append(handover.tick(at) is not None)
+    assert sent == [False] * 19 + [True] * 11
+
+
+@pytest.mark.parametrize(("autopilot", "jerk"), [("mavros", math.inf), ("ardupilot", 5)])
+def test_guided_brings_its_own_jerk_limit(autopilot, jerk):
+    flight = Flight(autopilot)
+    flight.hand_over_and_set_off()
+    assert flight.pilot.jerk == jerk
