@@ -30,7 +30,7 @@ def demo(
         for module in ("rclpy", "gymnasium", *["matplotlib"] * bool(plot)):
             require(module, "The demo")
         from policy_trt.ros.demo import fly_demo
-        from policy_trt.ros.sim_node import SimSettings
+        from policy_trt.ros.simulation.settings import SimSettings
 
         parameters = {"policy": bundle, "speed": settings.speed, "backend": settings.backend}
         flight = fly_demo(parameters, SimSettings(seed=seed))
@@ -45,7 +45,7 @@ def demo(
             f"Least clearance:  {figures['least_clearance_m']:.2f} m",
             f"Setpoint rate:    {figures['setpoint_rate_hz']:.1f} Hz",
             f"Latency:          {figures['frame_to_setpoint_ms']:.1f} ms, median, "
-            "from a frame's stamp to its first setpoint",
+            "from a frame's stamp to its first setpoint, in simulated time",
             f"Backend:          {figures['backend']}",
         ]
         if plot:

@@ -22,7 +22,7 @@ from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
 from policy_trt.flight.states import State
 from policy_trt.planning.camera import Camera
 from policy_trt.ros import messages, qos
-from policy_trt.ros.processes import DESKTOP_TIMEOUTS, keep_dds_on_this_host, running_node
+from policy_trt.ros.processes import keep_dds_on_this_host, running_node
 from policy_trt.workflows.bench.footprint import peak_memory_mib
 from policy_trt.workflows.bench.machine import describe_machine
 from policy_trt.workflows.bench.scene import Scene
@@ -32,9 +32,16 @@ from policy_trt.workflows.bench.timing import percentiles
 _START_TIMEOUT_S = 900.0
 _ODOMETRY_PER_FRAME = 3
 _SETTLE_S = 1.5
+# A stall of the host is something to measure here, and must not end the measurement.
+_PATIENCE = {
+    **dict.fromkeys(("odometry_timeout", "inference_timeout", "clock_timeout"), 1.0),
+    "max_stamp_offset": 1.0,
+    "max_odometry_jump": 5.0,
+    "max_tracking_error": 5.0,
+}
 # Whatever the parameter file says, nothing here may look like a real vehicle's command.
 _ON_THE_BENCH = {
-    **DESKTOP_TIMEOUTS,
+    **_PATIENCE,
     "vehicle": "generic",
     "twist_frame": "world",
     "depth_transport": "raw",

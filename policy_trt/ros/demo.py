@@ -1,4 +1,7 @@
-"""The demo flight: the real node and the simulator as two processes, watched from a third."""
+"""The demo flight: the real node and the simulator as two processes, watched from a third.
+
+They share a simulated clock, so a busy computer slows the flight and trips no watchdog.
+"""
 
 import statistics
 import sys
@@ -21,12 +24,12 @@ from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.flight.states import State
 from policy_trt.planning.frames import norm
 from policy_trt.ros import messages, qos
-from policy_trt.ros.processes import DESKTOP_TIMEOUTS, keep_dds_on_this_host, running_node
-from policy_trt.ros.sim_node import SimSettings
+from policy_trt.ros.processes import keep_dds_on_this_host, running_node
+from policy_trt.ros.simulation.settings import SimSettings
 from policy_trt.sim.world import World
 
-# The node may have to build its engine first.
-_START_TIMEOUT_S, _FLIGHT_TIMEOUT_S = 900.0, 90.0
+# In real time, because the node may have to build its engine first; and in simulated time.
+_TIMEOUT_S, _FLIGHT_TIMEOUT_S = 1200.0, 90.0
 
 
 @dataclass
@@ -38,6 +41,10 @@ class DemoFlight:
     setpoint_times: list[float] = field(default_factory=list)
     latencies_ms: list[float] = field(default_factory=list)
 
+    @property
+    def duration(self) -> float:
+        return self.setpoint_times[-1] - self.setpoint_times[0] if self.setpoint_times else 0.0
+
     def on_diagnostics(self, message: Any) -> None:
         values = {pair.key: pair.value for pair in message.status[0].values}
         self.backend = values["backend"]
@@ -47,15 +54,14 @@ class DemoFlight:
     def summary(self) -> dict[str, Any]:
         if len(self.setpoint_times) < 2 or not self.latencies_ms:
             raise CheckError(f"The flight never began ({self.state}). See the nodes' output above.")
-        duration = self.setpoint_times[-1] - self.setpoint_times[0]
         return {
             "arrived": self.state.startswith(State.ARRIVED.value),
             "state": self.state,
             "backend": self.backend,
-            "time_s": duration,
+            "time_s": self.duration,
             "goal_distance_m": norm(self.world.goal - self.path[-1]),
             "least_clearance_m": min(map(self.world.clearance, self.path)),
-            "setpoint_rate_hz": (len(self.setpoint_times) - 1) / duration,
+            "setpoint_rate_hz": (len(self.setpoint_times) - 1) / self.duration,
             "frame_to_setpoint_ms": statistics.median(self.latencies_ms),
         }
 
@@ -91,23 +97,27 @@ def fly_demo(node_parameters: dict[str, Any], sim: SimSettings) -> DemoFlight:
             goals.publish(goal)
 
     watcher.create_timer(1.0, start_once_everything_is_heard)
-    sim_parameters = {**sim.model_dump(exclude_defaults=True), "send_goal": False}
+    sim_parameters = {
+        **sim.model_dump(exclude_defaults=True),
+        "send_goal": False,
+        "publish_clock": True,
+    }
     executor = SingleThreadedExecutor(context=context)
     executor.add_node(watcher)
     try:
         with (
             running_node("sim_node", sim_parameters, output=sys.__stderr__) as vehicle,
             running_node(
-                "policy_node", {**DESKTOP_TIMEOUTS, **node_parameters}, output=sys.__stderr__
+                "policy_node", {**node_parameters, "use_sim_time": True}, output=sys.__stderr__
             ) as node,
         ):
-            deadline = time.monotonic() + _START_TIMEOUT_S
+            deadline = time.monotonic() + _TIMEOUT_S
             while time.monotonic() < deadline and vehicle.poll() is None and node.poll() is None:
                 executor.spin_once(timeout_sec=0.1)
                 state = State(flight.state.partition(":")[0])
-                if flight.backend:
-                    deadline = min(deadline, time.monotonic() + _FLIGHT_TIMEOUT_S)
-                gave_up = state.is_fault and flight.setpoint_times and state is not State.DEPTH_LATE
+                gave_up = flight.duration > _FLIGHT_TIMEOUT_S or (
+                    flight.duration and state.is_fault
+                )
                 if state in (State.ARRIVED, State.BLOCKED) or gave_up:
                     break
     finally:

@@ -3,6 +3,7 @@
 import math
 import statistics
 import time
+from collections import deque
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -12,6 +13,7 @@ from policy_trt.ros.qos import RELIABLE
 
 _WARNINGS = (State.WAITING, State.BLOCKED, State.BRAKING, State.SEARCHING)
 _MIN_RATE_WINDOW_S = 0.5
+_MOST_LATENCIES = 1000
 
 
 class Diagnostics:
@@ -22,7 +24,8 @@ class Diagnostics:
 
     def restart(self, backend: str) -> None:
         self._backend = backend
-        self._latencies: list[float] = []
+        # The setpoints' thread appends while the reporter's takes away.
+        self._latencies: deque[float] = deque(maxlen=_MOST_LATENCIES)
         self._setpoints = 0
         self._counts: dict[str, float] = {}
         self._counted_at = time.monotonic()
@@ -66,9 +69,10 @@ class Diagnostics:
         self._window = {
             name: (count - self._counts.get(name, 0)) / elapsed for name, count in counts.items()
         }
-        if self._latencies:
-            self._window["frame_to_setpoint_ms"] = 1000 * statistics.median(self._latencies)
-            self._window["frame_to_setpoint_worst_ms"] = 1000 * max(self._latencies)
-        self._counts, self._latencies, latencies = counts, [], self._latencies
+        latencies = [self._latencies.popleft() for _ in range(len(self._latencies))]
+        if latencies:
+            self._window["frame_to_setpoint_ms"] = 1000 * statistics.median(latencies)
+            self._window["frame_to_setpoint_worst_ms"] = 1000 * max(latencies)
+        self._counts = counts
         self._counted_at += elapsed
         return latencies

@@ -1,20 +1,21 @@
 """One activation of the node: carries messages and time to a Pilot, and setpoints away."""
 
+import logging
 import threading
-import time
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry as OdometryMessage
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from std_msgs.msg import Header
 
 from policy_trt.errors import InputError
 from policy_trt.flight import inputs
 from policy_trt.flight.frame_check import FrameCheck
+from policy_trt.flight.handover import AutopilotHandover, Handover, Mode
 from policy_trt.flight.jobs import Job
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import Pilot
@@ -25,54 +26,85 @@ from policy_trt.planning.camera import Camera
 from policy_trt.planning.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.advice import Advice
-from policy_trt.ros.diagnostics import Diagnostics
 from policy_trt.ros.inbox import start_inbox
-from policy_trt.ros.plan_display import PlanDisplay
+from policy_trt.ros.node_thread import NodeThread
+from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread
-from policy_trt.ros.state_report import StateReport
-from policy_trt.ros.ticker import Ticker, start_steady_timer
+from policy_trt.ros.reporter import Outlets, Reporter
 from policy_trt.ros.vehicles.link import Feed, Link
 
+log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class Outlets:
-    """The publishers, which outlive an activation so that listeners stay connected."""
-
-    setpoint: Any
-    state: StateReport
-    display: PlanDisplay
-    diagnostics: Diagnostics
+_PLAN_WAIT_S = 0.1
 
 
 class Driver:
+    """Four threads around one Pilot: for messages, for planning, for setpoints and for reports.
+
+    One lock guards the Pilot and the handover, and nothing slow is done under it. The setpoints'
+    thread waits for nothing else.
+    """
+
     def __init__(
         self, node: Any, pilot: Pilot, settings: NodeSettings, outlets: Outlets, link: Link
     ) -> None:
         self._node, self._pilot, self._settings = node, pilot, settings
         self._outlets, self._link = outlets, link
-        # One for the Pilot, and one for the outlets and the link, which is taken first.
-        self._lock, self._outlet_lock = threading.Lock(), threading.RLock()
-        # Unless it is simulated, ROS's time is the system's, which is much cheaper to read.
-        clock, simulated = node.get_clock(), node.get_parameter("use_sim_time").value
-        self._now_ns = (lambda: clock.now().nanoseconds) if simulated else time.time_ns
+        self._lock = threading.Lock()
         self._camera: Camera | None = None
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
-        self._advice = Advice(node)
-        self._has_control = self._takes_goals = True
+        self._takes_goals = True
         self._frame_id, self._yaw = "odom", 0.0
         self._unflown_stamp: float | None = None
-        self._explained: dict[Status, Status] = {}
-        self._setpoint_message, self._plan_header = messages.trajectory_message(1), Header()
-        self._follow_mode()
+        self._setpoint_message = messages.trajectory_message(1)
+        self._policy_is_free = True
 
-        self._feeds = self._choose_feeds()
-        self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
         with ExitStack() as handles:
-            start_steady_timer(node, 1.0, self._review, handles)
-            ticker = Ticker(node, settings, self._tick, handles)
-            start_inbox(node, self._feeds.values(), ticker.give_way, handles)
+            self._pace, clock_feeds = self._choose_pace(handles)
+            at = self._pace.instant()
+            # In shadow mode nothing is commanded, so there is nothing to hand over.
+            period = None if settings.shadow else link.report_period
+            self._autopilot = AutopilotHandover(pilot, period, at) if period else None
+            self._handover = self._autopilot or Handover(pilot)
+            # The clock comes last, so that a simulator's step is taken in before its tick.
+            self._feeds = self._choose_feeds() | clock_feeds
+            status = self._handover.status(at)
+            self._reporter = Reporter(
+                node, outlets, status, self._measure, self._advise, self._silent_feed, handles
+            )
+            self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
+            handles.callback(self._stop_planning)
+            self._start_setpoints(handles)
+            start_inbox(node, self._feeds.values(), self._pace.before_message, handles)
             self._handles = handles.pop_all()
+
+    def _choose_pace(self, closing: ExitStack) -> tuple[Pace, dict[str, Feed]]:
+        if not self._node.get_parameter("use_sim_time").value:
+            return SystemPace(self._settings), {}
+        publisher = self._node.create_publisher(Clock, "~/caught_up", qos.NEWEST)
+        closing.callback(self._node.destroy_publisher, publisher)
+
+        def announce(time_ns: int) -> None:
+            if publisher.get_subscription_count() and self._planning.wait_until_idle(_PLAN_WAIT_S):
+                publisher.publish(Clock(clock=messages.stamp(time_ns)))
+
+        pace = SimulatedPace(self._settings, lambda time_ns: self._reporter.post(announce, time_ns))
+        return pace, {"clock": pace.feed()}
+
+    def _start_setpoints(self, closing: ExitStack) -> None:
+        thread = NodeThread(self._node, "control", lambda: self._pace.wait_and_tick(self._tick))
+        thread.start()
+        closing.callback(thread.stop)
+        if priority := self._settings.control_priority:
+            try:
+                thread.run_in_real_time(priority)
+            except OSError:
+                log.info(
+                    "Setpoints go out at normal priority, so other work can delay them by some "
+                    "milliseconds. Give this user an rtprio limit of %d or more.",
+                    priority,
+                )
 
     def _choose_feeds(self) -> dict[str, Feed]:
         settings, link = self._settings, self._link
@@ -84,12 +116,10 @@ class Driver:
             "odometry": Feed(OdometryMessage, "odom", self._on_odom_topic, qos.EVERY),
             "goal": Feed(PoseStamped, "goal_pose", self._on_goal, qos.RELIABLE),
         }
-        feeds.update(zip(("mode", "quick mode"), link.mode_feeds(self._follow_mode), strict=False))
-        plans_on_it = settings.odometry_source == "autopilot"
-        autopilots = link.odometry_feed(
-            self._on_odometry if plans_on_it else self._on_second_opinion
-        )
-        if autopilots is not None:
+        if self._autopilot:
+            feeds.update(zip(("mode", "quick mode"), link.mode_feeds(self._on_mode), strict=False))
+        if autopilots := link.odometry_feed(self._on_autopilot_odometry):
+            plans_on_it = settings.odometry_source == "autopilot"
             feeds["odometry" if plans_on_it else "autopilot odometry"] = autopilots
             self._frame_check = None if plans_on_it else FrameCheck(settings)
         return feeds
@@ -97,10 +127,26 @@ class Driver:
     def close(self) -> bool:
         """Whether the policy is free to be closed."""
         self._handles.close()
-        return self._planning.stop()
+        return self._policy_is_free
 
-    def refuse_goals(self) -> None:
+    def _stop_planning(self) -> None:
+        self._policy_is_free = self._planning.stop()
+
+    def brake(self) -> bool:
+        """Drop the goal. Returns whether the vehicle is still being brought to rest."""
+        with self._lock:
+            try:
+                return self._handover.brake(self._pace.instant())
+            except Exception:
+                self._handover.abandon_pilot()
+                self._reporter.post(log.error, "The Pilot failed.\n%s", traceback.format_exc())
+                return True
+
+    def wind_down(self) -> bool:
+        """Brake for good."""
         self._takes_goals = False
+        self._pace.expect_no_more_time()
+        return self.brake()
 
     @contextmanager
     def pilot(self) -> Iterator[tuple[Pilot, float]]:
@@ -109,12 +155,14 @@ class Driver:
             yield self._pilot, self._now()
 
     def _now(self) -> float:
-        return float(self._now_ns() * 1e-9)
+        return self._pace.now_ns() * 1e-9
 
     def _on_camera_info(self, message: CameraInfo) -> None:
         self._camera = inputs.camera_from(message)
 
     def _on_depth(self, image: Any) -> None:
+        if not self._pace.has_begun:
+            return
         try:
             frame = DepthFrame(
                 inputs.seconds(image.header.stamp), inputs.pixels_from(image), self._camera
@@ -131,91 +179,90 @@ class Driver:
         self._on_odometry(inputs.odometry_from(message, self._twist))
 
     def _on_odometry(self, odometry: Odometry) -> None:
+        if not self._pace.has_begun:
+            return
         self._frame_id = odometry.frame_id or "odom"
+        self._pace.hear_odometry()
         with self.pilot() as (pilot, now):
             pilot.receive_odometry(now, odometry)
             disagreement = self._frame_check and self._frame_check.disagreement(now, odometry)
             if disagreement:
                 pilot.distrust_odometry(now, disagreement)
 
-    def _on_second_opinion(self, odometry: Odometry) -> None:
-        if self._frame_check is not None:
+    def _on_autopilot_odometry(self, odometry: Odometry) -> None:
+        if self._autopilot:
+            with self._lock:
+                self._autopilot.hear_autopilot(self._pace.instant())
+        if self._frame_check is None:
+            self._on_odometry(odometry)
+        else:
             self._frame_check.hear_autopilot(self._now(), odometry)
 
-    def _follow_mode(self) -> None:
-        with self._outlet_lock:
-            # In shadow mode nothing is commanded, so there is nothing to hand over.
-            granted = self._settings.shadow or self._link.has_control
-            if granted != self._has_control:
-                with self.pilot() as (pilot, now):
-                    pilot.set_control(now, granted)
-                self._has_control = granted
+    def _on_mode(self, mode: Mode) -> None:
+        if self._autopilot:
+            with self._lock:
+                self._autopilot.hear_mode(self._pace.instant(), mode)
 
     def _on_goal(self, message: PoseStamped) -> None:
-        if not self._has_control:
-            self._node.get_logger().warning(
-                "A goal before handover is ignored. Send it afterwards."
-            )
         with self.pilot() as (pilot, now):
-            if self._takes_goals:
+            if not self._handover.has_control:
+                text = "A goal before handover is ignored. Send it afterwards."
+                self._reporter.post(log.warning, text)
+            elif self._takes_goals:
                 pilot.set_goal(now, inputs.xyz(message.pose.position), message.header.frame_id)
-
-    def _stamp(self, header: Header) -> Header:
-        header.stamp.sec, header.stamp.nanosec = divmod(self._now_ns(), 10**9)
-        header.frame_id = self._frame_id
-        return header
 
     def _on_plan(self, job: Job, plan: Plan) -> None:
         if plan.trajectory is not None:
             self._unflown_stamp = job.frame.stamp
-        self._outlets.display.show(
-            plan, self._pilot.goal, self._yaw, self._stamp(self._plan_header)
-        )
+        self._reporter.post(self._show, plan, self._pilot.goal, self._yaw, self._pace.now_ns())
+
+    def _show(self, plan: Plan, goal: Any, yaw: float, time_ns: int) -> None:
+        self._outlets.display.show(plan, goal, yaw, messages.header(time_ns, self._frame_id))
 
     def _tick(self) -> None:
-        with self._outlet_lock:
-            self._follow_mode()
+        try:
             self._send_setpoint()
+        except Exception:
+            # The error ends the node, and the ticks until then fly the last plan's stop.
+            with self._lock:
+                self._handover.abandon_pilot()
+            raise
 
     def _send_setpoint(self) -> None:
-        with self.pilot() as (pilot, now):
-            setpoint, status = pilot.setpoint(now), pilot.status
-            standby = None if self._has_control else pilot.standby_setpoint()
-        message = self._setpoint_message
-        self._link.send(self._stamp(message.header), setpoint, standby)
-        if setpoint is not None:
-            messages.fill_point(message.points[0], setpoint)
-            self._outlets.setpoint.publish(message)
-            stamp, self._unflown_stamp, self._yaw = self._unflown_stamp, None, setpoint.yaw
-            self._outlets.diagnostics.count_setpoint(None if stamp is None else now - stamp)
-        if self._outlets.state.report(self._explained.get(status, status)):
-            self._publish_diagnostics()
+        with self._lock:
+            at = self._pace.instant()
+            command, status = self._handover.tick(at), self._handover.status(at)
+            stamp, self._unflown_stamp = self._unflown_stamp, None
+        if command is not None:
+            message, setpoint = self._setpoint_message, command.setpoint
+            header = message.header
+            header.stamp.sec, header.stamp.nanosec = divmod(self._pace.now_ns(), 10**9)
+            header.frame_id, self._yaw = self._frame_id, setpoint.yaw
+            self._link.send(header, command)
+            if not command.is_offer:
+                messages.fill_point(message.points[0], setpoint)
+                self._outlets.setpoint.publish(message)
+                self._outlets.diagnostics.count_setpoint(None if stamp is None else at.now - stamp)
+        self._reporter.note_status(status)
 
-    def _publish_diagnostics(self) -> None:
-        with self._outlet_lock:
-            with self._lock:
-                status, measurements = self._pilot.status, self._pilot.measurements()
-            self._outlets.diagnostics.publish(self._explained.get(status, status), measurements)
+    def _measure(self) -> dict[str, float]:
+        with self._lock:
+            return self._pilot.measurements()
 
-    def _review(self) -> None:
-        self._publish_diagnostics()
-        advice, coverage = self._advice, self._pilot.worker.view_coverage
-        if not advice.discovery_is_done:
-            return
+    def _advise(self, advice: Advice) -> None:
+        with self._lock:
+            coverage = self._pilot.worker.view_coverage
         advice.warn("twist", self._twist.warning())
         if coverage is not None:
             advice.on_camera(coverage, None if self._camera else self._settings.camera_fov_deg)
-        status = self._pilot.status
-        silent = self._silent_feed(status)
-        if silent is None:
-            self._explained = {}
-        else:
-            reason = f"{status.reason}. {advice.cause_of_silence(silent)}"
-            self._explained = {status: Status(status.state, reason)}
 
     def _silent_feed(self, status: Status) -> Feed | None:
-        if status.state is State.WAITING:
-            return self._feeds["depth" if "depth" in status.reason else "odometry"]
-        if status.state is State.STANDBY and not self._link.mode.is_fresh:
+        if status.state is State.MODE_UNKNOWN:
             return self._feeds["mode"]
-        return None
+        if status.state is not State.WAITING:
+            return None
+        if not self._pace.has_begun:
+            return self._feeds["clock"]
+        counts = self._measure()
+        names = (name for name in ("odometry", "depth") if not counts.get(f"{name}_received"))
+        return self._feeds.get(next(names, ""))

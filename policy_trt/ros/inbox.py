@@ -12,6 +12,7 @@ from typing import Any
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 
+from policy_trt.errors import InputError, one_line
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.vehicles.link import Feed
 
@@ -29,9 +30,15 @@ def start_inbox(
 ) -> None:
     subscriptions, group = [], _NotForTheExecutor()
     for feed in feeds:
-        subscription = node.create_subscription(
-            feed.message_type, feed.topic, feed.callback, feed.qos, callback_group=group
-        )
+        try:
+            subscription = node.create_subscription(
+                feed.message_type, feed.topic, feed.callback, feed.qos, callback_group=group
+            )
+        except RuntimeError as error:
+            raise InputError(
+                f"The node could not subscribe to {node.resolve_topic_name(feed.topic)} "
+                f"({one_line(error)}). Check that no two topics are remapped to that name."
+            ) from error
         closing.callback(node.destroy_subscription, subscription)
         subscriptions.append(subscription)
     wait_set = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, node.context.handle)

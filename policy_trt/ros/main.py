@@ -2,20 +2,22 @@
 
 import gc
 import logging
+import os
 import signal
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
 
 from policy_trt.errors import InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
 from policy_trt.planning.threads import use_one_thread
 from policy_trt.ros.command_line import refuse_lost_parameters
 
-_LONGEST_BRAKE_S = 10.0
+_LONGEST_BRAKE_S, _LAST_WORDS_S = 10.0, 1.0
 # The default of 5 ms would let the planning thread hold a setpoint back that long.
 _THREAD_SWITCH_S = 0.0002
 
@@ -61,11 +63,38 @@ def _ros(program: str) -> Iterator[None]:
         pass
 
 
+@contextmanager
+def _never_waiting(stream: TextIO) -> Iterator[None]:
+    """Pass the stream through a child, and lose text that its reader is too slow to take.
+
+    ROS writes its log while holding Python's lock, so one blocked write would stop every thread.
+    """
+    number = stream.fileno()
+    original = os.dup(number)
+    reading, writing = os.pipe()
+    relay = subprocess.Popen(["cat"], stdin=reading, stdout=original, start_new_session=True)
+    os.set_blocking(writing, False)
+    os.dup2(writing, number)
+    os.close(reading)
+    os.close(writing)
+    try:
+        yield
+    finally:
+        os.dup2(original, number)
+        with suppress(subprocess.TimeoutExpired):
+            relay.wait(_LAST_WORDS_S)
+        relay.kill()
+
+
 def _spin(node: Any, is_winding_down: Callable[[], bool] = lambda: False) -> None:
     from rclpy.executors import SingleThreadedExecutor
 
     interrupted = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # A dropped SSH connection sends SIGHUP, unless nohup was used to fly on.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
         signal.signal(number, lambda *_: interrupted.set())
     executor = SingleThreadedExecutor()
     executor.add_node(node)
@@ -74,16 +103,17 @@ def _spin(node: Any, is_winding_down: Callable[[], bool] = lambda: False) -> Non
             executor.spin_once(timeout_sec=0.2)
     finally:
         # After an error too: exiting at once would leave a setpoint at speed in force.
+        # The executor rests meanwhile, so that no second error can cut the brake short.
         deadline = time.monotonic() + _LONGEST_BRAKE_S
         while is_winding_down() and time.monotonic() < deadline:
-            executor.spin_once(timeout_sec=0.2)
+            time.sleep(0.02)
         # Lets the last setpoint leave before its publisher goes.
         time.sleep(0.05)
         executor.shutdown()
 
 
 def policy_node() -> None:
-    with _ros("policy_node"):
+    with _ros("policy_node"), _never_waiting(sys.stdout), _never_waiting(sys.stderr):
         from policy_trt.ros.policy_node import PolicyNode
 
         node = PolicyNode()
@@ -104,7 +134,7 @@ def policy_node() -> None:
 def sim_node() -> None:
     with _ros("sim_node"):
         require("gymnasium", "sim_node")
-        from policy_trt.ros.sim_node import SimNode
+        from policy_trt.ros.simulation.node import SimNode
 
         node = SimNode()
         try:

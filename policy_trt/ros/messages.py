@@ -9,15 +9,28 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Duration
+from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import Transform, Twist
 from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
 from policy_trt.flight.inputs import xyz, xyzw
 from policy_trt.flight.signals import Setpoint
 from policy_trt.planning.camera import Camera
 from policy_trt.planning.frames import heading, rotation_from_quaternion
+
+
+def stamp(time_ns: int) -> Any:
+    return Time(sec=time_ns // 10**9, nanosec=time_ns % 10**9)
+
+
+def nanoseconds(time: Any) -> int:
+    return int(time.sec * 10**9 + time.nanosec)
+
+
+def header(time_ns: int, frame_id: str) -> Any:
+    return Header(stamp=stamp(time_ns), frame_id=frame_id)
 
 
 def set_xyz(vector: Any, values: Iterable[float]) -> None:

@@ -1,15 +1,30 @@
-"""A thread beside the node's executor. If it fails, so does the node."""
+"""Threads and timers beside the node's executor."""
 
 import os
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
+
+from rclpy.clock import Clock, ClockType
 
 _PATIENCE_S = 2.0
 
 
+def start_steady_timer(
+    node: Any, period: float, callback: Callable[[], object], closing: ExitStack
+) -> None:
+    """A timer that neither simulated time nor a setting of the clock can hold up."""
+    timer = node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    closing.callback(node.destroy_timer, timer)
+
+
 class NodeThread:
-    """Calls `step` again and again. To let the thread stop, a step must end soon."""
+    """Calls `step` again and again. A step must wait for its work, but not for long.
+
+    The first error is raised again in the executor, and so ends the node. The steps go on
+    meanwhile, because the vehicle has yet to be stopped.
+    """
 
     def __init__(self, node: Any, name: str, step: Callable[[], None]) -> None:
         self._node, self._step = node, step
@@ -35,13 +50,13 @@ class NodeThread:
         return not self._thread.is_alive()
 
     def _run(self) -> None:
-        try:
-            while not self.is_stopping:
+        while not self.is_stopping:
+            try:
                 self._step()
-        except Exception as error:
-            # A node that lived on without this thread would look healthy.
-            self._error = error
-            self._alarm.trigger()
+            except Exception as error:
+                if self._error is None:
+                    self._error = error
+                    self._alarm.trigger()
 
     def _raise_error(self) -> None:
         if self._error is not None:

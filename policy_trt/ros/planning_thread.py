@@ -11,7 +11,10 @@ from policy_trt.ros.node_thread import NodeThread
 
 
 class PlanningThread:
-    """`lock` guards the Pilot. Read the clock while holding it, so that time never runs back."""
+    """`lock` guards the Pilot. The clock is read under it, so that time never runs back.
+
+    `on_plan` is called under it too, and must be quick.
+    """
 
     def __init__(
         self,
@@ -22,12 +25,19 @@ class PlanningThread:
         on_plan: Callable[[Job, Plan], None],
     ) -> None:
         self._pilot, self._lock, self._now, self._on_plan = pilot, lock, now, on_plan
-        self._frame_came = threading.Event()
-        self._thread = NodeThread(node, "planning", self._plan_next)
+        self._progress = threading.Condition()
+        self._frames_announced = self._frames_done = 0
+        self._thread = NodeThread(node, "planning", self._serve)
         self._thread.start()
 
     def wake(self) -> None:
-        self._frame_came.set()
+        with self._progress:
+            self._frames_announced += 1
+            self._progress.notify_all()
+
+    def wait_until_idle(self, timeout: float) -> bool:
+        with self._progress:
+            return self._progress.wait_for(self._is_idle, timeout)
 
     def stop(self) -> bool:
         """Whether the thread ended. If it did not, the policy is still in use."""
@@ -35,9 +45,21 @@ class PlanningThread:
         self.wake()
         return self._thread.stop()
 
+    def _is_idle(self) -> bool:
+        return self._frames_done == self._frames_announced
+
+    def _serve(self) -> None:
+        with self._progress:
+            self._progress.wait_for(lambda: not self._is_idle())
+            announced = self._frames_announced
+        try:
+            self._plan_next()
+        finally:
+            with self._progress:
+                self._frames_done = announced
+                self._progress.notify_all()
+
     def _plan_next(self) -> None:
-        self._frame_came.wait()
-        self._frame_came.clear()
         with self._lock:
             job = None if self._thread.is_stopping else self._pilot.take_job(self._now())
         if job is None:
@@ -45,5 +67,5 @@ class PlanningThread:
         job.run()
         with self._lock:
             plan = self._pilot.finish_job(self._now(), job)
-        if plan is not None and not self._thread.is_stopping:
-            self._on_plan(job, plan)
+            if plan is not None:
+                self._on_plan(job, plan)

@@ -26,10 +26,11 @@ from policy_trt.policy.model import Policy
 from policy_trt.ros import parameters, qos
 from policy_trt.ros.affinity import pin_to
 from policy_trt.ros.diagnostics import Diagnostics
-from policy_trt.ros.driver import Driver, Outlets
+from policy_trt.ros.driver import Driver
+from policy_trt.ros.node_thread import start_steady_timer
 from policy_trt.ros.plan_display import PlanDisplay
+from policy_trt.ros.reporter import Outlets
 from policy_trt.ros.state_report import StateReport
-from policy_trt.ros.ticker import start_steady_timer
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
 
@@ -72,18 +73,7 @@ class PolicyNode(LifecycleNode):
 
     def wind_down(self) -> bool:
         """Brake for good. Returns whether the vehicle is still being brought to rest."""
-        if self._driver is not None:
-            self._driver.refuse_goals()
-        return self._brake()
-
-    def _brake(self) -> bool:
-        """Drop the goal. Returns whether the vehicle is still being brought to rest."""
-        if self._driver is None:
-            return False
-        with self._driver.pilot() as (pilot, now):
-            if pilot.goal is not None or pilot.is_moving:
-                pilot.stop(now)
-            return pilot.is_moving
+        return self._driver is not None and self._driver.wind_down()
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
@@ -109,14 +99,15 @@ class PolicyNode(LifecycleNode):
             return self._refuse(InputError("Inference has hung. Restart the node."))
         try:
             pilot = self._recorded(make_pilot(self._policy, self._settings))
+            self._outlets.diagnostics.restart(self._policy.runner.description)
+            self._driver = Driver(self, pilot, self._settings, self._outlets, self._link)
         except Exception as error:
+            self._activation.close()
             return self._refuse(error)
-        self._outlets.diagnostics.restart(self._policy.runner.description)
-        self._driver = Driver(self, pilot, self._settings, self._outlets, self._link)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
-        if self._brake():
+        if self._driver is not None and self._driver.brake():
             # Falling silent now would leave a setpoint at speed in force.
             log.warning("Braking first. Deactivate again once the vehicle has stopped.")
             return TransitionCallbackReturn.FAILURE

@@ -5,19 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
-
-# Busy processes on a desktop stall now and then, which a vehicle must not put up with.
-DESKTOP_TIMEOUTS = {
-    "odometry_timeout": 1.0,
-    "inference_timeout": 1.0,
-    "clock_timeout": 1.0,
-    "max_stamp_offset": 1.0,
-    "max_odometry_jump": 5.0,
-    "max_tracking_error": 5.0,
-}
 
 
 def keep_dds_on_this_host() -> None:
@@ -38,9 +28,11 @@ def running_node(
     executable: str,
     parameters: Mapping[str, Any],
     *ros_arguments: str,
-    output: IO[str] | None = None,
+    output: IO[str] | int | None = None,
+    launcher: Sequence[str] = (),
 ) -> Iterator["subprocess.Popen[bytes]"]:
     command = [
+        *launcher,
         sys.executable,
         "-m",
         "policy_trt.ros.main",

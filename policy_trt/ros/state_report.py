@@ -14,10 +14,9 @@ class StateReport:
         self._publisher = node.create_publisher(String, "~/state", LATCHED)
         self._last: Status | None = None
 
-    def report(self, status: Status) -> bool:
-        """Whether it was news."""
+    def report(self, status: Status) -> None:
         if status == self._last:
-            return False
+            return
         self._last = status
         self._publisher.publish(String(data=str(status)))
         # rclpy ties a severity to a line of code.
@@ -27,4 +26,3 @@ class StateReport:
             self._logger.warning(str(status))
         else:
             self._logger.info(str(status))
-        return True

@@ -1,10 +1,11 @@
 """The real node, in its own process, over DDS."""
 
 import array
+import fcntl
 import os
 import signal
-import uuid
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
 
 import cv2
 import numpy as np
@@ -12,43 +13,42 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2")
 
-from builtin_interfaces.msg import Time
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import Path
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
-from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import Trigger
 from support.ros_bench import Bench
+from support.stage import new_namespace
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 from policy_trt.flight import inputs
-from policy_trt.ros.processes import running_node
 
 pytestmark = pytest.mark.ros
-# These tests are about behaviour, and must pass on a busy machine.
+
+# For the few tests of the node on the system's clock, which must pass on a busy machine.
 PATIENT = {"odometry_timeout": 3, "inference_timeout": 3, "clock_timeout": 3, "max_stamp_offset": 3}
-PATIENT |= {"max_odometry_jump": 9, "max_tracking_error": 9, "resume_time": 30, "backend": "onnx"}
+PATIENT |= {"max_odometry_jump": 9, "max_tracking_error": 9, "resume_time": 30}
 
 
 @pytest.fixture
 def start(tmp_path):
     with ExitStack() as stack:
 
-        def run(*arguments, **parameters):
-            namespace, log = f"/uav_{uuid.uuid4().hex[:8]}", tmp_path / "log"
-            bench = Bench(namespace)
-            stack.callback(bench.close)
-            bench.log, output = log.read_text, stack.enter_context(log.open("w"))
-            arguments = (*arguments, "-r", f"__ns:={namespace}")
-            node = running_node("policy_node", {**PATIENT, **parameters}, *arguments, output=output)
-            bench.process = stack.enter_context(node)
+        def run(*arguments, in_step=True, output=None, **parameters):
+            bench = stack.enter_context(closing(Bench(new_namespace(), in_step)))
+            parameters = parameters if in_step else PATIENT | parameters
+            bench.start_node(tmp_path / "log", parameters, *arguments, output=output)
             return bench
 
         yield run
+
+
+def stamps(bench):
+    return [inputs.seconds(message.header.stamp) for message in bench.setpoints]
 
 
 def set_parameter(bench, name, value):
@@ -66,7 +66,7 @@ def test_the_interface(start):
     bench.until_state("ready")
     bench.wait(0.5)
     assert not bench.setpoints
-    assert "built-in demo" in bench.log()
+    bench.until(lambda: "built-in demo" in bench.log())
 
     bench.take_off()
     bench.until(lambda: plans and paths and markers)
@@ -111,35 +111,107 @@ def test_depth_loss_nan_and_malformed_messages(start):
     assert bench.speed == 0
     bench.take_off()
     assert np.isfinite(bench.commands).all()
+    bench.until(lambda: "odometry_invalid" in bench.log())
     assert bench.log().count("odometry_invalid") == 1
 
 
-def test_ctrl_c_brakes_and_exits_cleanly(start):
-    bench = start(control_rate=200)
+@pytest.mark.parametrize(
+    ("number", "in_step"), [(signal.SIGINT, False), (signal.SIGHUP, True)], ids=["ctrl-c", "hangup"]
+)
+def test_a_signal_brakes_and_exits_cleanly(start, number, in_step):
+    bench = start(control_rate=200, in_step=in_step)
     bench.until_state("ready")
     bench.take_off()
     bench.node.create_timer(0.05, bench.send_goal)
-    bench.process.send_signal(signal.SIGINT)
+    bench.process.send_signal(number)
     bench.until(lambda: bench.process.poll() is not None and bench.speed == 0)
     assert bench.process.returncode == 0
     assert "Traceback" not in bench.log()
 
 
-def test_an_internal_error_brakes_before_the_node_exits(start, tmp_path, monkeypatch):
-    trigger = tmp_path / "break"
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os\n"
-        "from policy_trt.ros.plan_display import PlanDisplay\n"
-        f"PlanDisplay.show = lambda *_: os.path.exists({str(trigger)!r}) and 1 / 0\n"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+@pytest.fixture
+def sabotage(tmp_path, monkeypatch):
+    """Makes a method in the node's process run `harm` first, once the trigger has been pulled."""
+
+    def prepare(module, method, harm="1 / 0"):
+        trigger = tmp_path / "trigger"
+        (tmp_path / "sitecustomize.py").write_text(
+            "import os, time\n"
+            f"from policy_trt.{module} import {method.partition('.')[0]}\n"
+            f"def harmed(*arguments, sound={method}, **options):\n"
+            f"    if os.path.exists({str(trigger)!r}): {harm}\n"
+            "    return sound(*arguments, **options)\n"
+            f"{method} = harmed\n"
+        )
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        return trigger.touch
+
+    return prepare
+
+
+@pytest.mark.parametrize(
+    ("module", "method"),
+    [("flight.safe_pilot", "SafePilot._advance"), ("ros.driver", "Driver._on_depth")],
+    ids=["in the tick and every other call", "in a subscription"],
+)
+def test_an_internal_error_brakes_before_the_node_exits(start, sabotage, module, method):
+    pull_trigger = sabotage(module, method)
     bench = start()
     bench.until_state("ready")
     bench.take_off()
-    trigger.touch()
+    bench.wait(2)
+    first = len(bench.setpoints)
+    pull_trigger()
     bench.until(lambda: bench.process.poll() is not None and bench.speed == 0)
     assert bench.process.returncode == 1
     assert "ZeroDivisionError" in bench.log()
+    speeds = np.linalg.norm(bench.commands[first:, 3:6], axis=1)
+    assert np.count_nonzero((speeds > 0.1) & (speeds < 2)) > 10, "it stopped without braking"
+
+
+def test_an_error_in_diagnostics_is_logged_and_costs_no_setpoint(start, sabotage):
+    pull_trigger = sabotage("ros.diagnostics", "Diagnostics.publish")
+    bench = start()
+    bench.until_state("ready")
+    pull_trigger()
+    bench.take_off()
+    bench.sends_depth = False
+    bench.until(lambda: bench.state == "depth_late" and bench.speed == 0)
+    bench.until(lambda: "ZeroDivisionError" in bench.log())
+    assert np.diff(stamps(bench)) == pytest.approx(0.02)
+    assert bench.process.poll() is None
+
+
+def test_drawing_that_hangs_does_not_stop_the_brake(start, sabotage):
+    pull_trigger = sabotage("ros.plan_display", "PlanDisplay.show", "time.sleep(999)")
+    bench = start(in_step=False)
+    bench.until_state("ready")
+    bench.take_off()
+    pull_trigger()
+    bench.wait(0.5)
+    bench.until(lambda: bench.speed > 1)
+    bench.sends_depth = False
+    bench.until(lambda: bench.speed == 0)
+
+
+def test_it_brakes_though_nobody_reads_its_output(start):
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    bench = start(output=writing)
+    bench.until_state("ready")
+    bench.take_off()
+    bench.sends_depth = False
+    bench.until(lambda: bench.state == "depth_late" and bench.speed == 0)
+    assert np.diff(stamps(bench)) == pytest.approx(0.02)
+    os.close(reading)
+    os.close(writing)
+
+
+def test_a_node_that_cannot_subscribe_exits(start):
+    bench = start("-r", "odom:=clash", "-r", "depth/image:=clash")
+    assert bench.process.wait(60) == 2
+    assert "/clash" in bench.log()
+    assert "Traceback" not in bench.log()
 
 
 def test_the_lifecycle(start):
@@ -156,7 +228,7 @@ def test_the_lifecycle(start):
     bench.until_state("ready")
     bench.take_off()
     assert not change(Transition.TRANSITION_ACTIVATE)
-    assert "The transition was refused" in bench.log()
+    bench.until(lambda: "The transition was refused" in bench.log())
     bench.until_state("flying")
     assert not change(Transition.TRANSITION_DEACTIVATE)
     bench.until(lambda: bench.speed == 0)
@@ -171,23 +243,17 @@ def test_the_lifecycle(start):
     assert bench.process.poll() is None
 
 
-def test_simulated_time_paces_the_setpoints_and_its_pause_is_a_fault(start):
-    bench, steps = start("-r", "/clock:=clock", use_sim_time=True, clock_timeout=1), [0]
-    clock = bench.node.create_publisher(Clock, "clock", 5)
-    bench.stamp = lambda: Time(sec=100 + steps[0] // 100, nanosec=steps[0] % 100 * 10**7)
-
-    def advance():
-        steps[0] += 1
-        clock.publish(Clock(clock=bench.stamp()))
-
-    timer = bench.node.create_timer(0.02, advance)
+def test_a_paused_simulator_is_waited_for_but_a_clock_that_alone_stops_is_a_fault(start):
+    bench = start()
     bench.until_state("ready")
     bench.take_off()
-    stamps = [inputs.seconds(message.header.stamp) for message in bench.setpoints]
-    assert 100 < stamps[0] < 200
-    assert np.median(np.diff(stamps)) == pytest.approx(0.02)
-    timer.cancel()
-    bench.until(lambda: bench.state == "clock_paused" and bench.speed == 0)
+    time.sleep(1)
+    bench.wait(1)
+    assert bench.state == "flying"
+    assert 100 < stamps(bench)[0] < 1000
+    assert np.diff(stamps(bench)) == pytest.approx(0.02)
+    bench.clock_runs = False
+    bench.until(lambda: bench.state == "clock_paused" and bench.speed < 0.05)
 
 
 @pytest.mark.parametrize(
@@ -222,11 +288,10 @@ def test_compressed_depth_is_flown_on_and_a_damaged_frame_is_named(start):
     )
 
     def image():
-        message = CompressedImage(
-            format="16UC1; compressedDepth png", data=array.array("B", content)
+        data = array.array("B", content)
+        return CompressedImage(
+            header=bench.header(), format="16UC1; compressedDepth png", data=data
         )
-        message.header.stamp = bench.stamp()
-        return message
 
     bench.image = image
     bench.until_state("ready")

@@ -2,36 +2,28 @@
 
 import array
 import itertools
-import time
 from collections import defaultdict
 
 import numpy as np
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 from lifecycle_msgs.srv import GetState
 from nav_msgs.msg import Odometry
-from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
-from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.flight import inputs
-from policy_trt.ros import messages, qos
+from policy_trt.ros import messages
 from support.flying import START
+from support.stage import Stage
 
 
-class Bench:
+class Bench(Stage):
     """Plays an ideal vehicle over open ground, and keeps all that the node says."""
 
-    def __init__(self, namespace):
-        self.context = rclpy.Context()
-        rclpy.init(args=[], context=self.context)
-        self.node = rclpy.create_node("bench", namespace=namespace, context=self.context)
-        self.executor = SingleThreadedExecutor(context=self.context)
-        self.executor.add_node(self.node)
+    def __init__(self, namespace, in_step=False):
+        super().__init__(namespace, in_step)
         self.heard = defaultdict(list)
-        self.listen(String, "policy_trt/state", qos.LATCHED)
         self.listen(MultiDOFJointTrajectory, "policy_trt/setpoint")
         self.listen(DiagnosticArray, "/diagnostics")
         self.depth = self.node.create_publisher(Image, "depth/image", 5)
@@ -39,17 +31,13 @@ class Bench:
         self.goals = self.node.create_publisher(PoseStamped, "goal_pose", 5)
         self.sends_depth = self.sends_odometry = True
         self._distances = itertools.count(900)
-        self.stamp = lambda: self.node.get_clock().now().to_msg()
-        self.node.create_timer(
-            1 / 30, lambda: self.sends_depth and self.depth.publish(self.image())
-        )
-        self.node.create_timer(
-            1 / 50, lambda: self.sends_odometry and self.odometry.publish(self.pose())
-        )
 
-    def close(self):
-        self.node.destroy_node()
-        self.context.try_shutdown()
+    def play(self):
+        if self.sends_odometry:
+            self.odometry.publish(self.pose())
+        # Three steps in five make 30 frames a second.
+        if self.sends_depth and self.steps % 5 in (0, 2, 4):
+            self.depth.publish(self.image())
 
     def listen(self, kind, topic, profile=100):
         self.node.create_subscription(kind, topic, self.heard[topic].append, profile)
@@ -58,13 +46,10 @@ class Bench:
     def image(self, **changes):
         data = array.array("B", np.full((90, 160), 20_000, np.uint16).tobytes())
         fields = {"height": 90, "width": 160, "step": 320, "encoding": "16UC1", "data": data}
-        image = Image(**{**fields, **changes})
-        image.header.stamp = self.stamp()
-        return image
+        return Image(header=self.header(), **{**fields, **changes})
 
     def pose(self):
-        message = Odometry()
-        message.header.stamp, message.header.frame_id = self.stamp(), "odom"
+        message = Odometry(header=self.header("odom"))
         messages.set_xyz(message.pose.pose.position, START)
         if self.setpoints:
             point = self.setpoints[-1].points[0]
@@ -86,24 +71,6 @@ class Bench:
     def speed(self):
         points = self.setpoints[-1].points if self.setpoints else []
         return np.linalg.norm(inputs.xyz(points[0].velocities[0].linear)) if points else 0
-
-    @property
-    def state(self):
-        states = self.heard["policy_trt/state"]
-        return states[-1].data.partition(":")[0] if states else ""
-
-    def until(self, condition, timeout=60):
-        deadline = time.monotonic() + timeout
-        while not condition():
-            assert time.monotonic() < deadline, [m.data for m in self.heard["policy_trt/state"]]
-            self.executor.spin_once(timeout_sec=0.05)
-
-    def until_state(self, state):
-        self.until(lambda: self.state == state)
-
-    def wait(self, seconds):
-        deadline = time.monotonic() + seconds
-        self.until(lambda: time.monotonic() > deadline)
 
     def send_goal(self, goal=None):
         """By default a far one, and never the same twice."""

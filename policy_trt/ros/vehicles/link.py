@@ -1,18 +1,14 @@
-"""What the node needs of a vehicle."""
+"""What the node needs of a vehicle. A link only translates: flight/handover.py decides."""
 
-import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from policy_trt.errors import UnavailableError, one_line
+from policy_trt.flight.handover import Command, Mode
 from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.signals import Odometry, Setpoint
-
-# Autopilots repeat their mode at least once a second.
-_MODE_LIFE_S = 3.0
+from policy_trt.flight.signals import Odometry
 
 
 @dataclass(frozen=True)
@@ -25,46 +21,26 @@ class Feed:
     qos: Any
 
 
-class ModeReport:
-    """The last word of one topic on whether we are in control. Silence takes control away."""
-
-    def __init__(self) -> None:
-        self._ours, self._heard_at = False, -math.inf
-
-    def hear(self, ours: bool) -> None:
-        self._ours, self._heard_at = ours, time.monotonic()
-
-    @property
-    def is_fresh(self) -> bool:
-        return time.monotonic() - self._heard_at < _MODE_LIFE_S
-
-    @property
-    def is_ours(self) -> bool:
-        return self._ours and self.is_fresh
-
-
 class Link:
     """A vehicle that takes `~/setpoint` and reports no mode. Other kinds add to it."""
+
+    # How often the autopilot repeats its mode, in seconds.
+    report_period: float | None = None
 
     def __init__(self, node: Any, settings: NodeSettings) -> None:
         self._node, self._settings = node, settings
         self._publishers: list[Any] = []
-        self.mode = ModeReport()
-
-    @property
-    def has_control(self) -> bool:
-        return True
 
     def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed | None:
         """The autopilot's own odometry."""
         return None
 
-    def mode_feeds(self, changed: Callable[[], None]) -> list[Feed]:
+    def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
         """The autopilot's reports of its mode, the one that is required first."""
         return []
 
-    def send(self, header: Any, setpoint: Setpoint | None, standby: Setpoint | None) -> None:
-        """Called each control period. `standby` is given only before handover."""
+    def send(self, header: Any, command: Command) -> None:
+        """Called in each control period that has a command."""
 
     def close(self) -> None:
         for publisher in self._publishers:

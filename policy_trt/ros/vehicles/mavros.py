@@ -6,19 +6,24 @@ from typing import Any
 from nav_msgs.msg import Odometry as OdometryMessage
 
 from policy_trt.flight import inputs
+from policy_trt.flight.handover import Command, Mode
 from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.signals import Odometry, Setpoint
+from policy_trt.flight.signals import Odometry
 from policy_trt.flight.twist import TwistReader
 from policy_trt.ros import qos
 from policy_trt.ros.messages import set_xyz
 from policy_trt.ros.vehicles.link import Feed, Link, message_type
 
 _LOCAL_FRAME, _USE_EVERY_FIELD = 1, 0
-_OUR_MODES = ("OFFBOARD", "GUIDED")
+_OUR_MODES = {"OFFBOARD": Mode.OFFBOARD, "GUIDED": Mode.GUIDED}
+# MAV_STATE_CRITICAL is all that MAVLink shows of a failsafe: the selected mode is not sent.
+_IN_FAILSAFE = 5
 _REMEDY = "Run `sudo apt install ros-$ROS_DISTRO-mavros-msgs`."
 
 
 class MavrosLink(Link):
+    report_period = 1.0
+
     def __init__(self, node: Any, settings: NodeSettings) -> None:
         super().__init__(node, settings)
         self._state_type = message_type("mavros_msgs", "State", _REMEDY)
@@ -27,31 +32,26 @@ class MavrosLink(Link):
         topic = self._autopilot_topic("mavros/setpoint_raw/local")
         self._targets = self._publisher(target, topic, qos.RELIABLE)
 
-    @property
-    def has_control(self) -> bool:
-        return self.mode.is_ours
-
     def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed:
         topic, twist = self._autopilot_topic("mavros/local_position/odom"), TwistReader("body")
         return Feed(
             OdometryMessage, topic, lambda m: deliver(inputs.odometry_from(m, twist)), qos.EVERY
         )
 
-    def mode_feeds(self, changed: Callable[[], None]) -> list[Feed]:
-        def on_state(message: Any) -> None:
-            self.mode.hear(message.connected and message.armed and message.mode in _OUR_MODES)
-            changed()
+    def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
+        def on_state(state: Any) -> None:
+            # MAVROS also publishes when it loses the autopilot, and then knows no mode.
+            if state.connected:
+                other = Mode.SUSPENDED if state.system_status == _IN_FAILSAFE else Mode.OTHER
+                deliver(_OUR_MODES.get(state.mode, other) if state.armed else Mode.OTHER)
 
         return [
             Feed(self._state_type, self._autopilot_topic("mavros/state"), on_state, qos.RELIABLE)
         ]
 
-    def send(self, header: Any, setpoint: Setpoint | None, standby: Setpoint | None) -> None:
-        # Over MAVLink the stream is the heartbeat, so it must run before the mode is switched.
-        setpoint = setpoint or standby
-        if setpoint is None:
-            return
-        target = self._target
+    def send(self, header: Any, command: Command) -> None:
+        # Over MAVLink the setpoints are the heartbeat, so an offer is sent like any other.
+        target, setpoint = self._target, command.setpoint
         target.header = header
         set_xyz(target.position, setpoint.position)
         set_xyz(target.velocity, setpoint.velocity)

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from policy_trt.errors import InputError
+from policy_trt.flight.handover import Command
 from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.signals import Setpoint
 from policy_trt.ros import qos
 from policy_trt.ros.messages import set_xyz
 from policy_trt.ros.vehicles.link import Link, message_type
@@ -31,20 +31,19 @@ class PositionCommandLink(Link):
         self._commands = self._publisher(kind, "position_command", qos.RELIABLE)
         self._was_moving, self._trajectory_id = False, 1
 
-    def send(self, header: Any, setpoint: Setpoint | None, standby: Setpoint | None) -> None:
-        if setpoint is None:
-            return
-        command, moving = self._command, bool(setpoint.velocity.any())
+    def send(self, header: Any, command: Command) -> None:
+        setpoint = command.setpoint
+        message, moving = self._command, bool(setpoint.velocity.any())
         self._trajectory_id += moving and not self._was_moving
         self._was_moving = moving
-        command.header = header
-        set_xyz(command.position, setpoint.position)
-        set_xyz(command.velocity, setpoint.velocity)
-        set_xyz(command.acceleration, setpoint.acceleration)
-        command.yaw, command.yaw_dot = float(setpoint.yaw), float(setpoint.yaw_rate)
-        if hasattr(command, "trajectory_id"):
-            command.trajectory_id = self._trajectory_id
-        if hasattr(command, "trajectory_flag"):
+        message.header = header
+        set_xyz(message.position, setpoint.position)
+        set_xyz(message.velocity, setpoint.velocity)
+        set_xyz(message.acceleration, setpoint.acceleration)
+        message.yaw, message.yaw_dot = float(setpoint.yaw), float(setpoint.yaw_rate)
+        if hasattr(message, "trajectory_id"):
+            message.trajectory_id = self._trajectory_id
+        if hasattr(message, "trajectory_flag"):
             # Upstream's controller closes its position loop only when not "in flight".
-            command.trajectory_flag = _IN_FLIGHT if moving else _COMPLETED
-        self._commands.publish(command)
+            message.trajectory_flag = _IN_FLIGHT if moving else _COMPLETED
+        self._commands.publish(message)

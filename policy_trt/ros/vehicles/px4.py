@@ -7,11 +7,12 @@ from typing import Any
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from policy_trt.flight import inputs
+from policy_trt.flight.handover import Command, Mode
 from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.signals import Odometry, Setpoint
+from policy_trt.flight.signals import Odometry
 from policy_trt.planning.frames import wrap
 from policy_trt.ros import qos
-from policy_trt.ros.vehicles.link import Feed, Link, ModeReport, message_type
+from policy_trt.ros.vehicles.link import Feed, Link, message_type
 
 _OFFBOARD, _ARMED = 14, 2
 _REMEDY = "Build the px4_msgs branch that matches your firmware, and source its workspace."
@@ -27,9 +28,12 @@ def px4_topic(type_name: str, name: str) -> tuple[Any, str]:
 
 
 class Px4Link(Link):
+    report_period = 0.5
+
     def __init__(self, node: Any, settings: NodeSettings) -> None:
         super().__init__(node, settings)
-        self._quick_mode = ModeReport()
+        self._last_status: Mode | None = None
+        self._was_offboard = False
         self._clocks_may_differ = (
             not settings.use_stamps or node.get_parameter("use_sim_time").value
         )
@@ -46,41 +50,35 @@ class Px4Link(Link):
         kind, topic = px4_topic(type_name, name)
         return kind, self._autopilot_topic(topic)
 
-    @property
-    def has_control(self) -> bool:
-        # The status comes at 5 Hz at most, so the control mode is the first to tell of a takeover.
-        return self.mode.is_ours and (self._quick_mode.is_ours or not self._quick_mode.is_fresh)
-
     def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed:
         return Feed(*self._odometry, lambda m: deliver(inputs.odometry_from_px4(m)), qos.EVERY)
 
-    def mode_feeds(self, changed: Callable[[], None]) -> list[Feed]:
-        def on_status(message: Any) -> None:
-            self.mode.hear(message.nav_state == _OFFBOARD and message.arming_state == _ARMED)
-            changed()
+    def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
+        def on_status(status: Any) -> None:
+            self._last_status = _mode_from(status)
+            deliver(self._last_status)
 
-        def on_control_mode(message: Any) -> None:
-            self._quick_mode.hear(message.flag_control_offboard_enabled and message.flag_armed)
-            changed()
+        def on_control_mode(flags: Any) -> None:
+            # The status may be held to 5 Hz, so these flags can be the first to tell of a takeover.
+            # They do not tell it from a failsafe.
+            has_left = self._was_offboard and not flags.flag_control_offboard_enabled
+            self._was_offboard = flags.flag_control_offboard_enabled
+            if has_left and self._last_status is Mode.OFFBOARD:
+                deliver(Mode.SUSPENDED)
 
         return [
             Feed(*self._status, on_status, qos.EVERY),
             Feed(*self._control_mode, on_control_mode, qos.EVERY),
         ]
 
-    def send(self, header: Any, setpoint: Setpoint | None, standby: Setpoint | None) -> None:
-        # PX4 notices a missing heartbeat but not missing setpoints, so they stop together.
-        if setpoint is None and standby is None:
-            return
+    def send(self, header: Any, command: Command) -> None:
         microseconds = header.stamp.sec * 10**6 + header.stamp.nanosec // 1000
         if self._clocks_may_differ:
             # PX4 takes an old stamp for a lost signal, and 0 for its own present time.
             microseconds = 0
-        self._heartbeat.timestamp = microseconds
-        self._heartbeats.publish(self._heartbeat)
         # Outside Offboard, a setpoint would fight PX4's own flight tasks.
-        if setpoint is not None:
-            message = self._setpoint
+        if not command.is_offer:
+            message, setpoint = self._setpoint, command.setpoint
             message.timestamp = microseconds
             message.position = inputs.swap_enu_and_ned(setpoint.position).tolist()
             message.velocity = inputs.swap_enu_and_ned(setpoint.velocity).tolist()
@@ -88,3 +86,15 @@ class Px4Link(Link):
             message.yaw = float(wrap(math.pi / 2 - setpoint.yaw))
             message.yawspeed = float(-setpoint.yaw_rate)
             self._setpoints.publish(message)
+        # PX4 notices a missing heartbeat but not a missing setpoint, so the heartbeat goes last.
+        self._heartbeat.timestamp = microseconds
+        self._heartbeats.publish(self._heartbeat)
+
+
+def _mode_from(status: Any) -> Mode:
+    if status.arming_state != _ARMED:
+        return Mode.OTHER
+    if status.nav_state == _OFFBOARD:
+        return Mode.OFFBOARD
+    # A failsafe changes the mode in force but not the one selected, to which PX4 later returns.
+    return Mode.SUSPENDED if status.nav_state_user_intention == _OFFBOARD else Mode.OTHER

@@ -8,7 +8,7 @@ import numpy as np
 from policy_trt.flight.signals import Setpoint
 from policy_trt.planning.camera import Camera
 from policy_trt.sim.depth_camera import DepthCamera
-from policy_trt.sim.vehicles import Quadrotor
+from policy_trt.sim.vehicles import VEHICLES
 from policy_trt.sim.world import World
 
 # No two axes are alike and the goal is higher, so that a swap or a sign cannot go unseen.
@@ -60,6 +60,11 @@ class EstimatorFrame:
         velocity, rotation = self._turn @ vehicle.velocity, self._turn @ vehicle.pose.rotation
         return Estimate(self.place(vehicle.position), velocity, rotation)
 
+    def in_estimate(self, command):
+        velocity, acceleration = self._turn @ command.velocity, self._turn @ command.acceleration
+        place = self.place(command.position)
+        return Setpoint(place, velocity, acceleration, command.yaw + self.yaw, command.yaw_rate)
+
     def in_truth(self, command):
         return Setpoint(
             (command.position - self.offset) @ self._turn,
@@ -71,8 +76,8 @@ class EstimatorFrame:
 
 
 class Airframe:
-    def __init__(self):
-        self.vehicle = Quadrotor(START, START_YAW)
+    def __init__(self, kind):
+        self.vehicle = VEHICLES[kind](START, START_YAW)
         self.least_clearance = math.inf
         self._world = World(START, GOAL, np.array([_TREE_IN_THE_WAY]))
         self._camera = DepthCamera(Camera.from_fov(96, 54, 90))

@@ -4,7 +4,7 @@ from nav_msgs.msg import Odometry
 from quadrotor_msgs import msg as layouts
 
 from policy_trt.flight.signals import Setpoint
-from support.autopilots.stand_in import StandIn, vector
+from support.autopilots.stand_in import StandIn, halting_after, vector
 
 
 class PositionController(StandIn):
@@ -12,12 +12,13 @@ class PositionController(StandIn):
         super().__init__(namespace)
         self._odometry = self.node.create_publisher(Odometry, "odom", 20)
         # These controllers subscribe reliably, and would not hear a best-effort publisher.
-        self.node.create_subscription(
-            getattr(layouts, layout), "position_command", self._on_command, 50
-        )
+        self.listen(getattr(layouts, layout), "position_command", self._on_command, 50)
 
     def publish_odometry(self, estimate):
         self._odometry.publish(self.ros_odometry(estimate))
+
+    def kept_in_force(self, command, age):
+        return halting_after(0.15, command, age)
 
     def _on_command(self, message):
         self.require(message.header.frame_id == "map", "commands are in the odometry's frame")

@@ -26,8 +26,18 @@ _WRITER = QoSProfile(
 
 
 class Px4(Autopilot):
-    def __init__(self, namespace, prefix="", reports_control_mode=True, body_velocity=False):
-        super().__init__(namespace)
+    def __init__(
+        self,
+        namespace,
+        prefix="",
+        reports_control_mode=True,
+        body_velocity=False,
+        status_version=1,
+        **options,
+    ):
+        """With another `status_version`, the firmware is of another release than px4_msgs."""
+        super().__init__(namespace, **options)
+        self.stamp_offset = 0.0
         self._reports_control_mode, self._body_velocity = reports_control_mode, body_velocity
         # The next reset wraps the counter around.
         self._reset_counter = 255
@@ -36,10 +46,10 @@ class Px4(Autopilot):
             return self.node.create_publisher(kind, f"{prefix}fmu/out/{name}", _WRITER)
 
         def reader(kind, name, callback):
-            self.node.create_subscription(kind, f"{prefix}fmu/in/{name}", callback, BEST_EFFORT)
+            self.listen(kind, f"{prefix}fmu/in/{name}", callback, BEST_EFFORT)
 
         self._odometry = writer(VehicleOdometry, "vehicle_odometry")
-        self._status = writer(VehicleStatus, "vehicle_status_v1")
+        self._status = writer(VehicleStatus, f"vehicle_status_v{status_version}")
         self._control_mode = writer(VehicleControlMode, "vehicle_control_mode")
         reader(OffboardControlMode, "offboard_control_mode", self._on_heartbeat)
         reader(TrajectorySetpoint, "trajectory_setpoint", self._on_setpoint)
@@ -48,13 +58,18 @@ class Px4(Autopilot):
         super().reset_estimator(frame)
         self._reset_counter = (self._reset_counter + 1) % 256
 
+    def on_mode_change(self):
+        self.report()
+
     def publish_mode(self):
         status = VehicleStatus(timestamp=self._microseconds())
         status.arming_state = (
             status.ARMING_STATE_ARMED if self.armed else status.ARMING_STATE_DISARMED
         )
-        status.nav_state = (
-            status.NAVIGATION_STATE_OFFBOARD if self.obeys else status.NAVIGATION_STATE_POSCTL
+        modes = (status.NAVIGATION_STATE_POSCTL, status.NAVIGATION_STATE_OFFBOARD)
+        status.nav_state, status.nav_state_user_intention = (
+            modes[self.obeys],
+            modes[self.is_selected],
         )
         self._status.publish(status)
         if self._reports_control_mode:
@@ -81,7 +96,7 @@ class Px4(Autopilot):
         )
 
     def _microseconds(self):
-        return self.node.get_clock().now().nanoseconds // 1000
+        return self.now_ns // 1000 + round(self.stamp_offset * 1e6)
 
     def _check_stamp(self, message):
         # Wide enough for any stall, and far too narrow for a wrong unit or epoch.
@@ -89,7 +104,6 @@ class Px4(Autopilot):
         self.require(message.timestamp == 0 or is_present, "a timestamp is 0, or now in µs")
 
     def _on_heartbeat(self, message):
-        self.hear()
         self._check_stamp(message)
         self.require(message.position, "the heartbeat asks for position control")
         self.note_sign_of_life()

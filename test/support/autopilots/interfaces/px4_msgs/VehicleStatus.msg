@@ -8,4 +8,5 @@ uint8 NAVIGATION_STATE_OFFBOARD = 14
 
 uint64 timestamp
 uint8 arming_state
+uint8 nav_state_user_intention
 uint8 nav_state

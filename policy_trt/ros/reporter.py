@@ -1,0 +1,100 @@
+"""All that the node says about a flight: its state, diagnostics, advice and drawings."""
+
+import logging
+import queue
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from policy_trt.flight.states import Status
+from policy_trt.ros.advice import Advice
+from policy_trt.ros.diagnostics import Diagnostics
+from policy_trt.ros.node_thread import NodeThread, start_steady_timer
+from policy_trt.ros.plan_display import PlanDisplay
+from policy_trt.ros.state_report import StateReport
+from policy_trt.ros.vehicles.link import Feed
+
+log = logging.getLogger(__name__)
+
+_LONGEST_QUEUE, _WAIT_S, _REVIEW_S = 200, 0.1, 1.0
+
+
+@dataclass(frozen=True)
+class Outlets:
+    """The publishers, which outlive an activation so that listeners stay connected."""
+
+    setpoint: Any
+    state: StateReport
+    display: PlanDisplay
+    diagnostics: Diagnostics
+
+
+class Reporter:
+    """Works on a thread of its own. Other threads only queue, and a failure here is only logged."""
+
+    def __init__(
+        self,
+        node: Any,
+        outlets: Outlets,
+        status: Status,
+        measure: Callable[[], dict[str, float]],
+        advise: Callable[[Advice], None],
+        silent_feed: Callable[[Status], Feed | None],
+        closing: ExitStack,
+    ) -> None:
+        self._outlets, self._measure = outlets, measure
+        self._advise, self._silent_feed = advise, silent_feed
+        self._advice = Advice(node)
+        self._queue: queue.Queue[Callable[[], None]] = queue.Queue(_LONGEST_QUEUE)
+        self._noted = self._announced = status
+        self._explained: dict[Status, Status] = {}
+        self._failures: set[type] = set()
+        self.post(self._announce, status)
+        thread = NodeThread(node, "reporter", self._work)
+        thread.start()
+        closing.callback(thread.stop)
+        start_steady_timer(node, _REVIEW_S, partial(self.post, self._review), closing)
+
+    def post(self, task: Callable[..., None], *arguments: Any) -> bool:
+        """Never waits. Returns False if the reporter is too far behind to take the task."""
+        try:
+            self._queue.put_nowait(partial(task, *arguments))
+        except queue.Full:
+            return False
+        return True
+
+    def note_status(self, status: Status) -> None:
+        if status != self._noted and self.post(self._announce, status):
+            self._noted = status
+
+    def _work(self) -> None:
+        try:
+            self._queue.get(timeout=_WAIT_S)()
+        except queue.Empty:
+            pass
+        except Exception as error:
+            if type(error) not in self._failures:
+                self._failures.add(type(error))
+                log.error("Reporting failed, and the flight goes on.\n%s", traceback.format_exc())
+
+    def _announce(self, status: Status) -> None:
+        self._announced = status
+        status = self._explained.get(status, status)
+        self._outlets.state.report(status)
+        self._outlets.diagnostics.publish(status, self._measure())
+
+    def _review(self) -> None:
+        status = self._announced
+        if self._advice.discovery_is_done:
+            self._advise(self._advice)
+            self._explained = {status: self._with_cause(status)}
+        self._announce(status)
+
+    def _with_cause(self, status: Status) -> Status:
+        feed = self._silent_feed(status)
+        if feed is None:
+            return status
+        return Status(status.state, f"{status.reason}. {self._advice.cause_of_silence(feed)}")

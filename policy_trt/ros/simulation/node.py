@@ -1,0 +1,47 @@
+"""The node that plays a world and a camera, on a vehicle of its own or on a simulated PX4."""
+
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import String
+
+from policy_trt.flight.node_settings import NODE_NAME
+from policy_trt.flight.states import State
+from policy_trt.ros import messages, parameters, qos
+from policy_trt.ros.simulation.own_vehicle import OwnVehicle
+from policy_trt.ros.simulation.px4_passenger import Px4Passenger
+from policy_trt.ros.simulation.settings import FRAME_ID, SimSettings
+
+
+class SimNode(Node):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("sim", **options)
+        parameters.declare_settings(self, SimSettings)
+        self._settings = settings = parameters.read_settings(self, SimSettings)
+        self._world, self._goal_is_due = settings.world(), False
+        self._camera_info = messages.camera_info(settings.camera())
+        self._depth = self.create_publisher(Image, "depth/image", qos.RELIABLE)
+        self._info = self.create_publisher(CameraInfo, "depth/camera_info", qos.RELIABLE)
+        self._goal = self.create_publisher(PoseStamped, "goal_pose", qos.RELIABLE)
+        self.create_subscription(String, f"{NODE_NAME}/state", self._on_state, qos.LATCHED)
+        self.create_timer(0.5, self._send_goal)
+        player = Px4Passenger if settings.autopilot == "px4" else OwnVehicle
+        player(self, settings, self._world, self._publish_depth)
+
+    def _on_state(self, message: String) -> None:
+        self._goal_is_due = self._settings.send_goal and message.data.startswith(State.READY.value)
+
+    def _send_goal(self) -> None:
+        if self._goal_is_due:
+            goal = PoseStamped(header=messages.header(self.get_clock().now().nanoseconds, FRAME_ID))
+            messages.set_xyz(goal.pose.position, self._world.goal)
+            self._goal.publish(goal)
+
+    def _publish_depth(self, pixels: np.ndarray, time_ns: int) -> None:
+        image = messages.depth_image(pixels)
+        self._camera_info.header = image.header = messages.header(time_ns, "camera_optical")
+        self._info.publish(self._camera_info)
+        self._depth.publish(image)

@@ -1,0 +1,45 @@
+"""The parameters of `sim_node`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from policy_trt.documents import Document, Real, Whole
+from policy_trt.errors import InputError
+from policy_trt.flight.settings import setting
+from policy_trt.planning.camera import Camera
+from policy_trt.sim.vehicles import VehicleKind
+from policy_trt.sim.world import Layout, World, generate_world, read_worlds
+
+FRAME_ID = "odom"
+# Takes the pixels and their stamp in nanoseconds.
+PublishDepth = Callable[[np.ndarray, int], None]
+
+
+class SimSettings(Document):
+    layout: Layout = setting("sparse", "The kind of seeded world.")
+    seed: Whole = setting(0, "Of the world; with `worlds`, the index of the one to fly.", "", 0)
+    worlds: str = setting("", "A JSON file of worlds, in place of a seeded one.")
+    vehicle: VehicleKind = setting("ideal", "`realistic` adds lag, drag and stereo flaws.")
+    autopilot: Literal["none", "px4"] = setting(
+        "none", "With `px4`, a PX4 simulator is the vehicle, and only its camera is played."
+    )
+    publish_clock: bool = setting(False, "Publish /clock, for a node with `use_sim_time`.")
+    send_goal: bool = setting(True, "Send the world's goal once the policy node is ready.")
+    start_yaw_deg: Real = setting(0.0, "The heading at the start.", "°", -360, 360)
+    image_width: Whole = setting(160, "Of the depth image, which is 90° across.", "px", 16, 1280)
+    image_height: Whole = setting(90, "Of the depth image.", "px", 16, 720)
+    twist_frame: Literal["body", "world"] = setting("body", "The frame of odometry's velocity.")
+
+    def world(self) -> World:
+        if not self.worlds:
+            return generate_world(self.layout, np.random.default_rng([self.seed, 0]))
+        stored = read_worlds(Path(self.worlds).expanduser())
+        if self.seed >= len(stored):
+            raise InputError(f"{self.worlds} holds {len(stored)} worlds. Lower `seed`.")
+        return stored[self.seed]
+
+    def camera(self) -> Camera:
+        return Camera.from_fov(self.image_width, self.image_height, 90)

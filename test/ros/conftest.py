@@ -1,0 +1,45 @@
+from contextlib import ExitStack, closing
+from functools import partial
+from importlib import import_module
+
+import pytest
+from support.autopilots import message_packages
+
+# The node's `vehicle`, and the stand-in's module and class.
+_STAND_INS = {
+    "px4": ("px4", "px4", "Px4"),
+    "mavros": ("mavros", "mavros", "Mavros"),
+    "ardupilot": ("mavros", "mavros", "ArduPilot"),
+    "position_command": ("position_command", "position_controller", "PositionController"),
+}
+
+
+@pytest.fixture(scope="session")
+def built_messages():
+    if reason := message_packages.why_not():
+        pytest.skip(f"builds message packages: {reason}")
+    prefix = message_packages.build()
+    message_packages.load(prefix)
+    return prefix
+
+
+@pytest.fixture
+def fly(built_messages, tmp_path, monkeypatch):
+    """Starts a stand-in, and the real node with its default watchdogs."""
+    from support.stage import new_namespace
+
+    for name, value in message_packages.child_environment(built_messages).items():
+        monkeypatch.setenv(name, value)
+    with ExitStack() as stack:
+
+        def run(name, options=None, **parameters):
+            vehicle, module, kind = _STAND_INS[name]
+            # Importable only once the message packages are.
+            kind = getattr(import_module(f"support.autopilots.{module}"), kind)
+            stand_in = stack.enter_context(closing(kind(new_namespace(), **options or {})))
+            parameters = {"policy": "demo", "vehicle": vehicle, **parameters}
+            stand_in.start_again = partial(stand_in.start_node, tmp_path / "log", parameters)
+            stand_in.start_again()
+            return stand_in
+
+        yield run

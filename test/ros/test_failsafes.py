@@ -1,0 +1,113 @@
+"""How a vehicle might coast, or be taken from its safety pilot, tried through the real node."""
+
+import numpy as np
+import pytest
+from numpy.linalg import norm
+
+pytest.importorskip("rclpy", reason="needs ROS 2")
+
+from support.autopilots.manoeuvres import AHEAD, LEFT, assert_holds, column, set_off, take_control
+
+pytestmark = pytest.mark.ros
+
+
+def cruise(autopilot):
+    take_control(autopilot)
+    set_off(autopilot, speed=2.5)
+    return autopilot
+
+
+def assert_the_safety_pilot_keeps_control(autopilot):
+    """The sticks work whatever the node does, and a deliberate handover still holds."""
+    autopilot.until(lambda: "first select another mode" in autopilot.states[-1])
+    autopilot.stick = LEFT
+    autopilot.wait(4)
+    assert autopilot.in_failsafe
+    assert autopilot.vehicle.velocity @ LEFT > 0.9
+    autopilot.stick = np.zeros(3)
+    autopilot.switch_mode(offboard=False)
+    autopilot.wait(2)
+    take_control(autopilot)
+    assert_holds(autopilot)
+    assert not autopilot.breaches
+
+
+def test_with_mismatched_px4_msgs_offboard_cannot_be_entered(fly):
+    px4 = fly("px4", {"status_version": 4})
+    px4.stick = 3 * AHEAD
+    px4.until(lambda: px4.state == "mode_unknown" and "vehicle_status_v4" in px4.states[-1])
+    px4.switch_mode(offboard=True)
+    px4.stick = np.zeros(3)
+    px4.wait(3)
+    assert px4.messages_heard == 0
+    assert px4.speed < 0.1
+
+
+@pytest.mark.parametrize("vehicle", ["px4", "mavros", "ardupilot"])
+def test_when_mode_reports_stop_it_brakes_and_then_falls_silent(fly, vehicle):
+    autopilot = cruise(fly(vehicle))
+    autopilot.reports_mode, stopped_at = False, autopilot.time
+    autopilot.until_state("mode_unknown")
+    assert autopilot.time - stopped_at < 3.1 * autopilot.REPORT_S + 0.1
+    autopilot.until_silence()
+    assert not autopilot.received[-1].command.velocity.any()
+    assert autopilot.coasted_m == 0
+    autopilot.until(lambda: autopilot.speed < 0.1)
+
+    autopilot.reports_mode = True
+    if vehicle == "ardupilot":
+        autopilot.until_state("ready")
+        assert_holds(autopilot)
+    else:
+        assert_the_safety_pilot_keeps_control(autopilot)
+
+
+def test_a_moving_handover_stops_the_vehicle_before_mavros_tells_of_it(fly):
+    autopilot = fly("mavros")
+    autopilot.until_state("standby")
+    autopilot.stick = 3 * LEFT
+    autopilot.wait(2)
+    # Just after a report, so that the node hears nothing for a whole second.
+    autopilot.until(lambda: autopilot.steps % 50 == 1)
+    autopilot.switch_mode(offboard=True)
+    place = autopilot.vehicle.position
+    autopilot.wait(0.9)
+    assert autopilot.state == "standby"
+    assert autopilot.speed < 0.5
+    autopilot.until_state("ready")
+    autopilot.wait(2)
+    assert norm(autopilot.vehicle.position - place) < 1.5
+
+
+@pytest.mark.parametrize("vehicle", ["px4", "mavros"])
+def test_a_restarted_node_leaves_the_failsafe_alone(fly, vehicle):
+    autopilot = cruise(fly(vehicle))
+    autopilot.process.kill()
+    autopilot.until(lambda: autopilot.in_failsafe)
+    autopilot.start_again()
+    assert_the_safety_pilot_keeps_control(autopilot)
+
+
+@pytest.mark.parametrize(("vehicle", "seconds"), [("px4", 1.1), ("px4", 4), ("mavros", 1.1)])
+def test_a_link_that_comes_back_leaves_the_failsafe_alone(fly, vehicle, seconds):
+    autopilot = cruise(fly(vehicle))
+    autopilot.link_is_up = False
+    autopilot.wait(seconds)
+    assert autopilot.in_failsafe
+    autopilot.link_is_up = True
+    assert_the_safety_pilot_keeps_control(autopilot)
+
+
+def test_a_node_that_wakes_from_a_stall_leaves_the_failsafe_alone(fly):
+    px4 = cruise(fly("px4"))
+    with px4.frozen_node():
+        px4.wait(1.2)
+    assert_the_safety_pilot_keeps_control(px4)
+
+
+def test_a_node_that_starts_in_guided_takes_over_and_holds(fly):
+    ardupilot = fly("ardupilot")
+    ardupilot.switch_mode(offboard=True)
+    ardupilot.until_state("ready")
+    assert_holds(ardupilot)
+    assert not column(ardupilot.received, "velocity").any()
