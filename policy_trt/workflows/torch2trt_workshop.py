@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from policy_trt.convert.torch2trt_route import fill_via_torch2trt
+from policy_trt.errors import CheckError
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.engine_search import Attempt, EngineRequest
 from policy_trt.policy.engine_workshop import OnnxWorkshop
+from policy_trt.policy.half_policy import HalfPolicy
 from policy_trt.policy.network import PolicyNetwork
 from policy_trt.runtime.precision.fewest import Layer
 from policy_trt.runtime.tensorrt_builder import EngineBuilder
@@ -23,8 +25,14 @@ class Torch2trtWorkshop(OnnxWorkshop):
         """None: layers are kept by their names in the ONNX file, which torch2trt does not use."""
         return ()
 
+    def _keeps_more_than_the_head(self) -> bool:
+        plain = HalfPolicy(self._model, self._bundle.spec)
+        return len(self._half.plan.layers) < len(plain.plan.layers)
+
     def _build(self, attempt: Attempt) -> bytes:
         spec, builder = self._bundle.spec, EngineBuilder(attempt.precision, attempt.typing)
+        if attempt.precision == "fp16" and self._keeps_more_than_the_head():
+            raise CheckError("some layers overflow, and only --via onnx can keep them in FP32")
         is_half = attempt.precision == "fp16" and attempt.typing is Typing.GRAPH
         network = self._network.folded(half_backbone=is_half)
         fill_via_torch2trt(builder, network, conversion_sample(spec), list(spec.output_shapes))

@@ -1,6 +1,5 @@
 """The search for a bundle's engine, on TensorRT."""
 
-import shutil
 import subprocess
 import sys
 
@@ -97,14 +96,15 @@ def test_a_tight_tolerance_is_met_with_more_layers_in_fp32(demo_copy, cli):
 
 
 @pytest.mark.gpu
-def test_it_falls_to_fp32_unless_fp16_was_named(demo_copy, cli):
-    folder = changed(Bundle.open(demo_copy), tolerance_m={"fp32": 0.01, "fp16": 0.001})
-    held = shutil.copytree(folder, folder.with_name("held"))
-    changed(Bundle.open(held), holds_precision=True)
+def test_it_falls_to_fp32_unless_fp16_was_named(convert, cli, monkeypatch):
+    bundle = convert()
+    # Under its flag TensorRT may pick FP32 kernels, so only an impossible limit surely fails FP16.
+    monkeypatch.setattr(Bundle, "tolerance_m", lambda _, form: 1e-12 if form == "fp16" else 0.01)
+    held = changed(bundle, holds_precision=True)
     assert "asked for by name" in cli("build", held, status=1)["error"]
     assert EngineCache(Bundle.open(held)).load() is None
-    with load_policy(folder, "tensorrt") as policy:
-        assert policy.runner.description.endswith("FP32")
+    with load_policy(changed(bundle, holds_precision=False), "tensorrt") as policy:
+        assert policy.runner.description.endswith(", FP32")
 
 
 @pytest.mark.gpu

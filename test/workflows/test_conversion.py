@@ -74,6 +74,23 @@ def test_an_engine_that_cannot_run_is_unverified(via, tmp_path, cli):
     assert cli("verify", bundle)["unverified"] == ["TensorRT engine", "yopo_trt.pth"]
 
 
+@needs.builder
+@needs.torch2trt
+@pytest.mark.usefixtures("few_frames")
+def test_torch2trt_builds_no_fp16_engine_of_layers_that_overflow(tmp_path, cli):
+    weights = torch.load(DEMO_FOLDER / "checkpoint.pth", weights_only=True)
+    first, second = (
+        next(name for name in weights if name.endswith(ending))
+        for ending in ("layer1.1.bn1.weight", "layer1.1.conv2.weight")
+    )
+    for name, gain in ((first, 1e5), (first.replace("weight", "bias"), 1e5), (second, 1e-5)):
+        weights[name] = weights[name].float() * gain
+    torch.save(weights, path := tmp_path / "large.pth")
+    result = cli("convert", path, "--config", CONFIG, "-o", tmp_path / "b", "--via", "torch2trt")
+    assert result["engine"]["precision"] == "fp32"
+    assert "--via onnx" in result["engine"]["summary"]
+
+
 @pytest.mark.usefixtures("few_frames")
 def test_a_failed_conversion_leaves_the_earlier_bundle_whole(demo_copy, cli):
     before = contents(demo_copy.parent)
