@@ -96,6 +96,8 @@ class OnnxWorkshop(Workshop):
         agreement = compare(
             spec, self._expected, actual, self._bundle.tolerance_m(attempt.precision)
         )
+        if agreement.failure:
+            log.info("That engine is not kept: %s", agreement.failure)
         return Trial(attempt, plan, agreement, agreement.failure)
 
     def most_fragile_first(self) -> Sequence[Layer]:

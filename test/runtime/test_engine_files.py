@@ -115,8 +115,10 @@ def test_a_file_in_a_newer_opset_is_read_rightly(tmp_path, cli):
 
 @needs.tensorrt_proper
 def test_an_operation_that_is_one_of_tensorrts_own_plugins(tmp_path, cli):
+    # TensorRT 8.6 and ONNX differ in their default for sampling_ratio.
     text = """(float[1, 4, 16, 16] image) => (float[2, 4, 3, 3] crops) <int64[2] owners = {0, 0}> {
-        crops = RoiAlign<output_height = 3, output_width = 3>(image, boxes, owners)
+        crops = RoiAlign<output_height = 3, output_width = 3, sampling_ratio = 2>
+            (image, boxes, owners)
     }"""
     model = graphs.write(tmp_path / "m.onnx", text, boxes=[[1, 2, 9, 12], [4, 4, 14, 8]])
     engine = build(cli, model)
