@@ -29,6 +29,13 @@ def runs() -> dict[str, list[str]]:
     realistic = ["--vehicle=realistic", "--episodes=30"]
     for layout in ("walls", "dead-end"):
         rows[f"realistic, 4 m/s, {layout}"] = [*realistic, f"--layout={layout}", "--speed=4"]
+    for vehicle, speed in (("sluggish", 3), ("guided", 4)):
+        rows[f"{vehicle}, {speed} m/s, sparse"] = [
+            f"--worlds={FORESTS}/sparse.json.gz",
+            f"--vehicle={vehicle}",
+            "--episodes=30",
+            f"--speed={speed}",
+        ]
     for fault in FAULTS:
         rows[f"fault {fault}"] = [
             *realistic,

@@ -45,7 +45,7 @@ def fly(
     ] = None,
     speed: Annotated[float | None, typer.Option(help="In m/s. Default: the node's.")] = None,
     vehicle: Annotated[
-        VehicleKind, typer.Option(help="`realistic` adds lag, drag and stereo flaws.")
+        VehicleKind, typer.Option(help="All but `ideal` add lag, drag and stereo flaws.")
     ] = "ideal",
     fault: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"Inject one of: {', '.join(FAULTS)}.")

@@ -42,7 +42,7 @@ class AttitudeWatch:
         if self._first is None or attitude != self._attitude:
             if self._first:
                 self._was_lively = math.dist(attitude, self._attitude) > _SETTLED
-                self.has_tilted = self.has_tilted or _tilt_differs(self._first[1], odometry)
+                self.has_tilted = self.has_tilted or _tilt_differs(self._attitude, attitude)
             self._attitude, self._first, self._first_told_yaw = attitude, (time, odometry), None
             self.is_frozen = self._is_repeating = False
             return
@@ -69,6 +69,7 @@ class AttitudeWatch:
         return norm(change - from_the_tilt) > _LEAST_CHANGE_M_S
 
 
-def _tilt_differs(one: Odometry, other: Odometry) -> bool:
-    before, after = (rotation_from_quaternion(each.orientation_xyzw)[2] for each in (one, other))
-    return norm(after - before) > _SETTLED
+def _tilt_differs(*attitudes_xyzw: list[float]) -> bool:
+    """By the vertical's forward and left parts in the body's frame, which no turn changes."""
+    before, after = ((x * z - w * y, y * z + w * x) for x, y, z, w in attitudes_xyzw)
+    return math.dist(before, after) > _SETTLED

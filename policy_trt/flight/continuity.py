@@ -10,6 +10,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
 from policy_trt.flight.states import State, Status
 from policy_trt.planning.frames import Pose, clamp, norm, rotation_from_euler, wrap
+from policy_trt.planning.trajectory import Trajectory
 
 _MAX_YAW_JUMP_RAD, _MAX_YAW_RATE_RAD_S = math.radians(20), 6.0
 _MAX_RESET_TURN_RAD = math.radians(15)
@@ -50,22 +51,24 @@ class Continuity:
     def forget_resets(self) -> None:
         self._reset_offset, self._reset_turn = np.zeros(3), 0.0
 
-    def is_lost(self, time: float) -> bool:
-        """Whether the last message is too old to set another against."""
-        return self._last is None or time - self._last.arrived_at > self._settings.odometry_timeout
+    def _recent(self, time: float) -> Heard | None:
+        """The last message, unless it is too old to set another against."""
+        last = self._last
+        return last if last and time - last.arrived_at <= self._settings.odometry_timeout else None
 
     def bridge(self, heard: Heard) -> None:
         """Follow a message whose stamp is of no use, so that a later one meets no gap."""
-        last = self._last
-        if last and not self.is_lost(heard.arrived_at) and not self._breaks(last, heard):
+        last = self._recent(heard.arrived_at)
+        if last and not self._breaks(last, heard):
             self._last = heard
 
-    def follow(self, heard: Heard, stamps_stepped: bool) -> Break | None:
-        last = None if self.is_lost(heard.arrived_at) else self._last
-        self._last = heard
+    def follow(
+        self, heard: Heard, stamps_stepped: bool, commanded: Trajectory | None
+    ) -> Break | None:
+        last, self._last = self._recent(heard.arrived_at), heard
         if last is None:
             self._yaw_rate = 0.0
-            return None
+            return self._jump_in_gap(heard, commanded) if commanded else None
         elapsed = _elapsed(last, heard, stamps_stepped)
         if not self._breaks(last, heard):
             if elapsed > 0:
@@ -82,6 +85,14 @@ class Continuity:
             return Break(None, shift)
         self.forget_resets()
         return Break(Status(State.ODOMETRY_JUMP, reason), shift)
+
+    def _jump_in_gap(self, heard: Heard, commanded: Trajectory) -> Break | None:
+        """Across a gap, only the setpoint can show that the estimate has moved."""
+        offset = heard.odometry.position - commanded.state(heard.arrived_at)[0]
+        if norm(offset) <= self._settings.max_odometry_jump:
+            return None
+        fault = Status(State.ODOMETRY_JUMP, f"odometry came back {norm(offset):.1f} m away")
+        return Break(fault, Pose(offset, np.eye(3)))
 
     def _breaks(self, last: Heard, heard: Heard) -> bool:
         before, after = last.odometry, heard.odometry

@@ -27,7 +27,7 @@ _FRESH_REPORT_S = 0.4
 _FAILSAFE_IS_OVERDUE_S = 2.0
 # What arrives this soon after a gap may have waited in a queue all through it.
 _BACKLOG_S = 0.2
-_REPORTS_TO_COMMAND, _REPORTS_TO_OFFER = 3.0, 1.5
+_REPORTS_TO_COMMAND, REPORTS_TO_OFFER = 3.0, 1.5
 _FIRST_REPORT_S = 3.0
 
 _ABANDONED = Status(State.STOPPED, "an internal error; flying the last plan's stop")
@@ -215,7 +215,7 @@ class AutopilotHandover(Handover):
         if not self._is_abandoned:
             # Without control this only makes the Pilot check its inputs and follow the vehicle.
             self._pilot.setpoint(at.now)
-        if self._phase is _Phase.OFFERING and self._was_reported_within(_REPORTS_TO_OFFER, at):
+        if self._phase is _Phase.OFFERING and self._was_reported_within(REPORTS_TO_OFFER, at):
             return self._offer()
         return self._go_on_stopping(at)
 

@@ -22,6 +22,7 @@ from policy_trt.planning.frames import (
     rotation_from_quaternion,
     wrap,
 )
+from policy_trt.planning.trajectory import Trajectory
 
 # Odometry is trusted again after this long without a fault.
 SETTLE_S = 0.5
@@ -106,7 +107,9 @@ class OdometryTrack:
     def _must_tilt(self) -> bool:
         return self.is_of_an_autopilot or self.attitude.has_tilted
 
-    def add(self, time: float, now: float, odometry: Odometry) -> Break | None:
+    def add(
+        self, time: float, now: float, odometry: Odometry, commanded: Trajectory | None = None
+    ) -> Break | None:
         reason = why_unusable(odometry)
         if reason:
             status = Status(State.ODOMETRY_INVALID, reason)
@@ -132,7 +135,7 @@ class OdometryTrack:
 
         report = (*position.tolist(), *orientation.tolist())
         fix = Fix(time - timing.age, position, velocity, yaw, report)
-        found = self.continuity.follow(Heard(kept, yaw, time, fix.time), timing.stepped)
+        found = self.continuity.follow(Heard(kept, yaw, time, fix.time), timing.stepped, commanded)
         if (found and found.fault) or self.watch.problem(time):
             self._history.clear()
         elif found and found.shift:

@@ -7,16 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from policy_trt.flight.assignment import Assignment
 from policy_trt.flight.clock import FlightClock
 from policy_trt.flight.continuity import Break
 from policy_trt.flight.depth_intake import DepthIntake
-from policy_trt.flight.goal_requests import GoalRequests, noting_the_repeats
-from policy_trt.flight.goals import (
-    flatten,
-    just_inside,
-    why_goal_is_out_of_bounds,
-    why_goal_is_unusable,
-)
 from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.mission import Mission
 from policy_trt.flight.odometry_track import Fix, OdometryTrack
@@ -26,7 +20,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
 from policy_trt.flight.tracking import Tracking
-from policy_trt.planning.frames import Pose, norm, shortened
+from policy_trt.planning.frames import shortened
 from policy_trt.planning.selection import Plan
 from policy_trt.planning.surroundings import Surroundings
 from policy_trt.planning.trajectory import Trajectory
@@ -47,23 +41,16 @@ class SafePilot(Pilot):
         self._surroundings = Surroundings(settings.memory_time)
         self._guard = settings.guard_over(self._surroundings)
         self._reference = Reference(settings)
-        # A goal waits here until there is odometry to check it against.
-        self._offered_goal: tuple[np.ndarray, str] | None = None
-        self._goal_cautions: list[str] = []
-        self._requests = GoalRequests()
-        self._mission: Mission | None = None
-        # Why the last mission ended. It is reported until the next goal.
-        self._ending: Status | None = None
+        self._assignment = self._new_assignment()
         self._status = Status(State.WAITING, "no odometry yet")
         self._commanding = self._has_commanded = False
         self._has_control = True
-        self._interrupted_since: float | None = None
         self._tracking = Tracking(settings, self._reference)
         self._speed, self._vehicle_jerk = settings.speed, math.inf
 
     @property
     def status(self) -> Status:
-        on_the_way = self._goal_cautions + self._tracking.cautions if self._mission else []
+        on_the_way = self._assignment.cautions + self._tracking.cautions if self._mission else []
         return self._status.noting(self._odometry.cautions + on_the_way)
 
     @property
@@ -73,6 +60,10 @@ class SafePilot(Pilot):
     @property
     def is_moving(self) -> bool:
         return self._commanding and not self._reference.has_come_to_rest()
+
+    @property
+    def _mission(self) -> Mission | None:
+        return self._assignment.mission
 
     @property
     def _is_paused(self) -> bool:
@@ -96,14 +87,8 @@ class SafePilot(Pilot):
 
     def receive_odometry(self, now: float, odometry: Odometry) -> None:
         time = self._advance(now)
-        was_lost = self._odometry.continuity.is_lost(time)
-        found = self._odometry.add(time, now, odometry)
-        if was_lost and self._commanding and not self._odometry.watch.problem(time):
-            # Across a gap, only the reference can show that the estimate has moved.
-            offset = odometry.position - self._reference.trajectory.state(time)[0]
-            if norm(offset) > self.settings.max_odometry_jump:
-                fault = Status(State.ODOMETRY_JUMP, f"odometry came back {norm(offset):.1f} m away")
-                found = self._odometry.distrust(time, Break(fault, Pose(offset, np.eye(3))))
+        path = self._reference.trajectory if self._commanding else None
+        found = self._odometry.add(time, now, odometry, path)
         if found is not None:
             self._on_break(found)
 
@@ -135,14 +120,9 @@ class SafePilot(Pilot):
 
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
         time = self._advance(now)
-        if not self._has_control:
-            return
-        if not self._requests.is_new(time, position, frame_id, self._mission is not None):
-            self._ending = self._ending and noting_the_repeats(self._ending)
-            return
-        self._ending = self._interrupted_since = None
-        self._offered_goal = (np.array(position, float), frame_id)
-        self._adopt_goal()
+        if self._has_control:
+            self._assignment.receive(time, position, frame_id)
+            self._adopt_goal()
 
     def set_speed(self, now: float, speed: float) -> None:
         self._speed = speed
@@ -167,8 +147,7 @@ class SafePilot(Pilot):
 
     def set_control(self, now: float, granted: bool) -> None:
         time, fix = self._advance(now), self._odometry.latest
-        self._mission = self._offered_goal = self._ending = None
-        self._requests, self._odometry.is_of_an_autopilot = GoalRequests(), True
+        self._assignment, self._odometry.is_of_an_autopilot = self._new_assignment(), True
         self._tracking.restart()
         self._has_control = self._has_commanded = granted
         self._commanding = False
@@ -255,40 +234,27 @@ class SafePilot(Pilot):
             self._end(fault)
         return self._clock.time
 
+    def _new_assignment(self) -> Assignment:
+        return Assignment(self.settings, self._reference, self._spec.geometry.reach_m)
+
     def _end(self, why: Status) -> None:
-        """Drop the goal and stop. The first fault is the one that stays on show."""
-        self._mission = self._offered_goal = self._interrupted_since = None
+        """Drop the goal and stop."""
         self._reference.stop(self._clock.time)
-        if not self._has_control:
-            return
-        if self._ending is None or not self._ending.state.is_fault:
-            self._ending = why
-        self._status = self._ending
+        if self._has_control:
+            self._status = self._assignment.end(why)
 
     def _adopt_goal(self) -> None:
-        time, fix = self._clock.time, self._odometry.latest
-        if self._offered_goal is None or fix is None:
+        time, fix, before = self._clock.time, self._odometry.latest, self._mission
+        if self._assignment.offer is None or fix is None:
             return
-        (goal, frame_id), self._offered_goal = self._offered_goal, None
-        limits = self._reference.limits
-        if self.settings.flat_goals:
-            here = self._reference.trajectory.state(time)[0] if self._commanding else fix.position
-            self._goal_cautions = flatten(goal, just_inside(here, limits)[2])
-        reason = why_goal_is_unusable(goal, frame_id, self._odometry.frame_id)
-        reason = reason or why_goal_is_out_of_bounds(goal, limits)
-        if reason:
-            self._end(Status(State.GOAL_REJECTED, reason))
-            return
-        goal = just_inside(goal, limits)
-        if self._mission is None:
-            self._odometry.continuity.forget_resets()
-            self._tracking.restart()
-        # A goal that creeps along must not starve the planning either.
-        if self._mission is None or not self._mission.move_goal(goal):
-            self._mission = Mission(
-                goal, self._reference, self.settings, self._spec.geometry.reach_m
-            )
+        here = self._reference.trajectory.state(time)[0] if self._commanding else fix.position
+        if rejection := self._assignment.adopt_offer(here, self._odometry.frame_id):
+            self._end(rejection)
+        elif self._mission is not before:
             self._depth.disown_job()
+            if before is None:
+                self._odometry.continuity.forget_resets()
+                self._tracking.restart()
 
     def _check_flight(self, time: float, fix: Fix | None, odometry_problem: Status | None) -> None:
         """The faults that end a mission at once."""
@@ -304,11 +270,11 @@ class SafePilot(Pilot):
             return
         self._odometry.attitude.tell_yaw(self._reference.yaw)
         strayed = self._tracking.update(time, fix, self._odometry.pace.share)
-        if strayed and (self._mission or not (self._ending and self._ending.state.is_fault)):
+        if strayed and (self._mission or not self._assignment.ended_in_fault):
             self._end(strayed)
 
     def _fly(self, time: float, fix: Fix, mission: Mission) -> Status:
-        self._interrupted_since = None
+        self._assignment.resume()
         if not self.settings.shadow:
             self._commanding = self._has_commanded = True
         if self._is_paused:
@@ -320,13 +286,9 @@ class SafePilot(Pilot):
         return mission.status
 
     def _wait(self, time: float, problem: Status | None) -> Status:
-        if self._mission and problem:
-            self._mission.interrupt(time)
-            if self._interrupted_since is None:
-                self._interrupted_since = time
-            if self._has_commanded and time - self._interrupted_since > self.settings.resume_time:
-                self._end(problem)
-        return self._ending or problem or (READY if self._has_control else STANDBY)
+        if problem and self._assignment.interrupt(time) and self._has_commanded:
+            self._end(problem)
+        return self._assignment.ending or problem or (READY if self._has_control else STANDBY)
 
     def _start_state(self, time: float, fix: Fix) -> np.ndarray:
         reference = self._reference

@@ -20,9 +20,10 @@ _PACE_SPAN_S, _PACE_SPANS = 0.25, 20
 # A clock counts as slow once it has lost this much within the spans that are kept.
 _NOTICEABLE_LOSS_S = 0.1
 
+SLOW_CLOCK_REMEDY = "publish /clock and set use_sim_time"
 SLOW_CLOCK = (
     "odometry's clock runs slower than this one, as a simulation's does when it cannot keep up; "
-    "publish /clock and set use_sim_time"
+    + SLOW_CLOCK_REMEDY
 )
 
 

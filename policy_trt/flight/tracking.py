@@ -10,14 +10,15 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
 from policy_trt.planning.frames import norm
 
-# The error that counts is the one that the present velocities would give this much later.
+# The error that counts is the one that the present velocities would give this much later. A brake
+# acts sooner than a slower plan, so it looks less far.
 _LOOK_AHEAD_S, _BRAKE_AHEAD_S = 1.0, 0.5
 _VELOCITY_SMOOTHING_S = 0.2
-# Shares of `max_tracking_error`: a smaller error is left alone, the speed is chosen to keep it
-# under the second, and at the third the reference brakes.
+# Shares of `max_tracking_error`. A lag at setting off is left alone under the first, and otherwise
+# held to the second. At the third the plans slow down, and at the fourth the reference brakes.
 _HARMLESS, _AIMED_FOR, _SLOW_AT, _BRAKE_AT = 0.35, 0.7, 0.8, 0.9
 # Slowing ends here or at half the speed limit, so a vehicle that is held fast is left behind.
-_WALKING_M_S = 1.0
+_SLOWEST_M_S = 0.5
 # Speed comes back at the first rate up to a share of that at which the reference had to brake,
 # and beyond it at the second.
 _RECOVERY_M_S2, _SHARE_AFTER_BRAKE, _SLOW_RECOVERY_M_S2 = 0.5, 0.75, 0.02
@@ -95,32 +96,40 @@ class Tracking:
         self, time: float, offset: np.ndarray, velocity: np.ndarray, drift: np.ndarray
     ) -> None:
         """`offset` and `drift` lead from the vehicle's position and velocity to the setpoint's."""
-        reference, most, speed = self._reference, self._settings.max_tracking_error, norm(velocity)
+        reference, speed, most = self._reference, norm(velocity), self._settings.max_tracking_error
         elapsed, self._time = min(time - self._time, _VELOCITY_SMOOTHING_S), time
         self._drift += (drift - self._drift) * (elapsed / _VELOCITY_SMOOTHING_S)
-        set_off_allows = min(self._after_set_offs, self._set_off.fastest(most))
         self._after_brakes += _SLOW_RECOVERY_M_S2 * elapsed
-        cap = min(
-            set_off_allows, self._after_brakes, reference.speed_cap + _RECOVERY_M_S2 * elapsed
-        )
-        was_braking, self.is_braking = self.is_braking, False
+        after_set_offs = min(self._after_set_offs, self._set_off.fastest(most))
+        cap = reference.speed_cap + _RECOVERY_M_S2 * elapsed
         if speed:
-            ahead, coming = velocity / speed, offset + _LOOK_AHEAD_S * self._drift
-            lag = float(coming @ ahead)
-            self._set_off.add(speed, lag - float(self._offset_at_rest @ ahead))
-            # A vehicle that has run ahead would only be farther from a slower setpoint.
-            error = norm(coming - min(lag, 0) * ahead)
-            if error > _SLOW_AT * most:
-                cap = min(cap, speed * _SLOW_AT * most / error)
-            soon = float((offset + _BRAKE_AHEAD_S * self._drift) @ ahead)
-            self.is_braking = soon > _BRAKE_AT * most and speed > _WALKING_M_S
+            cap = min(cap, self._react(time, offset, velocity, speed))
         else:
             # What is left at rest, as in a steady wind, is no result of speed.
-            self._offset_at_rest, self._set_off = offset, SetOff()
-            self._after_set_offs = set_off_allows
-        if self.is_braking and not was_braking:
-            self._after_brakes = _SHARE_AFTER_BRAKE * speed
-            reference.brake(time)
+            self._offset_at_rest, self._set_off, self.is_braking = offset, SetOff(), False
+            self._after_set_offs = after_set_offs
         limit = reference.limits.speed
-        reference.speed_cap = max(cap, min(_WALKING_M_S, limit / 2))
+        cap = min(cap, after_set_offs, self._after_brakes)
+        reference.speed_cap = max(cap, min(_SLOWEST_M_S, limit / 2))
         self._has_slowed = reference.cruise < limit * (1 if self._has_slowed else _NOTICEABLE)
+
+    def _react(self, time: float, offset: np.ndarray, velocity: np.ndarray, speed: float) -> float:
+        """Brake if need be. Returns the speed that the present error allows."""
+        most = self._settings.max_tracking_error
+        lag, growth, lag_at_rest = (
+            float(velocity.dot(each)) / speed
+            for each in (offset, self._drift, self._offset_at_rest)
+        )
+        must_brake = lag + _BRAKE_AHEAD_S * growth > _BRAKE_AT * most and speed > _SLOWEST_M_S
+        if must_brake and not self.is_braking:
+            self._after_brakes = _SHARE_AFTER_BRAKE * speed
+            self._reference.brake(time)
+        self.is_braking = must_brake
+
+        coming_lag = lag + _LOOK_AHEAD_S * growth
+        self._set_off.add(speed, coming_lag - lag_at_rest)
+        # A vehicle that has run ahead would only be farther from a slower setpoint.
+        squared = norm(offset + _LOOK_AHEAD_S * self._drift) ** 2 - min(coming_lag, 0) ** 2
+        if squared <= (_SLOW_AT * most) ** 2:
+            return math.inf
+        return speed * _SLOW_AT * most / math.sqrt(squared)

@@ -20,7 +20,7 @@ _LEAST_TRAVEL_M, _LEAST_TRAVEL_IN_NOISE = 1.0, 4.0
 _FASTEST_M_S = 50.0
 _STRETCHES_KEPT, _STRETCHES_NEEDED = 50, 6
 # Shares of the motion: a reading this far off is wrong, and one this near is right.
-WRONG, _RIGHT = 0.35, 0.25
+WRONG_SHARE, _RIGHT_SHARE = 0.35, 0.25
 
 
 class _Mark(NamedTuple):
@@ -110,10 +110,10 @@ class TwistReader:
     def better_frame(self) -> TwistFrame | None:
         """What `twist_frame` should be, if the motion shows that it is wrong."""
         errors = self.relative_errors()
-        if errors is None or errors[self._twist_frame] < WRONG:
+        if errors is None or errors[self._twist_frame] < WRONG_SHARE:
             return None
         best = min(errors, key=errors.__getitem__)
-        return best if errors[best] < max(_RIGHT, errors[self._twist_frame] / 3) else "none"
+        return best if errors[best] < max(_RIGHT_SHARE, errors[self._twist_frame] / 3) else "none"
 
     def warning(self) -> str:
         better = self.better_frame()

@@ -1,8 +1,8 @@
 """Listening to the node's inputs for `doctor --live`, without commanding anything."""
 
 import logging
+import math
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,6 @@ from nav_msgs.msg import Odometry
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
-from rclpy.qos import QoSProfile
 from rclpy.validate_topic_name import validate_topic_name
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
@@ -23,8 +22,9 @@ from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.ros import qos
 from policy_trt.ros.topic_problems import why_silent
-from policy_trt.ros.vehicles.px4 import px4_topic
-from policy_trt.workflows.doctor_survey import Arrival, Survey, uses_autopilot_odometry
+from policy_trt.ros.vehicles.choice import make_link
+from policy_trt.ros.vehicles.link import Feed, Link
+from policy_trt.workflows.doctor_survey import Arrival, Stream, Survey, uses_autopilot_odometry
 
 log = logging.getLogger(__name__)
 
@@ -38,72 +38,67 @@ class Topics:
     odometry: str | None  # None takes the one that the settings imply
 
 
-@dataclass(frozen=True)
-class _Source:
-    kind: type
-    topic: str
-    profile: QoSProfile
-
-
-def _depth_source(settings: NodeSettings, topic: str) -> _Source:
-    compressed = settings.depth_transport == "compressedDepth"
-    if compressed:
-        require("cv2", "compressedDepth")
-    profile = qos.NEWEST_RELIABLE if settings.depth_qos == "reliable" else qos.NEWEST
-    return _Source(CompressedImage if compressed else Image, topic, profile)
-
-
-def _odometry_source(settings: NodeSettings, topic: str | None) -> _Source:
-    if not uses_autopilot_odometry(settings):
-        return _Source(Odometry, topic or "odom", qos.EVERY)
-    prefix = settings.autopilot_namespace.rstrip("/")
-    if settings.vehicle == "mavros":
-        return _Source(Odometry, topic or f"{prefix}/mavros/local_position/odom", qos.EVERY)
-    kind, name = px4_topic("VehicleOdometry", "out/vehicle_odometry")
-    return _Source(kind, topic or f"{prefix}/{name}", qos.EVERY)
-
-
 class _Listener:
     def __init__(self, node: Any, settings: NodeSettings, topics: Topics, seconds: float) -> None:
         self._node, self._settings, self._seconds = node, settings, seconds
-        self._sources = (
-            _depth_source(settings, topics.depth),
-            _Source(CameraInfo, topics.camera_info, qos.NEWEST),
-            _odometry_source(settings, topics.odometry),
+        # The node's own link names the topics and their types. Here it is never asked to send.
+        link = make_link(node, settings) if settings.has_autopilot else Link(node, settings)
+        self._mode_period = link.report_period or math.inf
+        self._mode = Stream("mode")
+        self._feeds = (
+            self._depth_feed(topics.depth),
+            Feed(CameraInfo, topics.camera_info, self._on_camera_info, qos.NEWEST),
+            self._odometry_feed(link, topics.odometry),
+            *link.mode_feeds(lambda _: self._mode.times.append(time.monotonic()))[:1],
         )
-        self.survey = Survey(settings, time.monotonic(), seconds)
-        callbacks = (self._on_depth, self._on_camera_info, self._on_odometry)
-        for source, callback in zip(self._sources, callbacks, strict=True):
-            self._subscribe(source, callback)
+        self.survey = self._new_survey()
+        for feed in self._feeds:
+            self._subscribe(feed)
 
-    def _subscribe(self, source: _Source, callback: Callable[[Any], None]) -> None:
+    def _depth_feed(self, topic: str) -> Feed:
+        compressed = self._settings.depth_transport == "compressedDepth"
+        if compressed:
+            require("cv2", "compressedDepth")
+        profile = qos.NEWEST_RELIABLE if self._settings.depth_qos == "reliable" else qos.NEWEST
+        return Feed(CompressedImage if compressed else Image, topic, self._on_depth, profile)
+
+    def _odometry_feed(self, link: Link, topic: str | None) -> Feed:
+        feed = uses_autopilot_odometry(self._settings) and link.odometry_feed(lambda _: None)
+        kind, usual_topic = (feed.message_type, feed.topic) if feed else (Odometry, "odom")
+        return Feed(kind, topic or usual_topic, self._on_odometry, qos.EVERY)
+
+    def _subscribe(self, feed: Feed) -> None:
         try:
-            validate_topic_name(source.topic)
-            self._node.create_subscription(source.kind, source.topic, callback, source.profile)
+            validate_topic_name(feed.topic)
+            self._node.create_subscription(feed.message_type, feed.topic, feed.callback, feed.qos)
         except (InvalidTopicNameException, ValueError, RuntimeError) as error:
             raise InputError(
-                f"Cannot listen to {source.topic!r} ({one_line(error, 150)}). "
+                f"Cannot listen to {feed.topic!r} ({one_line(error, 150)}). "
                 "Give each input its own topic from `ros2 topic list`."
             ) from error
 
-    def hears_both(self) -> bool:
-        streams = (self.survey.depth, self.survey.odometry)
+    def _new_survey(self) -> Survey:
+        survey = Survey(self._settings, time.monotonic(), self._seconds)
+        if self._settings.has_autopilot:
+            # Reports are rare, so those from before the walk are kept.
+            survey.mode, survey.mode_period = self._mode, self._mode_period
+        return survey
+
+    def hears_all(self) -> bool:
+        streams = filter(None, (self.survey.depth, self.survey.odometry, self.survey.mode))
         return all(stream.times or stream.refusals for stream in streams)
 
     def restart(self) -> None:
-        camera = self.survey.camera
-        self.survey = Survey(self._settings, time.monotonic(), self._seconds)
+        camera, self.survey = self.survey.camera, self._new_survey()
         self.survey.camera = camera
 
     def finish(self) -> Survey:
         survey = self.survey
         survey.ended = time.monotonic()
-        streams = (survey.depth, survey.camera_info, survey.odometry)
-        for stream, source in zip(streams, self._sources, strict=True):
+        streams = filter(None, (survey.depth, survey.camera_info, survey.odometry, survey.mode))
+        for stream, feed in zip(streams, self._feeds, strict=True):
             if not stream.times:
-                stream.why_silent = why_silent(
-                    self._node, source.topic, source.kind, source.profile
-                )
+                stream.why_silent = why_silent(self._node, feed.topic, feed.message_type, feed.qos)
         return survey
 
     def _arrival(self) -> Arrival:
@@ -156,7 +151,7 @@ def listen(settings: NodeSettings, topics: Topics, seconds: float, use_sim_time:
         with suppress(KeyboardInterrupt):
             # The time that discovery takes is no gap in a stream.
             deadline = time.monotonic() + _DISCOVERY_S
-            while time.monotonic() < deadline and not listener.hears_both():
+            while time.monotonic() < deadline and not listener.hears_all():
                 executor.spin_once(timeout_sec=0.05)
             log.info("Listening for %g s. Walk, and turn, with the floor in view.", seconds)
             listener.restart()

@@ -43,6 +43,10 @@ def _where_else(node: Any, wanted: str) -> str:
         if wanted in types
         and any(info.topic_type == wanted for info in node.get_publishers_info_by_topic(name))
     ]
+    if wanted.startswith("px4_msgs/"):
+        # Another release of PX4 gives the topic another version, and so another name.
+        first = f"check autopilot_namespace against {others[0]}" if others else "start the agent"
+        return f"{first}, and {_delivery_remedy(wanted)}"
     if not others:
         return "start its source, with the same ROS_DOMAIN_ID"
     # Cameras publish many images, of which only the depth is of use.
@@ -71,6 +75,8 @@ def _qos_conflict(offered: QoSProfile, requested: QoSProfile, wanted: str) -> st
 def _delivery_remedy(wanted: str) -> str:
     if wanted.startswith("px4_msgs/"):
         return "check that px4_msgs was built from the branch that matches the firmware"
+    if wanted == "mavros_msgs/msg/State":
+        return "check that MAVROS is connected to the autopilot"
     if wanted in _IMAGES:
         return (
             "check that the camera streams, and that its driver and this node both have "

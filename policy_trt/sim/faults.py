@@ -151,7 +151,7 @@ class _EstimatorResets(Fault):
 class _FrozenAttitude(Fault):
     """MAVROS goes on reporting the last attitude that it heard."""
 
-    watch_s = 15.0  # It shows only once the vehicle turns or changes its speed.
+    watch_s = 15.0  # It shows only once the motion disagrees with the tilt.
     _last: np.ndarray | None = None
 
     def odometry(self, odometry: Odometry) -> Odometry | None:
@@ -201,7 +201,7 @@ class _HungInference(Fault):
 class _SnaggedVehicle(Fault):
     """Something slows the vehicle to a halt along its course, and holds it."""
 
-    watch_s = 10.0  # The Pilot first tries a lower speed.
+    watch_s = 15.0  # The Pilot first tries a lower speed.
     _held: Setpoint | None = None
 
     def as_obeyed(self, command: Setpoint, position: np.ndarray) -> Setpoint:

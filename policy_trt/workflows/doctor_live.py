@@ -4,7 +4,11 @@ import math
 
 import numpy as np
 
-from policy_trt.planning.frames import rotation_from_quaternion, wrap
+from policy_trt.flight.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
+from policy_trt.flight.handover import REPORTS_TO_OFFER
+from policy_trt.flight.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
+from policy_trt.flight.twist import WRONG_SHARE
+from policy_trt.planning.frames import norm, rotation_from_quaternion, wrap
 from policy_trt.planning.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.workflows.doctor_check import Check, Outcome
@@ -15,7 +19,7 @@ _ADVISED_DEPTH_HZ, _ADVISED_ODOMETRY_HZ = 14.0, 28.0  # 15 and 30, less jitter
 _LEAST_DELIVERED = 0.8
 _MOST_REFUSED = 0.05
 _LEAST_COVERAGE, _ADVISED_COVERAGE = 0.5, 0.75
-_CLEARLY_WRONG_TWIST = 0.35
+_CARRIED_M = 1.0
 _MOUNTING_TOLERANCE_DEG = 3.0
 _FLOORS_NEEDED = 5
 _PAIRED_WITHIN_S = 0.1
@@ -29,7 +33,9 @@ def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
         checks += [_stamps(survey, depth), *_view(survey, spec)]
     checks.append(_rate(survey, odometry, settings.odometry_timeout, _ADVISED_ODOMETRY_HZ))
     if odometry.times:
-        checks += [_stamps(survey, odometry), _twist(survey)]
+        checks += [_stamps(survey, odometry), _twist(survey), *_attitude(survey)]
+    if survey.mode is not None:
+        checks.append(_mode_reports(survey, survey.mode))
     if depth.times and odometry.times:
         checks += _mounting(survey)
     return checks
@@ -64,24 +70,45 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}." if text else ""
 
 
+def _mode_reports(survey: Survey, stream: Stream) -> Check:
+    name = "mode reports"
+    if not stream.times:
+        finding = "nothing heard, so the node could not tell who has control"
+        return Check(name, "failed", finding, _sentence(stream.why_silent))
+    gap = np.diff(sorted([survey.began, *stream.times, survey.ended])).max()
+    finding = f"{len(stream.times)} heard, longest gap {gap * 1000:.0f} ms"
+    if gap > (longest := REPORTS_TO_OFFER * survey.mode_period):
+        finding += f"; the node offers no handover after {longest * 1000:.0f} ms"
+        return Check(name, "failed", finding, "Check the link to the autopilot, and its load.")
+    return Check(name, "ok", finding)
+
+
 def _stamps(survey: Survey, stream: Stream) -> Check:
+    """By the rules that the node reads them with."""
     name, settings = f"{stream.name} stamps", survey.settings
+    reader, pace, readings = StampReader(settings.max_stamp_offset), Pace(), []
+    for stamp, age in zip(stream.stamps, stream.ages, strict=True):
+        readings.append(reader.read(stamp + age, stamp, stream.prompt))
+        pace.add(stamp + age, stamp)
     age = float(np.median(stream.ages))
     size = f"{abs(age) * 1000:.0f} ms" if abs(age) < 10 else f"{abs(age):.0f} s"
     finding = f"{size} in the {'past' if age >= 0 else 'future'} on arrival"
+    remedy = "Synchronise the clocks, or set use_stamps to false. In Gazebo add --use-sim-time."
+    if pace.is_slow:
+        finding += f"; their clock runs at {pace.share:.0%} of this one's speed"
+        remedy = f"If this is a slow simulation, {SLOW_CLOCK_REMEDY}; here, add --use-sim-time."
+
+    outside, repeats = map(readings.count, (Refusal.MISSTAMPED, Refusal.REPEATED))
     if not settings.use_stamps:
-        return Check(name, "ok", f"{finding}; unused, as use_stamps is false")
-    outside = np.mean(np.abs(stream.ages) > settings.max_stamp_offset)
-    if outside > _MOST_REFUSED:
-        finding += f"; {outside:.0%} are beyond max_stamp_offset"
-        remedy = "Synchronise the clocks, or set use_stamps to false. In Gazebo add --use-sim-time."
+        finding += "; unused, as use_stamps is false"
+    elif outside > _MOST_REFUSED * len(readings):
+        finding += f"; {outside / len(readings):.0%} are beyond max_stamp_offset"
         return Check(name, "failed", finding, remedy)
-    repeats = np.count_nonzero(np.diff(stream.stamps) <= 0)
-    if repeats > _MOST_REFUSED * len(stream.stamps):
-        finding = f"{repeats} of {len(stream.stamps)} repeat or go backwards"
+    elif repeats > _MOST_REFUSED * len(readings):
+        finding = f"{repeats} of {len(readings)} repeat or go backwards"
         remedy = "Check that one source alone publishes, or set use_stamps to false."
         return Check(name, "failed", finding, remedy)
-    return Check(name, "ok", finding)
+    return Check(name, "note", finding, remedy) if pace.is_slow else Check(name, "ok", finding)
 
 
 def _twist(survey: Survey) -> Check:
@@ -89,24 +116,42 @@ def _twist(survey: Survey) -> Check:
     if frame == "none":
         return Check(name, "ok", "none: velocity is taken from the positions")
     if errors is None:
-        remedy = "Run again, and carry it at walking pace for at least three seconds."
+        remedy = "Run again, and carry it at walking pace for at least three metres."
         return Check(name, "unknown", "the vehicle moved too little", remedy)
-    cause, _, remedy = survey.twist.warning().partition("; ")
+    better = survey.twist.better_frame()
     if survey.from_autopilot:
         finding = f"the autopilot's velocity is {errors[frame]:.0%} off its motion"
-        if cause:
+        if better:
             return Check(name, "failed", finding, "Check the autopilot's estimator and its inputs.")
         return Check(name, "ok", finding)
     finding = f"off the motion by {errors['body']:.0%} as body and {errors['world']:.0%} as world"
-    if cause:
-        return Check(name, "failed", f"{frame} is wrong: {finding}", _sentence(remedy))
-    if errors["world" if frame == "body" else "body"] < max(
-        _CLEARLY_WRONG_TWIST, 2 * errors[frame]
-    ):
+    if better:
+        verdict = "neither frame fits" if better == "none" else f"{frame} is wrong"
+        return Check(name, "failed", f"{verdict}: {finding}", f"Set twist_frame to {better}.")
+    if errors["world" if frame == "body" else "body"] < max(WRONG_SHARE, 2 * errors[frame]):
         remedy = "Run again, and walk with the nose turned 90 degrees from where odometry started."
         finding = f"this motion cannot tell the frames apart: {finding}"
         return Check(name, "unknown", finding, remedy)
     return Check(name, "ok", f"{frame} is right: {finding}")
+
+
+def _attitude(survey: Survey) -> list[Check]:
+    """Nothing, if the attitude changes as it should."""
+    name, watch, first = "odometry attitude", AttitudeWatch(), survey.poses[0][1]
+    remedy = f"Check that odometry's source measures it; {ATTITUDE_REMEDY}."
+    for time, odometry in survey.poses:
+        watch.add(time, odometry)
+        if watch.is_frozen:
+            return [Check(name, "failed", "it stays the same while the motion changes", remedy)]
+    if any((each.orientation_xyzw != first.orientation_xyzw).any() for _, each in survey.poses):
+        return []
+    from_mavros = survey.from_autopilot and survey.settings.vehicle == "mavros"
+    if from_mavros and not first.orientation_xyzw[:3].any():
+        finding = "it is level and east throughout, as MAVROS reports when it hears none"
+        return [Check(name, "failed", finding, remedy)]
+    if any(norm(each.position - first.position) > _CARRIED_M for _, each in survey.poses):
+        return [Check(name, "note", "it never changed, as only a simulated one may", remedy)]
+    return []
 
 
 def _view(survey: Survey, spec: PolicySpec) -> list[Check]:
@@ -151,13 +196,13 @@ def _measured_mountings(survey: Survey) -> np.ndarray:
     """[frame, roll and pitch] in radians, for each frame that shows the floor."""
     mounting = survey.settings.body_from_camera().rotation
     yaw = math.radians(survey.settings.camera_yaw_deg)
-    times = np.array([time for time, _ in survey.orientations])
+    times = np.array([time for time, _ in survey.poses])
     found = []
     for time, frame in survey.frames:
         nearest = int(np.argmin(np.abs(times - time)))
         if abs(times[nearest] - time) > _PAIRED_WITHIN_S:
             continue
-        up_body = rotation_from_quaternion(survey.orientations[nearest][1])[2]
+        up_body = rotation_from_quaternion(survey.poses[nearest][1].orientation_xyzw)[2]
         up_camera = floor_normal(frame.pixels, survey.camera_of(frame), up_body @ mounting)
         if up_camera is not None:
             found.append(roll_and_pitch(up_camera, up_body, yaw))

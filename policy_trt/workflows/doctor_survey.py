@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.signals import DepthFrame, Odometry
@@ -28,6 +26,7 @@ class Stream:
     ages: list[float] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     why_silent: str = ""
+    prompt: bool = False  # as in Odometry
 
     def add(self, arrival: Arrival, stamp: float) -> None:
         self.times.append(arrival.time)
@@ -41,9 +40,12 @@ class Survey:
         self.began, self.ended = began, began + seconds
         self.depth, self.odometry = Stream("depth"), Stream("odometry")
         self.camera_info = Stream("CameraInfo")
+        # Only for a vehicle that reports its mode: those reports, and how often they should come.
+        self.mode: Stream | None = None
+        self.mode_period = math.inf
         self.camera: Camera | None = None
         self.frames: list[tuple[float, DepthFrame]] = []
-        self.orientations: list[tuple[float, np.ndarray]] = []
+        self.poses: list[tuple[float, Odometry]] = []
         # PX4's velocity is in the world frame once converted, and MAVROS follows ROS.
         fixed_frame: TwistFrame = "world" if settings.vehicle == "px4" else "body"
         self.from_autopilot = uses_autopilot_odometry(settings)
@@ -66,8 +68,9 @@ class Survey:
             self.odometry.refusals.append(reason)
             return
         self.odometry.add(arrival, odometry.stamp)
-        time = self._measured_at(arrival, odometry.stamp)
-        self.orientations.append((time, odometry.orientation_xyzw))
+        self.odometry.prompt = odometry.prompt
+        time = arrival.time if odometry.prompt else self._measured_at(arrival, odometry.stamp)
+        self.poses.append((time, odometry))
 
     def camera_of(self, frame: DepthFrame) -> Camera:
         height, width = frame.pixels.shape

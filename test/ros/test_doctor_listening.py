@@ -110,7 +110,7 @@ def publishing(namespace, makers, profile):
 
 @pytest.fixture
 def live(cli, tmp_path):
-    def run(makers, status, profile=qos.RELIABLE, seconds=3, **settings):
+    def run(makers, status, profile=qos.RELIABLE, seconds=4, **settings):
         space, params = f"/n{uuid.uuid4().hex}", tmp_path / "params.yaml"
         params.write_text(json.dumps({**PATIENT, "autopilot_namespace": space, **settings}))
         arguments = ["--params", params, "--seconds", seconds, "--depth-topic", f"{space}/depth"]
@@ -131,23 +131,49 @@ def test_a_wrong_pitch_and_twist_frame_are_each_told_their_value(live):
     }
 
 
-def test_mavros_with_compressed_reliable_depth_is_a_go(live):
-    assert not live(
-        {"depth": compressed_image, "mavros/local_position/odom": ros_odometry},
-        0,
+@pytest.fixture
+def autopilot_messages():
+    if reason := message_packages.why_not():
+        pytest.skip(reason)
+    message_packages.load(message_packages.build())
+
+
+@pytest.mark.parametrize("connected", [True, False])
+def test_mavros_with_compressed_reliable_depth_is_a_go_while_connected(
+    live, autopilot_messages, connected
+):
+    from mavros_msgs.msg import State
+
+    unmet = live(
+        {
+            "depth": compressed_image,
+            "mavros/local_position/odom": ros_odometry,
+            "mavros/state": lambda _: State(connected=connected),
+        },
+        int(not connected),
         vehicle="mavros",
         depth_transport="compressedDepth",
         depth_qos="reliable",
         camera_pitch_deg=PITCH_DEG,
     )
+    assert list(unmet) == ["mode reports"] * (not connected)
+    assert connected or "MAVROS is connected" in unmet["mode reports"]
 
 
-def test_px4_is_a_go(live):
-    if reason := message_packages.why_not():
-        pytest.skip(reason)
-    message_packages.load(message_packages.build())
-    makers = {"depth": raw_image, "fmu/out/vehicle_odometry": px4_odometry}
-    assert not live(makers, 0, qos.EVERY, vehicle="px4", camera_pitch_deg=PITCH_DEG)
+@pytest.mark.parametrize("suffix", ["", "_v7"], ids=["its own release", "another release"])
+def test_px4_is_a_go_only_if_its_status_arrives(live, autopilot_messages, suffix):
+    from px4_msgs.msg import VehicleStatus
+
+    from policy_trt.ros.vehicles.px4 import px4_topic
+
+    makers = {
+        "depth": raw_image,
+        "fmu/out/vehicle_odometry": px4_odometry,
+        px4_topic("VehicleStatus", "out/vehicle_status")[1] + suffix: lambda _: VehicleStatus(),
+    }
+    unmet = live(makers, int(bool(suffix)), qos.EVERY, vehicle="px4", camera_pitch_deg=PITCH_DEG)
+    assert list(unmet) == ["mode reports"] * bool(suffix)
+    assert not suffix or "matches the firmware" in unmet["mode reports"]
 
 
 def test_a_topic_name_that_ros_refuses_is_unusable_input(cli):

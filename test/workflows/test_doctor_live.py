@@ -1,6 +1,7 @@
 """The go or no-go judgements, on a simulated walk with the vehicle in hand."""
 
 import math
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.world import World, generate_world
 from policy_trt.workflows.doctor_live import judge
-from policy_trt.workflows.doctor_survey import Arrival, Survey
+from policy_trt.workflows.doctor_survey import Arrival, Stream, Survey
 
 SPEC = Bundle.open("demo").spec
 FOREST = generate_world("sparse", np.random.default_rng(1))
@@ -33,9 +34,11 @@ def walk(
     odometry_when=lambda time: True,
     spoil=lambda pixels: pixels,
     sends_info=True,
+    report=lambda time, odometry: odometry,
+    seconds=SECONDS,
     **settings,
 ):
-    survey = Survey(NodeSettings(**settings), 0.0, SECONDS)
+    survey = Survey(NodeSettings(**settings), 0.0, seconds)
     lens, rng = DepthCamera(Camera.from_fov(96, 54, *fov)), np.random.default_rng(0)
     mounting = Pose(np.zeros(3), rotation_from_euler(*np.radians(mounting_deg)))
     velocity = np.array([speed, 0, 0])
@@ -44,14 +47,15 @@ def walk(
         sway = rotation_from_euler(0.1 * math.sin(2 * time), 0.1 + 0.1 * math.cos(3 * time), yaw)
         return Pose(np.array([2, 0, 1]) + velocity * time, sway)
 
-    for step in range(SECONDS * 60):
+    for step in range(seconds * 60):
         time = step / 60
         arrival, body = Arrival(time, EPOCH + time), body_at(time)
         if odometry_when(time):
             twist = {"body": velocity @ body.rotation, "world": velocity, "none": np.zeros(3)}
-            state = (arrival.now, body.position, quaternion_from_rotation(body.rotation))
-            read = survey.twist.velocity_world(*state, twist[twist_in])
-            survey.add_odometry(arrival, Odometry(*state, read))
+            attitude = quaternion_from_rotation(body.rotation)
+            sent = report(time, Odometry(arrival.now, body.position, attitude, twist[twist_in]))
+            read = survey.twist.velocity_world(*astuple(sent)[:4])
+            survey.add_odometry(arrival, replace(sent, velocity_world=read))
         if step % 4 == 0 and sends_info:
             survey.add_camera_info(arrival, arrival.now, lens.camera)
         if step % 4 == 0 and depth_when(time):
@@ -189,3 +193,69 @@ def test_without_camera_info_the_configured_view_is_used_and_noted():
 def test_a_covered_camera_fails(blank):
     checks = checks_of(walk(spoil=lambda pixels: np.full(pixels.shape, blank)))
     assert unmet(checks) == {"depth readings": "failed", "camera pitch": "unknown"}
+
+
+@pytest.mark.parametrize("vehicle", ["generic", "mavros"])
+@pytest.mark.parametrize(("speed", "words"), [(0, "too little"), (0.8, "off")])
+def test_a_noisy_estimate_is_not_taken_for_a_wrong_twist_frame(vehicle, speed, words):
+    rng = np.random.default_rng(0)
+
+    def noisy(time, odometry):
+        wander = 0.15 * np.sin(np.array([2.0, 1.3, 2.9]) * time) + rng.normal(0, 0.03, 3)
+        velocity = odometry.velocity_world + rng.normal(0, 0.4, 3)
+        return replace(odometry, position=odometry.position + wander, velocity_world=velocity)
+
+    quiet = {"depth_when": lambda time: time < 0.1, "seconds": 8}
+    check = checks_of(walk(report=noisy, speed=speed, vehicle=vehicle, **quiet))["twist frame"]
+    assert check.status == ("ok" if speed else "unknown")
+    assert words in check.finding
+    if speed and vehicle == "generic":
+        wrong = checks_of(walk(report=noisy, speed=speed, twist_in="world", **quiet))
+        assert wrong["twist frame"].remedy == "Set twist_frame to world."
+
+
+def always(*xyzw):
+    return lambda time, odometry: replace(odometry, orientation_xyzw=np.array(xyzw, float))
+
+
+@pytest.mark.parametrize("speed", [0, 1])
+def test_the_attitude_that_mavros_makes_up_is_a_no_go(speed):
+    check = checks_of(walk(vehicle="mavros", report=always(0, 0, 0, 1), speed=speed))
+    assert check["odometry attitude"].status == "failed"
+    assert "ATTITUDE" in check["odometry attitude"].remedy
+
+
+def test_an_attitude_that_freezes_is_a_no_go():
+    heard = {}
+
+    def freezing(time, odometry):
+        attitude = heard.setdefault(min(time, 1), odometry.orientation_xyzw)
+        return replace(odometry, orientation_xyzw=attitude)
+
+    assert unmet(checks_of(walk(report=freezing)))["odometry attitude"] == "failed"
+
+
+def test_a_steady_attitude_is_a_note_in_steady_motion_and_nothing_at_rest():
+    moving, resting = (checks_of(walk(report=always(0, 0, 0.6, 0.8), speed=s)) for s in (1, 0))
+    assert moving["odometry attitude"].status == "note"
+    assert "odometry attitude" not in resting
+
+
+@pytest.mark.parametrize(("prompt", "status"), [(True, "note"), (False, "failed")])
+def test_a_slow_simulation_is_named(prompt, status):
+    def slow(time, odometry):
+        return replace(odometry, stamp=EPOCH + 0.7 * time, prompt=prompt)
+
+    check = checks_of(walk(report=slow))["odometry stamps"]
+    assert (check.status, "runs at 70%" in check.finding) == (status, True)
+    assert "use_sim_time" in check.remedy
+
+
+@pytest.mark.parametrize(
+    ("times", "status"),
+    [([], "failed"), ([-0.2, 0.3, 0.8], "failed"), (list(np.arange(-0.2, 3, 0.5)), "ok")],
+)
+def test_mode_reports_must_keep_coming(times, status):
+    survey = walk(vehicle="mavros")
+    survey.mode, survey.mode_period = Stream("mode", times), 0.5
+    assert checks_of(survey)["mode reports"].status == status
