@@ -34,7 +34,7 @@ TOPICS = {
     "command_topic": "position_command",
 }
 OTHERS = {
-    "params_file": "Your parameter file; start from config/first_flight.yaml.",
+    "params_file": "Your parameter file; start from config/first_flight.yaml. May be repeated.",
     "camera": "A preset: " + ", ".join(CAMERAS),
     "namespace": "Of the node and its topics.",
     "use_sim_time": "Follow /clock.",
@@ -65,6 +65,15 @@ def check_names(context: LaunchContext) -> None:
     arguments.refuse_unknown(typed, known | {argument.name for argument in declared})
 
 
+def parameter_files(context: LaunchContext) -> list[str]:
+    """Of an argument that is typed twice, launch keeps only the last, and limits would be lost."""
+    last = context.launch_configurations["params_file"]
+    words = [word.partition(":=") for word in context.argv]
+    typed = [value for name, _, value in words if name == "params_file"]
+    # An including launch file may have given us another.
+    return typed if typed[-1:] == [last] else [last]
+
+
 def end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown:
     # Otherwise launch exits with 0, and a script or a service would take a refusal for success.
     if event.returncode not in (0, -signal.SIGINT):
@@ -77,7 +86,7 @@ def policy_node(context: LaunchContext) -> list[Node]:
     if given["camera"] and given["camera"] not in CAMERAS:
         raise ValueError(f"There is no camera `{given['camera']}`. Choose from {CAMERAS}.")
     files = [CONFIG / "cameras" / f"{given['camera']}.yaml"] if given["camera"] else []
-    files += [Path(given["params_file"]).expanduser()] if given["params_file"] else []
+    files += [Path(name).expanduser() for name in parameter_files(context) if name]
     for path in files:
         # launch_ros would only warn, and the vehicle would fly without its limits.
         if not path.is_file():

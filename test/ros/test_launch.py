@@ -100,12 +100,14 @@ def test_deploy_takes_its_arguments(workspace, demo_copy):
 @pytest.mark.parametrize("file", ["deploy.launch.py", "sim.launch.py"])
 def test_any_parameter_is_an_argument_and_overrides_the_files(workspace, file):
     (workspace / "p.yaml").write_text("/**:\n  ros__parameters: {max_height: 9, fence_max_x: 70}")
-    arguments = ("backend:=onnx", "camera:=d435", "params_file:=p.yaml", "max_height:=2.5")
-    with launched(workspace, "limits", file, *arguments, "guard:=False") as bench:
+    (workspace / "q.yaml").write_text("/**:\n  ros__parameters: {min_height: 1}")
+    files = ("camera:=d435", "params_file:=p.yaml", "params_file:=q.yaml")
+    arguments = ("backend:=onnx", "max_height:=2.5", "guard:=False")
+    with launched(workspace, "limits", file, *files, *arguments) as bench:
         bench.sends_depth = bench.sends_odometry = False
         bench.until(lambda: bench.state)
     log = (workspace / "log.txt").read_text()
-    assert "height 0.5 to 2.5 m, fence x -10000 to 70 m" in log
+    assert "height 1 to 2.5 m, fence x -10000 to 70 m" in log
     assert "the guard is off" in log
 
 
