@@ -246,8 +246,8 @@ class Mission:
             return None
         limits, cruise = selector.limits, self._reference.cruise
         if cruise < limits.speed:
-            # The straight way is flown as fast as its limits allow, so they must hold it back.
-            speed = min(max(cruise, 1.05 * norm(start[1])), limits.speed)
+            # A vehicle that lags also overshoots, and the more so the faster it comes in.
+            speed = min(max(cruise / 2, 1.05 * norm(start[1])), limits.speed)
             selector = replace(selector, limits=replace(limits, speed=speed))
         trajectory = selector.arrival(start, self._target, time, remaining)
         if trajectory is None:

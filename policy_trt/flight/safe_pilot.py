@@ -269,7 +269,7 @@ class SafePilot(Pilot):
                 self._end(odometry_problem)
             return
         self._odometry.attitude.tell_yaw(self._reference.yaw)
-        strayed = self._tracking.update(time, fix, self._odometry.pace.share)
+        strayed = self._tracking.update(time, fix)
         if strayed and (self._mission or not self._assignment.ended_in_fault):
             self._end(strayed)
 

@@ -10,15 +10,17 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
 from policy_trt.planning.frames import norm
 
-# The error that counts is the one that the present velocities would give this much later. A brake
+# The error that counts is the one that its present growth would give this much later. A brake
 # acts sooner than a slower plan, so it looks less far.
 _LOOK_AHEAD_S, _BRAKE_AHEAD_S = 1.0, 0.5
-_VELOCITY_SMOOTHING_S = 0.2
+_SMOOTHING_S = 0.12
 # Shares of `max_tracking_error`. A lag at setting off is left alone under the first, and otherwise
 # held to the second. At the third the plans slow down, and at the fourth the reference brakes.
-_HARMLESS, _AIMED_FOR, _SLOW_AT, _BRAKE_AT = 0.35, 0.7, 0.8, 0.9
+_HARMLESS, _AIMED_FOR, _SLOW_AT, _BRAKE_AT = 0.35, 0.6, 0.8, 0.9
 # Slowing ends here or at half the speed limit, so a vehicle that is held fast is left behind.
 _SLOWEST_M_S = 0.5
+# A lag that would call for less than this is mostly the estimator's noise.
+_SLOWEST_AFTER_SET_OFF_M_S = 1.0
 # Speed comes back at the first rate up to a share of that at which the reference had to brake,
 # and beyond it at the second.
 _RECOVERY_M_S2, _SHARE_AFTER_BRAKE, _SLOW_RECOVERY_M_S2 = 0.5, 0.75, 0.02
@@ -49,7 +51,7 @@ class SetOff:
             return math.inf
         # Were the lag proportional to the speed, its integral would be this times speed^2 / 2.
         lag_per_speed = 2 * self._lag_over_speeds / self._top_speed**2
-        return _AIMED_FOR * most_error / lag_per_speed
+        return max(_AIMED_FOR * most_error / lag_per_speed, _SLOWEST_AFTER_SET_OFF_M_S)
 
 
 class Tracking:
@@ -67,7 +69,7 @@ class Tracking:
     def restart(self) -> None:
         self.is_braking = self._has_slowed = False
         self._time = -math.inf
-        self._drift, self._offset_at_rest = np.zeros(3), np.zeros(3)
+        self._smooth, self._smoother, self._offset_at_rest = np.zeros((3, 3))
         self._set_off = SetOff()
         self._reference.speed_cap = self._after_set_offs = self._after_brakes = math.inf
 
@@ -75,16 +77,13 @@ class Tracking:
     def cautions(self) -> list[str]:
         return [SLOWED] if self._has_slowed else []
 
-    def update(self, time: float, vehicle: Fix, pace: float) -> Status | None:
-        """The fault, if the vehicle is too far from its setpoint.
-
-        `pace` is how fast the vehicle's time passes, which in a slow simulation is under 1.
-        """
+    def update(self, time: float, vehicle: Fix) -> Status | None:
+        """The fault, if the vehicle is too far from its setpoint."""
         reference, place = self._reference, vehicle.position_at(time)
         position, velocity, _ = reference.trajectory.state(time)
         self.error = norm(place - position)
         if self._settings.slow_when_lagging:
-            self._govern(time, position - place, velocity, velocity - pace * vehicle.velocity)
+            self._govern(time, position - place, velocity)
         if self.error <= self._settings.max_tracking_error:
             return None
         if reference.is_at_rest(time):
@@ -92,13 +91,12 @@ class Tracking:
             reference.trajectory = reference.limits.glide(position, place, time)
         return Status(State.TRACKING_ERROR, f"the vehicle is {self.error:.1f} m from its setpoint")
 
-    def _govern(
-        self, time: float, offset: np.ndarray, velocity: np.ndarray, drift: np.ndarray
-    ) -> None:
-        """`offset` and `drift` lead from the vehicle's position and velocity to the setpoint's."""
+    def _govern(self, time: float, offset: np.ndarray, velocity: np.ndarray) -> None:
+        """`offset` leads from the vehicle to its setpoint, and `velocity` is the setpoint's."""
         reference, speed, most = self._reference, norm(velocity), self._settings.max_tracking_error
-        elapsed, self._time = min(time - self._time, _VELOCITY_SMOOTHING_S), time
-        self._drift += (drift - self._drift) * (elapsed / _VELOCITY_SMOOTHING_S)
+        elapsed, self._time = min(time - self._time, _SMOOTHING_S), time
+        self._smooth += (offset - self._smooth) * (elapsed / _SMOOTHING_S)
+        self._smoother += (self._smooth - self._smoother) * (elapsed / _SMOOTHING_S)
         self._after_brakes += _SLOW_RECOVERY_M_S2 * elapsed
         after_set_offs = min(self._after_set_offs, self._set_off.fastest(most))
         cap = reference.speed_cap + _RECOVERY_M_S2 * elapsed
@@ -116,20 +114,23 @@ class Tracking:
     def _react(self, time: float, offset: np.ndarray, velocity: np.ndarray, speed: float) -> float:
         """Brake if need be. Returns the speed that the present error allows."""
         most = self._settings.max_tracking_error
-        lag, growth, lag_at_rest = (
-            float(velocity.dot(each)) / speed
-            for each in (offset, self._drift, self._offset_at_rest)
-        )
-        must_brake = lag + _BRAKE_AHEAD_S * growth > _BRAKE_AT * most and speed > _SLOWEST_M_S
+        # Not from the reported velocity, which an estimator's bias or a slow simulation falsifies.
+        growth = (self._smooth - self._smoother) / _SMOOTHING_S
+        ahead = velocity / speed
+
+        lag, error = _lag_and_error(offset + _BRAKE_AHEAD_S * growth, ahead)
+        must_brake = error > _BRAKE_AT * most and lag > _HARMLESS * most and speed > _SLOWEST_M_S
         if must_brake and not self.is_braking:
             self._after_brakes = _SHARE_AFTER_BRAKE * speed
             self._reference.brake(time)
         self.is_braking = must_brake
 
-        coming_lag = lag + _LOOK_AHEAD_S * growth
-        self._set_off.add(speed, coming_lag - lag_at_rest)
-        # A vehicle that has run ahead would only be farther from a slower setpoint.
-        squared = norm(offset + _LOOK_AHEAD_S * self._drift) ** 2 - min(coming_lag, 0) ** 2
-        if squared <= (_SLOW_AT * most) ** 2:
-            return math.inf
-        return speed * _SLOW_AT * most / math.sqrt(squared)
+        lag, error = _lag_and_error(offset + _LOOK_AHEAD_S * growth, ahead)
+        self._set_off.add(speed, lag - float(self._offset_at_rest.dot(ahead)))
+        return speed * _SLOW_AT * most / error if error > _SLOW_AT * most else math.inf
+
+
+def _lag_and_error(offset: np.ndarray, ahead: np.ndarray) -> tuple[float, float]:
+    """The error leaves out how far the vehicle has run ahead, which slowing would add to."""
+    lag = float(offset.dot(ahead))
+    return lag, math.sqrt(max(norm(offset) ** 2 - min(lag, 0) ** 2, 0))

@@ -145,7 +145,7 @@ def test_the_autopilots_jerk_limit_a_reset_and_slowing_are_recomputed(demo_polic
     ("name", "ending"), [("format_1", "odometry_jump"), ("format_2", "stopped")]
 )
 def test_a_stored_log_is_recomputed_as_it_was_flown(name, ending, cli):
-    """Each is of the demo, on a vehicle that lags, through a small reset of the estimator."""
+    """Each meets a small reset. The first has a vehicle that lags, and the second a jerk limit."""
     log = Path(__file__).parents[1] / "data" / "logs" / f"{name}.mcap"
     result = cli("replay", "demo", log, "--backend", "onnx")
     assert result["flown"]["final_state"] == result["final_state"] == ending
