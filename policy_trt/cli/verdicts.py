@@ -30,7 +30,8 @@ def show_engine(report: Report, choice: Choice | None) -> None:
         "fp32_layers": choice.trial.attempt.mended,
         "summary": choice.summary,
     }
-    if choice:
+    # An engine that could not run was not chosen by anything, and its verdict says so.
+    if choice and choice.trial.agreement:
         report.text.append(choice.summary)
 
 
