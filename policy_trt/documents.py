@@ -98,4 +98,8 @@ def _describe(model: type[BaseModel], problem: Any) -> str:
             return f"`{key}` is unknown (remove it)"
         return f"`{key}` is unknown (did you mean `{nearest(key, model.model_fields)}`?)"
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return f"`{key}` is {reprlib.repr(problem['input'])} but {message}" if key else message
+    value = reprlib.repr(problem["input"])
+    # A number that is only out of range may have been read as text, but was not typed as such.
+    if problem["type"] in ("greater_than_equal", "less_than_equal"):
+        value = value.strip("'")
+    return f"`{key}` is {value} but {message}" if key else message

@@ -139,7 +139,7 @@ def _refuse_strays(source: Source, node: str) -> None:
             raise InputError(
                 f"In {source.name}, the section `{one_line(section.name, 80)}` does not reach this "
                 f"node, {node}, so ROS would ignore it. Rename it `{EVERY_NODE}` or `{node}`. "
-                f"If it is for another node, give `{node}` a section too."
+                "In a fleet's file, give each vehicle a section under its full name."
             )
 
 
