@@ -24,12 +24,16 @@ def built_messages():
 
 
 @pytest.fixture
-def fly(built_messages, tmp_path, monkeypatch):
+def sourced(built_messages, monkeypatch):
+    for name, value in message_packages.child_environment(built_messages).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def fly(sourced, tmp_path):
     """Starts a stand-in, and the real node with its default watchdogs."""
     from support.stage import new_namespace
 
-    for name, value in message_packages.child_environment(built_messages).items():
-        monkeypatch.setenv(name, value)
     with ExitStack() as stack:
 
         def run(name, options=None, **parameters):

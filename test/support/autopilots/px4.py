@@ -16,6 +16,7 @@ from policy_trt.flight.signals import Setpoint
 from support.autopilots.airframe import quaternion_wxyz
 from support.autopilots.autopilot import Autopilot
 from support.autopilots.stand_in import BEST_EFFORT
+from support.stage import STEP_S
 
 _EAST, _NORTH, _UP = np.eye(3)
 _NED_FROM_ENU = np.array([_NORTH, _EAST, -_UP])
@@ -33,11 +34,12 @@ class Px4(Autopilot):
         reports_control_mode=True,
         body_velocity=False,
         status_version=1,
+        setpoint_topic="trajectory_setpoint",
         **options,
     ):
-        """With another `status_version`, the firmware is of another release than px4_msgs."""
+        """Firmware of another release than px4_msgs may name these two topics otherwise."""
         super().__init__(namespace, **options)
-        self.stamp_offset = 0.0
+        self.stamp_offset, self.clock_pace = 0.0, 1.0
         self._reports_control_mode, self._body_velocity = reports_control_mode, body_velocity
         # The next reset wraps the counter around.
         self._reset_counter = 255
@@ -52,11 +54,15 @@ class Px4(Autopilot):
         self._status = writer(VehicleStatus, f"vehicle_status_v{status_version}")
         self._control_mode = writer(VehicleControlMode, "vehicle_control_mode")
         reader(OffboardControlMode, "offboard_control_mode", self._on_heartbeat)
-        reader(TrajectorySetpoint, "trajectory_setpoint", self._on_setpoint)
+        reader(TrajectorySetpoint, setpoint_topic, self._on_setpoint)
 
     def reset_estimator(self, frame):
         super().reset_estimator(frame)
         self._reset_counter = (self._reset_counter + 1) % 256
+
+    def play(self):
+        self.stamp_offset += (self.clock_pace - 1) * STEP_S
+        super().play()
 
     def on_mode_change(self):
         self.report()
