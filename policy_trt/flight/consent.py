@@ -1,4 +1,4 @@
-"""Loading the node's policy. A vehicle gets a second best only if that was asked for by name."""
+"""Loading the node's policy. The demo, the CPU or an unverified engine drives only if named."""
 
 import logging
 from pathlib import Path

@@ -29,6 +29,8 @@ _FAILSAFE_IS_OVERDUE_S = 2.0
 _BACKLOG_S = 0.2
 _REPORTS_TO_COMMAND, REPORTS_TO_OFFER = 3.0, 1.5
 _FIRST_REPORT_S = 3.0
+# A vehicle that keeps this speed for this long after a stop is not obeying our setpoints.
+_STRAYING_M_S, _STRAYING_S = 0.5, 2.5
 
 _ABANDONED = Status(State.STOPPED, "an internal error; flying the last plan's stop")
 _NO_REPORT_YET = Status(State.WAITING, "the autopilot's next report of its mode is awaited")
@@ -37,6 +39,10 @@ _WOULD_RESUME = Status(
     State.STANDBY,
     "a heartbeat could end the autopilot's failsafe, so none is sent; "
     "to hand over again, first select another mode",
+)
+_UNREACHABLE = Status(
+    State.WAITING,
+    "the autopilot does not subscribe to the setpoints; check that px4_msgs matches the firmware",
 )
 _FAILSAFE_IS_DUE = Status(State.WAITING, "silent, to let the autopilot's failsafe act")
 
@@ -47,7 +53,15 @@ class Mode(Enum):
     OTHER = auto()  # disarmed, or in a mode that our messages cannot change
     OFFBOARD = auto()  # PX4 obeys us for as long as it hears a heartbeat
     SUSPENDED = auto()  # PX4 has left Offboard, and a heartbeat might bring it back
+    UNREACHABLE = auto()  # in any mode, PX4 would hear our heartbeat but not our setpoints
     GUIDED = auto()  # ArduPilot obeys us, and neither our silence nor our messages change its mode
+
+
+_WHY_SILENT: dict[Mode | None, Status] = {
+    Mode.SUSPENDED: _WOULD_RESUME,
+    Mode.UNREACHABLE: _UNREACHABLE,
+    Mode.OFFBOARD: _FAILSAFE_IS_DUE,
+}
 
 
 class Instant(NamedTuple):
@@ -59,10 +73,15 @@ class Instant(NamedTuple):
 
 @dataclass(frozen=True)
 class Command:
-    """A heartbeat and its setpoint. An offer is sent before handover, and stands still."""
+    """A heartbeat and its setpoint. An offer is sent before handover, and stands still.
+
+    The heartbeat is backdated to when the autopilot was last heard. One that waits in a queue while
+    the link is down is then too old to end the failsafe.
+    """
 
     setpoint: Setpoint
     is_offer: bool = False
+    backdated_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -152,7 +171,8 @@ class AutopilotHandover(Handover):
         self._report_period = report_period
         self._phase = _Phase.SILENT
         self._mode: Mode | None = None
-        self._first_contact_at = math.inf
+        self._first_contact_at = self._straying_since = math.inf
+        self._speed = 0.0
         self._reported_at = self._contact_at = self._deaf_until = -math.inf
         self._may_send_until = -math.inf
         # The node that ran before this one may have sent until a moment ago.
@@ -174,24 +194,21 @@ class AutopilotHandover(Handover):
             return _NO_REPORT_YET if is_starting else _MODE_UNKNOWN
         if self._phase is _Phase.OFFERING:
             return status
-        if self._mode is Mode.SUSPENDED:
-            return _WOULD_RESUME
-        return _FAILSAFE_IS_DUE if self._mode is Mode.OFFBOARD else _NO_REPORT_YET
+        return _WHY_SILENT.get(self._mode, _NO_REPORT_YET)
 
-    def hear_autopilot(self, at: Instant) -> None:
-        """Any message from the autopilot. The link is up, so what we last sent has got through."""
-        self._mind_gaps(at)
-        self._contact_at, self._first_contact_at = at.steady, min(self._first_contact_at, at.steady)
-        self._may_send_until = max(self._may_send_until, self._sent_at + _LONGEST_GAP_S)
+    def hear_odometry(self, at: Instant, speed: float) -> None:
+        """The autopilot's own."""
+        self._note_contact(at)
+        self._speed = speed
 
     def hear_mode(self, at: Instant, mode: Mode) -> None:
-        self.hear_autopilot(at)
+        self._note_contact(at)
         if at.steady >= self._deaf_until:
             if self._phase is _Phase.SILENT:
                 self._may_send_until = at.steady + _FRESH_REPORT_S
             self._mode, self._reported_at = mode, at.steady
             self._enter(self._phase_after(mode, at), at)
-        elif mode in (Mode.OTHER, Mode.SUSPENDED):
+        elif mode not in (Mode.OFFBOARD, Mode.GUIDED):
             self._enter(_Phase.SILENT, at)
 
     def tick(self, at: Instant) -> Command | None:
@@ -199,11 +216,12 @@ class AutopilotHandover(Handover):
         if self.has_control and not self._was_reported_within(_REPORTS_TO_COMMAND, at):
             self._enter(_Phase.STOPPING, at)
         command = self._command(at)
-        if command is not None:
+        if command is not None and not self._is_disobeyed(command.setpoint, at):
             self._sent_at = at.steady
-        elif self._phase is not _Phase.OFFERING:
+            return Command(command.setpoint, command.is_offer, at.steady - self._contact_at)
+        if self._phase is not _Phase.OFFERING:
             self._enter(_Phase.SILENT, at)
-        return command
+        return None
 
     def abandon_pilot(self) -> None:
         super().abandon_pilot()
@@ -227,8 +245,17 @@ class AutopilotHandover(Handover):
         still = Setpoint(here.position, np.zeros(3), np.zeros(3), here.yaw, 0.0)
         return Command(still, is_offer=True)
 
+    def _is_disobeyed(self, setpoint: Setpoint, at: Instant) -> bool:
+        """PX4 keeps its velocity if it hears the heartbeat but cannot read the setpoints."""
+        has_given_up = self.has_control and self._pilot.status.state.is_fault
+        if not (has_given_up and self._speed > _STRAYING_M_S):
+            self._straying_since = math.inf
+        elif not setpoint.velocity.any():
+            self._straying_since = min(self._straying_since, at.steady)
+        return at.steady - self._straying_since > _STRAYING_S
+
     def _phase_after(self, mode: Mode, at: Instant) -> _Phase:
-        if mode is Mode.SUSPENDED:
+        if mode in (Mode.SUSPENDED, Mode.UNREACHABLE):
             return _Phase.SILENT
         if mode is Mode.OTHER:
             return _Phase.SILENT if self._is_abandoned else _Phase.OFFERING
@@ -237,9 +264,16 @@ class AutopilotHandover(Handover):
         failsafe_may_be_near = (
             mode is Mode.OFFBOARD
             and self._phase is _Phase.SILENT
-            and at.steady - self._sent_at < _FAILSAFE_IS_OVERDUE_S
+            # What we sent into a broken link may have arrived only as it came back.
+            and at.steady - max(self._sent_at, self._deaf_until) < _FAILSAFE_IS_OVERDUE_S
         )
         return _Phase.SILENT if failsafe_may_be_near else _Phase.COMMANDING
+
+    def _note_contact(self, at: Instant) -> None:
+        """The link is up, so what we last sent has got through."""
+        self._mind_gaps(at)
+        self._contact_at, self._first_contact_at = at.steady, min(self._first_contact_at, at.steady)
+        self._may_send_until = max(self._may_send_until, self._sent_at + _LONGEST_GAP_S)
 
     def _mind_gaps(self, at: Instant) -> None:
         """Fall silent before PX4 can have missed our heartbeat, for whatever reason."""

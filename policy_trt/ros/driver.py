@@ -23,6 +23,7 @@ from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.twist import TwistReader
 from policy_trt.planning.camera import Camera
+from policy_trt.planning.frames import norm
 from policy_trt.planning.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.advice import Advice
@@ -192,7 +193,7 @@ class Driver:
     def _on_autopilot_odometry(self, odometry: Odometry) -> None:
         if self._autopilot:
             with self._lock:
-                self._autopilot.hear_autopilot(self._pace.instant())
+                self._autopilot.hear_odometry(self._pace.instant(), norm(odometry.velocity_world))
         if self._frame_check is None:
             self._on_odometry(odometry)
         else:

@@ -119,7 +119,7 @@ class Flight:
         # After a stall, a tick may come when only the oldest messages have been taken.
         for mode in self.backlog[:8]:
             if mode is None:
-                self.handover.hear_autopilot(self.at)
+                self.handover.hear_odometry(self.at, 0.0)
             else:
                 self.handover.hear_mode(self.at, mode)
                 self.told, self.told_at = mode, self.at.now
@@ -141,8 +141,10 @@ class Flight:
         if "link" not in self.troubles:
             self.heartbeat_at = self.at.now
             if self.is_selected and not self.obeys:
-                # No one can know of a failsafe that has only just begun.
-                assert self.at.now - self.left_at < 0.4, "a heartbeat ended the failsafe"
+                # No one can know of a failsafe that began just after a report.
+                assert self.at.now - self.left_at <= silence < 0.45, (
+                    "a heartbeat ended the failsafe"
+                )
                 self._put_in_force(True)
 
     def hand_over_and_set_off(self):
@@ -199,12 +201,13 @@ def test_it_falls_silent_only_after_a_setpoint_at_rest(autopilot, trouble):
 
 def test_offboard_that_another_program_keeps_up_is_taken_over_once_no_failsafe_has_come():
     handover = AutopilotHandover(CruisingPilot({}), 0.5, Instant(0, 0))
-    sent = []
-    for step in range(1, 31):
-        at = Instant(step / 10, step / 10)
+    sent_at = []
+    for at in (Instant(step / 10, step / 10) for step in range(40)):
         handover.hear_mode(at, Mode.OFFBOARD)
-        sent.append(handover.tick(at) is not None)
-    assert sent == [False] * 19 + [True] * 11
+        if handover.tick(at):
+            sent_at.append(at.now)
+    assert 2 < sent_at[0] < 2.5
+    assert handover.has_control
 
 
 @pytest.mark.parametrize(("autopilot", "jerk"), [("mavros", math.inf), ("ardupilot", 5)])
@@ -212,3 +215,12 @@ def test_guided_brings_its_own_jerk_limit(autopilot, jerk):
     flight = Flight(autopilot)
     flight.hand_over_and_set_off()
     assert flight.pilot.jerk == jerk
+
+
+def test_a_heartbeat_sent_into_a_broken_link_is_dated_to_the_last_contact():
+    flight = Flight("px4")
+    flight.hand_over_and_set_off()
+    assert flight.last.backdated_s == 0
+    flight.troubles["link"] = math.inf
+    flight.run(0.4)
+    assert flight.last.backdated_s == pytest.approx(0.4)

@@ -7,6 +7,7 @@ from numpy.linalg import norm
 pytest.importorskip("rclpy", reason="needs ROS 2")
 
 from support.autopilots.manoeuvres import AHEAD, LEFT, assert_holds, column, set_off, take_control
+from support.autopilots.stand_in import BEST_EFFORT
 
 pytestmark = pytest.mark.ros
 
@@ -41,6 +42,24 @@ def test_with_mismatched_px4_msgs_offboard_cannot_be_entered(fly):
     px4.wait(3)
     assert px4.messages_heard == 0
     assert px4.speed < 0.1
+
+
+def test_px4_gets_no_heartbeat_for_setpoints_that_it_does_not_take(fly):
+    px4 = fly("px4", {"setpoint_topic": "trajectory_setpoint_v1"})
+    px4.until(lambda: any("does not subscribe" in state for state in px4.states))
+    px4.wait(1)
+    assert px4.messages_heard == 0
+
+    # A recorder's subscription looks like PX4's, and then only the vehicle's motion tells.
+    from px4_msgs.msg import TrajectorySetpoint
+
+    px4.node.create_subscription(TrajectorySetpoint, "fmu/in/trajectory_setpoint", id, BEST_EFFORT)
+    px4.stick = 3 * AHEAD
+    px4.wait(2)
+    px4.hand_over()
+    px4.stick = np.zeros(3)
+    px4.until(lambda: px4.in_failsafe or px4.coasted_m > 15)
+    assert px4.in_failsafe
 
 
 @pytest.mark.parametrize("vehicle", ["px4", "mavros", "ardupilot"])

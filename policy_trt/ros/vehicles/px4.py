@@ -18,11 +18,15 @@ _OFFBOARD, _ARMED = 14, 2
 _REMEDY = "Build the px4_msgs branch that matches your firmware, and source its workspace."
 
 
+def _uses_zenoh() -> bool:
+    return "zenoh" in get_rmw_implementation_identifier()
+
+
 def px4_topic(type_name: str, name: str) -> tuple[Any, str]:
     """The message type, and its topic with the version that the installed px4_msgs gives it."""
     kind = message_type("px4_msgs", type_name, _REMEDY)
     version = getattr(kind, "MESSAGE_VERSION", 0)
-    if version and "zenoh" not in get_rmw_implementation_identifier():
+    if version and not _uses_zenoh():
         name += f"_v{version}"
     return kind, f"fmu/{name}"
 
@@ -55,7 +59,7 @@ class Px4Link(Link):
 
     def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
         def on_status(status: Any) -> None:
-            self._last_status = _mode_from(status)
+            self._last_status = _mode_from(status) if self._is_listening() else Mode.UNREACHABLE
             deliver(self._last_status)
 
         def on_control_mode(flags: Any) -> None:
@@ -70,6 +74,10 @@ class Px4Link(Link):
             Feed(*self._status, on_status, qos.EVERY),
             Feed(*self._control_mode, on_control_mode, qos.EVERY),
         ]
+
+    def _is_listening(self) -> bool:
+        # Under Zenoh, PX4's subscriptions need not show in the ROS graph.
+        return _uses_zenoh() or self._setpoints.get_subscription_count() > 0
 
     def send(self, header: Any, command: Command) -> None:
         microseconds = header.stamp.sec * 10**6 + header.stamp.nanosec // 1000
@@ -87,7 +95,7 @@ class Px4Link(Link):
             message.yawspeed = float(-setpoint.yaw_rate)
             self._setpoints.publish(message)
         # PX4 notices a missing heartbeat but not a missing setpoint, so the heartbeat goes last.
-        self._heartbeat.timestamp = microseconds
+        self._heartbeat.timestamp = microseconds and microseconds - round(command.backdated_s * 1e6)
         self._heartbeats.publish(self._heartbeat)
 
 
