@@ -8,15 +8,16 @@ import argparse
 import shutil
 import sys
 import time
-from contextlib import ExitStack
 from fnmatch import fnmatch
 from pathlib import Path
 
 from simulator import isolate, require_simulator
 
-from policy_trt.errors import CheckError, InputError, PolicyTrtError
+from policy_trt.errors import InputError, PolicyTrtError
 from policy_trt.extras import require
 from policy_trt.ros.processes import keep_dds_on_this_host
+
+_ATTEMPTS = 3
 
 
 def _existing(text: str) -> Path:
@@ -63,8 +64,8 @@ def _fly(arguments: argparse.Namespace) -> bool:
     isolate()
     keep_dds_on_this_host()
     rclpy = require("rclpy", "The trials")
-    from scenarios import other_messages, scenarios
-    from trial import Options, Trial
+    from scenarios import Verdict, attempt_scenario, other_messages, scenarios
+    from trial import Options
 
     known = scenarios(arguments.forests)
     for pattern in arguments.only:
@@ -81,21 +82,21 @@ def _fly(arguments: argparse.Namespace) -> bool:
     )
     output, passed = arguments.output.resolve() / time.strftime("%Y%m%d-%H%M%S"), True
     print(f"The logs go to {output}.", flush=True)
-    rclpy.init(args=[])
+    rclpy.init(args=[], signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
     for name, scenario in known.items():
         if not any(fnmatch(name, pattern) for pattern in arguments.only):
             continue
         if scenario is other_messages and not options.other_messages:
             print(f"{name:16} skipped  it needs --other-messages", flush=True)
             continue
-        (output / name).mkdir(parents=True)
-        with ExitStack() as closing:
-            try:
-                figures = scenario(Trial(options, output / name, closing))
-                outcome = "passed   " + "  ".join(f"{k}={v:.3g}" for k, v in figures.items())
-            except CheckError as error:
-                outcome, passed = f"FAILED   {error}", False
-        print(f"{name:16} {outcome}", flush=True)
+        for attempt in range(1, _ATTEMPTS + 1):
+            folder = output / (name if attempt == 1 else f"{name}.{attempt}")
+            folder.mkdir(parents=True)
+            verdict, details = attempt_scenario(scenario, options, folder)
+            print(f"{name:16} {verdict.value:8} {details}", flush=True)
+            if verdict is not Verdict.VOID:
+                break
+        passed = passed and verdict is Verdict.PASSED
     return passed
 
 
@@ -105,3 +106,5 @@ if __name__ == "__main__":
     except PolicyTrtError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(130)

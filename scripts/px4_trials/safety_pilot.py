@@ -17,7 +17,7 @@ from policy_trt.ros.vehicles.px4 import px4_topic
 # PX4's numbers for a mode: as it is asked for, and as it is reported.
 POSITION, OFFBOARD = (3, 2), (6, 14)
 _SET_MODE, _ARM, _ARMED = 176, 400, 2
-_STEP_S, _RETRY_S = 0.02, 0.5
+_STEP_S, _RETRY_S, _FROZEN_S = 0.02, 0.5, 5.0
 
 
 class SafetyPilot:
@@ -27,7 +27,7 @@ class SafetyPilot:
         self.track: list[Odometry] = []
         self.modes: list[int] = []
         self.pitch = self.throttle = 0.0
-        self._node, self._status = node, None
+        self._node, self._status, self._heard_at = node, None, -math.inf
         kind, topic = px4_topic("ManualControlSetpoint", "in/manual_control_input")
         self._sticks = kind(valid=True, data_source=kind.SOURCE_MAVLINK_0)
         self._transmitter = node.create_publisher(kind, topic, qos.NEWEST)
@@ -43,7 +43,7 @@ class SafetyPilot:
         )
 
     def _on_status(self, status: Any) -> None:
-        self._status = status
+        self._status, self._heard_at = status, time.monotonic()
         self.modes.append(status.nav_state)
 
     @property
@@ -54,6 +54,13 @@ class SafetyPilot:
     def speed(self) -> float:
         """Over the ground."""
         return norm(self.track[-1].velocity_world[:2])
+
+    @property
+    def px4_has_failed(self) -> bool:
+        """On a busy computer the simulator may freeze, or lose its sensors, all by itself."""
+        if self._status is None or time.monotonic() - self._heard_at > _FROZEN_S:
+            return True
+        return bool(self._status.failsafe) and OFFBOARD[1] not in self.modes
 
     def is_in(self, mode: tuple[int, int]) -> bool:
         return self.modes[-1:] == [mode[1]]
@@ -86,14 +93,16 @@ class SafetyPilot:
             return self._status is not None and self._status.arming_state == _ARMED
 
         def hovers_there() -> bool:
-            rise, climb = height - self.position[2], self.track[-1].velocity_world[2]
+            rise, climb = ground + height - self.position[2], self.track[-1].velocity_world[2]
             # The stick has a dead zone about its centre.
-            self.throttle = math.copysign(0.2, rise) + clamp(0.3 * rise, 0.3)
+            self.throttle = math.copysign(0.2, rise) + clamp(0.5 * rise, 0.5)
             return abs(rise) < 0.1 and abs(climb) < 0.3
 
         self.until(lambda: self.modes and self.track, "PX4 to be heard")
         self.switch_to(POSITION)
         self._insist(lambda: self._command(_ARM, 1), is_armed, "PX4 to arm")
+        # The estimated height drifts, and may be well above zero on the ground.
+        ground = max(self.position[2], 0)
         self.until(hovers_there, "the take-off")
         self.throttle = 0.0
         self.wait(1)
@@ -106,6 +115,8 @@ class SafetyPilot:
             if not is_done() and time.monotonic() - asked_at > _RETRY_S:
                 asked_at = time.monotonic()
                 ask()
+            if self.px4_has_failed:
+                raise CheckError(f"waited in vain for {what}")
             return is_done()
 
         self.until(done_or_ask_again, what)

@@ -1,13 +1,18 @@
 """What is tried on PX4. Each scenario returns its figures, or raises CheckError."""
 
 import signal
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from enum import Enum
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from safety_pilot import OFFBOARD, POSITION
+from simulator import loopback_down
 from std_srvs.srv import Trigger
-from trial import Trial
+from trial import Options, Trial
 
 from policy_trt.errors import CheckError
 from policy_trt.flight.node_settings import NODE_NAME
@@ -23,6 +28,24 @@ _AT_REST_M_S, _STAMP_STEP_S = 0.3, 0.1
 _WATCH_S = 6.0
 
 
+class Verdict(Enum):
+    PASSED = "passed"
+    FAILED = "FAILED"
+    VOID = "void"
+
+
+def attempt_scenario(scenario: Scenario, options: Options, folder: Path) -> tuple[Verdict, str]:
+    with ExitStack() as closing:
+        trial = Trial(options, folder, closing)
+        try:
+            figures = scenario(trial)
+        except CheckError as error:
+            if trial.pilot.px4_has_failed:
+                return Verdict.VOID, f"PX4 itself failed ({error}); see {folder / 'px4.log'}"
+            return Verdict.FAILED, str(error)
+    return Verdict.PASSED, "  ".join(f"{name}={value:.3g}" for name, value in figures.items())
+
+
 def _require(holds: object, otherwise: str) -> None:
     if not holds:
         raise CheckError(otherwise)
@@ -33,14 +56,16 @@ def forest(trial: Trial, seed: int, slowed_to: float | None = None) -> Figures:
     settings, pilot = SimSettings(seed=seed), trial.pilot
     world = settings.world()
     trial.start(settings, slowed_to)
-    trial.take_off_and_hand_over(1.0 if seed % 2 else 2.0)
-    first, height = len(pilot.track), pilot.position[2]
+    height = 1.0 if seed % 2 else 2.0
+    trial.take_off_and_hand_over(height)
+    first = len(pilot.track)
     trial.send_goal(world.goal)
+    began = time.monotonic()
     ends = {State.ARRIVED, State.BLOCKED, State.STANDBY}
     pilot.until(lambda: trial.states[-1] in ends or trial.faults, "the flight to end", 240)
     _require(not trial.faults, f"a fault: {', '.join(trial.faults)}")
     _require(trial.states[-1] is State.ARRIVED, f"it ended {trial.states[-1].value}")
-    track = pilot.track[first:]
+    track, waited = pilot.track[first:], time.monotonic() - began
     clearance = min(world.clearance(each.position) for each in track)
     _require(clearance > COLLISION_DISTANCE_M, f"it came within {clearance:.2f} m of an obstacle")
     intervals = np.diff([each.stamp for each in track])
@@ -48,6 +73,7 @@ def forest(trial: Trial, seed: int, slowed_to: float | None = None) -> Figures:
     return {
         "handover_height_m": height,
         "time_s": intervals[~is_step].sum(),
+        "simulation_speed": intervals[~is_step].sum() / waited,
         "least_clearance_m": clearance,
         "tracking_rms_m": np.sqrt(np.mean(np.square(trial.tracking_errors))),
         "tracking_worst_m": max(trial.tracking_errors),
@@ -125,9 +151,8 @@ def link_pause(trial: Trial) -> Figures:
     """The link is back just after PX4's failsafe has begun, and before the node can know that."""
 
     def pause() -> None:
-        trial.agent.send_signal(signal.SIGSTOP)
-        trial.pilot.wait(1.4)
-        trial.agent.send_signal(signal.SIGCONT)
+        with loopback_down():
+            trial.pilot.wait(1.4)
 
     trial.cruise()
     figures = _stop_after(trial, pause)

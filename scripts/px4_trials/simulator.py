@@ -101,3 +101,13 @@ def running_px4(
 def running_agent(agent: str, folder: Path) -> Iterator["subprocess.Popen[bytes]"]:
     with _running([agent, "udp4", "-p", _AGENT_PORT], folder / "agent.log") as process:
         yield process
+
+
+@contextmanager
+def loopback_down() -> Iterator[None]:
+    """Like a loose cable to PX4. Call it only after `isolate`, where the loopback is our own."""
+    subprocess.run(["ip", "link", "set", "lo", "down"], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)

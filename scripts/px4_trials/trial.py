@@ -130,6 +130,8 @@ class Trial:
         self.start(SimSettings(layout="open"))
         self.take_off_and_hand_over()
         self.send_goal(_FAR_EAST)
-        self.pilot.until(lambda: self.pilot.position[0] > _RUN_UP_M or self.faults, "the run-up")
+        self.pilot.until(
+            lambda: self.pilot.position[0] > _RUN_UP_M or self.faults, "the run-up", 120
+        )
         if self.faults:
             raise CheckError(f"a fault in the run-up: {', '.join(self.faults)}")
