@@ -27,7 +27,7 @@ _FRESH_REPORT_S = 0.4
 _FAILSAFE_IS_OVERDUE_S = 2.0
 # What arrives this soon after a gap may have waited in a queue all through it.
 _BACKLOG_S = 0.2
-_REPORTS_TO_COMMAND, REPORTS_TO_OFFER = 3.0, 1.5
+REPORTS_TO_COMMAND, REPORTS_TO_OFFER = 3.0, 1.5
 _FIRST_REPORT_S = 3.0
 # A vehicle that keeps this speed for this long after a stop is not obeying our setpoints.
 _STRAYING_M_S, _STRAYING_S = 0.5, 2.5
@@ -187,7 +187,7 @@ class AutopilotHandover(Handover):
         status = super().status(at)
         if status.state is not State.STANDBY:
             return status
-        if not self._was_reported_within(_REPORTS_TO_COMMAND, at):
+        if not self._was_reported_within(REPORTS_TO_COMMAND, at):
             is_starting = (
                 self._mode is None and at.steady < self._first_contact_at + _FIRST_REPORT_S
             )
@@ -213,7 +213,7 @@ class AutopilotHandover(Handover):
 
     def tick(self, at: Instant) -> Command | None:
         self._mind_gaps(at)
-        if self.has_control and not self._was_reported_within(_REPORTS_TO_COMMAND, at):
+        if self.has_control and not self._was_reported_within(REPORTS_TO_COMMAND, at):
             self._enter(_Phase.STOPPING, at)
         command = self._command(at)
         if command is not None and not self._is_disobeyed(command.setpoint, at):

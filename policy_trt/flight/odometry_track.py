@@ -13,6 +13,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
 from policy_trt.flight.stamps import SLOW_CLOCK, Pace, Refusal
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.velocity_bias import VelocityBias
 from policy_trt.kernel import kernel
 from policy_trt.planning.frames import (
     Pose,
@@ -81,7 +82,7 @@ class OdometryTrack:
         )
         self.frame_id = ""
         self.continuity, self.pace = Continuity(settings), Pace()
-        self.attitude = AttitudeWatch()
+        self.attitude, self.velocity_bias = AttitudeWatch(), VelocityBias()
         # An autopilot flies a vehicle that tilts. Any other source may be a simple simulation.
         self.is_of_an_autopilot = False
         self._settings = settings
@@ -138,9 +139,17 @@ class OdometryTrack:
         found = self.continuity.follow(Heard(kept, yaw, time, fix.time), timing.stepped, commanded)
         if (found and found.fault) or self.watch.problem(time):
             self._history.clear()
+            self.velocity_bias = VelocityBias()
         elif found and found.shift:
             moved = [earlier.moved(found.shift) for earlier in self._history]
             self._history = deque(moved, self._history.maxlen)
+        elif odometry.prompt and self._settings.correct_velocity_bias:
+            # Only PX4's own odometry is known to hold the very velocity that it steers by.
+            before = self._history[-1]
+            mean_velocity = (before.velocity + velocity) / 2
+            self.velocity_bias.add(
+                fix.time - before.time, position - before.position, mean_velocity
+            )
         self._history.append(fix)
         while fix.time - self._history[0].time > self._history_s:
             self._history.popleft()

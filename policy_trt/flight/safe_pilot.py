@@ -226,7 +226,10 @@ class SafePilot(Pilot):
         if odometry_problem and self._reference.is_at_rest(time):
             # Holding a position needs odometry. Silence hands over to the autopilot's failsafe.
             self._commanding = False
-        return self._reference.setpoint(time) if self._commanding else None
+        if not self._commanding:
+            return None
+        setpoint, bias = self._reference.setpoint(time), self._odometry.velocity_bias.correction
+        return setpoint if bias is None else replace(setpoint, velocity=setpoint.velocity + bias)
 
     def _advance(self, now: float, tick: bool = False) -> float:
         fault = self._clock.advance(now, tick)

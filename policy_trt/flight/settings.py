@@ -155,6 +155,11 @@ class PilotSettings(Document):
     max_tracking_error: Real = setting(
         1.0, "A vehicle this far from its setpoint is a fault.", "m", 0.1, 100
     )
+    correct_velocity_bias: bool = setting(
+        True,
+        "With PX4's own odometry: if its velocity disagrees with its positions, add the difference "
+        "to each setpoint's velocity, up to 1 m/s.",
+    )
     slow_when_lagging: bool = setting(
         True, "Fly slower as the vehicle's distance from its setpoint nears `max_tracking_error`."
     )

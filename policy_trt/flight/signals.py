@@ -15,7 +15,7 @@ class Odometry:
     velocity_world: np.ndarray
     frame_id: str = ""
     resets: int = 0  # changes when the estimator reports a reset
-    prompt: bool = False  # from a source that drops messages rather than queue them
+    prompt: bool = False  # straight from the autopilot, which drops messages and queues none
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,9 @@ _MARK_EVERY_S, _MARKS_KEPT = 0.2, 20
 _LEAST_TRAVEL_M, _LEAST_TRAVEL_IN_NOISE = 1.0, 4.0
 _FASTEST_M_S = 50.0
 _STRETCHES_KEPT, _STRETCHES_NEEDED = 50, 6
-# Shares of the motion: a reading this far off is wrong, and one this near is right.
-WRONG_SHARE, _RIGHT_SHARE = 0.35, 0.25
+# Shares of the motion. A reading that is off by the first is doubtful, though an estimator's bias
+# alone can do that. One that is off by the second says next to nothing about the motion.
+DOUBTFUL_SHARE, USELESS_SHARE = 0.35, 0.7
 
 
 class _Mark(NamedTuple):
@@ -110,10 +111,12 @@ class TwistReader:
     def better_frame(self) -> TwistFrame | None:
         """What `twist_frame` should be, if the motion shows that it is wrong."""
         errors = self.relative_errors()
-        if errors is None or errors[self._twist_frame] < WRONG_SHARE:
+        if errors is None or errors[self._twist_frame] < DOUBTFUL_SHARE:
             return None
         best = min(errors, key=errors.__getitem__)
-        return best if errors[best] < max(_RIGHT_SHARE, errors[self._twist_frame] / 3) else "none"
+        if errors[best] >= USELESS_SHARE:
+            return "none"
+        return best if errors[best] < errors[self._twist_frame] / 2 else None
 
     def warning(self) -> str:
         better = self.better_frame()

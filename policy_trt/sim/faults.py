@@ -160,6 +160,22 @@ class _FrozenAttitude(Fault):
         return replace(odometry, orientation_xyzw=self._last)
 
 
+class _VelocityBias(Fault):
+    """The autopilot's velocity estimate drifts sideways, as that of PX4's own simulator does."""
+
+    passes = True
+    _MOST_M_S, _RISE_S = 1.1, 6.0
+    _bias = np.zeros(3)
+
+    def odometry(self, odometry: Odometry) -> Odometry | None:
+        since = 0.0 if self.began is None else odometry.stamp - self.began
+        self._bias = np.array([0, self._MOST_M_S * min(since / self._RISE_S, 1), 0])
+        return replace(odometry, velocity_world=odometry.velocity_world + self._bias, prompt=True)
+
+    def as_obeyed(self, command: Setpoint, position: np.ndarray) -> Setpoint:
+        return replace(command, velocity=command.velocity - self._bias)
+
+
 class _StampStep(Fault):
     """Odometry's clock is set, and the camera's is not."""
 
@@ -270,6 +286,7 @@ FAULTS: dict[str, Callable[[], Fault]] = {
     "odometry-reset": partial(_EstimatorResets, State.ARRIVED, 1, (0.1, -0.3, 0.2), 4),
     "odometry-reset-large": partial(_EstimatorResets, State.ODOMETRY_JUMP, 1, (0, 1, 0), 30),
     "odometry-resets": partial(_EstimatorResets, State.ODOMETRY_JUMP, 3, (0, 0.2, 0), 1),
+    "velocity-bias": _VelocityBias,
     "attitude-frozen": partial(_FrozenAttitude, State.ATTITUDE_FROZEN),
     "inference-error": partial(_BadInference, State.INFERENCE_ERROR),
     "inference-nan": partial(_BadInference, State.INFERENCE_NAN),

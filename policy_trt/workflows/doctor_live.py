@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from policy_trt.flight.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
-from policy_trt.flight.handover import REPORTS_TO_OFFER
+from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
 from policy_trt.flight.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
-from policy_trt.flight.twist import WRONG_SHARE
+from policy_trt.flight.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.planning.frames import norm, rotation_from_quaternion, wrap
 from policy_trt.planning.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
@@ -20,6 +20,7 @@ _LEAST_DELIVERED = 0.8
 _MOST_REFUSED = 0.05
 _LEAST_COVERAGE, _ADVISED_COVERAGE = 0.5, 0.75
 _CARRIED_M = 1.0
+_NOISY = "The estimate is noisy, so expect tracking error. Check its sensors and their vibration."
 _MOUNTING_TOLERANCE_DEG = 3.0
 _FLOORS_NEEDED = 5
 _PAIRED_WITHIN_S = 0.1
@@ -77,9 +78,13 @@ def _mode_reports(survey: Survey, stream: Stream) -> Check:
         return Check(name, "failed", finding, _sentence(stream.why_silent))
     gap = np.diff(sorted([survey.began, *stream.times, survey.ended])).max()
     finding = f"{len(stream.times)} heard, longest gap {gap * 1000:.0f} ms"
+    remedy = "Check the link to the autopilot, and its load."
+    if gap > (longest := REPORTS_TO_COMMAND * survey.mode_period):
+        finding += f"; the node brakes after {longest * 1000:.0f} ms"
+        return Check(name, "failed", finding, remedy)
     if gap > (longest := REPORTS_TO_OFFER * survey.mode_period):
-        finding += f"; the node offers no handover after {longest * 1000:.0f} ms"
-        return Check(name, "failed", finding, "Check the link to the autopilot, and its load.")
+        finding += f"; a handover may be refused after {longest * 1000:.0f} ms"
+        return Check(name, "note", finding, remedy)
     return Check(name, "ok", finding)
 
 
@@ -118,20 +123,24 @@ def _twist(survey: Survey) -> Check:
     if errors is None:
         remedy = "Run again, and carry it at walking pace for at least three metres."
         return Check(name, "unknown", "the vehicle moved too little", remedy)
-    better = survey.twist.better_frame()
+    better, is_noisy = survey.twist.better_frame(), errors[frame] >= DOUBTFUL_SHARE
     if survey.from_autopilot:
         finding = f"the autopilot's velocity is {errors[frame]:.0%} off its motion"
-        if better:
+        if errors[frame] >= USELESS_SHARE:
             return Check(name, "failed", finding, "Check the autopilot's estimator and its inputs.")
+        if is_noisy:
+            return Check(name, "note", f"the frame is right, but {finding}", _NOISY)
         return Check(name, "ok", finding)
     finding = f"off the motion by {errors['body']:.0%} as body and {errors['world']:.0%} as world"
     if better:
         verdict = "neither frame fits" if better == "none" else f"{frame} is wrong"
         return Check(name, "failed", f"{verdict}: {finding}", f"Set twist_frame to {better}.")
-    if errors["world" if frame == "body" else "body"] < max(WRONG_SHARE, 2 * errors[frame]):
+    if errors["world" if frame == "body" else "body"] < max(DOUBTFUL_SHARE, 2 * errors[frame]):
         remedy = "Run again, and walk with the nose turned 90 degrees from where odometry started."
         finding = f"this motion cannot tell the frames apart: {finding}"
         return Check(name, "unknown", finding, remedy)
+    if is_noisy:
+        return Check(name, "note", f"{frame} is right, but noisy: {finding}", _NOISY)
     return Check(name, "ok", f"{frame} is right: {finding}")
 
 

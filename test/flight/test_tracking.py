@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.flying import Trip, assert_sound, world
 
-from policy_trt import State
+from policy_trt import Odometry, PilotSettings, State
+from policy_trt.flight.odometry_track import OdometryTrack
 from policy_trt.flight.tracking import SLOWED, SetOff
 from policy_trt.planning.frames import shortened
 from policy_trt.sim import vehicles
@@ -94,3 +95,31 @@ def test_a_lag_that_grows_with_speed_gives_the_speed_that_keeps_it_small(lag_per
     for speed in (top, top / 2, top):
         set_off.add(speed, 0)
     assert set_off.fastest(1) * lag_per_speed == pytest.approx(0.6, rel=0.02)
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_a_biased_velocity_is_made_up_for_in_a_hover(demo_policy, corrected):
+    fault = FAULTS["velocity-bias"]()
+    trip = Trip(demo_policy, None, "sluggish", fault, correct_velocity_bias=corrected)
+    trip.go((0.1, 0, 2)).fly(1, until=State.ARRIVED)
+    fault.began = trip.now
+    farthest = max(abs(trip.fly(0.2).position[1]) for _ in range(50))
+    assert trip.state is (State.ARRIVED if corrected else State.TRACKING_ERROR)
+    assert (farthest < 0.4) == corrected
+
+
+@given(st.integers(0, 10_000), st.floats(0, 3), st.booleans())
+def test_only_px4s_own_bias_is_corrected_and_never_its_motion_or_a_reset(seed, size, is_px4s):
+    rng, track = np.random.default_rng(seed), OdometryTrack(PilotSettings())
+    swing, direction = rng.uniform(-2, 2, 3), rng.normal(0, 1, 3)
+    direction /= np.linalg.norm(direction)
+    for time in np.arange(0, 6, 0.04):
+        resets = int(time > 5.8)
+        position, velocity = swing * np.sin(time) + 0.2 * resets, swing * np.cos(time)
+        sent = Odometry(
+            time, position, np.eye(4)[3], velocity + size * direction, "", resets, is_px4s
+        )
+        track.add(time + 0.01, time + 0.01, sent)
+    correction = track.velocity_bias.correction
+    expected = is_px4s * np.clip(size - 0.1, 0, 1) * direction
+    np.testing.assert_allclose(0 * swing if correction is None else correction, expected, atol=0.02)

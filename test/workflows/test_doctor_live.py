@@ -214,6 +214,16 @@ def test_a_noisy_estimate_is_not_taken_for_a_wrong_twist_frame(vehicle, speed, w
         assert wrong["twist frame"].remedy == "Set twist_frame to world."
 
 
+@pytest.mark.parametrize("vehicle", ["generic", "mavros"])
+def test_a_biased_velocity_is_a_note_and_not_a_wrong_frame(vehicle):
+    def biased(time, odometry):
+        return replace(odometry, velocity_world=odometry.velocity_world + np.array([0, 0, 0.5]))
+
+    survey = walk(report=biased, vehicle=vehicle, yaw=2)
+    assert checks_of(survey)["twist frame"].status == "note"
+    assert survey.twist.warning() == ""
+
+
 def always(*xyzw):
     return lambda time, odometry: replace(odometry, orientation_xyzw=np.array(xyzw, float))
 
@@ -253,7 +263,12 @@ def test_a_slow_simulation_is_named(prompt, status):
 
 @pytest.mark.parametrize(
     ("times", "status"),
-    [([], "failed"), ([-0.2, 0.3, 0.8], "failed"), (list(np.arange(-0.2, 3, 0.5)), "ok")],
+    [
+        ([], "failed"),
+        ([-0.2, 0.3, 0.8], "failed"),
+        ([0.5, 1.5, 2.5], "note"),
+        (list(np.arange(-0.2, 3, 0.5)), "ok"),
+    ],
 )
 def test_mode_reports_must_keep_coming(times, status):
     survey = walk(vehicle="mavros")
