@@ -71,6 +71,8 @@ def running_px4(
         f". {shlex.quote(str(build / 'etc/init.d-posix/rcS'))}",
         # Nothing listens to MAVLink here, and its streams would slow the simulation.
         "mavlink stop-all",
+        # The simulated sensors share a thread with the buzzer, and may die at the arming tune.
+        "tone_alarm stop",
         # The DDS client reads its parameters only when it starts.
         "uxrce_dds_client stop",
         *(
