@@ -8,6 +8,7 @@ import numpy as np
 
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
+from policy_trt.flight.stamps import Refusal
 from policy_trt.flight.states import State, Status
 from policy_trt.planning.frames import Pose, clamp, norm, rotation_from_euler, wrap
 from policy_trt.planning.trajectory import Trajectory
@@ -44,7 +45,9 @@ class Continuity:
 
     def __init__(self, settings: PilotSettings) -> None:
         self._settings = settings
+        # The last message that was followed, and the last of any kind.
         self._last: Heard | None = None
+        self._previous: Heard | None = None
         self._yaw_rate = 0.0
         self.forget_resets()
 
@@ -56,16 +59,24 @@ class Continuity:
         last = self._last
         return last if last and time - last.arrived_at <= self._settings.odometry_timeout else None
 
-    def bridge(self, heard: Heard) -> None:
-        """Follow a message whose stamp is of no use, so that a later one meets no gap."""
+    def pass_over(self, heard: Heard, why: Refusal) -> Break | None:
+        """A message whose stamp is of no use may still show a second source, or bridge a gap."""
+        previous, self._previous = self._previous, heard
+        has_its_stamp = previous and previous.odometry.stamp == heard.odometry.stamp
+        if previous and has_its_stamp and self._breaks(previous, heard):
+            reason = "odometry gives two poses for one stamp; are two sources publishing?"
+            return Break(Status(State.ODOMETRY_JUMP, reason))
         last = self._recent(heard.arrived_at)
-        if last and not self._breaks(last, heard):
+        # A repeat may come from a source that has frozen, and then says nothing of the present.
+        if why is Refusal.MISSTAMPED and last and not self._breaks(last, heard):
             self._last = heard
+        return None
 
     def follow(
         self, heard: Heard, stamps_stepped: bool, commanded: Trajectory | None
     ) -> Break | None:
-        last, self._last = self._recent(heard.arrived_at), heard
+        last = self._recent(heard.arrived_at)
+        self._last = self._previous = heard
         if last is None:
             self._yaw_rate = 0.0
             return self._jump_in_gap(heard, commanded) if commanded else None

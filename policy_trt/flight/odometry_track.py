@@ -118,8 +118,6 @@ class OdometryTrack:
             return self.distrust(time, Break(status))
         self.pace.add(now, odometry.stamp)
         timing = self.watch.read_stamp(time, now, odometry.stamp, odometry.prompt)
-        if timing is Refusal.REPEATED:
-            return None
         orientation = odometry.orientation_xyzw / norm(odometry.orientation_xyzw)
         yaw = wrap(
             heading(rotation_from_quaternion(orientation))
@@ -131,8 +129,8 @@ class OdometryTrack:
             odometry.stamp, position, orientation, velocity, odometry.frame_id, odometry.resets
         )
         if isinstance(timing, Refusal):
-            self.continuity.bridge(Heard(kept, yaw, time, None))
-            return None
+            rival = self.continuity.pass_over(Heard(kept, yaw, time, None), timing)
+            return rival and self.distrust(time, rival)
 
         report = (*position.tolist(), *orientation.tolist())
         fix = Fix(time - timing.age, position, velocity, yaw, report)

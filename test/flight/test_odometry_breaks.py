@@ -241,6 +241,16 @@ def test_ages_stay_true_through_a_step_and_the_slew_that_undoes_it(seed, rate, s
     assert refused <= 1
 
 
+@pytest.mark.parametrize("apart", [0, 3])
+def test_a_second_source_with_the_same_stamps_is_noticed_and_a_mere_copy_is_not(apart):
+    track = OdometryTrack(PilotSettings())
+    for time in np.arange(0, 1, 0.02):
+        for offset in (0, apart):
+            found = track.add(time, time, Odometry(time, (time + offset) * EAST, LEVEL, EAST))
+            assert found is None or found.shift is None
+    assert (track.problem(time) is not None) == bool(apart)
+
+
 def test_late_messages_keep_their_age_and_one_out_of_order_is_refused():
     reader = StampReader(0.5)
     arrivals = [(0.02, 0), (0.04, 0.02), (0.24, 0.04), (0.241, 0.06), (0.242, 0.22), (0.26, 0.24)]
