@@ -9,7 +9,7 @@ from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State
-from policy_trt.planning.camera import Camera
+from policy_trt.geometry.camera import Camera
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.loading import load

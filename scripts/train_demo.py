@@ -13,7 +13,7 @@ from policy_trt.cli.console import reporting
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.extras import require
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER
-from policy_trt.policy.upstream_config import read_config
+from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.storage import write_atomically
 
 CONFIG = (DEMO_FOLDER / CHECKPOINT).with_suffix(".yaml")

@@ -17,7 +17,7 @@ from policy_trt.cli.quantize import quantize
 from policy_trt.cli.replay import replay
 from policy_trt.cli.shape_option import ShapeCommand
 from policy_trt.cli.verify import verify
-from policy_trt.planning.threads import use_one_thread
+from policy_trt.runtime.threads import use_one_thread
 
 app = typer.Typer(
     help="From a YOPO checkpoint to a verified TensorRT engine to flight. "

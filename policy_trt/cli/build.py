@@ -13,7 +13,7 @@ from policy_trt.cli.shape_option import Shapes
 from policy_trt.cli.verdicts import show_engine, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
-from policy_trt.policy.engine_search import EngineRequest
+from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.runtime.tensorrt_builder import EnginePrecision
 from policy_trt.storage import write_atomically
 from policy_trt.workflows.bundle_engine import build_bundle_engine, engine_verdict

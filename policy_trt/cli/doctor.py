@@ -13,7 +13,7 @@ from policy_trt.extras import require
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.policy.upstream_config import read_config
+from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.workflows.doctor_check import Check
 from policy_trt.workflows.doctor_live import judge
 from policy_trt.workflows.doctor_machine import check_machine

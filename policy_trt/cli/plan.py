@@ -11,11 +11,11 @@ from policy_trt.cli.console import Report, reporting, table
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.depth_image import read_depth_file
-from policy_trt.planning.frames import Pose, is_rotation, norm, rotation_from_quaternion
-from policy_trt.planning.selection import Plan
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.depth_image import read_depth_file
+from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.selection import Plan
 from policy_trt.policy.loading import load_policy
 from policy_trt.workflows.single_frame import plan_frame, straight_stop
 

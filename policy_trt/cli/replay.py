@@ -11,7 +11,7 @@ from policy_trt.cli import options
 from policy_trt.cli.console import Report, reporting, table
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.planning.frames import norm
+from policy_trt.geometry.frames import norm
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.loading import load_policy

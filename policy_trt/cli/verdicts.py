@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from policy_trt.cli.console import Report, table
 from policy_trt.policy.bundle import Verdict
-from policy_trt.policy.engine_search import Choice
+from policy_trt.policy.engines.search import Choice
 from policy_trt.runtime.comparison import Difference
 
 _HEADINGS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")

@@ -3,7 +3,7 @@
 import math
 
 from policy_trt.flight.signals import Odometry
-from policy_trt.planning.frames import norm, rotation_from_quaternion, wrap
+from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
 
 _GRAVITY = 9.81
 # An attitude may come less often than the position, and is then repeated.

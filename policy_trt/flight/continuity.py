@@ -10,8 +10,8 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
 from policy_trt.flight.stamps import Refusal
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.frames import Pose, clamp, norm, rotation_from_euler, wrap
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.frames import Pose, clamp, norm, rotation_from_euler, wrap
+from policy_trt.geometry.trajectory import Trajectory
 
 _MAX_YAW_JUMP_RAD, _MAX_YAW_RATE_RAD_S = math.radians(20), 6.0
 _MAX_RESET_TURN_RAD = math.radians(15)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from policy_trt.geometry.frames import bearing, clamp, norm, wrap
+from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.planning.frames import bearing, clamp, norm, wrap
-from policy_trt.planning.limits import Limits
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.navigation.limits import Limits
 
 # Nearer than this, a bearing means little.
 BESIDE_M = 0.4

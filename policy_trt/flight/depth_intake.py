@@ -9,8 +9,8 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.stamps import Refusal
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.depth_image import check_image
-from policy_trt.planning.frames import Pose
+from policy_trt.geometry.depth_image import check_image
+from policy_trt.geometry.frames import Pose
 
 # Given a frame and the flight time of its capture, the work to do on it.
 WorkFor = Callable[[DepthFrame, float], Callable[[], Findings]]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from policy_trt.planning.frames import norm
-from policy_trt.planning.limits import Limits
+from policy_trt.geometry.frames import norm
+from policy_trt.navigation.limits import Limits
 
 # Paths keep a little inside the limits, so a goal right on one could not be reached.
 _INSET_M = 0.03

@@ -15,7 +15,7 @@ from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.settings import GUIDED_JERK
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.trajectory import Trajectory
 
 # The last setpoint is repeated for this long, because any one message may be lost.
 _REPEAT_S = 0.15

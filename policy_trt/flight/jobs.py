@@ -9,12 +9,12 @@ from policy_trt.errors import one_line
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import Pose
-from policy_trt.planning.perception import DepthReader, View, move_view
-from policy_trt.planning.proposal import Proposal, Proposer, familiar_situation
-from policy_trt.planning.upstream import upstream_depth_u8
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import Pose
+from policy_trt.navigation.perception import DepthReader, View, move_view
+from policy_trt.navigation.proposal import Proposal, Proposer, familiar_situation
 from policy_trt.policy.model import Policy
+from policy_trt.policy.yopo.upstream import upstream_depth_u8
 
 
 @dataclass(frozen=True)

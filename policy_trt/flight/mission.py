@@ -10,11 +10,11 @@ from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.frames import Pose, bearing, heading, norm, wrap
-from policy_trt.planning.guard import HORIZON_M, Guard
-from policy_trt.planning.proposal import Proposal
-from policy_trt.planning.selection import Plan, Selector
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.frames import Pose, bearing, heading, norm, wrap
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.guard import HORIZON_M, Guard
+from policy_trt.navigation.proposal import Proposal
+from policy_trt.navigation.selection import Plan, Selector
 
 _IN_VIEW_RAD = math.radians(40)
 _FACING_RAD = math.radians(15)

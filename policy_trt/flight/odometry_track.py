@@ -14,8 +14,7 @@ from policy_trt.flight.signals import Odometry
 from policy_trt.flight.stamps import SLOW_CLOCK, Pace, Refusal
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.velocity_bias import VelocityBias
-from policy_trt.kernel import kernel
-from policy_trt.planning.frames import (
+from policy_trt.geometry.frames import (
     Pose,
     heading,
     is_rotation,
@@ -23,7 +22,8 @@ from policy_trt.planning.frames import (
     rotation_from_quaternion,
     wrap,
 )
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.kernel import kernel
 
 # Odometry is trusted again after this long without a fault.
 SETTLE_S = 0.5

@@ -8,8 +8,8 @@ from policy_trt.flight.jobs import FrameWorker, Job
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import Status
-from policy_trt.planning.selection import Plan
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.selection import Plan
 from policy_trt.policy.model import Policy
 
 # Below this, a plan would last longer than any flight.

@@ -7,8 +7,8 @@ import numpy as np
 from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Setpoint
-from policy_trt.planning.frames import Pose, clamp, heading, norm, wrap
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.frames import Pose, clamp, heading, norm, wrap
+from policy_trt.geometry.trajectory import Trajectory
 
 _YAW_GAIN = 4.0
 _TIME_TO_FULL_YAW_RATE_S = 0.25

@@ -20,10 +20,10 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
 from policy_trt.flight.tracking import Tracking
-from policy_trt.planning.frames import shortened
-from policy_trt.planning.selection import Plan
-from policy_trt.planning.surroundings import Surroundings
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.frames import shortened
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
 
 

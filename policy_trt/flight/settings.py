@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from policy_trt.documents import Document, Real
-from policy_trt.planning.depth_image import read_mask_file
-from policy_trt.planning.frames import Pose, norm, rotation_from_euler
-from policy_trt.planning.guard import Guard
-from policy_trt.planning.limits import Limits
-from policy_trt.planning.perception import DepthRules
-from policy_trt.planning.surroundings import Surroundings
+from policy_trt.geometry.depth_image import read_mask_file
+from policy_trt.geometry.frames import Pose, norm, rotation_from_euler
+from policy_trt.navigation.guard import Guard
+from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.perception import DepthRules
+from policy_trt.navigation.surroundings import Surroundings
 
 _LAST_STRETCH_M = 3.0
 # The default of PSC_JERK_XY, to which ArduPilot's Guided mode shapes every setpoint, in m/s^3.

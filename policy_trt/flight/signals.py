@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.planning.camera import Camera
+from policy_trt.geometry.camera import Camera
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-from policy_trt.planning.frames import clamp
+from policy_trt.geometry.frames import clamp
 
 # A message that is this much younger than those before it shows that its clock was set forward.
 _LEAST_STEP_S = 0.02

@@ -8,7 +8,7 @@ from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.frames import norm
+from policy_trt.geometry.frames import norm
 
 # The error that counts is the one that its present growth would give this much later. A brake
 # acts sooner than a slower plan, so it looks less far.

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from policy_trt.planning.frames import is_rotation, norm, rotation_from_quaternion
+from policy_trt.geometry.frames import is_rotation, norm, rotation_from_quaternion
 
 TwistFrame = Literal["body", "world", "none"]
 

@@ -16,12 +16,12 @@ from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STOPPED, State, Status
-from policy_trt.planning.depth_image import check_image
-from policy_trt.planning.frames import Pose, heading, norm, rotation_from_quaternion
-from policy_trt.planning.selection import Plan, best_scored
-from policy_trt.planning.trajectory import Trajectory, evaluate
-from policy_trt.planning.upstream import upstream_yaw
+from policy_trt.geometry.depth_image import check_image
+from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
+from policy_trt.geometry.trajectory import Trajectory, evaluate
+from policy_trt.navigation.selection import Plan, best_scored
 from policy_trt.policy.model import Policy
+from policy_trt.policy.yopo.upstream import upstream_yaw
 
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
 _FLYING = Status(State.FLYING, "as upstream would: no guard, limits or failsafes")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from policy_trt.planning.frames import norm, shortened
+from policy_trt.geometry.frames import norm, shortened
 
 _SMOOTHING_S = 1.0
 # A sound estimator stays under the first, and gets its setpoints unchanged.

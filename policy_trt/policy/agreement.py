@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from policy_trt.documents import Document
-from policy_trt.policy.lattice import Lattice
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.lattice import Lattice
 
 BundlePrecision = Literal["fp32", "fp16", "int8"]
 

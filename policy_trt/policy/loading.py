@@ -11,11 +11,11 @@ from policy_trt.extras import require
 from policy_trt.policy.agreement import BundlePrecision, compare
 from policy_trt.policy.backends import Backend, auto_choices
 from policy_trt.policy.bundle import CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
-from policy_trt.policy.checkpoint import read_checkpoint
-from policy_trt.policy.engine_cache import EngineCache, StoredEngine
-from policy_trt.policy.engine_search import EngineRequest
+from policy_trt.policy.engines.cache import EngineCache, StoredEngine
+from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
-from policy_trt.policy.upstream_config import read_config
+from policy_trt.policy.yopo.checkpoint import read_checkpoint
+from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime import cuda
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
@@ -125,7 +125,7 @@ def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> 
             f"{bundle.folder} was made from ONNX, so PyTorch cannot run it. Choose another backend."
         )
     torch = require("torch", "The torch backend")
-    from policy_trt.policy.network import PolicyNetwork, network_runner
+    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
     from policy_trt.runtime.torch_runner import require_cuda
 
     if device == "cuda":
@@ -166,7 +166,7 @@ def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Poli
             return opened(stored)
         except (InputError, CheckError) as error:
             reason = f"the stored one is unusable: {str(error).rstrip('.')}"
-    from policy_trt.policy.engine_workshop import OnnxWorkshop
+    from policy_trt.policy.engines.workshop import OnnxWorkshop
 
     cases, expected = bundle.reference(every_case=True)
     workshop = OnnxWorkshop(bundle, cases.inputs(), expected, EngineRequest())

@@ -9,7 +9,7 @@ from policy_trt.flight import inputs
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.twist import TwistReader
-from policy_trt.planning.camera import Camera
+from policy_trt.geometry.camera import Camera
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic
 from policy_trt.recordings.calls import Call

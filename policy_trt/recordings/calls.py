@@ -8,8 +8,8 @@ import numpy as np
 
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.selection import Plan
+from policy_trt.geometry.camera import Camera
+from policy_trt.navigation.selection import Plan
 
 FORMAT_VERSION = 2
 # For each format that can be read: the parameters that make the Pilot fly as it did then.

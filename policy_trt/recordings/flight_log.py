@@ -12,9 +12,9 @@ from policy_trt.flight.jobs import Job
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import Status
-from policy_trt.planning.depth_image import MAX_FILE_BYTES, check_image
-from policy_trt.planning.selection import Plan
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.calls import FORMAT_VERSION, Call, Choice
 from policy_trt.recordings.log_file import LogFile
 from policy_trt.recordings.log_thread import LogThread

@@ -12,7 +12,7 @@ import numpy as np
 
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.extras import require
-from policy_trt.planning.trajectory import time_powers
+from policy_trt.geometry.trajectory import time_powers
 from policy_trt.recordings import calls
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.ros_messages import Messages, nanoseconds, standard_types

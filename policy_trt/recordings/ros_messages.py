@@ -7,8 +7,8 @@ import numpy as np
 
 from policy_trt.extras import require
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import is_rotation, rotation_from_quaternion
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import is_rotation, rotation_from_quaternion
 
 _LATEST_STAMP_S = 2**31 - 1
 _NO_COVARIANCE = np.zeros(36)

@@ -20,7 +20,7 @@ from policy_trt.config_folder import config_folder
 from policy_trt.errors import CheckError
 from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
 from policy_trt.flight.states import State
-from policy_trt.planning.camera import Camera
+from policy_trt.geometry.camera import Camera
 from policy_trt.ros import messages, qos
 from policy_trt.ros.processes import keep_dds_on_this_host, running_node
 from policy_trt.workflows.bench.footprint import peak_memory_mib

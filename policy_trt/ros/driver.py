@@ -22,9 +22,9 @@ from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.twist import TwistReader
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import norm
-from policy_trt.planning.selection import Plan
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import norm
+from policy_trt.navigation.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.advice import Advice
 from policy_trt.ros.inbox import start_inbox

@@ -17,8 +17,8 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectory
 
 from policy_trt.flight.inputs import xyz, xyzw
 from policy_trt.flight.signals import Setpoint
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import heading, rotation_from_quaternion
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import heading, rotation_from_quaternion
 
 
 def stamp(time_ns: int) -> Any:

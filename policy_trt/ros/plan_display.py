@@ -11,9 +11,9 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
 from policy_trt.flight.signals import Setpoint
-from policy_trt.planning.frames import bearing, norm
-from policy_trt.planning.selection import Plan
-from policy_trt.planning.trajectory import evaluate, time_powers
+from policy_trt.geometry.frames import bearing, norm
+from policy_trt.geometry.trajectory import evaluate, time_powers
+from policy_trt.navigation.selection import Plan
 from policy_trt.ros.messages import fill_point, set_xyz, trajectory_message
 from policy_trt.ros.qos import RELIABLE
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from policy_trt.flight.jobs import Job
 from policy_trt.flight.pilot import Pilot
-from policy_trt.planning.selection import Plan
+from policy_trt.navigation.selection import Plan
 from policy_trt.ros.node_thread import NodeThread
 
 

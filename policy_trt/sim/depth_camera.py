@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import Pose, heading
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import Pose, heading
 from policy_trt.sim.world import World
 
 RANGE_M = 20.0

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from policy_trt.flight.signals import Setpoint
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import Pose, norm, quaternion_from_rotation
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import Pose, norm, quaternion_from_rotation
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, RANGE_M, DepthCamera
 from policy_trt.sim.vehicles import VEHICLES, VehicleKind
 from policy_trt.sim.world import Layout, World, generate_world

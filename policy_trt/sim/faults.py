@@ -9,8 +9,8 @@ import numpy as np
 
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State
-from policy_trt.planning.depth_image import MAX_SIDE
-from policy_trt.planning.frames import (
+from policy_trt.geometry.depth_image import MAX_SIDE
+from policy_trt.geometry.frames import (
     Pose,
     heading,
     quaternion_from_rotation,

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from policy_trt.planning.frames import Pose, rotation_from_euler
-from policy_trt.planning.upstream import upstream_depth_u8
-from policy_trt.policy.lattice import Lattice
+from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.policy.model import Cases
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.world import Layout, World, generate_world
 

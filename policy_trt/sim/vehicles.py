@@ -8,7 +8,7 @@ import numpy as np
 
 from policy_trt.flight.settings import GUIDED_JERK
 from policy_trt.flight.signals import Setpoint
-from policy_trt.planning.frames import Pose, clamp, norm, shortened, wrap
+from policy_trt.geometry.frames import Pose, clamp, norm, shortened, wrap
 
 VehicleKind = Literal["ideal", "realistic", "sluggish", "guided"]
 

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from policy_trt.documents import Document, Real, validate
 from policy_trt.errors import InputError, one_line
-from policy_trt.planning.limits import Limits
+from policy_trt.navigation.limits import Limits
 from policy_trt.storage import read_bytes
 
 Layout = Literal["sparse", "dense", "walls", "dead-end", "open"]

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from policy_trt.planning.trajectory import quintic
-from policy_trt.policy.lattice import Lattice
+from policy_trt.geometry.trajectory import quintic
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.lattice import Lattice
 
 # About 0.3 m apart, so that no trunk fits between two of them.
 SAMPLES = 32

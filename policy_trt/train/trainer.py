@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from policy_trt.errors import CheckError
-from policy_trt.policy.architecture import Architecture
-from policy_trt.policy.network import PolicyNetwork
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.architecture import Architecture
+from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.train.cost import path_cost
 from policy_trt.train.flights import Flights
 from policy_trt.train.optimiser import Optimiser, half_precision

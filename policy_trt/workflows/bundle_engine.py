@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.policy.bundle import ENGINE, Bundle, Verdict
-from policy_trt.policy.engine_cache import EngineCache
-from policy_trt.policy.engine_search import Choice, EngineRequest
+from policy_trt.policy.engines.cache import EngineCache
+from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.runtime.tensorrt_library import tensorrt
 from policy_trt.workflows import verifier
 from policy_trt.workflows.verification import verifier_for
@@ -14,7 +14,7 @@ from policy_trt.workflows.verification import verifier_for
 
 def build_bundle_engine(bundle: Bundle, request: EngineRequest) -> tuple[Path, Choice]:
     """Find, verify and store the bundle's engine for this machine."""
-    from policy_trt.policy.engine_workshop import OnnxWorkshop
+    from policy_trt.policy.engines.workshop import OnnxWorkshop
 
     cases, expected = bundle.reference(every_case=True)
     inputs = cases.inputs()

@@ -13,7 +13,7 @@ import numpy as np
 from policy_trt.errors import CheckError, InputError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.planning.depth_image import depth_files_in, read_depth_file
+from policy_trt.geometry.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.recordings.bag import Bag

@@ -12,8 +12,8 @@ from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy import bundle as layout
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
 from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, Verdict, onnx_name
-from policy_trt.policy.engine_cache import EngineCache
-from policy_trt.policy.engine_search import Choice, EngineRequest
+from policy_trt.policy.engines.cache import EngineCache
+from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.tensorrt_builder import require_builder
 from policy_trt.runtime.torch2trt_adapter import import_torch2trt
@@ -203,7 +203,7 @@ def _tflite(source: SourceModel) -> bytes:
 
 
 def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
-    from policy_trt.policy.engine_workshop import OnnxWorkshop
+    from policy_trt.policy.engines.workshop import OnnxWorkshop
 
     if via == "onnx" or source.network is None:
         return OnnxWorkshop(

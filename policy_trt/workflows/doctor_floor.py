@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.depth_image import to_metres
-from policy_trt.planning.frames import rotation_from_euler, wrap
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.depth_image import to_metres
+from policy_trt.geometry.frames import rotation_from_euler, wrap
 
 _COLUMNS = 64
 _FARTHEST_M = 6.0

@@ -7,7 +7,7 @@ from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.flight.twist import TwistFrame, TwistReader
-from policy_trt.planning.camera import Camera
+from policy_trt.geometry.camera import Camera
 
 _FRAMES_KEPT = 30
 

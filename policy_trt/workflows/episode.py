@@ -12,7 +12,7 @@ from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.frames import norm
+from policy_trt.geometry.frames import norm
 from policy_trt.policy.model import Policy
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.faults import FAULTS, Fault

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from policy_trt.errors import InputError
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.depth_image import to_metres
-from policy_trt.planning.frames import Pose
-from policy_trt.planning.selection import Plan
-from policy_trt.planning.trajectory import time_powers
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.depth_image import to_metres
+from policy_trt.geometry.frames import Pose
+from policy_trt.geometry.trajectory import time_powers
+from policy_trt.navigation.selection import Plan
 from policy_trt.sim.world import World
 from policy_trt.storage import write_atomically
 

@@ -29,7 +29,7 @@ def fp16_policy(
     A CPU computes FP16 layers in FP32 and so hides overflow. Here they are really rounded, which
     spares the vehicle a search and guards a yopo_trt.pth that no GPU has checked.
     """
-    from policy_trt.policy.half_policy import HalfPolicy
+    from policy_trt.policy.engines.half_policy import HalfPolicy
     from policy_trt.runtime.precision.diagnosis import emulate
     from policy_trt.runtime.precision.onnx_graph import serialised
 
@@ -58,7 +58,7 @@ def int8_policy(
     source: SourceModel, frames: Frames, tolerance_m: float, keep_fp32: Collection[str]
 ) -> Int8Result:
     from policy_trt.convert.int8 import to_int8
-    from policy_trt.policy.half_policy import HalfPolicy
+    from policy_trt.policy.engines.half_policy import HalfPolicy
 
     policy, spec = source.policy, source.policy.spec
     expected = policy.infer_all(frames.calibration)

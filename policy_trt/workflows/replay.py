@@ -17,7 +17,7 @@ from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
 from policy_trt.flight.states import State
-from policy_trt.planning.frames import heading, rotation_from_quaternion
+from policy_trt.geometry.frames import heading, rotation_from_quaternion
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.policy.model import Policy
 from policy_trt.recordings.bag import Bag

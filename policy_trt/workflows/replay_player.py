@@ -9,8 +9,8 @@ from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import Odometry, Setpoint
 from policy_trt.flight.states import State
-from policy_trt.planning.frames import norm
-from policy_trt.planning.selection import Plan
+from policy_trt.geometry.frames import norm
+from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.calls import Call
 from policy_trt.workflows.replay_summary import Arrivals, History, Picture, Sample, Summary
 

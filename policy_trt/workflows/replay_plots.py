@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from policy_trt.flight.settings import PilotSettings
-from policy_trt.planning.camera import Camera
+from policy_trt.geometry.camera import Camera
 from policy_trt.workflows import plots
 from policy_trt.workflows.replay_summary import Picture, Summary
 

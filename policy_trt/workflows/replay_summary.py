@@ -9,8 +9,8 @@ import numpy as np
 
 from policy_trt.flight.signals import DepthFrame, Setpoint
 from policy_trt.flight.states import State, Status
-from policy_trt.planning.frames import Pose, norm, wrap
-from policy_trt.planning.selection import Plan
+from policy_trt.geometry.frames import Pose, norm, wrap
+from policy_trt.navigation.selection import Plan
 
 Item = TypeVar("Item")
 

@@ -10,10 +10,10 @@ from policy_trt.flight.jobs import FrameWorker
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.planning.frames import Pose, norm
-from policy_trt.planning.selection import Plan, Selector, best_scored
-from policy_trt.planning.surroundings import Surroundings
-from policy_trt.planning.trajectory import Trajectory, at_rest, quintic
+from policy_trt.geometry.frames import Pose, norm
+from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
+from policy_trt.navigation.selection import Plan, Selector, best_scored
+from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
 
 log = logging.getLogger(__name__)

@@ -9,16 +9,16 @@ import numpy as np
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.policy.bundle import Source
-from policy_trt.policy.checkpoint import read_checkpoint, resolve_spec
 from policy_trt.policy.model import Policy
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.policy.upstream_config import read_config
+from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.sim.scenes import flight_cases
 from policy_trt.storage import sha256
 
 if TYPE_CHECKING:
-    from policy_trt.policy.network import PolicyNetwork
+    from policy_trt.policy.yopo.network import PolicyNetwork
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def open_source(path: Path, config: Path | None, generation: int | None) -> Sour
         raise InputError(f"{path} is generation {spec.generation}. Leave out --generation.")
     require("torch", "Converting a checkpoint")
     from policy_trt.convert.onnx_export import export_onnx
-    from policy_trt.policy.network import PolicyNetwork, network_runner
+    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
 
     content = path.read_bytes()
     record = Source(

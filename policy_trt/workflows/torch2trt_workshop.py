@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from policy_trt.convert.torch2trt_route import fill_via_torch2trt
 from policy_trt.errors import CheckError
 from policy_trt.policy.bundle import Bundle
-from policy_trt.policy.engine_search import Attempt, EngineRequest
-from policy_trt.policy.engine_workshop import OnnxWorkshop
-from policy_trt.policy.half_policy import HalfPolicy
-from policy_trt.policy.network import PolicyNetwork
+from policy_trt.policy.engines.half_policy import HalfPolicy
+from policy_trt.policy.engines.search import Attempt, EngineRequest
+from policy_trt.policy.engines.workshop import OnnxWorkshop
+from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.runtime.precision.fewest import Layer
 from policy_trt.runtime.tensorrt_builder import EngineBuilder
 from policy_trt.runtime.tensorrt_library import Typing

@@ -4,7 +4,7 @@ import logging
 
 from policy_trt.errors import CheckError, UnavailableError
 from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle, Verdict, onnx_name
-from policy_trt.policy.engine_cache import EngineCache
+from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import checked, checkpoint_runner
 from policy_trt.runtime import cuda
 from policy_trt.runtime.onnx_runner import OnnxRunner

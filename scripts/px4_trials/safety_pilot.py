@@ -10,7 +10,7 @@ import numpy as np
 from policy_trt.errors import CheckError
 from policy_trt.flight import inputs
 from policy_trt.flight.signals import Odometry
-from policy_trt.planning.frames import clamp, norm
+from policy_trt.geometry.frames import clamp, norm
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.px4 import px4_topic
 

@@ -18,7 +18,7 @@ from policy_trt.errors import CheckError
 from policy_trt.flight import inputs
 from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.flight.states import State
-from policy_trt.planning.frames import norm
+from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages, qos
 from policy_trt.ros.processes import running_node
 from policy_trt.ros.simulation.settings import SimSettings

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from policy_trt.cli.app import app
 from policy_trt.cli.console import reporting
-from policy_trt.planning.frames import Pose
+from policy_trt.geometry.frames import Pose
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.workflows.scoring import wilson_interval
 

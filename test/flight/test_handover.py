@@ -10,7 +10,7 @@ import pytest
 from policy_trt.flight.handover import AutopilotHandover, Instant, Mode
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.states import READY, STANDBY, State
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.geometry.trajectory import Trajectory
 
 STEP_S, OFFBOARD_LOSS_S = 0.04, 1.0
 CRUISE = np.array([3.0, 0.0, 0.0])

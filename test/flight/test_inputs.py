@@ -15,10 +15,10 @@ from policy_trt.flight.consent import load_for_flight
 from policy_trt.flight.jobs import FrameWorker
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.twist import TwistReader
-from policy_trt.planning.frames import Pose, quaternion_from_rotation, rotation_from_euler
-from policy_trt.planning.perception import DepthReader
-from policy_trt.planning.surroundings import Surroundings
-from policy_trt.planning.trajectory import at_rest
+from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
+from policy_trt.geometry.trajectory import at_rest
+from policy_trt.navigation.perception import DepthReader
+from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.sim.depth_camera import DepthCamera
 

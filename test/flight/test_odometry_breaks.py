@@ -13,11 +13,11 @@ from policy_trt import DepthFrame, Odometry, PilotSettings, State, make_pilot
 from policy_trt.flight.odometry_track import OdometryTrack
 from policy_trt.flight.stamps import SLOW_CLOCK, Pace, Refusal, StampReader
 from policy_trt.flight.twist import TwistReader
-from policy_trt.planning.frames import Pose, quaternion_from_rotation, rotation_from_euler
-from policy_trt.planning.guard import Guard
-from policy_trt.planning.perception import DepthReader
-from policy_trt.planning.surroundings import Surroundings
-from policy_trt.planning.trajectory import Trajectory, at_rest, quintic
+from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
+from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
+from policy_trt.navigation.guard import Guard
+from policy_trt.navigation.perception import DepthReader
+from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 from policy_trt.sim.faults import FAULTS, Fault
 

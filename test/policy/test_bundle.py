@@ -9,7 +9,7 @@ from support import needs
 from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, REFERENCE, Bundle, reference_bytes
-from policy_trt.policy.engine_cache import EngineCache, StoredEngine
+from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.loading import load_policy
 
 

@@ -21,7 +21,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 from support.autopilots import message_packages
 
-from policy_trt.planning.frames import Pose, rotation_from_euler
+from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.ros import qos
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 from policy_trt.sim.world import World

@@ -11,7 +11,7 @@ from support import golden, needs
 from policy_trt.errors import InputError
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
-from policy_trt.policy.engine_cache import EngineCache
+from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime import cuda
@@ -137,8 +137,8 @@ def test_the_real_trtmodule_loads_our_file(name, via, full_checkpoint, tmp_path,
 def test_we_load_a_file_that_torch2trt_saved(tmp_path, monkeypatch, caplog):
     import torch
 
-    from policy_trt.policy.checkpoint import read_checkpoint
-    from policy_trt.policy.network import PolicyNetwork
+    from policy_trt.policy.yopo.checkpoint import read_checkpoint
+    from policy_trt.policy.yopo.network import PolicyNetwork
 
     if not hasattr(tensorrt().api.ITensor, "location"):
         # torch2trt() sets this on every tensor, and TensorRT-RTX has dropped it.

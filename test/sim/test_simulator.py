@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env
 from support.flying import START, world
 
 from policy_trt.errors import InputError
-from policy_trt.planning.frames import rotation_from_quaternion
+from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.scenes import random_pose

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from policy_trt.flight.settings import PilotSettings
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import rotation_from_euler
-from policy_trt.planning.perception import DepthReader
-from policy_trt.planning.trajectory import evaluate, quintic
-from policy_trt.planning.upstream import upstream_depth_u8
-from policy_trt.policy.lattice import Lattice
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import rotation_from_euler
+from policy_trt.geometry.trajectory import evaluate, quintic
+from policy_trt.navigation.perception import DepthReader
+from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.sim import vehicles
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.scenes import random_pose

@@ -8,8 +8,8 @@ import torch
 from typer.testing import CliRunner
 
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER
-from policy_trt.policy.checkpoint import read_checkpoint, resolve_spec
-from policy_trt.policy.network import PolicyNetwork
+from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.train.cost import path_cost
 from policy_trt.train.paths import Paths
 from policy_trt.train.trainer import Trainer

@@ -10,7 +10,7 @@ from rosgraph_msgs.msg import Clock
 from policy_trt.errors import InputError
 from policy_trt.flight import inputs
 from policy_trt.flight.odometry_track import why_unusable
-from policy_trt.planning.frames import Pose, rotation_from_quaternion
+from policy_trt.geometry.frames import Pose, rotation_from_quaternion
 from policy_trt.ros import messages, qos
 from policy_trt.ros.simulation.settings import PublishDepth, SimSettings
 from policy_trt.ros.vehicles.px4 import px4_topic

@@ -10,7 +10,7 @@ from policy_trt.flight import inputs
 from policy_trt.flight.handover import Command, Mode
 from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import Odometry
-from policy_trt.planning.frames import wrap
+from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.link import Feed, Link, message_type
 

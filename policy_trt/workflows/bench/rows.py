@@ -9,10 +9,10 @@ import numpy as np
 
 from policy_trt.errors import UnavailableError
 from policy_trt.flight.settings import PilotSettings
-from policy_trt.planning.upstream import upstream_depth_u8
-from policy_trt.policy.lattice import Lattice
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Cases, Policy
+from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.runtime.comparison import sample_feeds
 from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner

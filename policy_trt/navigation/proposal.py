@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from policy_trt.geometry.frames import heading
+from policy_trt.geometry.trajectory import at_rest
 from policy_trt.kernel import kernel
-from policy_trt.planning.frames import heading
-from policy_trt.planning.trajectory import at_rest
-from policy_trt.policy.lattice import Lattice, Vector
 from policy_trt.policy.model import Policy
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.lattice import Lattice, Vector
 
 # Training draws velocities and accelerations up to this multiple of their scales.
 _TRAINED_RANGE = 1.2

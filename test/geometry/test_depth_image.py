@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from policy_trt.errors import InputError
-from policy_trt.planning.depth_image import decode_image, read_depth_file
+from policy_trt.geometry.depth_image import decode_image, read_depth_file
 
 PIXELS = np.arange(12 * 16).reshape(12, 16) * 37
 

@@ -9,8 +9,9 @@ import numpy as np
 from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import Bundle, onnx_name
-from policy_trt.policy.engine_cache import engine_label
-from policy_trt.policy.engine_search import (
+from policy_trt.policy.engines.cache import engine_label
+from policy_trt.policy.engines.half_policy import HalfPolicy
+from policy_trt.policy.engines.search import (
     Attempt,
     Choice,
     EngineRequest,
@@ -18,7 +19,6 @@ from policy_trt.policy.engine_search import (
     Trial,
     Workshop,
 )
-from policy_trt.policy.half_policy import HalfPolicy
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.runtime import cuda
 from policy_trt.runtime.kernel_cache import KernelCache

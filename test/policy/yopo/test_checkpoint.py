@@ -10,13 +10,13 @@ from support import golden
 
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO_FOLDER
-from policy_trt.policy.checkpoint import (
+from policy_trt.policy.yopo.checkpoint import (
     describe_generation_1,
     read_checkpoint,
     read_saved,
     resolve_spec,
 )
-from policy_trt.policy.upstream_config import read_config
+from policy_trt.policy.yopo.upstream_config import read_config
 
 CHECKPOINT, CONFIG = DEMO_FOLDER / "checkpoint.pth", DEMO_FOLDER / "checkpoint.yaml"
 STEM, LAST = "image_backbone.cnn.conv1.weight", "yopo_head.model.4"
@@ -50,7 +50,7 @@ def test_generation_1_geometry_comes_from_the_file(container, tanh_score, tmp_pa
 
 
 def test_the_older_score_is_tanh(torch, tmp_path):
-    from policy_trt.policy.network import PolicyNetwork
+    from policy_trt.policy.yopo.network import PolicyNetwork
 
     path = golden.write_checkpoint("gen1", tmp_path / "old.pth", "gen1_container_2024.pth")
     checkpoint, case = read_checkpoint(path), golden.record("gen1", "c01")

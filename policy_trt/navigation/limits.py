@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from policy_trt.geometry.frames import norm
+from policy_trt.geometry.trajectory import BRAKE_RAMP_S, Trajectory, at_rest, quintic
 from policy_trt.kernel import kernel
-from policy_trt.planning.frames import norm
-from policy_trt.planning.trajectory import BRAKE_RAMP_S, Trajectory, at_rest, quintic
 
 # The rest of the acceleration limit is left for turning while braking.
 _BRAKING_SHARE = 0.75

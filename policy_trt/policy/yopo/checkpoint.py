@@ -10,14 +10,14 @@ import numpy as np
 
 from policy_trt.documents import validate
 from policy_trt.errors import InputError
-from policy_trt.policy.architecture import (
+from policy_trt.policy.spec import Degrees, PolicySpec, Positive
+from policy_trt.policy.yopo.architecture import (
     CHANGED_NETWORK,
     HEADS,
     Architecture,
     read_architecture,
 )
-from policy_trt.policy.spec import Degrees, PolicySpec, Positive
-from policy_trt.policy.upstream_config import LatticeKeys, find_config, read_config
+from policy_trt.policy.yopo.upstream_config import LatticeKeys, find_config, read_config
 from policy_trt.runtime.torch_archive import Inert, read_archive
 
 _WRAPPER_PREFIXES = re.compile(r"(?<![^.])(module|_orig_mod)\.")

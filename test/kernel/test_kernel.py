@@ -11,14 +11,14 @@ from support.flying import START, fit, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.flight.course import level_offset_ahead
+from policy_trt.geometry.frames import Pose, rotation_from_euler
+from policy_trt.geometry.trajectory import Trajectory, at_rest, evaluate, quintic
 from policy_trt.kernel import kernel
-from policy_trt.planning.frames import Pose, rotation_from_euler
-from policy_trt.planning.guard import Guard
-from policy_trt.planning.perception import CELL_RAD, DepthReader
-from policy_trt.planning.proposal import Proposal, familiar_situation
-from policy_trt.planning.selection import Selector
-from policy_trt.planning.surroundings import Surroundings
-from policy_trt.planning.trajectory import Trajectory, at_rest, evaluate, quintic
+from policy_trt.navigation.guard import Guard
+from policy_trt.navigation.perception import CELL_RAD, DepthReader
+from policy_trt.navigation.proposal import Proposal, familiar_situation
+from policy_trt.navigation.selection import Selector
+from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
 
 SPEC = Bundle.open("demo").spec

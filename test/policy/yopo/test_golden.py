@@ -12,13 +12,13 @@ from support import golden
 from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry
-from policy_trt.planning.frames import rotation_from_euler, rotation_from_quaternion
-from policy_trt.planning.trajectory import at_rest, evaluate, quintic
-from policy_trt.planning.upstream import upstream_depth_u8, upstream_yaw
-from policy_trt.policy.checkpoint import read_checkpoint, resolve_spec
-from policy_trt.policy.lattice import Lattice
+from policy_trt.geometry.frames import rotation_from_euler, rotation_from_quaternion
+from policy_trt.geometry.trajectory import at_rest, evaluate, quintic
 from policy_trt.policy.model import Policy
-from policy_trt.policy.upstream_config import read_config
+from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
+from policy_trt.policy.yopo.upstream_config import read_config
 
 each_case = pytest.mark.parametrize(("name", "identifier"), golden.every("cases"))
 
@@ -31,7 +31,7 @@ def spec(name, tmp_path):
 
 @cache
 def policy_from(path):
-    from policy_trt.policy.network import PolicyNetwork, network_runner
+    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
 
     checkpoint = read_checkpoint(path)
     spec, _ = resolve_spec(path, checkpoint, None)

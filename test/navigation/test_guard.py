@@ -5,11 +5,11 @@ import pytest
 from support.flying import START, world
 
 from policy_trt import Camera, PilotSettings
-from policy_trt.planning.frames import Pose, rotation_from_euler
-from policy_trt.planning.perception import DepthReader
-from policy_trt.planning.proposal import Proposal
-from policy_trt.planning.selection import Selector
-from policy_trt.planning.surroundings import Surroundings
+from policy_trt.geometry.frames import Pose, rotation_from_euler
+from policy_trt.navigation.perception import DepthReader
+from policy_trt.navigation.proposal import Proposal
+from policy_trt.navigation.selection import Selector
+from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.sim.depth_camera import DepthCamera
 
 CAMERA = Camera.from_fov(640, 360, 90)

@@ -2,9 +2,9 @@
 
 from collections import deque
 
+from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
-from policy_trt.planning.frames import Pose
-from policy_trt.planning.perception import View, move_view
+from policy_trt.navigation.perception import View, move_view
 
 _KEPT_VIEWS = 10
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from policy_trt.extras import require
-from policy_trt.planning.frames import bearing, clamp, norm, wrap
+from policy_trt.geometry.frames import bearing, clamp, norm, wrap
 from policy_trt.policy.spec import PolicySpec, UpstreamHabits
 
 

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from policy_trt.policy.architecture import (
+from policy_trt.policy.spec import Generation, PolicySpec
+from policy_trt.policy.yopo.architecture import (
     BACKBONE,
     HEADS,
     OUTPUT_CHANNELS,
@@ -17,8 +18,7 @@ from policy_trt.policy.architecture import (
     STATE_CHANNELS,
     Architecture,
 )
-from policy_trt.policy.checkpoint import Checkpoint
-from policy_trt.policy.spec import Generation, PolicySpec
+from policy_trt.policy.yopo.checkpoint import Checkpoint
 from policy_trt.runtime.runner import TensorSpec
 from policy_trt.runtime.torch_runner import TorchRunner
 

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from support.flying import fit
 
 from policy_trt import PilotSettings
-from policy_trt.planning.frames import (
+from policy_trt.geometry.frames import (
     quaternion_from_rotation,
     rotation_from_euler,
     rotation_from_quaternion,
 )
-from policy_trt.planning.trajectory import Trajectory, quintic
+from policy_trt.geometry.trajectory import Trajectory, quintic
 
 states = arrays(float, (3, 3), elements=st.floats(-8, 8))
 angles = st.floats(-np.pi, np.pi)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
-from policy_trt.planning.camera import Camera
-from policy_trt.planning.frames import Pose
 from policy_trt.policy.spec import PolicySpec
 
 CELL_RAD = 0.05

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.planning.perception import View
-from policy_trt.planning.surroundings import Surroundings
-from policy_trt.planning.trajectory import Trajectory
+from policy_trt.navigation.perception import View
+from policy_trt.navigation.surroundings import Surroundings
 
 MIN_LOOKAHEAD_M, HORIZON_M = kernel.MIN_LOOKAHEAD_M, kernel.HORIZON_M
 # No camera sees the space right beside it.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from policy_trt.geometry.trajectory import Trajectory, quintic
 from policy_trt.kernel import kernel
-from policy_trt.planning.guard import MIN_LOOKAHEAD_M, Guard
-from policy_trt.planning.limits import Limits
-from policy_trt.planning.proposal import Proposal
-from policy_trt.planning.trajectory import Trajectory, quintic
+from policy_trt.navigation.guard import MIN_LOOKAHEAD_M, Guard
+from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.proposal import Proposal
 
 _ANYWHERE = (np.zeros(3), math.inf)
 

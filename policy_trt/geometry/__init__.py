@@ -1,0 +1,1 @@
+"""Cameras, poses, depth images and paths."""

@@ -1,1 +1,0 @@
-"""From one depth frame to one trajectory."""

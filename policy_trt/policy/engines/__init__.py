@@ -1,0 +1,1 @@
+"""Finding, checking and keeping a bundle's TensorRT engine."""

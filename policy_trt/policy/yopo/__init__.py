@@ -1,0 +1,1 @@
+"""YOPO, in each of its generations."""
