@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.settings import PilotSettings
+from policy_trt.vehicle.node_settings import NodeSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE, LAUNCH_LIST = ROOT / "docs" / "parameters.md", ROOT / "launch" / "parameters.json"

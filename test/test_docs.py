@@ -7,9 +7,9 @@ from support import graphs
 
 import policy_trt
 from policy_trt.documents import validate
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.parameter_files import read_parameter_file
 from policy_trt.sim.faults import FAULTS
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.parameter_files import read_parameter_file
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

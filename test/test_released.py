@@ -8,9 +8,9 @@ from support.interface import interface
 
 from policy_trt import load_policy
 from policy_trt.documents import read_yaml, validate
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.parameter_files import read_parameter_file
 from policy_trt.policy.bundle import MANIFEST, Bundle
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.parameter_files import read_parameter_file
 
 RELEASES = sorted((Path(__file__).parent / "data" / "released").iterdir())
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)

@@ -11,12 +11,12 @@ from policy_trt.cli.console import Report, reporting, table
 from policy_trt.cli.shape_option import Shapes
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.geometry.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.loading import is_torch2trt_file
 from policy_trt.storage import require_file
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.bench.rows import BASELINE, FLOOR, FRAME, ModelRows, PolicyRows
 from policy_trt.workflows.bench.run import run_benchmark
 from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene, forest

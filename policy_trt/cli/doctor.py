@@ -10,10 +10,10 @@ from policy_trt.cli import options
 from policy_trt.cli.console import Report, reporting
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.policy.yopo.upstream_config import read_config
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.doctor_check import Check
 from policy_trt.workflows.doctor_live import judge
 from policy_trt.workflows.doctor_machine import check_machine

@@ -13,13 +13,13 @@ from policy_trt.cli.console import Report, reporting, table
 from policy_trt.documents import nearest
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.flight.limits_in_force import describe_limits
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.profiles import speed_warnings
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import Layout, World, generate_world, read_worlds
+from policy_trt.vehicle.limits_in_force import describe_limits
+from policy_trt.vehicle.node_settings import NodeSettings
 
 log = logging.getLogger(__name__)
 

@@ -10,15 +10,15 @@ import typer
 from policy_trt.config_folder import config_folder
 from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.parameter_files import (
+from policy_trt.policy.loading import Backend
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.parameter_files import (
     DEFAULT_NODE,
     likely_node,
     read_parameter_file,
     read_source,
     values_for,
 )
-from policy_trt.policy.loading import Backend
 
 log = logging.getLogger(__name__)
 

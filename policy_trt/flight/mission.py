@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from policy_trt.flight.course import BESIDE_M, gaze, level_offset_ahead, switchback
-from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import Pose, bearing, heading, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.guard import HORIZON_M, Guard

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import Pose, clamp, heading, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
 

@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 
 from policy_trt.flight.assignment import Assignment
-from policy_trt.flight.clock import FlightClock
-from policy_trt.flight.continuity import Break
-from policy_trt.flight.depth_intake import DepthIntake
 from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.mission import Mission
-from policy_trt.flight.odometry_track import Fix, OdometryTrack
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
-from policy_trt.flight.tracking import Tracking
+from policy_trt.flight.watchdogs.clock import FlightClock
+from policy_trt.flight.watchdogs.continuity import Break
+from policy_trt.flight.watchdogs.depth_intake import DepthIntake
+from policy_trt.flight.watchdogs.odometry_track import Fix, OdometryTrack
+from policy_trt.flight.watchdogs.tracking import Tracking
 from policy_trt.geometry.frames import shortened
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan

@@ -11,11 +11,11 @@ import numpy as np
 from policy_trt.errors import InputError
 from policy_trt.flight.goals import flatten, why_goal_is_unusable
 from policy_trt.flight.jobs import Job
-from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STOPPED, State, Status
+from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.depth_image import check_image
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
 from policy_trt.geometry.trajectory import Trajectory, evaluate

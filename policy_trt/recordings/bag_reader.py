@@ -5,15 +5,15 @@ from types import SimpleNamespace
 from typing import Any
 
 from policy_trt.errors import InputError
-from policy_trt.flight import inputs
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.flight.twist import TwistReader
 from policy_trt.geometry.camera import Camera
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.topic_choice import PX4_ODOMETRY, TopicChoice
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.twist import TwistReader
 
 # Every timeout has run out by then, and a clock that was set would otherwise tick for years.
 _LONGEST_TICKED_GAP_S = 10.0

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from policy_trt.errors import InputError
-from policy_trt.flight import inputs
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_reader import stored_camera
 from policy_trt.recordings.log_reader import FlightLog
 from policy_trt.recordings.topic_choice import depth_topics
+from policy_trt.vehicle import inputs
 
 
 def depth_frames(bag: Bag, depth_topic: str | None = None) -> Iterator[DepthFrame]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from policy_trt.errors import InputError, one_line
-from policy_trt.flight import inputs
 from policy_trt.recordings import calls
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.mcap_file import McapFile
+from policy_trt.vehicle import inputs
 
 _MALFORMED = (InputError, LookupError, TypeError, ValueError, AttributeError)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from policy_trt.documents import parse_yaml
 from policy_trt.errors import InputError
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.parameter_files import EVERY_NODE, Section, Source, read_source
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.parameter_files import EVERY_NODE, Section, Source, read_source
 
 _FILE, _PARAMETER = ("--params-file",), ("-p", "--param")
 _USAGE = "--ros-args --params-file FILE -p NAME:=VALUE"

@@ -19,14 +19,14 @@ from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.errors import CheckError
-from policy_trt.flight import inputs
-from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.flight.states import State
 from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages, qos
 from policy_trt.ros.processes import keep_dds_on_this_host, running_node
 from policy_trt.ros.simulation.settings import SimSettings
 from policy_trt.sim.world import World
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NODE_NAME
 
 # In real time, because the node may have to build its engine first; and in simulated time.
 _TIMEOUT_S, _FLIGHT_TIMEOUT_S = 1200.0, 90.0

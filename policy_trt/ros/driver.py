@@ -13,15 +13,12 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from policy_trt.errors import InputError
-from policy_trt.flight import inputs
-from policy_trt.flight.frame_check import FrameCheck
 from policy_trt.flight.handover import AutopilotHandover, Handover, Mode
 from policy_trt.flight.jobs import Job
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.flight.states import State, Status
-from policy_trt.flight.twist import TwistReader
+from policy_trt.flight.watchdogs.frame_check import FrameCheck
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
@@ -33,6 +30,9 @@ from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread
 from policy_trt.ros.reporter import Outlets, Reporter
 from policy_trt.ros.vehicles.link import Feed, Link
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.twist import TwistReader
 
 log = logging.getLogger(__name__)
 

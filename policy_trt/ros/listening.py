@@ -17,13 +17,13 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from policy_trt.errors import InputError, one_line
 from policy_trt.extras import require
-from policy_trt.flight import inputs
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.ros import qos
 from policy_trt.ros.topic_problems import why_silent
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Feed, Link
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.doctor_survey import Arrival, Stream, Survey, uses_autopilot_odometry
 
 log = logging.getLogger(__name__)

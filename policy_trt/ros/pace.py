@@ -8,9 +8,9 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 
 from policy_trt.flight.handover import Instant
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.ros import messages, qos
 from policy_trt.ros.vehicles.link import Feed
+from policy_trt.vehicle.node_settings import NodeSettings
 
 # About the longest that taking a message holds the interpreter.
 _RIGHT_OF_WAY_S = 0.001

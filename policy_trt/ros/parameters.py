@@ -6,8 +6,8 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor
 
 from policy_trt.documents import Model, validate
-from policy_trt.flight.parameter_files import is_for_ros_itself, values_for
 from policy_trt.ros.command_line import parameter_sources
+from policy_trt.vehicle.parameter_files import is_for_ros_itself, values_for
 
 
 def typed_for(node: Any) -> dict[str, Any]:

@@ -14,9 +14,6 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from policy_trt.documents import validate
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
-from policy_trt.flight.consent import load_for_flight
-from policy_trt.flight.limits_in_force import describe_limits, refuse_idle_limits
-from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.profiles import make_pilot, speed_warnings
 from policy_trt.flight.states import State, Status
@@ -33,6 +30,9 @@ from policy_trt.ros.reporter import Outlets
 from policy_trt.ros.state_report import StateReport
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
+from policy_trt.vehicle.consent import load_for_flight
+from policy_trt.vehicle.limits_in_force import describe_limits, refuse_idle_limits
+from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from policy_trt.flight.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
 from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
-from policy_trt.flight.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
-from policy_trt.flight.twist import DOUBTFUL_SHARE, USELESS_SHARE
+from policy_trt.flight.watchdogs.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
+from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
 from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.workflows.doctor_check import Check, Outcome
 from policy_trt.workflows.doctor_floor import floor_normal, roll_and_pitch
 from policy_trt.workflows.doctor_survey import Stream, Survey

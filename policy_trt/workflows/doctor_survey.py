@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.signals import DepthFrame, Odometry
-from policy_trt.flight.twist import TwistFrame, TwistReader
+from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.camera import Camera
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.twist import TwistFrame, TwistReader
 
 _FRAMES_KEPT = 30
 

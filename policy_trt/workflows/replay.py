@@ -11,7 +11,6 @@ import numpy as np
 
 from policy_trt.documents import validate
 from policy_trt.errors import InputError
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
@@ -25,6 +24,7 @@ from policy_trt.recordings.bag_reader import BagReader
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.log_reader import FlightLog
 from policy_trt.recordings.topic_choice import TopicChoice, choose_topics
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.replay_player import Player
 from policy_trt.workflows.replay_summary import Summary
 

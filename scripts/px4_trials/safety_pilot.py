@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import CheckError
-from policy_trt.flight import inputs
 from policy_trt.flight.signals import Odometry
 from policy_trt.geometry.frames import clamp, norm
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.px4 import px4_topic
+from policy_trt.vehicle import inputs
 
 # PX4's numbers for a mode: as it is asked for, and as it is reported.
 POSITION, OFFBOARD = (3, 2), (6, 14)

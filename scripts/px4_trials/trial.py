@@ -15,13 +15,13 @@ from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.errors import CheckError
-from policy_trt.flight import inputs
-from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.flight.states import State
 from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages, qos
 from policy_trt.ros.processes import running_node
 from policy_trt.ros.simulation.settings import SimSettings
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NODE_NAME
 
 _PX4_PARAMETERS: dict[str, float] = {
     # The agent keeps to the loopback and uses no shared memory, whose layout differs by release.

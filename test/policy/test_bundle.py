@@ -24,7 +24,7 @@ def test_the_demo_is_small():
 
 def test_flying_imports_nothing_heavy():
     program = (
-        "import sys, policy_trt, policy_trt.flight.node_settings\n"
+        "import sys, policy_trt, policy_trt.vehicle.node_settings\n"
         "policy_trt.make_pilot(policy_trt.load_policy('demo'), policy_trt.PilotSettings())\n"
         "print({'torch', 'onnx', 'matplotlib', 'gymnasium', 'cv_bridge'} & set(sys.modules))"
     )

@@ -25,7 +25,7 @@ from support.stage import new_namespace
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import MarkerArray
 
-from policy_trt.flight import inputs
+from policy_trt.vehicle import inputs
 
 pytestmark = pytest.mark.ros
 

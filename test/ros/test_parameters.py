@@ -14,11 +14,11 @@ import rclpy
 from support.parameter_files import ACCEPTED, REFUSED, sections
 
 from policy_trt.errors import InputError
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.parameter_files import read_source
 from policy_trt.ros import parameters
 from policy_trt.ros.command_line import refuse_lost_parameters
 from policy_trt.ros.policy_node import PolicyNode
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.parameter_files import read_source
 
 pytestmark = pytest.mark.ros
 

@@ -15,8 +15,8 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from support.stage import new_namespace
 
-from policy_trt.flight import inputs
 from policy_trt.ros.processes import running_node
+from policy_trt.vehicle import inputs
 
 pytestmark = pytest.mark.ros
 TRIALS = Path(__file__).parents[2] / "scripts" / "px4_trials"

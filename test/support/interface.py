@@ -6,7 +6,7 @@ from typer.main import get_command
 
 import policy_trt
 from policy_trt.cli.app import app
-from policy_trt.flight.node_settings import NodeSettings
+from policy_trt.vehicle.node_settings import NodeSettings
 
 _METHODS = {
     "Camera": ["from_fov"],

@@ -12,8 +12,8 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Image
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from policy_trt.flight import inputs
 from policy_trt.ros import messages
+from policy_trt.vehicle import inputs
 from support.flying import START
 from support.stage import Stage
 

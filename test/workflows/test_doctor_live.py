@@ -6,13 +6,13 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.world import World, generate_world
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.doctor_live import judge
 from policy_trt.workflows.doctor_survey import Arrival, Stream, Survey
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from policy_trt.documents import read_yaml, validate
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.parameter_files import read_parameter_file
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.parameter_files import read_parameter_file
 
 ROOT = Path(__file__).parents[2]
 PRESETS = sorted((ROOT / "config/cameras").glob("*.yaml"))

@@ -7,14 +7,14 @@ import numpy as np
 from nav_msgs.msg import Odometry
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from policy_trt.flight import inputs
-from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.flight.signals import Setpoint
 from policy_trt.ros import messages, qos
 from policy_trt.ros.simulation.settings import FRAME_ID, PublishDepth, SimSettings
 from policy_trt.ros.simulation.stepped_clock import SteppedClock
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.world import World
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NODE_NAME
 
 _STEP_S = 0.01
 _SETPOINT_LIFE_S, _LONGEST_CATCH_UP_S = 0.1, 0.5

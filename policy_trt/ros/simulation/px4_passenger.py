@@ -8,8 +8,7 @@ import numpy as np
 from rosgraph_msgs.msg import Clock
 
 from policy_trt.errors import InputError
-from policy_trt.flight import inputs
-from policy_trt.flight.odometry_track import why_unusable
+from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.frames import Pose, rotation_from_quaternion
 from policy_trt.ros import messages, qos
 from policy_trt.ros.simulation.settings import PublishDepth, SimSettings
@@ -18,6 +17,7 @@ from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.environment import COLLISION_DISTANCE_M
 from policy_trt.sim.vehicles import VEHICLES
 from policy_trt.sim.world import World
+from policy_trt.vehicle import inputs
 
 # Odometry comes every 10 ms or so, which makes this about 30 frames a second.
 _LEAST_FRAME_GAP_S = 0.028

@@ -6,8 +6,8 @@ from typing import Any
 
 from rosgraph_msgs.msg import Clock
 
-from policy_trt.flight.node_settings import NODE_NAME
 from policy_trt.ros import messages, qos
+from policy_trt.vehicle.node_settings import NODE_NAME
 
 _START_NS = 100 * 10**9
 _REPEAT_S = 0.1

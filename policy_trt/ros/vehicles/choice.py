@@ -5,11 +5,11 @@ from typing import Any
 from rclpy.exceptions import InvalidTopicNameException
 
 from policy_trt.errors import InputError
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.ros.vehicles.link import Link
 from policy_trt.ros.vehicles.mavros import MavrosLink
 from policy_trt.ros.vehicles.position_command import PositionCommandLink
 from policy_trt.ros.vehicles.px4 import Px4Link
+from policy_trt.vehicle.node_settings import NodeSettings
 
 _LINKS = {
     "generic": Link,

@@ -7,8 +7,8 @@ from typing import Any
 
 from policy_trt.errors import UnavailableError, one_line
 from policy_trt.flight.handover import Command, Mode
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import Odometry
+from policy_trt.vehicle.node_settings import NodeSettings
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import Any
 
 from nav_msgs.msg import Odometry as OdometryMessage
 
-from policy_trt.flight import inputs
 from policy_trt.flight.handover import Command, Mode
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import Odometry
-from policy_trt.flight.twist import TwistReader
 from policy_trt.ros import qos
 from policy_trt.ros.messages import set_xyz
 from policy_trt.ros.vehicles.link import Feed, Link, message_type
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.twist import TwistReader
 
 _LOCAL_FRAME, _USE_EVERY_FIELD = 1, 0
 _OUR_MODES = {"OFFBOARD": Mode.OFFBOARD, "GUIDED": Mode.GUIDED}

@@ -5,10 +5,10 @@ from typing import Any
 
 from policy_trt.errors import InputError
 from policy_trt.flight.handover import Command
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.ros import qos
 from policy_trt.ros.messages import set_xyz
 from policy_trt.ros.vehicles.link import Link, message_type
+from policy_trt.vehicle.node_settings import NodeSettings
 
 _REQUIRED = ("header", "position", "velocity", "acceleration", "yaw", "yaw_dot")
 # Numbers, because the constants' names are spelt differently from package to package.

@@ -6,13 +6,13 @@ from typing import Any
 
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from policy_trt.flight import inputs
 from policy_trt.flight.handover import Command, Mode
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.flight.signals import Odometry
 from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.link import Feed, Link, message_type
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.node_settings import NodeSettings
 
 _OFFBOARD, _ARMED = 14, 2
 _REMEDY = "Build the px4_msgs branch that matches your firmware, and source its workspace."

@@ -4,10 +4,10 @@ import logging
 from pathlib import Path
 
 from policy_trt.errors import InputError
-from policy_trt.flight.node_settings import NodeSettings
 from policy_trt.policy.bundle import DEMO
 from policy_trt.policy.loading import is_torch2trt_file, load_policy
 from policy_trt.policy.model import Policy
+from policy_trt.vehicle.node_settings import NodeSettings
 
 log = logging.getLogger(__name__)
 

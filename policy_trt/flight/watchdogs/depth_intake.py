@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from policy_trt.errors import InputError
-from policy_trt.flight.input_watch import InputWatch
 from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.flight.stamps import Refusal
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.watchdogs.input_watch import InputWatch
+from policy_trt.flight.watchdogs.stamps import Refusal
 from policy_trt.geometry.depth_image import check_image
 from policy_trt.geometry.frames import Pose
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support.flying import Trip, assert_sound, world
 
 from policy_trt import Odometry, PilotSettings, State
-from policy_trt.flight.odometry_track import OdometryTrack
-from policy_trt.flight.tracking import SLOWED, SetOff
+from policy_trt.flight.watchdogs.odometry_track import OdometryTrack
+from policy_trt.flight.watchdogs.tracking import SLOWED, SetOff
 from policy_trt.geometry.frames import shortened
 from policy_trt.sim import vehicles
 from policy_trt.sim.faults import FAULTS

@@ -10,17 +10,17 @@ from support import needs
 from support.flying import START, room_on_the_way, world
 
 from policy_trt import Camera, DepthFrame, InputError, PilotSettings, UnavailableError
-from policy_trt.flight import inputs
-from policy_trt.flight.consent import load_for_flight
 from policy_trt.flight.jobs import FrameWorker
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.twist import TwistReader
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.geometry.trajectory import at_rest
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.sim.depth_camera import DepthCamera
+from policy_trt.vehicle import inputs
+from policy_trt.vehicle.consent import load_for_flight
+from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.twist import TwistReader
 
 SCENE, LEVEL = world(trees=[(3, 1, 0.2)], walls=[(9, -30, 9, 30)]), Pose(START, np.eye(3))
 CAMERAS = [

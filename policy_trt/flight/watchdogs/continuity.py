@@ -8,8 +8,8 @@ import numpy as np
 
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
-from policy_trt.flight.stamps import Refusal
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.watchdogs.stamps import Refusal
 from policy_trt.geometry.frames import Pose, clamp, norm, rotation_from_euler, wrap
 from policy_trt.geometry.trajectory import Trajectory
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from policy_trt.documents import read_yaml
 from policy_trt.errors import InputError, one_line
-from policy_trt.flight.node_settings import NODE_NAME, NodeSettings
+from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 
 log = logging.getLogger(__name__)
 

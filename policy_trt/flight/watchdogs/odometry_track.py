@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.flight.attitude_watch import FROZEN_ATTITUDE, AttitudeWatch
-from policy_trt.flight.continuity import Break, Continuity, Heard
-from policy_trt.flight.input_watch import InputWatch
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Odometry
-from policy_trt.flight.stamps import SLOW_CLOCK, Pace, Refusal
 from policy_trt.flight.states import State, Status
-from policy_trt.flight.velocity_bias import VelocityBias
+from policy_trt.flight.watchdogs.attitude_watch import FROZEN_ATTITUDE, AttitudeWatch
+from policy_trt.flight.watchdogs.continuity import Break, Continuity, Heard
+from policy_trt.flight.watchdogs.input_watch import InputWatch
+from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK, Pace, Refusal
+from policy_trt.flight.watchdogs.velocity_bias import VelocityBias
 from policy_trt.geometry.frames import (
     Pose,
     heading,

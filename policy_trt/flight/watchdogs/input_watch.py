@@ -3,8 +3,8 @@
 import math
 
 from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.stamps import Refusal, StampReader, Timing
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.watchdogs.stamps import Refusal, StampReader, Timing
 
 
 class InputWatch:

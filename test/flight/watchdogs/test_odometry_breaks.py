@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose
 from support.flying import START, Trip, assert_sound, room_on_the_way, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State, make_pilot
-from policy_trt.flight.odometry_track import OdometryTrack
-from policy_trt.flight.stamps import SLOW_CLOCK, Pace, Refusal, StampReader
-from policy_trt.flight.twist import TwistReader
+from policy_trt.flight.watchdogs.odometry_track import OdometryTrack
+from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK, Pace, Refusal, StampReader
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
 from policy_trt.navigation.guard import Guard
@@ -20,6 +19,7 @@ from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 from policy_trt.sim.faults import FAULTS, Fault
+from policy_trt.vehicle.twist import TwistReader
 
 LEVEL, EAST, EPOCH = np.array([0.0, 0, 0, 1]), np.array([1.0, 0, 0]), 1.8e9
 TREES = world((16, 0, 2), [(7, 0.2, 0.3), (10, -1.2, 0.3), (11, 1.3, 0.2)])

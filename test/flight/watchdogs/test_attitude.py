@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.flying import START, Trip, world
 
 from policy_trt import Odometry, State
-from policy_trt.flight.attitude_watch import FROZEN_ATTITUDE, AttitudeWatch
+from policy_trt.flight.watchdogs.attitude_watch import FROZEN_ATTITUDE, AttitudeWatch
 from policy_trt.geometry.frames import quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.faults import Fault
 from policy_trt.sim.vehicles import attitude

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from policy_trt.flight.signals import Odometry
-from policy_trt.flight.twist import TwistReader
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import decode_compressed, decode_image
 from policy_trt.geometry.frames import is_rotation, rotation_from_quaternion
+from policy_trt.vehicle.twist import TwistReader
 
 _PX4_BODY_FRAME = 3
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from policy_trt.flight.odometry_track import Fix
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import norm
 
 # The error that counts is the one that its present growth would give this much later. A brake

@@ -2,10 +2,10 @@
 
 import math
 
-from policy_trt.flight.node_settings import NodeSettings
-from policy_trt.flight.odometry_track import why_unusable
 from policy_trt.flight.signals import Odometry
+from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.frames import clamp, heading, norm, rotation_from_quaternion, wrap
+from policy_trt.vehicle.node_settings import NodeSettings
 
 _MAX_ALIGNMENT_S = 0.2
 

@@ -1,0 +1,1 @@
+"""Whether time, depth, odometry and the vehicle itself can be trusted."""

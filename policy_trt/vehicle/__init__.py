@@ -1,0 +1,1 @@
+"""What drivers share without ROS: node settings, parameter files and decoding messages."""
