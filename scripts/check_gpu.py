@@ -15,9 +15,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from policy_trt import PolicyTrtError
-from policy_trt.runtime import cuda
-from policy_trt.runtime.tensorrt_builder import Precision
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.builder import Precision
+from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.workflows.conversion import Route, convert_policy
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -14,7 +14,7 @@ from policy_trt.cli.verdicts import show_engine, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.engines.search import EngineRequest
-from policy_trt.runtime.tensorrt_builder import EnginePrecision
+from policy_trt.runtime.tensorrt.builder import EnginePrecision
 from policy_trt.storage import write_atomically
 from policy_trt.workflows.bundle_engine import build_bundle_engine, engine_verdict
 from policy_trt.workflows.model_building import BuildOptions, recipe_for

@@ -14,7 +14,7 @@ from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.runtime.loading import SUFFIXES
-from policy_trt.runtime.tensorrt_builder import EnginePrecision
+from policy_trt.runtime.tensorrt.builder import EnginePrecision
 from policy_trt.workflows.model_building import Recipe
 from policy_trt.workflows.model_files import verify_file
 from policy_trt.workflows.model_verification import Checks

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from policy_trt.errors import CheckError
-from policy_trt.runtime.tensorrt_builder import EngineBuilder
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.builder import EngineBuilder
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 
 # These return their input only when they have nothing to do.
 _MOVES = (".to", ".cpu", ".type", ".type_as")

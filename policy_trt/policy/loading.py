@@ -16,14 +16,14 @@ from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
 from policy_trt.policy.yopo.checkpoint import read_checkpoint
 from policy_trt.policy.yopo.upstream_config import read_config
-from policy_trt.runtime import cuda
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
-from policy_trt.runtime.torch2trt_adapter import import_torch2trt
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
-from policy_trt.runtime.torch2trt_runner import torch2trt_runner
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt.torch2trt_runner import torch2trt_runner
 from policy_trt.storage import sha256
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from pathlib import Path
 from policy_trt.errors import InputError
 from policy_trt.runtime.devices import gpu_index
 from policy_trt.runtime.runner import Runner
-from policy_trt.runtime.tensorrt_library import load_plugins
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt.library import load_plugins
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.storage import read_bytes, require_file
 
 MAX_MODEL_BYTES = 16 << 30

@@ -7,7 +7,7 @@ import numpy as np
 from policy_trt.policy.bundle import ENGINE, Bundle, Verdict
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.workflows import verifier
 from policy_trt.workflows.verification import verifier_for
 

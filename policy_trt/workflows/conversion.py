@@ -15,9 +15,9 @@ from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, Verdict, onnx_nam
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.policy.model import Policy
-from policy_trt.runtime.tensorrt_builder import require_builder
-from policy_trt.runtime.torch2trt_adapter import import_torch2trt
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt.builder import require_builder
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.storage import replacing_folder
 from policy_trt.workflows.bundle_engine import engine_verdict
 from policy_trt.workflows.bundle_folder import keep_users_files, require_replaceable

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from policy_trt.extras import remedy_for
-from policy_trt.runtime import cuda
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.workflows.doctor_check import VISIBLE_VENV, Check, Outcome, sentence
 from policy_trt.workflows.doctor_probe import try_call
 

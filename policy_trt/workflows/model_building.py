@@ -9,8 +9,8 @@ from typing import cast, get_args
 from policy_trt.errors import CheckError, InputError
 from policy_trt.runtime.loading import MAX_MODEL_BYTES
 from policy_trt.runtime.shapes import ShapeRange, complete_shapes, resolve_shapes
-from policy_trt.runtime.tensorrt_builder import EngineBuilder, EnginePrecision, require_workspace
-from policy_trt.runtime.tensorrt_library import Typing, load_plugins, tensorrt
+from policy_trt.runtime.tensorrt.builder import EngineBuilder, EnginePrecision, require_workspace
+from policy_trt.runtime.tensorrt.library import Typing, load_plugins, tensorrt
 from policy_trt.storage import read_bytes
 
 log = logging.getLogger(__name__)

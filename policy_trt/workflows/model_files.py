@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from policy_trt.errors import InputError, UnavailableError
-from policy_trt.runtime import cuda
 from policy_trt.runtime.loading import ENGINE_SUFFIXES, load
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.renamed import Renamed
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import FREE, ShapeRange, complete_shapes, resolve_shapes
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.storage import require_file, write_atomically
 from policy_trt.workflows.model_building import BuildOptions, Recipe, build_engine
 from policy_trt.workflows.model_verification import Checks, Outcome, Reference

@@ -10,8 +10,8 @@ from policy_trt.policy.engines.search import Attempt, EngineRequest
 from policy_trt.policy.engines.workshop import OnnxWorkshop
 from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.runtime.precision.fewest import Layer
-from policy_trt.runtime.tensorrt_builder import EngineBuilder
-from policy_trt.runtime.tensorrt_library import Typing
+from policy_trt.runtime.tensorrt.builder import EngineBuilder
+from policy_trt.runtime.tensorrt.library import Typing
 from policy_trt.workflows.sources import conversion_sample
 from policy_trt.workflows.verifier import Verifier
 

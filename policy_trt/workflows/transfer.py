@@ -10,9 +10,9 @@ from policy_trt.errors import InputError
 from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle, Verdict
 from policy_trt.policy.loading import checkpoint_runner
 from policy_trt.policy.model import Policy
-from policy_trt.runtime.tensorrt_builder import Precision
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt.builder import Precision
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.storage import write_atomically
 from policy_trt.workflows.conversion import Route, convert_policy
 

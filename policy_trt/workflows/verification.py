@@ -6,9 +6,9 @@ from policy_trt.errors import CheckError, UnavailableError
 from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle, Verdict, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import checked, checkpoint_runner
-from policy_trt.runtime import cuda
 from policy_trt.runtime.onnx_runner import OnnxRunner
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.workflows.verifier import Verifier
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from policy_trt.policy.model import Cases, Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Runner
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.sim.scenes import flight_cases
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@ import pytest
 from support import needs
 
 from policy_trt.errors import CheckError
-from policy_trt.runtime.tensorrt_builder import EngineBuilder
+from policy_trt.runtime.tensorrt.builder import EngineBuilder
 
 torch = pytest.importorskip("torch", reason="needs torch, from the convert extra")
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")

@@ -8,7 +8,7 @@ from support import graphs
 
 from policy_trt import InputError, load
 from policy_trt.runtime.comparison import Tolerance, compare_outputs, first_failure, sample_feeds
-from policy_trt.runtime.kernel_cache import KernelCache
+from policy_trt.runtime.tensorrt.kernel_cache import KernelCache
 
 IMAGE = np.ones((1, 3, 8, 8), np.float32)
 

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 import pytest
 
 from policy_trt.errors import UnavailableError
-from policy_trt.runtime import cuda
-from policy_trt.runtime.tensorrt_builder import require_builder
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.builder import require_builder
+from policy_trt.runtime.tensorrt.library import tensorrt
 
 
 def _why_not(*probes):

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from policy_trt.cli.app import app
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.workflows import conversion
 from policy_trt.workflows.sources import open_source
 

@@ -10,7 +10,7 @@ from support import graphs, needs
 
 from policy_trt import InputError, load
 from policy_trt.runtime.precision.half_plan import to_fp16
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt.library import tensorrt
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import pytest
 from support import needs
 
 from policy_trt import load
-from policy_trt.runtime.tensorrt_builder import EngineBuilder
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt.builder import EngineBuilder
+from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.workflows.samples import MAX_SAMPLES, hold_back, spread_evenly
 
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")

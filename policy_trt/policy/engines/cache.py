@@ -15,9 +15,9 @@ from typing import get_args
 from policy_trt.errors import UnavailableError
 from policy_trt.policy.agreement import BundlePrecision
 from policy_trt.policy.bundle import DEMO_FOLDER, ENGINES, Bundle, onnx_name
-from policy_trt.runtime import cuda
-from policy_trt.runtime.kernel_cache import user_cache
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.kernel_cache import user_cache
+from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.storage import sha256, write_atomically
 
 log = logging.getLogger(__name__)

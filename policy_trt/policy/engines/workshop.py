@@ -20,15 +20,15 @@ from policy_trt.policy.engines.search import (
     Workshop,
 )
 from policy_trt.policy.model import Inputs, Policy
-from policy_trt.runtime import cuda
-from policy_trt.runtime.kernel_cache import KernelCache
 from policy_trt.runtime.precision.fewest import Layer
 from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
 from policy_trt.runtime.precision.network import network_of
 from policy_trt.runtime.precision.onnx_graph import read_model
-from policy_trt.runtime.tensorrt_builder import EngineBuilder, require_builder, require_workspace
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.builder import EngineBuilder, require_builder, require_workspace
+from policy_trt.runtime.tensorrt.kernel_cache import KernelCache
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from policy_trt.errors import CheckError, InputError
 from policy_trt.runtime.precision.half_plan import Fp16Plan
 from policy_trt.runtime.precision.onnx_graph import read_outline, serialised
 from policy_trt.runtime.precision.opset import lowered, opset_of
-from policy_trt.runtime.tensorrt_builder import EngineBuilder, EnginePrecision
-from policy_trt.runtime.tensorrt_library import Typing, tensorrt
+from policy_trt.runtime.tensorrt.builder import EngineBuilder, EnginePrecision
+from policy_trt.runtime.tensorrt.library import Typing, tensorrt
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import UnavailableError
-from policy_trt.runtime import cuda
+from policy_trt.runtime.tensorrt import cuda
 from policy_trt.workflows.doctor_jetson import check_jetpack, check_power_mode, is_jetson
 
 # Only those that the benchmark has loaded are named.

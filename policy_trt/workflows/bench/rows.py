@@ -17,7 +17,7 @@ from policy_trt.runtime.comparison import sample_feeds
 from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import complete_shapes, resolve_shapes
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.workflows.bench.scene import Scene
 from policy_trt.workflows.bench.subjects import Call, Subject, WholeFrame
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from policy_trt.errors import CheckError
 from policy_trt.policy.agreement import Agreement
 from policy_trt.policy.engines.search import EngineSearch, Trial, Workshop
-from policy_trt.runtime.tensorrt_library import Typing
+from policy_trt.runtime.tensorrt.library import Typing
 
 LAYERS = [[f"layer{index}"] for index in range(22)]
 BOTH = (Typing.GRAPH, Typing.FLAG)

@@ -11,8 +11,8 @@ from policy_trt.policy.bundle import DEMO_FOLDER, REFERENCE, Bundle, reference_b
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import load_policy
 from policy_trt.runtime.precision.half_plan import to_fp16
-from policy_trt.runtime.tensorrt_builder import EngineBuilder
-from policy_trt.runtime.tensorrt_library import TensorRt, Typing, tensorrt
+from policy_trt.runtime.tensorrt.builder import EngineBuilder
+from policy_trt.runtime.tensorrt.library import TensorRt, Typing, tensorrt
 
 GEOMETRY = ("--config", DEMO_FOLDER / "checkpoint.yaml", "--generation", 2)
 

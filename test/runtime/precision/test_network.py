@@ -8,7 +8,7 @@ from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.half_plan import Fp16Plan
 from policy_trt.runtime.precision.network import network_of
 from policy_trt.runtime.precision.opset import lowered, opset_of
-from policy_trt.runtime.tensorrt_library import TensorRt, Typing, tensorrt
+from policy_trt.runtime.tensorrt.library import TensorRt, Typing, tensorrt
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from support import needs
 
-from policy_trt.runtime.aligned_channels import align_channels
-from policy_trt.runtime.tensorrt_builder import EngineBuilder
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.aligned_channels import align_channels
+from policy_trt.runtime.tensorrt.builder import EngineBuilder
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 
 graphs = pytest.importorskip("support.graphs", reason="needs onnx, from the convert extra")
 pytestmark = needs.builder

@@ -7,7 +7,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from policy_trt.extras import require
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt.library import tensorrt
 
 
 def _as_torch2trt_expects() -> ModuleType:

@@ -14,11 +14,11 @@ from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
-from policy_trt.runtime import cuda
 from policy_trt.runtime.precision.network import network_of
-from policy_trt.runtime.tensorrt_library import tensorrt
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
-from policy_trt.runtime.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 
 pytestmark = pytest.mark.gpu
 DEMO = Bundle.open("demo")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import CheckError, InputError
-from policy_trt.runtime import cuda
-from policy_trt.runtime.kernel_cache import KernelCache
 from policy_trt.runtime.runner import TensorSpec
 from policy_trt.runtime.shapes import FREE, ShapeRange
-from policy_trt.runtime.tensorrt_library import tensorrt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.kernel_cache import KernelCache
+from policy_trt.runtime.tensorrt.library import tensorrt
 
 # TensorRT requires this of every tensor's address.
 ALIGNMENT = 256

@@ -10,7 +10,7 @@ from support import graphs, needs
 
 from policy_trt import InputError, UnavailableError, load
 from policy_trt.runtime.comparison import sample_feeds
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 
 pytestmark = pytest.mark.gpu
 

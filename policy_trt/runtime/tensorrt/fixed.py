@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import CheckError
-from policy_trt.runtime import cuda
 from policy_trt.runtime.runner import Arrays, TensorSpec
-from policy_trt.runtime.tensorrt_engine import ALIGNMENT, Engine, bind, execute
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.engine import ALIGNMENT, Engine, bind, execute
 
 log = logging.getLogger(__name__)
 

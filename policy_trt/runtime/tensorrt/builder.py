@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from policy_trt.errors import CheckError, InputError, one_line
-from policy_trt.runtime import cuda
-from policy_trt.runtime.aligned_channels import align_channels
-from policy_trt.runtime.exact_products import ExactProducts
 from policy_trt.runtime.shapes import Shape, ShapeRange
-from policy_trt.runtime.tensorrt_library import Typing, known_shape, tensorrt
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.aligned_channels import align_channels
+from policy_trt.runtime.tensorrt.exact_products import ExactProducts
+from policy_trt.runtime.tensorrt.library import Typing, known_shape, tensorrt
 
 Precision = Literal["fp32", "fp16"]
 # TF32 is FP32 with products that keep only as many digits as FP16.

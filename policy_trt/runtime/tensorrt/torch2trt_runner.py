@@ -1,10 +1,10 @@
 """An engine run through torch2trt's own TRTModule, as upstream's nodes run it."""
 
-from policy_trt.runtime import cuda
 from policy_trt.runtime.runner import Runner
-from policy_trt.runtime.tensorrt_runner import TensorRtRunner
-from policy_trt.runtime.torch2trt_adapter import import_torch2trt
-from policy_trt.runtime.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.tensorrt import cuda
+from policy_trt.runtime.tensorrt.runner import TensorRtRunner
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 
 
 def torch2trt_runner(plan: bytes) -> Runner:
