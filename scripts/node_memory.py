@@ -13,7 +13,7 @@ import numpy as np
 
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose
-from policy_trt.ros.processes import keep_dds_on_this_host, running_node
+from policy_trt.ros.tools.processes import keep_dds_on_this_host, running_node
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.world import World
 

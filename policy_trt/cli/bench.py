@@ -116,7 +116,7 @@ def bench(
             _refuse(for_files, "a model file")
             _refuse({"--row": row}, "a run without --node")
             require("rclpy", "--node")
-            from policy_trt.ros.bench import bench_node
+            from policy_trt.ros.tools.bench import bench_node
 
             stored = {"policy_config": str(config or ""), "generation": generation or 0}
             settings = settings.model_copy(update={"policy": bundle, **stored})

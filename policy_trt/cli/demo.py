@@ -29,8 +29,8 @@ def demo(
         Bundle.open(bundle)
         for module in ("rclpy", "gymnasium", *["matplotlib"] * bool(plot)):
             require(module, "The demo")
-        from policy_trt.ros.demo import fly_demo
-        from policy_trt.ros.simulation.settings import SimSettings
+        from policy_trt.ros.tools.demo import fly_demo
+        from policy_trt.ros.tools.simulation.settings import SimSettings
 
         parameters = {"policy": bundle, "speed": settings.speed, "backend": settings.backend}
         flight = fly_demo(parameters, SimSettings(seed=seed))

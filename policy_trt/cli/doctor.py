@@ -67,7 +67,7 @@ def doctor(
         # A bad mask should be refused before the walk, not after it.
         settings.depth_rules()
         require("rclpy", "doctor --live")
-        from policy_trt.ros.listening import Topics, listen
+        from policy_trt.ros.tools.listening import Topics, listen
 
         topics = Topics(
             depth_topic or "depth/image", camera_info_topic or "depth/camera_info", odom_topic

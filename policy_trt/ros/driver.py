@@ -23,12 +23,12 @@ from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.ros import messages, qos
-from policy_trt.ros.advice import Advice
 from policy_trt.ros.inbox import start_inbox
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread
-from policy_trt.ros.reporter import Outlets, Reporter
+from policy_trt.ros.reports.advice import Advice
+from policy_trt.ros.reports.reporter import Outlets, Reporter
 from policy_trt.ros.vehicles.link import Feed, Link
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings

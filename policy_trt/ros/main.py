@@ -134,7 +134,7 @@ def policy_node() -> None:
 def sim_node() -> None:
     with _ros("sim_node"):
         require("gymnasium", "sim_node")
-        from policy_trt.ros.simulation.node import SimNode
+        from policy_trt.ros.tools.simulation.node import SimNode
 
         node = SimNode()
         try:

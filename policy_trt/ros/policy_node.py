@@ -22,12 +22,12 @@ from policy_trt.policy.loading import policy_checksum
 from policy_trt.policy.model import Policy
 from policy_trt.ros import parameters, qos
 from policy_trt.ros.affinity import pin_to
-from policy_trt.ros.diagnostics import Diagnostics
 from policy_trt.ros.driver import Driver
 from policy_trt.ros.node_thread import start_steady_timer
-from policy_trt.ros.plan_display import PlanDisplay
-from policy_trt.ros.reporter import Outlets
-from policy_trt.ros.state_report import StateReport
+from policy_trt.ros.reports.diagnostics import Diagnostics
+from policy_trt.ros.reports.plan_display import PlanDisplay
+from policy_trt.ros.reports.reporter import Outlets
+from policy_trt.ros.reports.state_report import StateReport
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
 from policy_trt.vehicle.consent import load_for_flight

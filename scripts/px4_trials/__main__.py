@@ -15,7 +15,7 @@ from simulator import isolate, require_simulator
 
 from policy_trt.errors import InputError, PolicyTrtError
 from policy_trt.extras import require
-from policy_trt.ros.processes import keep_dds_on_this_host
+from policy_trt.ros.tools.processes import keep_dds_on_this_host
 
 _ATTEMPTS = 3
 

@@ -17,7 +17,7 @@ from trial import Options, Trial
 from policy_trt.errors import CheckError
 from policy_trt.flight.states import State
 from policy_trt.geometry.frames import norm
-from policy_trt.ros.simulation.settings import SimSettings
+from policy_trt.ros.tools.simulation.settings import SimSettings
 from policy_trt.sim.environment import COLLISION_DISTANCE_M
 from policy_trt.vehicle.node_settings import NODE_NAME
 

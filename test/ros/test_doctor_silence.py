@@ -13,7 +13,7 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CompressedImage, Image, Range
 
 from policy_trt.ros import qos
-from policy_trt.ros.topic_problems import why_silent
+from policy_trt.ros.reports.topic_problems import why_silent
 
 pytestmark = pytest.mark.ros
 

@@ -15,7 +15,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from support.stage import new_namespace
 
-from policy_trt.ros.processes import running_node
+from policy_trt.ros.tools.processes import running_node
 from policy_trt.vehicle import inputs
 
 pytestmark = pytest.mark.ros

@@ -25,7 +25,7 @@ from support.autopilots.manoeuvres import (
     take_control,
 )
 
-from policy_trt.ros.processes import running_node
+from policy_trt.ros.tools.processes import running_node
 
 pytestmark = pytest.mark.ros
 BY_NAME = {"policy": "demo", "backend": "onnx"}

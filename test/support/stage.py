@@ -13,8 +13,8 @@ from std_msgs.msg import String
 
 from policy_trt.flight.states import State
 from policy_trt.ros import messages
-from policy_trt.ros.processes import running_node
-from policy_trt.ros.simulation.stepped_clock import SteppedClock
+from policy_trt.ros.tools.processes import running_node
+from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock
 
 STEP_S = 0.02
 _AFTER_EXIT_S = 20

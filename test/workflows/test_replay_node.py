@@ -12,7 +12,7 @@ pytest.importorskip("mcap", reason="needs the bags extra")
 from std_srvs.srv import Trigger
 from support.ros_bench import Bench
 
-from policy_trt.ros.processes import running_node
+from policy_trt.ros.tools.processes import running_node
 
 pytestmark = pytest.mark.ros
 # The test must pass on a busy machine.

@@ -19,7 +19,7 @@ from policy_trt.errors import InputError, one_line
 from policy_trt.extras import require
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.ros import qos
-from policy_trt.ros.topic_problems import why_silent
+from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Feed, Link
 from policy_trt.vehicle import inputs

@@ -22,8 +22,8 @@ from policy_trt.errors import CheckError
 from policy_trt.flight.states import State
 from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages, qos
-from policy_trt.ros.processes import keep_dds_on_this_host, running_node
-from policy_trt.ros.simulation.settings import SimSettings
+from policy_trt.ros.tools.processes import keep_dds_on_this_host, running_node
+from policy_trt.ros.tools.simulation.settings import SimSettings
 from policy_trt.sim.world import World
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NODE_NAME

@@ -9,8 +9,8 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.flight.signals import Setpoint
 from policy_trt.ros import messages, qos
-from policy_trt.ros.simulation.settings import FRAME_ID, PublishDepth, SimSettings
-from policy_trt.ros.simulation.stepped_clock import SteppedClock
+from policy_trt.ros.tools.simulation.settings import FRAME_ID, PublishDepth, SimSettings
+from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.world import World
 from policy_trt.vehicle import inputs

@@ -11,7 +11,7 @@ from policy_trt.errors import InputError
 from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.frames import Pose, rotation_from_quaternion
 from policy_trt.ros import messages, qos
-from policy_trt.ros.simulation.settings import PublishDepth, SimSettings
+from policy_trt.ros.tools.simulation.settings import PublishDepth, SimSettings
 from policy_trt.ros.vehicles.px4 import px4_topic
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.environment import COLLISION_DISTANCE_M

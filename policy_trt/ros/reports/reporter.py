@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any
 
 from policy_trt.flight.states import Status
-from policy_trt.ros.advice import Advice
-from policy_trt.ros.diagnostics import Diagnostics
 from policy_trt.ros.node_thread import NodeThread, start_steady_timer
-from policy_trt.ros.plan_display import PlanDisplay
-from policy_trt.ros.state_report import StateReport
+from policy_trt.ros.reports.advice import Advice
+from policy_trt.ros.reports.diagnostics import Diagnostics
+from policy_trt.ros.reports.plan_display import PlanDisplay
+from policy_trt.ros.reports.state_report import StateReport
 from policy_trt.ros.vehicles.link import Feed
 
 log = logging.getLogger(__name__)

@@ -21,7 +21,7 @@ from policy_trt.errors import CheckError
 from policy_trt.flight.states import State
 from policy_trt.geometry.camera import Camera
 from policy_trt.ros import messages, qos
-from policy_trt.ros.processes import keep_dds_on_this_host, running_node
+from policy_trt.ros.tools.processes import keep_dds_on_this_host, running_node
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 from policy_trt.workflows.bench.footprint import peak_memory_mib
 from policy_trt.workflows.bench.machine import describe_machine
