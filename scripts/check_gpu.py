@@ -18,7 +18,7 @@ from policy_trt import PolicyTrtError
 from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.builder import Precision
 from policy_trt.runtime.tensorrt.library import tensorrt
-from policy_trt.workflows.conversion import Route, convert_policy
+from policy_trt.workflows.bundle.conversion import Route, convert_policy
 
 ROOT = Path(__file__).resolve().parents[1]
 PRECISIONS: tuple[Precision, ...] = ("fp16", "fp32")

@@ -31,9 +31,9 @@ from policy_trt.sim.world import read_worlds
 from policy_trt.workflows.bench.machine import describe_machine
 from policy_trt.workflows.bench.subjects import Call
 from policy_trt.workflows.bench.timing import time_in_turns
-from policy_trt.workflows.conversion import convert_policy
-from policy_trt.workflows.episode import fly_episode
-from policy_trt.workflows.verification import verifier_for
+from policy_trt.workflows.bundle.conversion import convert_policy
+from policy_trt.workflows.bundle.verification import verifier_for
+from policy_trt.workflows.fly.episode import fly_episode
 
 WORLDS = Path(__file__).resolve().parents[1] / "test" / "data" / "forests" / "dense.json.gz"
 SPEED = 4.0

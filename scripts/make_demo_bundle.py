@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER, Bundle, onnx_name
-from policy_trt.workflows.conversion import convert_policy
+from policy_trt.workflows.bundle.conversion import convert_policy
 
 
 def main() -> None:

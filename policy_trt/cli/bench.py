@@ -138,7 +138,7 @@ def bench(
         report.text.append(f"On {machine}; threads {settings.threads}.")
         if plot:
             from policy_trt.workflows.bench.plot import draw_benchmark
-            from policy_trt.workflows.plots import save
+            from policy_trt.workflows.fly.plots import save
 
             save(draw_benchmark(report.data["rows"], f"{bundle} on {machine}"), plot)
             report.text.append(f"Wrote {plot}")

@@ -16,10 +16,10 @@ from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.runtime.tensorrt.builder import EnginePrecision
 from policy_trt.storage import write_atomically
-from policy_trt.workflows.bundle_engine import build_bundle_engine, engine_verdict
-from policy_trt.workflows.model_building import BuildOptions, recipe_for
-from policy_trt.workflows.model_files import build_file
-from policy_trt.workflows.model_verification import Checks
+from policy_trt.workflows.bundle.engine import build_bundle_engine, engine_verdict
+from policy_trt.workflows.models.building import BuildOptions, recipe_for
+from policy_trt.workflows.models.files import build_file
+from policy_trt.workflows.models.verification import Checks
 
 
 def build(

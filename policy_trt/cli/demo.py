@@ -49,7 +49,7 @@ def demo(
             f"Backend:          {figures['backend']}",
         ]
         if plot:
-            from policy_trt.workflows import plots
+            from policy_trt.workflows.fly import plots
 
             plots.save(
                 plots.draw_flights([(flight.world, np.array(flight.path), outcome, headline)]), plot

@@ -14,9 +14,9 @@ from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.vehicle.node_settings import NodeSettings
-from policy_trt.workflows.doctor_check import Check
-from policy_trt.workflows.doctor_live import judge
-from policy_trt.workflows.doctor_machine import check_machine
+from policy_trt.workflows.doctor.check import Check
+from policy_trt.workflows.doctor.live import judge
+from policy_trt.workflows.doctor.machine import check_machine
 
 _DEFAULT_S, _SHORTEST_S, _LONGEST_S = 20.0, 1.0, 600.0
 

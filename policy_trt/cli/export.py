@@ -13,8 +13,8 @@ from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.runner import TensorSpec
-from policy_trt.workflows.export_inputs import describe_inputs, feed_maker
-from policy_trt.workflows.model_samples import read_sample
+from policy_trt.workflows.models.export_inputs import describe_inputs, feed_maker
+from policy_trt.workflows.models.samples import read_sample
 
 
 def _each(flag: str, metavar: str, meaning: str) -> Any:
@@ -72,7 +72,7 @@ def export(
             require(module, "Exporting")
         from policy_trt.convert.named_module import NamedModule, parameter_names
         from policy_trt.convert.torch_source import load_module
-        from policy_trt.workflows.export import Export, MismatchError
+        from policy_trt.workflows.models.export import Export, MismatchError
 
         source, nhwc = load_module(model, weights, trust), channels_last or []
         real = read_sample(inputs) if inputs else {}

@@ -86,7 +86,7 @@ def fly(
         require("gymnasium", "Flying in simulation")
         if plot:
             require("matplotlib", "--plot")
-        from policy_trt.workflows.scoring import PolicyChoice, Trial, fly_worlds, summarise
+        from policy_trt.workflows.fly.scoring import PolicyChoice, Trial, fly_worlds, summarise
 
         choice = PolicyChoice(bundle, settings.backend, config, generation)
         trial = Trial(choice, settings, vehicle, fault, seed)
@@ -104,7 +104,7 @@ def fly(
         }
         _show(report)
         if plot:
-            from policy_trt.workflows import plots
+            from policy_trt.workflows.fly import plots
 
             flights = [
                 (

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from policy_trt.cli.console import Report, table
 from policy_trt.errors import CheckError
 from policy_trt.runtime.comparison import Difference
-from policy_trt.workflows.model_verification import Outcome
+from policy_trt.workflows.models.verification import Outcome
 
 _HEADINGS = ("Output", "Input sizes", "Result", "Max error", "Of tolerance", "rtol", "atol")
 

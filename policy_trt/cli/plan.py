@@ -17,7 +17,7 @@ from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_qu
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
 from policy_trt.policy.loading import load_policy
-from policy_trt.workflows.single_frame import plan_frame, straight_stop
+from policy_trt.workflows.fly.single_frame import plan_frame, straight_stop
 
 Vector = tuple[float, float, float]
 
@@ -101,7 +101,7 @@ def plan(
             )
         _show(report, result, result.trajectory or straight_stop(settings, start))
         if plot:
-            from policy_trt.workflows import plots
+            from policy_trt.workflows.fly import plots
 
             lens = Camera.from_fov(pixels.shape[1], pixels.shape[0], settings.camera_fov_deg)
             pose = body.compose(settings.body_from_camera())

@@ -13,8 +13,8 @@ from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.storage import require_file
-from policy_trt.workflows.int8_result import Int8Result
-from policy_trt.workflows.model_verification import DEFAULT_RTOL
+from policy_trt.workflows.models.int8_result import Int8Result
+from policy_trt.workflows.models.verification import DEFAULT_RTOL
 
 
 def quantize(
@@ -48,7 +48,7 @@ def quantize(
         if output.exists() and output.samefile(model):
             raise InputError(f"{output} is the FP32 model itself. Choose another -o.")
         require("onnx", "Quantising")
-        from policy_trt.workflows.quantization import quantize_model
+        from policy_trt.workflows.models.quantization import quantize_model
 
         result, differences = quantize_model(model, calibration, output, tolerance, keep_fp32 or ())
         report.data["files"] = [output]

@@ -15,8 +15,8 @@ from policy_trt.geometry.frames import norm
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.loading import load_policy
-from policy_trt.workflows.replay import Replay
-from policy_trt.workflows.replay_comparison import ComparedPolicy
+from policy_trt.workflows.replay.comparison import ComparedPolicy
+from policy_trt.workflows.replay.run import Replay
 
 _STOPS_SHOWN = 15
 
@@ -104,7 +104,7 @@ def replay(
         if compared:
             _show_comparison(report, compared.as_json())
         if plot:
-            from policy_trt.workflows import replay_plots
+            from policy_trt.workflows.replay import plots as replay_plots
 
             files = report.data["files"] = replay_plots.save_all(summary, job.settings, plot)
             report.text.append(f"Wrote {files[0]} and {len(files) - 1} plans beside it")

@@ -8,8 +8,8 @@ import typer
 from policy_trt.cli import options
 from policy_trt.cli.console import reporting
 from policy_trt.cli.verdicts import show_verdicts
-from policy_trt.workflows.conversion import Route
-from policy_trt.workflows.transfer import find_checkpoint, transfer
+from policy_trt.workflows.bundle.conversion import Route
+from policy_trt.workflows.bundle.transfer import find_checkpoint, transfer
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 

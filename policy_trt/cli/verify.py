@@ -15,10 +15,10 @@ from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.runtime.loading import SUFFIXES
 from policy_trt.runtime.tensorrt.builder import EnginePrecision
-from policy_trt.workflows.model_building import Recipe
-from policy_trt.workflows.model_files import verify_file
-from policy_trt.workflows.model_verification import Checks
-from policy_trt.workflows.verification import verify_bundle
+from policy_trt.workflows.bundle.verification import verify_bundle
+from policy_trt.workflows.models.building import Recipe
+from policy_trt.workflows.models.files import verify_file
+from policy_trt.workflows.models.verification import Checks
 
 
 def verify(

@@ -22,7 +22,7 @@ from policy_trt.flight.signals import DepthFrame
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.recordings import log_file, log_thread
 from policy_trt.vehicle import inputs
-from policy_trt.workflows.replay import Replay
+from policy_trt.workflows.replay.run import Replay
 
 _CHILD = """
 import resource, signal, sys, time

@@ -9,7 +9,7 @@ from policy_trt.navigation.proposal import Proposal
 from policy_trt.navigation.selection import Selector
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.world import World
-from policy_trt.workflows.episode import Flight
+from policy_trt.workflows.fly.episode import Flight
 
 START = np.array([0.0, 0.0, 2.0])
 

@@ -24,7 +24,7 @@ from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Feed, Link
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
-from policy_trt.workflows.doctor_survey import Arrival, Stream, Survey, uses_autopilot_odometry
+from policy_trt.workflows.doctor.survey import Arrival, Stream, Survey, uses_autopilot_odometry
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from policy_trt.errors import UnavailableError
 from policy_trt.runtime.tensorrt import cuda
-from policy_trt.workflows.doctor_jetson import check_jetpack, check_power_mode, is_jetson
+from policy_trt.workflows.doctor.jetson import check_jetpack, check_power_mode, is_jetson
 
 # Only those that the benchmark has loaded are named.
 _LIBRARIES = (

@@ -1,0 +1,214 @@
+"""Convert, verify, and only then save."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from policy_trt.errors import CheckError, InputError, UnavailableError
+from policy_trt.policy import bundle as layout
+from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
+from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, Verdict, onnx_name
+from policy_trt.policy.engines.cache import EngineCache
+from policy_trt.policy.engines.search import Choice, EngineRequest
+from policy_trt.policy.model import Policy
+from policy_trt.runtime.tensorrt.builder import require_builder
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
+from policy_trt.storage import replacing_folder
+from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibration_frames
+from policy_trt.workflows.bundle.engine import engine_verdict
+from policy_trt.workflows.bundle.folder import keep_users_files, require_replaceable
+from policy_trt.workflows.bundle.policy_precision import fp16_policy, int8_policy
+from policy_trt.workflows.bundle.sources import SourceModel, conversion_sample, open_source
+from policy_trt.workflows.bundle.verification import VerificationError, require_no_failure
+from policy_trt.workflows.bundle.verifier import Verifier
+from policy_trt.workflows.models.int8_result import Int8Result
+
+log = logging.getLogger(__name__)
+
+Route = Literal["onnx", "torch2trt"]
+Target = Literal["onnx", "tensorrt", "torch2trt", "tflite"]
+
+_REMEDY = "Nothing was written. Try another --precision or --via, or allow more with --tolerance."
+_INT8_REMEDY = (
+    "Nothing was written. Calibrate on more varied frames, spare layers with --keep-fp32, "
+    "allow more with --tolerance, or use --precision fp16."
+)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    bundle: Bundle
+    files: list[Path]
+    int8: Int8Result | None = None
+    engine: Choice | None = None
+
+
+def convert_policy(
+    model: Path,
+    output: Path,
+    *,
+    config: Path | None = None,
+    generation: int | None = None,
+    precision: BundlePrecision | None = None,
+    targets: Collection[Target] = (),
+    via: Route = "onnx",
+    tolerance_m: float | None = None,
+    keep_fp32: Collection[str] = (),
+    frames: FrameSource | None = None,
+) -> Conversion:
+    """Make a verified bundle. With no `targets`, it has an engine if TensorRT can build one."""
+    holds_precision = precision is not None
+    precision = precision or ("fp32" if set(targets) - {"onnx"} == {"tflite"} else "fp16")
+    _require_consistent(precision, targets, via, keep_fp32, frames)
+    require_replaceable(output)
+    log.info("Reading %s", model)
+    source = open_source(model, config, generation)
+    spec, record = source.policy.spec, source.record
+    log.info(
+        "Generation %d, %s; geometry from %s", spec.generation, record.network, record.geometry_from
+    )
+    builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
+    files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
+
+    int8_frames = calibration_frames(spec, frames or FrameSource()) if precision == "int8" else None
+    verifier = Verifier.against(source.policy, int8_frames.held_back if int8_frames else None)
+    if not np.isfinite(verifier.expected).all():
+        raise InputError(f"{model} gives non-finite outputs. Use an earlier checkpoint.")
+    tolerance_m = tolerance_m or DEFAULT_TOLERANCE_M[precision]
+    int8 = None
+    if int8_frames:
+        int8 = int8_policy(source, int8_frames, tolerance_m, keep_fp32)
+        files[onnx_name(precision)] = int8.quantised.model
+    elif precision == "fp16":
+        half = fp16_policy(source, verifier, tolerance_m, keep_fp32)
+        if isinstance(half, bytes):
+            files[onnx_name(precision)] = half
+        elif holds_precision:
+            name = onnx_name(precision)
+            verdict = Verdict(subject=name, status="failed", detail=half.failure, agreement=half)
+            raise VerificationError([verdict], _REMEDY)
+        else:
+            log.warning("The bundle is FP32, because in FP16 %s.", half.failure)
+            precision, tolerance_m = "fp32", min(tolerance_m, DEFAULT_TOLERANCE_M["fp32"])
+    files |= _source_files(source, verifier, precision)
+    manifest = Manifest(
+        format_version=2,
+        spec=spec,
+        source=record,
+        precision=precision,
+        holds_precision=holds_precision,
+        tolerance_m={"fp32": DEFAULT_TOLERANCE_M["fp32"], precision: tolerance_m},
+        files={},
+        spec_sha256=layout.spec_checksum(spec),
+    )
+
+    with replacing_folder(output) as folder:
+        staged, engine = Bundle(folder, manifest).with_files(files), None
+        verdicts = verifier.check_files(staged)
+        require_no_failure(verdicts, _INT8_REMEDY if int8 else _REMEDY)
+        if builds_engine:
+            try:
+                engine = _find_engine(staged, verifier, source, via)
+            except CheckError as error:
+                failed = Verdict(subject=ENGINE, status="failed", detail=str(error))
+                raise VerificationError([*verdicts, failed], "Nothing was written.") from error
+            verdicts.append(engine_verdict(engine))
+            plan = engine.trial.plan
+            EngineCache(staged).store(engine.trial.attempt.precision, plan)
+            if "torch2trt" in targets:
+                saved = torch2trt_file(plan, source.policy).to_bytes()
+                staged = staged.with_files({layout.TORCH2TRT_FILE: saved})
+        manifest = staged.manifest.model_copy(update={"verification": verdicts})
+        Bundle(folder, manifest).write_manifest()
+        written = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+        keep_users_files(output, folder)
+    return Conversion(Bundle(output, manifest), [output / path for path in written], int8, engine)
+
+
+def torch2trt_file(plan: bytes, source: Policy) -> Torch2trtFile:
+    return Torch2trtFile(plan, source.input_names, source.output_names)
+
+
+def _require_consistent(
+    precision: BundlePrecision,
+    targets: Collection[Target],
+    via: Route,
+    keep_fp32: Collection[str],
+    frames: FrameSource | None,
+) -> None:
+    if precision == "int8" and (via != "onnx" or set(targets) - {"onnx"}):
+        raise InputError(
+            "An INT8 bundle is converted for ONNX Runtime only. Leave out --via, and any --target "
+            "but onnx; `policy-trt build` makes its engine."
+        )
+    if frames and precision != "int8":
+        raise InputError("Only INT8 is calibrated. Add --precision int8.")
+    if keep_fp32 and precision == "fp32":
+        raise InputError("Every layer is FP32 already. Leave out --keep-fp32, or set --precision.")
+    if keep_fp32 and via == "torch2trt":
+        raise InputError("--keep-fp32 names layers of the ONNX file. Use --via onnx.")
+    if "tflite" in targets and precision != "fp32":
+        log.warning("%s is FP32; %s is for the engine alone.", layout.TFLITE, precision)
+
+
+def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Route) -> bool:
+    wants_none = bool(targets) and set(targets) <= {"onnx", "tflite"}
+    if via == "torch2trt":
+        if source.network is None:
+            raise InputError("torch2trt converts a checkpoint, not an ONNX file. Use --via onnx.")
+        if wants_none:
+            raise InputError("--via torch2trt builds an engine. Add --target tensorrt.")
+        import_torch2trt()
+    if wants_none:
+        return False
+    try:
+        require_builder()
+    except UnavailableError as error:
+        if targets or via == "torch2trt":
+            raise
+        log.warning("No engine is built here; the machine that flies builds its own. %s", error)
+        return False
+    return True
+
+
+def _source_files(
+    source: SourceModel, verifier: Verifier, precision: BundlePrecision
+) -> dict[str, bytes]:
+    # Each GPU rounds in its own way, and may exceed the tolerance on only a few frames.
+    reference = slice(layout.QUICK_CASES if precision == "fp32" else len(verifier.cases.state))
+    files = {
+        layout.REFERENCE: layout.reference_bytes(
+            verifier.cases[reference], verifier.expected[reference]
+        ),
+        onnx_name("fp32"): source.onnx,
+    }
+    if source.checkpoint is not None:
+        files[layout.CHECKPOINT] = source.checkpoint
+    return files
+
+
+def _tflite(source: SourceModel) -> bytes:
+    if source.network is None:
+        raise InputError("TFLite is made from a checkpoint, not from ONNX. Leave out that target.")
+    from policy_trt.convert.tflite_export import export_tflite
+
+    log.info("Converting to TFLite")
+    spec = source.policy.spec
+    return export_tflite(source.network.folded(), conversion_sample(spec), list(spec.output_shapes))
+
+
+def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
+    from policy_trt.policy.engines.workshop import OnnxWorkshop
+
+    if via == "onnx" or source.network is None:
+        return OnnxWorkshop(
+            bundle, verifier.inputs, verifier.expected, EngineRequest()
+        ).find_engine()
+    from policy_trt.workflows.bundle.torch2trt_workshop import Torch2trtWorkshop
+
+    return Torch2trtWorkshop(bundle, verifier, source.network).find_engine()

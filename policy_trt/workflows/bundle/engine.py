@@ -1,0 +1,36 @@
+"""What `build` does with a bundle."""
+
+from pathlib import Path
+
+import numpy as np
+
+from policy_trt.policy.bundle import ENGINE, Bundle, Verdict
+from policy_trt.policy.engines.cache import EngineCache
+from policy_trt.policy.engines.search import Choice, EngineRequest
+from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.workflows.bundle import verifier
+from policy_trt.workflows.bundle.verification import verifier_for
+
+
+def build_bundle_engine(bundle: Bundle, request: EngineRequest) -> tuple[Path, Choice]:
+    """Find, verify and store the bundle's engine for this machine."""
+    from policy_trt.policy.engines.workshop import OnnxWorkshop
+
+    cases, expected = bundle.reference(every_case=True)
+    inputs = cases.inputs()
+    if len(inputs) < verifier.FRAMES:
+        # An FP32 bundle stores only a few cases, too few to show what rounding does.
+        simulated = verifier_for(bundle)
+        inputs += simulated.inputs[len(inputs) :]
+        expected = np.concatenate([expected, simulated.expected[len(expected) :]])
+    choice = OnnxWorkshop(bundle, inputs, expected, request).find_engine()
+    return EngineCache(bundle).store(choice.trial.attempt.precision, choice.trial.plan), choice
+
+
+def engine_verdict(choice: Choice) -> Verdict:
+    attempt, agreement = choice.trial.attempt, choice.trial.agreement
+    if agreement is None:
+        detail = f"{tensorrt().name} built it in {attempt}, but no GPU is here to check it."
+        return Verdict(subject=ENGINE, status="unverified", detail=detail)
+    detail = f"{attempt} on {tensorrt().name} against the reference cases"
+    return Verdict(subject=ENGINE, status="passed", detail=detail, agreement=agreement)

@@ -1,0 +1,76 @@
+"""A policy's ONNX file in fewer bits."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
+
+from policy_trt.policy.agreement import Agreement, compare, share_of_tolerance
+from policy_trt.policy.bundle import QUICK_CASES
+from policy_trt.policy.model import Policy
+from policy_trt.runtime.precision.fewest import Layer, fewest
+from policy_trt.runtime.runner import Runner
+from policy_trt.workflows.bundle.calibration_frames import Frames
+from policy_trt.workflows.bundle.sources import SourceModel
+from policy_trt.workflows.bundle.verifier import Verifier
+from policy_trt.workflows.models.int8_result import Int8Result, timed
+
+log = logging.getLogger(__name__)
+
+_PARTS = 10
+# The emulation rounds after every node and an engine less often, so only a gross error counts.
+_GROSS = 10
+
+
+def fp16_policy(
+    source: SourceModel, verifier: Verifier, tolerance_m: float, keep_fp32: Collection[str]
+) -> bytes | Agreement:
+    """The FP16 model, with the layers that overflow in FP32; or how it fails if none mend it.
+
+    A CPU computes FP16 layers in FP32 and so hides overflow. Here they are really rounded, which
+    spares the vehicle a search and guards a yopo_trt.pth that no GPU has checked.
+    """
+    from policy_trt.policy.engines.half_policy import HalfPolicy
+    from policy_trt.runtime.precision.diagnosis import emulate
+    from policy_trt.runtime.precision.onnx_graph import serialised
+
+    spec, inputs = verifier.spec, verifier.inputs[:QUICK_CASES]
+    half = HalfPolicy(source.onnx, spec, keep_fp32)
+
+    def emulated(kept: Sequence[Layer]) -> Agreement:
+        with Policy(spec, emulate(half.plan, set(chain(*kept)))) as policy:
+            actual = policy.infer_all(inputs)
+        return compare(spec, verifier.expected[:QUICK_CASES], actual, tolerance_m)
+
+    def is_near(agreement: Agreement) -> bool:
+        return share_of_tolerance(spec, agreement) <= _GROSS
+
+    kept: Sequence[Layer] = ()
+    if not is_near(plain := emulated(())):
+        layers = half.most_fragile_first(inputs)
+        if not (kept := fewest(layers[:-1], lambda some: is_near(emulated(some)))):
+            return plain
+        names = ", ".join(layer[0] for layer in kept)
+        log.warning("Keeping the layers of %s in FP32, because in FP16 %s.", names, plain.failure)
+    return serialised(half.plan.convert(set(chain(*kept))))
+
+
+def int8_policy(
+    source: SourceModel, frames: Frames, tolerance_m: float, keep_fp32: Collection[str]
+) -> Int8Result:
+    from policy_trt.convert.int8 import to_int8
+    from policy_trt.policy.engines.half_policy import HalfPolicy
+
+    policy, spec = source.policy, source.policy.spec
+    expected = policy.infer_all(frames.calibration)
+
+    def errors_of(runner: Runner) -> Iterator[float]:
+        # In parts, so that a candidate that fails is dropped early.
+        for part in (slice(first, None, _PARTS) for first in range(_PARTS)):
+            actual = Policy(spec, runner).infer_all(frames.calibration[part])
+            yield share_of_tolerance(spec, compare(spec, expected[part], actual, tolerance_m))
+
+    feeds = [dict(zip(policy.input_names, pair, strict=True)) for pair in frames.calibration]
+    quantised = to_int8(
+        source.onnx, feeds, errors_of, HalfPolicy(source.onnx, spec, keep_fp32).kept
+    )
+    return timed(source.onnx, quantised, feeds)

@@ -1,0 +1,1 @@
+"""Whether a machine and its vehicle are ready to fly."""

@@ -1,0 +1,249 @@
+"""Go or no-go on what a survey heard."""
+
+import math
+
+import numpy as np
+
+from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
+from policy_trt.flight.watchdogs.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
+from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
+from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
+from policy_trt.navigation.perception import DepthReader
+from policy_trt.policy.spec import PolicySpec
+from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
+from policy_trt.workflows.doctor.check import Check, Outcome
+from policy_trt.workflows.doctor.floor import floor_normal, roll_and_pitch
+from policy_trt.workflows.doctor.survey import Stream, Survey
+
+_ADVISED_DEPTH_HZ, _ADVISED_ODOMETRY_HZ = 14.0, 28.0  # 15 and 30, less jitter
+_LEAST_DELIVERED = 0.8
+_MOST_REFUSED = 0.05
+_LEAST_COVERAGE, _ADVISED_COVERAGE = 0.5, 0.75
+_CARRIED_M = 1.0
+_NOISY = "The estimate is noisy, so expect tracking error. Check its sensors and their vibration."
+_MOUNTING_TOLERANCE_DEG = 3.0
+_FLOORS_NEEDED = 5
+_PAIRED_WITHIN_S = 0.1
+
+
+def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
+    """A silent input fails once, and the checks that need it are left out."""
+    settings, depth, odometry = survey.settings, survey.depth, survey.odometry
+    checks = [_rate(survey, depth, settings.depth_timeout, _ADVISED_DEPTH_HZ)]
+    if depth.times:
+        checks += [_stamps(survey, depth), *_view(survey, spec)]
+    checks.append(_rate(survey, odometry, settings.odometry_timeout, _ADVISED_ODOMETRY_HZ))
+    if odometry.times:
+        checks += [_stamps(survey, odometry), _twist(survey), *_attitude(survey)]
+    if survey.mode is not None:
+        checks.append(_mode_reports(survey, survey.mode))
+    if depth.times and odometry.times:
+        checks += _mounting(survey)
+    return checks
+
+
+def _rate(survey: Survey, stream: Stream, timeout: float, advised_hz: float) -> Check:
+    name, usable, refused = f"{stream.name} rate", len(stream.times), len(stream.refusals)
+    if refused > _MOST_REFUSED * usable:
+        finding = f"{refused} of {refused + usable} messages are unusable"
+        return Check(name, "failed", finding, _sentence(stream.refusals[-1]))
+    if not usable:
+        return Check(name, "failed", "nothing heard", _sentence(stream.why_silent))
+    rate = usable / (survey.ended - survey.began)
+    gap = np.diff([survey.began, *stream.times, survey.ended]).max()
+    finding = f"{rate:.1f} Hz, longest gap {gap * 1000:.0f} ms"
+    remedy = "Raise its source's rate, or lighten the computer's load."
+    # CameraInfo is sent with each frame, and is too small to be lost.
+    sent = len(survey.camera_info.times)
+    losing = stream is survey.depth and usable < _LEAST_DELIVERED * sent
+    if losing:
+        finding += f", {usable} frames to {sent} CameraInfo"
+        remedy = "Give the driver and this command the DDS profile in docs/cameras.md."
+    if gap > timeout:
+        finding += f"; the node brakes after {timeout * 1000:.0f} ms"
+        return Check(name, "failed", finding, remedy)
+    if losing or rate < advised_hz:
+        return Check(name, "note", finding, remedy)
+    return Check(name, "ok", finding)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}." if text else ""
+
+
+def _mode_reports(survey: Survey, stream: Stream) -> Check:
+    name = "mode reports"
+    if not stream.times:
+        finding = "nothing heard, so the node could not tell who has control"
+        return Check(name, "failed", finding, _sentence(stream.why_silent))
+    gap = np.diff(sorted([survey.began, *stream.times, survey.ended])).max()
+    finding = f"{len(stream.times)} heard, longest gap {gap * 1000:.0f} ms"
+    remedy = "Check the link to the autopilot, and its load."
+    if gap > (longest := REPORTS_TO_COMMAND * survey.mode_period):
+        finding += f"; the node brakes after {longest * 1000:.0f} ms"
+        return Check(name, "failed", finding, remedy)
+    if gap > (longest := REPORTS_TO_OFFER * survey.mode_period):
+        finding += f"; a handover may be refused after {longest * 1000:.0f} ms"
+        return Check(name, "note", finding, remedy)
+    return Check(name, "ok", finding)
+
+
+def _stamps(survey: Survey, stream: Stream) -> Check:
+    """By the rules that the node reads them with."""
+    name, settings = f"{stream.name} stamps", survey.settings
+    reader, pace, readings = StampReader(settings.max_stamp_offset), Pace(), []
+    for stamp, age in zip(stream.stamps, stream.ages, strict=True):
+        readings.append(reader.read(stamp + age, stamp, stream.prompt))
+        pace.add(stamp + age, stamp)
+    age = float(np.median(stream.ages))
+    size = f"{abs(age) * 1000:.0f} ms" if abs(age) < 10 else f"{abs(age):.0f} s"
+    finding = f"{size} in the {'past' if age >= 0 else 'future'} on arrival"
+    remedy = "Synchronise the clocks, or set use_stamps to false. In Gazebo add --use-sim-time."
+    if pace.is_slow:
+        finding += f"; their clock runs at {pace.share:.0%} of this one's speed"
+        remedy = f"If this is a slow simulation, {SLOW_CLOCK_REMEDY}; here, add --use-sim-time."
+
+    outside, repeats = map(readings.count, (Refusal.MISSTAMPED, Refusal.REPEATED))
+    if not settings.use_stamps:
+        finding += "; unused, as use_stamps is false"
+    elif outside > _MOST_REFUSED * len(readings):
+        finding += f"; {outside / len(readings):.0%} are beyond max_stamp_offset"
+        return Check(name, "failed", finding, remedy)
+    elif repeats > _MOST_REFUSED * len(readings):
+        finding = f"{repeats} of {len(readings)} repeat or go backwards"
+        remedy = "Check that one source alone publishes, or set use_stamps to false."
+        return Check(name, "failed", finding, remedy)
+    return Check(name, "note", finding, remedy) if pace.is_slow else Check(name, "ok", finding)
+
+
+def _twist(survey: Survey) -> Check:
+    name, frame, errors = "twist frame", survey.twist_frame, survey.twist.relative_errors()
+    if frame == "none":
+        return Check(name, "ok", "none: velocity is taken from the positions")
+    if errors is None:
+        remedy = "Run again, and carry it at walking pace for at least three metres."
+        return Check(name, "unknown", "the vehicle moved too little", remedy)
+    better, is_noisy = survey.twist.better_frame(), errors[frame] >= DOUBTFUL_SHARE
+    if survey.from_autopilot:
+        finding = f"the autopilot's velocity is {errors[frame]:.0%} off its motion"
+        if errors[frame] >= USELESS_SHARE:
+            return Check(name, "failed", finding, "Check the autopilot's estimator and its inputs.")
+        if is_noisy:
+            return Check(name, "note", f"the frame is right, but {finding}", _NOISY)
+        return Check(name, "ok", finding)
+    finding = f"off the motion by {errors['body']:.0%} as body and {errors['world']:.0%} as world"
+    if better:
+        verdict = "neither frame fits" if better == "none" else f"{frame} is wrong"
+        return Check(name, "failed", f"{verdict}: {finding}", f"Set twist_frame to {better}.")
+    if errors["world" if frame == "body" else "body"] < max(DOUBTFUL_SHARE, 2 * errors[frame]):
+        remedy = "Run again, and walk with the nose turned 90 degrees from where odometry started."
+        finding = f"this motion cannot tell the frames apart: {finding}"
+        return Check(name, "unknown", finding, remedy)
+    if is_noisy:
+        return Check(name, "note", f"{frame} is right, but noisy: {finding}", _NOISY)
+    return Check(name, "ok", f"{frame} is right: {finding}")
+
+
+def _attitude(survey: Survey) -> list[Check]:
+    """Nothing, if the attitude changes as it should."""
+    name, watch, first = "odometry attitude", AttitudeWatch(), survey.poses[0][1]
+    remedy = f"Check that odometry's source measures it; {ATTITUDE_REMEDY}."
+    for time, odometry in survey.poses:
+        watch.add(time, odometry)
+        if watch.is_frozen:
+            return [Check(name, "failed", "it stays the same while the motion changes", remedy)]
+    if any((each.orientation_xyzw != first.orientation_xyzw).any() for _, each in survey.poses):
+        return []
+    from_mavros = survey.from_autopilot and survey.settings.vehicle == "mavros"
+    if from_mavros and not first.orientation_xyzw[:3].any():
+        finding = "it is level and east throughout, as MAVROS reports when it hears none"
+        return [Check(name, "failed", finding, remedy)]
+    if any(norm(each.position - first.position) > _CARRIED_M for _, each in survey.poses):
+        return [Check(name, "note", "it never changed, as only a simulated one may", remedy)]
+    return []
+
+
+def _view(survey: Survey, spec: PolicySpec) -> list[Check]:
+    rules = survey.settings.depth_rules()
+    shares = []
+    for _, frame in survey.frames:
+        reader = DepthReader(spec, survey.camera_of(frame), rules)
+        shares.append(reader.read(frame.pixels).valid_fraction)
+    return [_coverage(survey, spec, reader), _readings(survey, float(np.median(shares)))]
+
+
+def _coverage(survey: Survey, spec: PolicySpec, reader: DepthReader) -> Check:
+    camera, geometry = reader.camera, spec.geometry
+    wide = 2 * math.degrees(math.atan(camera.width / 2 / camera.fx))
+    tall = 2 * math.degrees(math.atan(camera.height / 2 / camera.fy))
+    finding = (
+        f"{wide:.0f}x{tall:.0f} degrees covers {reader.coverage:.0%} of the policy's "
+        f"{geometry.horizontal_fov_deg:.0f}x{geometry.vertical_fov_deg:.0f}"
+    )
+    status: Outcome = "ok"
+    remedies = []
+    if reader.coverage < _ADVISED_COVERAGE:
+        status = "failed" if reader.coverage < _LEAST_COVERAGE else "note"
+        remedies.append("Use the camera's widest mode, with depth not aligned to colour.")
+    if survey.camera is None:
+        status = "note" if status == "ok" else status
+        finding += ", if camera_fov_deg is right"
+        why = survey.camera_info.why_silent or "it is not calibrated; calibrate the camera"
+        remedies.append(f"No CameraInfo: {why}.")
+    return Check("camera coverage", status, finding, " ".join(remedies))
+
+
+def _readings(survey: Survey, share: float) -> Check:
+    finding = f"{share:.0%} of a typical frame has a reading"
+    if share < survey.settings.min_valid_fraction:
+        remedy = "Uncover the camera, and point it at a lit scene within its range."
+        return Check("depth readings", "failed", finding, remedy)
+    return Check("depth readings", "ok", finding)
+
+
+def _measured_mountings(survey: Survey) -> np.ndarray:
+    """[frame, roll and pitch] in radians, for each frame that shows the floor."""
+    mounting = survey.settings.body_from_camera().rotation
+    yaw = math.radians(survey.settings.camera_yaw_deg)
+    times = np.array([time for time, _ in survey.poses])
+    found = []
+    for time, frame in survey.frames:
+        nearest = int(np.argmin(np.abs(times - time)))
+        if abs(times[nearest] - time) > _PAIRED_WITHIN_S:
+            continue
+        up_body = rotation_from_quaternion(survey.poses[nearest][1].orientation_xyzw)[2]
+        up_camera = floor_normal(frame.pixels, survey.camera_of(frame), up_body @ mounting)
+        if up_camera is not None:
+            found.append(roll_and_pitch(up_camera, up_body, yaw))
+    return np.array(found)
+
+
+def _mounting(survey: Survey) -> list[Check]:
+    found = _measured_mountings(survey)
+    if len(found) < _FLOORS_NEEDED:
+        finding = f"the floor was found in {len(found)} of {len(survey.frames)} frames"
+        remedy = (
+            "Run again about 1 m above open, level floor, with the mounting set to within "
+            "40 degrees (camera_roll_deg is 180 for a camera upside down)."
+        )
+        return [Check("camera pitch", "unknown", finding, remedy)]
+    return [
+        _angle("pitch", survey.settings.camera_pitch_deg, found[:, 1]),
+        _angle("roll", survey.settings.camera_roll_deg, found[:, 0]),
+    ]
+
+
+def _angle(axis: str, configured_deg: float, measured: np.ndarray) -> Check:
+    # Differences, so that a roll near 180 degrees does not straddle the wrap.
+    errors = np.degrees([wrap(angle - math.radians(configured_deg)) for angle in measured])
+    error = float(np.median(errors))
+    scatter = float(np.median(np.abs(errors - error)))
+    value = round(math.degrees(wrap(math.radians(configured_deg + error))), 1) + 0.0
+    name = f"camera {axis}"
+    finding = f"{value:.1f} degrees by the floor in {len(errors)} frames, set to {configured_deg:g}"
+    if scatter > _MOUNTING_TOLERANCE_DEG:
+        remedy = "Run again over level floor, turning gently. Check the mount and camera_yaw_deg."
+        return Check(name, "unknown", f"{finding}, but scattered by {scatter:.1f}", remedy)
+    if abs(error) > _MOUNTING_TOLERANCE_DEG:
+        return Check(name, "failed", finding, f"Set camera_{axis}_deg to {value:.1f}.")
+    return Check(name, "ok", finding)

@@ -1,0 +1,1 @@
+"""Planning one frame, and flying and scoring in the simulator."""

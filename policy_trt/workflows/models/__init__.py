@@ -1,0 +1,1 @@
+"""Exporting, quantising, building and verifying any model."""

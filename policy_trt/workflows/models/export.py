@@ -1,0 +1,242 @@
+"""Any PyTorch model to ONNX or TFLite: export, compare with PyTorch, and only then save."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from policy_trt.convert.named_module import NamedModule
+from policy_trt.convert.onnx_export import (
+    CAPTURE_OPSET,
+    OPSET,
+    capture_onnx,
+    check_onnx,
+    export_onnx,
+)
+from policy_trt.convert.tflite_export import export_tflite
+from policy_trt.convert.tracing import FreeAxes
+from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
+from policy_trt.runtime.comparison import (
+    Difference,
+    Tolerance,
+    compare_outputs,
+    first_failure,
+)
+from policy_trt.runtime.litert_runner import LiteRtRunner
+from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.opset import lowered
+from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
+from policy_trt.runtime.shapes import FREE, probe_shapes
+from policy_trt.storage import write_atomically
+from policy_trt.workflows.models.export_inputs import FeedMaker
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Exported:
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    runtime: str
+    opset: int | None
+    differences: list[Difference]
+
+
+class Export:
+    """One module with known inputs, and PyTorch's outputs at each size that is to be checked."""
+
+    def __init__(
+        self,
+        module: NamedModule,
+        inputs: Sequence[TensorSpec],
+        make_feed: FeedMaker,
+        output_names: Sequence[str],
+    ) -> None:
+        self._module, self._inputs = module, inputs
+        ranges = {spec.name: spec.profile for spec in inputs if spec.profile}
+        self._free: FreeAxes = {name: r.free_axes for name, r in ranges.items() if r.free_axes}
+        # torch.export takes a size of 1 for a constant.
+        traced = {
+            name: tuple(low if low == high else max(opt, 2) for low, opt, high in shapes.axes)
+            for name, shapes in ranges.items()
+        }
+        self._sample = make_feed(traced, 0)
+        self._feeds = [
+            make_feed(shapes, seed) for seed, shapes in enumerate(probe_shapes(ranges), start=1)
+        ]
+        log.info("Running PyTorch on %s", ", ".join(map(str, inputs)))
+        with module.in_evaluation():
+            results = [self._run(feed) for feed in self._feeds]
+        self._names = _output_names([name for name, _ in results[0]], output_names, list(ranges))
+        self._expected = [
+            {name: array for name, (_, array) in zip(self._names, found, strict=False)}
+            for found in results
+        ]
+
+    def _run(self, feed: Arrays) -> list[tuple[str, np.ndarray]]:
+        try:
+            with torch.no_grad():
+                found = self._module.results(*map(torch.tensor, feed.values()))
+                arrays = [(name, t.detach().numpy()) for name, t in found if torch.is_tensor(t)]
+        except Exception as error:  # It is the user's code.
+            given = ", ".join(str(TensorSpec(name, a.shape, a.dtype)) for name, a in feed.items())
+            raise InputError(
+                f"PyTorch cannot run the model on {given} ({type(error).__name__}: "
+                f"{_gist(error)}). Check --shape and --dtype."
+            ) from error
+        if feed is self._feeds[0]:
+            for name, value in found:
+                if not torch.is_tensor(value):
+                    log.warning("`%s` is a %s, and is left out.", name, type(value).__name__)
+        if any((array != array).any() for _, array in arrays):
+            raise InputError(
+                "PyTorch itself gives NaN on these inputs. Check the weights, or pass real inputs "
+                "with --inputs FILE.npz."
+            )
+        if not arrays:
+            raise InputError("The model returns no tensor. Wrap it in a module that does.")
+        return arrays
+
+    def to_onnx(self, output: Path, tolerance: Tolerance, opset: int | None = None) -> Exported:
+        """With no `opset`, the one that every TensorRT reads, if the model can be written in it."""
+        log.info("Exporting to ONNX")
+        try:
+            content, opset = self._onnx(opset)
+        except PolicyTrtError:
+            raise
+        except Exception as error:  # The exporters raise errors of every kind.
+            if "specialized" in str(error):
+                raise self._frozen("the model's code fixes its size") from error
+            raise CheckError(
+                f"PyTorch cannot export the model ({_gist(error)}). Replace that operation or "
+                "any branch on a tensor's values, or try another --opset."
+            ) from error
+        check_onnx(content, opset)
+        return self._save_if_equal(content, OnnxRunner(content), output, tolerance, opset)
+
+    def _onnx(self, named_opset: int | None) -> tuple[bytes, int]:
+        opset = named_opset or OPSET
+        if (traceable := self._traceable()) is not None:
+            return export_onnx(traceable, self._sample, self._names, opset, self._free), opset
+        content = capture_onnx(self._module, self._sample, self._names, opset, self._free)
+        if opset >= CAPTURE_OPSET:
+            return content, opset
+        try:
+            return lowered(content, opset), opset
+        except CheckError as error:
+            if named_opset:
+                raise CheckError(f"{error} Use --opset {CAPTURE_OPSET}.") from error
+            log.warning("%s It is in opset %d, too new for TensorRT 8.6.", error, CAPTURE_OPSET)
+            return content, CAPTURE_OPSET
+
+    def _traceable(self) -> torch.nn.Module | None:
+        """The module to trace, where torch.export cannot serve."""
+        if isinstance(self._module.model, torch.jit.ScriptModule):
+            sample = tuple(map(torch.tensor, self._sample.values()))
+            return torch.jit.trace(self._module, sample, check_trace=False)
+        if self._free and any(isinstance(m, torch.nn.RNNBase) for m in self._module.modules()):
+            log.info("Tracing the model, since torch.export fixes a recurrent layer's length")
+            return self._module
+        return None
+
+    def to_tflite(self, output: Path, tolerance: Tolerance) -> Exported:
+        if isinstance(self._module.model, torch.jit.ScriptModule):
+            raise InputError(
+                "litert-torch cannot read TorchScript. Give the model as package.module:factory."
+            )
+        log.info("Exporting to TFLite")
+        arrays = [*self._sample.values(), *self._expected[0].values()]
+        is_wide = any(array.dtype.itemsize == 8 for array in arrays)
+        try:
+            content = export_tflite(self._module, self._sample, self._names, self._free, is_wide)
+            return self._save_if_equal(content, LiteRtRunner(content), output, tolerance)
+        except (CheckError, InputError) as error:
+            if not self._free:
+                raise
+            fixed = " ".join(
+                f"--shape {spec.name}={'x'.join(map(str, self._module.own_shape(spec)))}"
+                for spec in self._inputs
+            )
+            raise InputError(
+                f"TFLite cannot keep the sizes of {', '.join(self._free)} free in this model "
+                f"({one_line(str(error).partition('. ')[0], 200)}). Give each axis one size, as "
+                f"in {fixed}."
+            ) from error
+
+    def _frozen(self, reason: str) -> CheckError:
+        return CheckError(
+            f"An axis of {', '.join(self._free)} cannot stay dynamic: {reason}. Give it one size "
+            "in --shape, or keep int(), len() and loops over it out of the model's forward."
+        )
+
+    def _save_if_equal(
+        self,
+        content: bytes,
+        runner: Runner,
+        output: Path,
+        tolerance: Tolerance,
+        opset: int | None = None,
+    ) -> Exported:
+        self._check_interface(runner)
+        log.info("Comparing %s with PyTorch", runner.description)
+        differences: list[Difference] = []
+        for feed, expected in zip(self._feeds, self._expected, strict=True):
+            try:
+                differences += compare_outputs(expected, runner.run(feed), feed, tolerance)
+            except InputError as error:
+                if not self._free:
+                    raise
+                sizes = ", ".join("x".join(map(str, array.shape)) for array in feed.values())
+                raise self._frozen(f"the exported model does not run at {sizes}") from error
+        if failure := first_failure(differences):
+            raise MismatchError(failure, differences, bool(self._free))
+        write_atomically(output, content)
+        return Exported(runner.inputs, runner.outputs, runner.description, opset, differences)
+
+    def _check_interface(self, runner: Runner) -> None:
+        written = {spec.name: spec for spec in runner.inputs}
+        for spec in self._inputs:
+            if spec.name not in written:
+                raise CheckError(f"No output depends on {spec.name}. Leave that input out.")
+            for axis in self._free.get(spec.name, ()):
+                if (size := written[spec.name].shape[axis]) != FREE:
+                    raise self._frozen(f"the exporter fixed axis {axis} of {spec.name} at {size}")
+
+
+class MismatchError(CheckError):
+    def __init__(self, failure: str, differences: list[Difference], is_dynamic: bool) -> None:
+        causes = "randomness or branches on sizes" if is_dynamic else "randomness"
+        super().__init__(
+            f"The export differs from PyTorch: {failure}. Nothing was written. "
+            f"Look for {causes} in the model, or allow more with --rtol and --atol."
+        )
+        self.differences = differences
+
+
+def _output_names(found: list[str], given: Sequence[str], inputs: list[str]) -> list[str]:
+    if given and len(given) != len(found):
+        raise InputError(
+            f"The model has {len(found)} outputs ({one_line(', '.join(found), 200)}), and "
+            f"--output-name names {len(given)}. Give it once for each, in order."
+        )
+    names = list(given or found)
+    if "" in names or len({*names, *inputs}) < len(names) + len(inputs):
+        raise InputError(
+            f"Of {', '.join(inputs + names)}, a name is empty or used twice. "
+            "Give each output its own with --output-name."
+        )
+    return names
+
+
+def _gist(error: BaseException) -> str:
+    """Exporters wrap the cause in advice for PyTorch's own developers."""
+    while error.__cause__:
+        error = error.__cause__
+    text = str(error).strip()
+    if "Traceback of TorchScript" in text:
+        text = text.splitlines()[-1]
+    return one_line(re.split(r"\n\s*\n", text)[0] or error, 300)

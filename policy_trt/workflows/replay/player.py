@@ -1,0 +1,112 @@
+"""Makes recorded calls to a Pilot, and notes what comes of them."""
+
+import math
+
+import numpy as np
+
+from policy_trt.flight.jobs import Findings, Job
+from policy_trt.flight.pilot import Pilot
+from policy_trt.flight.signals import Odometry, Setpoint
+from policy_trt.flight.states import State
+from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.geometry.frames import norm
+from policy_trt.navigation.selection import Plan
+from policy_trt.recordings.calls import Call
+from policy_trt.workflows.replay.summary import Arrivals, History, Picture, Sample, Summary
+
+# They happened to the vehicle's GPU, and no input would bring them about again.
+_BACKEND_FAULTS = (State.INFERENCE_ERROR, State.INFERENCE_NAN)
+_NO_MOTION = (math.nan,) * 4
+
+
+class Player:
+    def __init__(self, pilot: Pilot, is_flight_log: bool) -> None:
+        self.pilot = pilot
+        self.summary = Summary(
+            Arrivals(pilot.settings.depth_timeout),
+            Arrivals(pilot.settings.odometry_timeout),
+            History() if is_flight_log else None,
+        )
+        self.odometry: Odometry | None = None
+        self._job: Job | None = None
+        self._now = math.nan
+
+    def play(self, call: Call) -> None:
+        summary = self.summary
+        if math.isfinite(call.now):
+            if call.now > self._now:
+                summary.duration += call.now - self._now
+            self._now = call.now
+
+        if call.method == "setpoint":
+            self._tick(call)
+        elif call.method == "take_job":
+            self._job = self.pilot.take_job(call.now) or self._job
+        elif call.method == "finish_job":
+            self._finish_job(call)
+        else:
+            self._count_input(call)
+            if call.arguments or call.method != "receive_depth":
+                getattr(self.pilot, call.method)(call.now, *call.arguments)
+
+        summary.recomputed.note(summary.duration, self.pilot.status)
+        if summary.flown:
+            summary.flown.note(summary.duration, call.new_status)
+            summary.flown.setpoints += call.setpoint is not None
+            if call.choice:
+                summary.flown.count_plan(call.choice.coefficients is not None)
+
+    def finish(self) -> Summary:
+        for arrivals in (self.summary.depth, self.summary.odometry):
+            arrivals.end(self.summary.duration)
+        return self.summary
+
+    def _count_input(self, call: Call) -> None:
+        summary = self.summary
+        if call.method == "receive_odometry":
+            odometry = call.arguments[0]
+            summary.odometry.add(summary.duration, call.now - odometry.stamp)
+            if not why_unusable(odometry):
+                self.odometry = odometry
+        elif call.method == "receive_depth" and call.arguments:
+            summary.depth.add(summary.duration, call.now - call.arguments[0].stamp)
+        elif call.method in ("receive_depth", "receive_bad_depth"):
+            summary.depth.add(summary.duration)
+
+    def _finish_job(self, call: Call) -> None:
+        job, self._job = self._job, None
+        if job is None:
+            return
+        # A job holds its own inputs, so it gives the same whenever it is run.
+        if call.failure and call.failure.state in _BACKEND_FAULTS:
+            job.findings = Findings(failure=call.failure)
+        else:
+            job.run()
+        plan = self.pilot.finish_job(call.now, job)
+        if plan is not None:
+            self.summary.recomputed.count_plan(plan.trajectory is not None)
+            self._keep_picture(job, plan)
+
+    def _keep_picture(self, job: Job, plan: Plan) -> None:
+        goal, pose = self.pilot.goal, job.findings.camera
+        if goal is None or pose is None:
+            return
+        self.summary.pictures.add(Picture(self.summary.duration, plan, job.frame, pose, goal))
+
+    def _tick(self, call: Call) -> None:
+        summary, odometry = self.summary, self.odometry
+        setpoint = self.pilot.setpoint(call.now)
+        summary.recomputed.setpoints += setpoint is not None
+        if summary.flown:
+            summary.difference.add(summary.duration, call.setpoint, setpoint)
+        vehicle = _motion(odometry.position, odometry.velocity_world) if odometry else _NO_MOTION
+        commanded = (_commanded(call.setpoint), _commanded(setpoint))
+        summary.samples.add(Sample(summary.duration, vehicle, *commanded))
+
+
+def _motion(position: np.ndarray, velocity: np.ndarray) -> tuple[float, ...]:
+    return (*position.tolist(), norm(velocity))
+
+
+def _commanded(setpoint: Setpoint | None) -> tuple[float, ...]:
+    return _motion(setpoint.position, setpoint.velocity) if setpoint else _NO_MOTION
