@@ -19,7 +19,7 @@ torch = pytest.importorskip("torch", reason="needs torch, from the convert extra
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
 
 CONFIG = DEMO_FOLDER / "checkpoint.yaml"
-TRANSFER = Path(__file__).parents[2] / "scripts" / "yopo_trt_transfer.py"
+TRANSFER = Path(__file__).parents[3] / "scripts" / "yopo_trt_transfer.py"
 
 
 def contents(folder):

@@ -8,7 +8,7 @@ from policy_trt.documents import read_yaml, validate
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.parameter_files import read_parameter_file
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PRESETS = sorted((ROOT / "config/cameras").glob("*.yaml"))
 
 

@@ -146,7 +146,7 @@ def test_the_autopilots_jerk_limit_a_reset_and_slowing_are_recomputed(demo_polic
 )
 def test_a_stored_log_is_recomputed_as_it_was_flown(name, ending, cli):
     """Each meets a small reset. The first has a vehicle that lags, and the second a jerk limit."""
-    log = Path(__file__).parents[1] / "data" / "logs" / f"{name}.mcap"
+    log = Path(__file__).parents[2] / "data" / "logs" / f"{name}.mcap"
     result = cli("replay", "demo", log, "--backend", "onnx")
     assert result["flown"]["final_state"] == result["final_state"] == ending
     assert result["flown"]["setpoints"] == result["setpoints"] > 40
