@@ -8,12 +8,12 @@ import typer
 from policy_trt.cli.console import Report, reporting
 from policy_trt.cli.model_options import Atol, Inputs, KeepFp32, Plugins, Rtol, refuse_for_bundle
 from policy_trt.cli.options import Json
-from policy_trt.cli.outcomes import show_outcomes
 from policy_trt.cli.shape_option import Shapes
 from policy_trt.cli.verdicts import show_engine, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.engines.search import EngineRequest
+from policy_trt.policy.verdict import require_no_failure
 from policy_trt.runtime.tensorrt.builder import EnginePrecision
 from policy_trt.storage import write_atomically
 from policy_trt.workflows.bundle.engine import build_bundle_engine, engine_verdict
@@ -90,7 +90,7 @@ def build(
             files = _build_bundle(report, Bundle.open(model), request, output)
         else:
             checks = Checks(rtol, atol, tuple(inputs or ()))
-            files, outcomes = build_file(
+            files, verdicts = build_file(
                 path,
                 output or path.with_suffix(".engine"),
                 recipe_for(path, precision, keep_fp32 or ()),
@@ -98,8 +98,12 @@ def build(
                 checks if verify or checks != Checks() else None,
             )
             report.data["files"] = files
-            if outcomes:
-                show_outcomes(report, outcomes, "Nothing was written. ")
+            if verdicts:
+                show_verdicts(report, verdicts)
+                report.text += [] if files else ["Nothing was written."]
+                require_no_failure(
+                    verdicts, "Try another --precision, or allow more with --rtol and --atol."
+                )
         report.text += [f"Wrote {path}" for path in files]
 
 

@@ -8,9 +8,10 @@ import typer
 from policy_trt.cli.console import reporting
 from policy_trt.cli.options import Json
 from policy_trt.cli.shape_option import Shapes
-from policy_trt.cli.verdicts import show_differences
+from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.extras import require
+from policy_trt.policy.verdict import VerificationError
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.runner import TensorSpec
 from policy_trt.workflows.models.export_inputs import describe_inputs, feed_maker
@@ -72,7 +73,7 @@ def export(
             require(module, "Exporting")
         from policy_trt.convert.named_module import NamedModule, parameter_names
         from policy_trt.convert.torch_source import load_module
-        from policy_trt.workflows.models.export import Export, MismatchError
+        from policy_trt.workflows.models.export import Export
 
         source, nhwc = load_module(model, weights, trust), channels_last or []
         real = read_sample(inputs) if inputs else {}
@@ -85,14 +86,14 @@ def export(
                 if is_tflite
                 else job.to_onnx(output, tolerance, opset)
             )
-        except MismatchError as error:
-            show_differences(report, error.differences)
+        except VerificationError as error:
+            show_verdicts(report, error.verdicts, flat=True)
             raise
         report.data.update(files=[output], opset=result.opset, runtime=result.runtime)
         for role, tensors in (("inputs", result.inputs), ("outputs", result.outputs)):
             report.data[role] = [_as_json(tensor) for tensor in tensors]
             report.text.append(f"{role.capitalize()}: {', '.join(map(str, tensors))}")
-        show_differences(report, result.differences)
+        show_verdicts(report, [result.verdict], flat=True)
         report.text.append(f"Wrote {output}")
 
 

@@ -8,7 +8,7 @@ import typer
 from policy_trt.cli.console import Report, reporting
 from policy_trt.cli.model_options import Atol
 from policy_trt.cli.options import Json
-from policy_trt.cli.verdicts import show_differences
+from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
@@ -50,9 +50,9 @@ def quantize(
         require("onnx", "Quantising")
         from policy_trt.workflows.models.quantization import quantize_model
 
-        result, differences = quantize_model(model, calibration, output, tolerance, keep_fp32 or ())
+        result, verdict = quantize_model(model, calibration, output, tolerance, keep_fp32 or ())
         report.data["files"] = [output]
-        show_differences(report, differences)
+        show_verdicts(report, [verdict], flat=True)
         show_int8(report, result)
         report.text.append(f"Wrote {output}")
 

@@ -4,23 +4,33 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from policy_trt.cli.console import Report, table
-from policy_trt.policy.bundle import Verdict
 from policy_trt.policy.engines.search import Choice
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.comparison import Difference
 
-_HEADINGS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")
+_IN_FLIGHT_TERMS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")
+_BY_OUTPUT = ("Output", "Input sizes", "Result", "Max error", "Of tolerance", "rtol", "atol")
 
 
-def show_verdicts(report: Report, verdicts: Sequence[Verdict]) -> None:
+def show_verdicts(report: Report, verdicts: Sequence[Verdict], flat: bool = False) -> None:
+    """With `flat`, the JSON lists only the differences, as `export` and `quantize` promise."""
     report.passed = all(verdict.status != "failed" for verdict in verdicts)
     report.data["passed"] = report.passed
     report.data["unverified"] = [v.subject for v in verdicts if v.status == "unverified"]
-    report.data["verification"] = [verdict.model_dump() for verdict in verdicts]
-    report.text.append(table(_HEADINGS, [_row(verdict) for verdict in verdicts]))
-    frames = max((v.agreement.frames for v in verdicts if v.agreement), default=0)
-    if frames:
+    differences = [difference for verdict in verdicts for difference in verdict.differences]
+    report.data["verification"] = (
+        list(map(asdict, differences)) if flat else [verdict.model_dump() for verdict in verdicts]
+    )
+    if differences:
+        report.text.append(table(_BY_OUTPUT, list(map(_output_row, differences))))
+    if frames := max((v.agreement.frames for v in verdicts if v.agreement), default=0):
+        report.text.append(table(_IN_FLIGHT_TERMS, list(map(_flight_row, verdicts))))
         report.text.append(f"Worst of {frames} frames. Cost is a share of the spread of scores.")
-    report.text += [f"{v.subject} {v.status}: {v.detail}" for v in verdicts if v.status != "passed"]
+    report.text += [
+        f"{verdict.subject} {verdict.status}: {verdict.detail}"
+        for verdict in verdicts
+        if not (verdict.agreement and verdict.status == "passed")
+    ]
 
 
 def show_engine(report: Report, choice: Choice | None) -> None:
@@ -35,7 +45,7 @@ def show_engine(report: Report, choice: Choice | None) -> None:
         report.text.append(choice.summary)
 
 
-def _row(verdict: Verdict) -> list[str]:
+def _flight_row(verdict: Verdict) -> list[str]:
     figures = verdict.agreement
     if figures is None or figures.end_point_error_m is None:
         return [verdict.subject, verdict.status]
@@ -49,15 +59,14 @@ def _row(verdict: Verdict) -> list[str]:
     ]
 
 
-def show_differences(report: Report, differences: Sequence[Difference]) -> None:
-    report.data["passed"] = all(difference.passed for difference in differences)
-    report.data["verification"] = [asdict(difference) for difference in differences]
-    rows = [
-        [d.output, d.sizes, "passed" if d.passed else "failed", _figure(d.max_error)]
-        for d in differences
+def _output_row(difference: Difference) -> list[str]:
+    error, share = difference.max_error, difference.share_of_tolerance
+    return [
+        difference.output,
+        difference.sizes,
+        "passed" if difference.passed else "failed",
+        "" if error is None else f"{error:.2g}",
+        "" if share is None else f"{share:.0%}",
+        f"{difference.rtol:.2g}",
+        f"{difference.atol:.2g}",
     ]
-    report.text.append(table(("Output", "Input sizes", "Result", "Largest error"), rows))
-
-
-def _figure(error: float | None) -> str:
-    return "-" if error is None else f"{error:.2g}"

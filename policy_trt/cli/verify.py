@@ -8,11 +8,11 @@ import typer
 from policy_trt.cli.console import reporting
 from policy_trt.cli.model_options import Atol, Inputs, KeepFp32, Plugins, Rtol, refuse_for_bundle
 from policy_trt.cli.options import Json, Tolerance
-from policy_trt.cli.outcomes import show_outcomes
 from policy_trt.cli.shape_option import Shapes
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle
+from policy_trt.policy.verdict import require_no_failure
 from policy_trt.runtime.loading import SUFFIXES
 from policy_trt.runtime.tensorrt.builder import EnginePrecision
 from policy_trt.workflows.bundle.verification import verify_bundle
@@ -69,6 +69,9 @@ def verify(
         kept = tuple(keep_fp32 or ())
         recipe = Recipe(precision or "fp32", kept) if precision or kept else None
         checks = Checks(rtol, atol, inputs or ())
-        show_outcomes(
-            report, [verify_file(path, source, recipe, checks, shape or (), plugin or ())]
+        verdicts = [verify_file(path, source, recipe, checks, shape or (), plugin or ())]
+        show_verdicts(report, verdicts)
+        require_no_failure(
+            verdicts,
+            "Check that it was made from this source, or allow more with --rtol and --atol.",
         )

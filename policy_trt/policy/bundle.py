@@ -11,9 +11,10 @@ from pydantic import Field
 
 from policy_trt.documents import Document, read_yaml, validate, yaml_bytes
 from policy_trt.errors import InputError
-from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, Agreement, BundlePrecision
+from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
 from policy_trt.policy.model import Cases
 from policy_trt.policy.spec import PolicySpec, Positive
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.torch_archive import MAX_ARCHIVE_BYTES
 from policy_trt.storage import read_bytes, sha256, write_atomically
 
@@ -43,15 +44,6 @@ class Source(Document):
     sha256: str
     network: str
     geometry_from: str
-
-
-class Verdict(Document):
-    """The outcome of checking one converted form against the source model."""
-
-    subject: str
-    status: Literal["passed", "failed", "unverified"]
-    detail: str
-    agreement: Agreement | None = None
 
 
 class Manifest(Document):
@@ -148,7 +140,10 @@ class Bundle:
         return Bundle(self.folder, self.manifest.model_copy(update={"files": files}))
 
     def write_manifest(self) -> None:
-        write_atomically(self.folder / MANIFEST, yaml_bytes(self.manifest.model_dump(mode="json")))
+        # Only the verdicts of plain model files have these, and the manifest's format has neither.
+        unstored = {"verification": {"__all__": {"differences", "advice"}}}
+        stored = self.manifest.model_dump(mode="json", exclude=unstored)
+        write_atomically(self.folder / MANIFEST, yaml_bytes(stored))
 
 
 def reference_bytes(cases: Cases, outputs: np.ndarray) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
+from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import Shape
 
 
@@ -64,16 +64,6 @@ def sample_feeds(
             values.flat[:1] = 1
         feeds[spec.name] = np.asarray(values, spec.dtype)
     return feeds
-
-
-def compare_runners(
-    source: Runner, candidate: Runner, feeds: Iterable[Arrays], tolerance: Tolerance
-) -> list[Difference]:
-    return [
-        difference
-        for feed in feeds
-        for difference in compare_outputs(source.run(feed), candidate.run(feed), feed, tolerance)
-    ]
 
 
 def compare_outputs(

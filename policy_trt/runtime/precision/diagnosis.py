@@ -1,11 +1,10 @@
 """Finding the layers that FP16 breaks, and a few whose return to FP32 mends the model."""
 
-import shlex
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.advice import Advice, Finding
 from policy_trt.runtime.precision.fewest import fewest
 from policy_trt.runtime.precision.half_plan import FP16_MAX, Fp16Plan
 from policy_trt.runtime.precision.layer_trace import Trace, trace_layers
@@ -19,36 +18,6 @@ _MOST_SUSPECTS = 32
 _MOST_FINDINGS = 5
 
 
-@dataclass(frozen=True)
-class Finding:
-    layer: str
-    operation: str
-    problem: str
-
-    def __str__(self) -> str:
-        return f"{self.layer} ({self.operation}) {self.problem}"
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """`keep_fp32` is to be added to what is kept already, and is empty if nothing helped."""
-
-    findings: list[Finding]
-    keep_fp32: list[str]
-
-    @property
-    def flags(self) -> str:
-        return " ".join(f"--keep-fp32 {shlex.quote(name)}" for name in self.keep_fp32)
-
-    def __str__(self) -> str:
-        found = "FP16 rounding between layers does not explain it."
-        if self.findings:
-            found = f"In FP16, {'; '.join(map(str, self.findings))}."
-        if self.keep_fp32:
-            return f"{found} It passes with: {self.flags}"
-        return f"{found} No few layers mend it: try --precision fp32, or a wider tolerance."
-
-
 def emulated_fp16(model: bytes | Path, keep_fp32: Collection[str] = ()) -> Runner:
     """The model on the CPU, with the result of every FP16 layer really rounded to FP16."""
     return emulate(Fp16Plan(model, keep_fp32), ())
@@ -60,26 +29,23 @@ def emulate(plan: Fp16Plan, also_keep: Collection[str]) -> Runner:
     return runner
 
 
-def diagnose(
-    model: bytes | Path,
-    feeds: Sequence[Arrays],
-    passes: Callable[[Runner], bool],
-    keep_fp32: Collection[str] = (),
-) -> Diagnosis:
-    """Trace an FP32 `model` on `feeds`. Advice is given only once `passes` has accepted it."""
-    plan = Fp16Plan(model, keep_fp32)
+def diagnose(plan: Fp16Plan, feeds: Sequence[Arrays], passes: Callable[[Runner], bool]) -> Advice:
+    """Trace the model on `feeds`, for layers to keep in FP32 beside those that `plan` keeps.
+
+    Layers are advised only once `passes` has accepted an emulation that keeps them.
+    """
 
     def mends(names: Collection[str]) -> bool:
         with emulate(plan, names) as runner:
             return passes(runner)
 
     if mends(()):
-        return Diagnosis([], [])
+        return Advice(findings=[])
     trace = trace_layers(plan, feeds)
     findings, kept = _out_of_range(plan, trace, overflow=True)
     if kept:
         if mends(kept):
-            return Diagnosis(findings[:_MOST_FINDINGS], kept)
+            return Advice(findings=findings[:_MOST_FINDINGS], keep_fp32=tuple(kept))
         # Infinities hid whatever else goes wrong.
         trace = trace_layers(plan, feeds, kept)
 
@@ -92,8 +58,8 @@ def diagnose(
         blamed = [finding for finding in diverging if finding.layer in added]
         findings += blamed or diverging[:1]
     names = dict.fromkeys(layer.node.name for layer in plan.layers.values())
-    advice = [name for name in names if name in kept + added] if added else []
-    return Diagnosis(findings[:_MOST_FINDINGS], advice)
+    advised = tuple(name for name in names if name in kept + added) if added else ()
+    return Advice(findings=findings[:_MOST_FINDINGS], keep_fp32=advised)
 
 
 def _out_of_range(plan: Fp16Plan, trace: Trace, overflow: bool) -> tuple[list[Finding], list[str]]:

@@ -144,8 +144,8 @@ def matching_nodes(graph: onnx.GraphProto, patterns: Collection[str]) -> set[str
     return {node.name for node in nodes if node.name in chosen or node.op_type in chosen}
 
 
-def operations_matching(model: Path, patterns: Collection[str]) -> list[str]:
-    operations = {node.op_type for node in Fp16Plan(model).source.graph.node}
+def operations_matching(plan: Fp16Plan, patterns: Collection[str]) -> list[str]:
+    operations = {node.op_type for node in plan.source.graph.node}
     return sorted(name for name in operations if any(fnmatchcase(name, p) for p in patterns))
 
 

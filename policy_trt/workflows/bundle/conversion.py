@@ -11,10 +11,11 @@ import numpy as np
 from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy import bundle as layout
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
-from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, Verdict, onnx_name
+from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.policy.model import Policy
+from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
@@ -24,7 +25,6 @@ from policy_trt.workflows.bundle.engine import engine_verdict
 from policy_trt.workflows.bundle.folder import keep_users_files, require_replaceable
 from policy_trt.workflows.bundle.policy_precision import fp16_policy, int8_policy
 from policy_trt.workflows.bundle.sources import SourceModel, conversion_sample, open_source
-from policy_trt.workflows.bundle.verification import VerificationError, require_no_failure
 from policy_trt.workflows.bundle.verifier import Verifier
 from policy_trt.workflows.models.int8_result import Int8Result
 
@@ -89,9 +89,7 @@ def convert_policy(
         if isinstance(half, bytes):
             files[onnx_name(precision)] = half
         elif holds_precision:
-            name = onnx_name(precision)
-            verdict = Verdict(subject=name, status="failed", detail=half.failure, agreement=half)
-            raise VerificationError([verdict], _REMEDY)
+            raise VerificationError([Verdict.of(onnx_name(precision), half)], _REMEDY)
         else:
             log.warning("The bundle is FP32, because in FP16 %s.", half.failure)
             precision, tolerance_m = "fp32", min(tolerance_m, DEFAULT_TOLERANCE_M["fp32"])

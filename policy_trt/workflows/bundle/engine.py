@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from policy_trt.policy.bundle import ENGINE, Bundle, Verdict
+from policy_trt.policy.bundle import ENGINE, Bundle
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.workflows.bundle import verifier
 from policy_trt.workflows.bundle.verification import verifier_for
@@ -33,4 +34,4 @@ def engine_verdict(choice: Choice) -> Verdict:
         detail = f"{tensorrt().name} built it in {attempt}, but no GPU is here to check it."
         return Verdict(subject=ENGINE, status="unverified", detail=detail)
     detail = f"{attempt} on {tensorrt().name} against the reference cases"
-    return Verdict(subject=ENGINE, status="passed", detail=detail, agreement=agreement)
+    return Verdict.of(ENGINE, agreement, detail)

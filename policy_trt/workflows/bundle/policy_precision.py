@@ -1,14 +1,12 @@
 """A policy's ONNX file in fewer bits."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterator
 
 from policy_trt.policy.agreement import Agreement, compare, share_of_tolerance
 from policy_trt.policy.bundle import QUICK_CASES
-from policy_trt.policy.model import Policy
-from policy_trt.runtime.precision.fewest import Layer, fewest
-from policy_trt.runtime.runner import Runner
+from policy_trt.policy.model import Inputs, Policy
+from policy_trt.runtime.runner import Arrays, Runner
 from policy_trt.workflows.bundle.calibration_frames import Frames
 from policy_trt.workflows.bundle.sources import SourceModel
 from policy_trt.workflows.bundle.verifier import Verifier
@@ -30,28 +28,32 @@ def fp16_policy(
     spares the vehicle a search and guards a yopo_trt.pth that no GPU has checked.
     """
     from policy_trt.policy.engines.half_policy import HalfPolicy
-    from policy_trt.runtime.precision.diagnosis import emulate
+    from policy_trt.runtime.precision.diagnosis import diagnose, emulate
+    from policy_trt.runtime.precision.fragility import fused_layers
     from policy_trt.runtime.precision.onnx_graph import serialised
 
     spec, inputs = verifier.spec, verifier.inputs[:QUICK_CASES]
-    half = HalfPolicy(source.onnx, spec, keep_fp32)
+    plan = HalfPolicy(source.onnx, spec, keep_fp32).plan
 
-    def emulated(kept: Sequence[Layer]) -> Agreement:
-        with Policy(spec, emulate(half.plan, set(chain(*kept)))) as policy:
-            actual = policy.infer_all(inputs)
+    def agreement_of(runner: Runner) -> Agreement:
+        actual = Policy(spec, runner).infer_all(inputs)
         return compare(spec, verifier.expected[:QUICK_CASES], actual, tolerance_m)
 
     def is_near(agreement: Agreement) -> bool:
         return share_of_tolerance(spec, agreement) <= _GROSS
 
-    kept: Sequence[Layer] = ()
-    if not is_near(plain := emulated(())):
-        layers = half.most_fragile_first(inputs)
-        if not (kept := fewest(layers[:-1], lambda some: is_near(emulated(some)))):
-            return plain
-        names = ", ".join(layer[0] for layer in kept)
-        log.warning("Keeping the layers of %s in FP32, because in FP16 %s.", names, plain.failure)
-    return serialised(half.plan.convert(set(chain(*kept))))
+    if is_near(plain := agreement_of(emulate(plan, ()))):
+        return serialised(plan.convert())
+    advice = diagnose(plan, _feeds(source, inputs), lambda runner: is_near(agreement_of(runner)))
+    # An engine computes a product and the nodes after it in one kernel, so they are kept together.
+    layers = fused_layers(plan)
+    kept = [layer for layer in layers if set(layer) & set(advice.keep_fp32)]
+    # With every layer kept, the model would be FP32 by another name.
+    if not 0 < len(kept) < len(layers):
+        return plain
+    names = ", ".join(layer[0] for layer in kept)
+    log.warning("Keeping the layers of %s in FP32, because in FP16 %s.", names, plain.failure)
+    return serialised(plan.convert({node for layer in kept for node in layer}))
 
 
 def int8_policy(
@@ -69,8 +71,12 @@ def int8_policy(
             actual = Policy(spec, runner).infer_all(frames.calibration[part])
             yield share_of_tolerance(spec, compare(spec, expected[part], actual, tolerance_m))
 
-    feeds = [dict(zip(policy.input_names, pair, strict=True)) for pair in frames.calibration]
+    feeds = _feeds(source, frames.calibration)
     quantised = to_int8(
         source.onnx, feeds, errors_of, HalfPolicy(source.onnx, spec, keep_fp32).kept
     )
     return timed(source.onnx, quantised, feeds)
+
+
+def _feeds(source: SourceModel, inputs: Inputs) -> list[Arrays]:
+    return [dict(zip(source.policy.input_names, pair, strict=True)) for pair in inputs]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policy_trt.errors import InputError
-from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle, Verdict
+from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle
 from policy_trt.policy.loading import checkpoint_runner
 from policy_trt.policy.model import Policy
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.tensorrt.builder import Precision
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile

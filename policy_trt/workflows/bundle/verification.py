@@ -2,10 +2,11 @@
 
 import logging
 
-from policy_trt.errors import CheckError, UnavailableError
-from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle, Verdict, onnx_name
+from policy_trt.errors import UnavailableError
+from policy_trt.policy.bundle import ENGINE, TORCH2TRT_FILE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import checked, checkpoint_runner
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
@@ -59,17 +60,3 @@ def _check_stored_engine(verifier: Verifier, bundle: Bundle, adjusted: Bundle) -
     if bundle.manifest.precision == "int8":
         return None
     return Verdict(subject=ENGINE, status="unverified", detail=detail)
-
-
-class VerificationError(CheckError):
-    def __init__(self, verdicts: list[Verdict], remedy: str) -> None:
-        failed = next(verdict for verdict in verdicts if verdict.status == "failed")
-        super().__init__(
-            f"{failed.subject} failed verification: {failed.detail.rstrip('.')}. {remedy}"
-        )
-        self.verdicts = verdicts
-
-
-def require_no_failure(verdicts: list[Verdict], remedy: str) -> None:
-    if any(verdict.status == "failed" for verdict in verdicts):
-        raise VerificationError(verdicts, remedy)

@@ -9,10 +9,11 @@ import numpy as np
 
 from policy_trt.errors import CheckError, InputError, UnavailableError
 from policy_trt.policy.agreement import BundlePrecision, compare
-from policy_trt.policy.bundle import TFLITE, Bundle, Verdict, onnx_name
+from policy_trt.policy.bundle import TFLITE, Bundle, onnx_name
 from policy_trt.policy.loading import litert_runner
 from policy_trt.policy.model import Cases, Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
@@ -51,12 +52,7 @@ class Verifier:
         except (CheckError, InputError) as error:
             return Verdict(subject=subject, status="failed", detail=str(error))
         agreement = compare(self.spec, self.expected, actual, tolerance_m)
-        return Verdict(
-            subject=subject,
-            status="passed" if agreement.passed else "failed",
-            detail=agreement.failure or f"{description} against {self.source}",
-            agreement=agreement,
-        )
+        return Verdict.of(subject, agreement, f"{description} against {self.source}")
 
     def check_files(self, bundle: Bundle) -> list[Verdict]:
         """Every form that runs on a CPU."""

@@ -20,12 +20,8 @@ from policy_trt.convert.onnx_export import (
 from policy_trt.convert.tflite_export import export_tflite
 from policy_trt.convert.tracing import FreeAxes
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
-from policy_trt.runtime.comparison import (
-    Difference,
-    Tolerance,
-    compare_outputs,
-    first_failure,
-)
+from policy_trt.policy.verdict import Verdict, require_no_failure
+from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.opset import lowered
@@ -43,7 +39,7 @@ class Exported:
     outputs: tuple[TensorSpec, ...]
     runtime: str
     opset: int | None
-    differences: list[Difference]
+    verdict: Verdict
 
 
 class Export:
@@ -192,10 +188,15 @@ class Export:
                     raise
                 sizes = ", ".join("x".join(map(str, array.shape)) for array in feed.values())
                 raise self._frozen(f"the exported model does not run at {sizes}") from error
-        if failure := first_failure(differences):
-            raise MismatchError(failure, differences, bool(self._free))
+        verdict = Verdict.of(output.name, differences, f"{runner.description} against PyTorch")
+        causes = "randomness or branches on sizes" if self._free else "randomness"
+        require_no_failure(
+            [verdict],
+            f"Nothing was written. Look for {causes} in the model, "
+            "or allow more with --rtol and --atol.",
+        )
         write_atomically(output, content)
-        return Exported(runner.inputs, runner.outputs, runner.description, opset, differences)
+        return Exported(runner.inputs, runner.outputs, runner.description, opset, verdict)
 
     def _check_interface(self, runner: Runner) -> None:
         written = {spec.name: spec for spec in runner.inputs}
@@ -205,16 +206,6 @@ class Export:
             for axis in self._free.get(spec.name, ()):
                 if (size := written[spec.name].shape[axis]) != FREE:
                     raise self._frozen(f"the exporter fixed axis {axis} of {spec.name} at {size}")
-
-
-class MismatchError(CheckError):
-    def __init__(self, failure: str, differences: list[Difference], is_dynamic: bool) -> None:
-        causes = "randomness or branches on sizes" if is_dynamic else "randomness"
-        super().__init__(
-            f"The export differs from PyTorch: {failure}. Nothing was written. "
-            f"Look for {causes} in the model, or allow more with --rtol and --atol."
-        )
-        self.differences = differences
 
 
 def _output_names(found: list[str], given: Sequence[str], inputs: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from policy_trt.errors import InputError, UnavailableError
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.loading import ENGINE_SUFFIXES, load
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.renamed import Renamed
@@ -16,15 +17,15 @@ from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.storage import require_file, write_atomically
 from policy_trt.workflows.models.building import BuildOptions, Recipe, build_engine
-from policy_trt.workflows.models.verification import Checks, Outcome, Reference
+from policy_trt.workflows.models.verification import Checks, Reference
 
 log = logging.getLogger(__name__)
 
 
 def build_file(
     model: Path, output: Path, recipe: Recipe, options: BuildOptions, checks: Checks | None
-) -> tuple[list[Path], list[Outcome]]:
-    """The files written, which are none if verification fails, and its outcomes."""
+) -> tuple[list[Path], list[Verdict]]:
+    """The files written, which are none if verification fails, and its verdicts."""
     require_file(model)
     if output.suffix.lower() not in ENGINE_SUFFIXES or output.is_dir():
         raise InputError(f"{output} is no name for an engine. End it in .engine, .trt or .plan.")
@@ -40,7 +41,7 @@ def build_file(
     source = OnnxRunner(model) if checks else None
     given = Reference.of(model, source, {}, checks) if source and checks and checks.inputs else None
     engine = build_engine(model, recipe, options)
-    outcomes = []
+    verdicts = []
     if checks and source:
         tolerance = checks.tolerance(recipe)
         reference = given or Reference.of(model, source, engine.ranges, checks)
@@ -48,20 +49,20 @@ def build_file(
             cuda.driver()
         except UnavailableError as error:
             if recipe.precision == "fp16":
-                outcomes.append(reference.check_emulation(recipe, tolerance))
-            outcomes.append(Outcome(output.name, "unverified", str(error)))
+                verdicts.append(reference.check_emulation(recipe, tolerance))
+            verdicts.append(Verdict(subject=output.name, status="unverified", detail=str(error)))
         else:
             rebuild = partial(_rebuild, model, options)
             with TensorRtRunner(engine.plan) as runner:
-                outcomes.append(reference.check(output.name, runner, recipe, tolerance, rebuild))
-    if any(outcome.status == "failed" for outcome in outcomes):
-        return [], outcomes
+                verdicts.append(reference.check(output.name, runner, recipe, tolerance, rebuild))
+    if any(verdict.status == "failed" for verdict in verdicts):
+        return [], verdicts
     files = {output: engine.plan}
     if options.timing_cache:
         files[options.timing_cache] = engine.timing_cache
     for path, content in files.items():
         write_atomically(path, content)
-    return list(files), outcomes
+    return list(files), verdicts
 
 
 def _rebuild(model: Path, options: BuildOptions, recipe: Recipe) -> Runner:
@@ -75,7 +76,7 @@ def verify_file(
     checks: Checks,
     shapes: Sequence[str] = (),
     plugins: Sequence[Path] = (),
-) -> Outcome:
+) -> Verdict:
     """With no `recipe`, an engine's own is used. An ONNX file alone is tried in emulated FP16."""
     require_file(path)
     source = source or path.with_suffix(".onnx")

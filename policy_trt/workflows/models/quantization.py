@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.convert.int8 import to_int8
-from policy_trt.errors import CheckError, InputError, one_line
-from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs, first_failure
+from policy_trt.errors import InputError, one_line
+from policy_trt.policy.verdict import Verdict, require_no_failure
+from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.storage import read_bytes, write_atomically
@@ -26,8 +27,8 @@ _FEW_INPUTS = 20
 
 def quantize_model(
     model: Path, folder: Path, output: Path, tolerance: Tolerance, keep_fp32: Collection[str] = ()
-) -> tuple[Int8Result, list[Difference]]:
-    """The differences are each output's worst on the inputs that were held back."""
+) -> tuple[Int8Result, Verdict]:
+    """The verdict holds each output's worst on the inputs that were held back."""
     source = OnnxRunner(model)
     calibration, held_back = hold_back(read_inputs(folder, source.inputs))
 
@@ -42,15 +43,17 @@ def quantize_model(
 
     quantised = to_int8(model, calibration, errors_of, keep_fp32)
     log.info("Verifying on %d other inputs", len(held_back))
-    worst = _worst(OnnxRunner(quantised.model), held_back, outputs_for(held_back), tolerance)
-    if failure := first_failure(worst):
-        raise CheckError(
-            f"INT8 failed verification: {failure}. Nothing was written. Calibrate on more varied "
-            "inputs, spare layers with --keep-fp32, or allow more with --rtol and --atol."
-        )
+    int8 = OnnxRunner(quantised.model)
+    worst = _worst(int8, held_back, outputs_for(held_back), tolerance)
+    verdict = Verdict.of(output.name, worst, f"{int8.description} against the FP32 model")
+    require_no_failure(
+        [verdict],
+        "Nothing was written. Calibrate on more varied inputs, spare layers with --keep-fp32, "
+        "or allow more with --rtol and --atol.",
+    )
     result = timed(model, quantised, calibration)
     write_atomically(output, quantised.model)
-    return result, worst
+    return result, verdict
 
 
 def _worst(

@@ -2,20 +2,18 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
 from policy_trt.errors import InputError
+from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs, first_failure
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.precision.advice import Advice
 from policy_trt.runtime.runner import Arrays, Runner
 from policy_trt.runtime.shapes import ShapeRange
 from policy_trt.workflows.models.building import Recipe
 from policy_trt.workflows.models.samples import read_sample, seeded_samples
-
-if TYPE_CHECKING:
-    from policy_trt.runtime.precision.diagnosis import Finding
 
 log = logging.getLogger(__name__)
 
@@ -24,25 +22,6 @@ DEFAULT_RTOL = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 2e-2, "int8": 0.1}
 _LARGEST_TRACED_FEED = 500_000
 # Layers that may overflow inside a kernel, where an emulation cannot look.
 _REDUCING = ("*Normalization", "Reduce*", "Softmax", "LogSoftmax")
-
-
-@dataclass(frozen=True)
-class Advice:
-    """`keep_fp32` is the whole list to build with, and has been seen to pass on `confirmed_on`."""
-
-    text: str
-    findings: "list[Finding]" = field(default_factory=list)
-    keep_fp32: tuple[str, ...] = ()
-    confirmed_on: str = ""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    subject: str
-    status: Literal["passed", "failed", "unverified"]
-    detail: str
-    differences: list[Difference] = field(default_factory=list)
-    advice: Advice | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +78,7 @@ class Reference:
         recipe: Recipe,
         tolerance: Tolerance,
         rebuild: Callable[[Recipe], Runner] | None = None,
-    ) -> Outcome:
+    ) -> Verdict:
         """Advice is tried on an engine from `rebuild`, or else on the emulation."""
         log.info("Verifying %s", subject)
         by_feed = [self._compare(i, candidate, tolerance) for i in range(len(self.feeds))]
@@ -107,16 +86,13 @@ class Reference:
         if not first_failure(by_feed[0]):
             by_feed[0] = self._compare(0, candidate, tolerance)
         differences = [difference for group in by_feed for difference in group]
-        if not (failure := first_failure(differences)):
-            detail = f"{candidate.description} against {self._description}"
-            return Outcome(subject, "passed", detail, differences)
-        advice = None
-        if recipe.precision == "fp16":
-            failing = [
-                f for f, group in zip(self.feeds, by_feed, strict=True) if first_failure(group)
-            ]
-            advice = self._advise(failing, recipe, tolerance, rebuild)
-        return Outcome(subject, "failed", failure, differences, advice)
+        compared = f"{candidate.description} against {self._description}"
+        verdict = Verdict.of(subject, differences, compared)
+        if verdict.status == "passed" or recipe.precision != "fp16":
+            return verdict
+        failing = [f for f, group in zip(self.feeds, by_feed, strict=True) if first_failure(group)]
+        advice = self._advise(failing, recipe, tolerance, rebuild)
+        return verdict.model_copy(update={"advice": advice})
 
     def _advise(
         self,
@@ -125,8 +101,9 @@ class Reference:
         tolerance: Tolerance,
         rebuild: Callable[[Recipe], Runner] | None,
     ) -> Advice:
-        from policy_trt.runtime.precision.diagnosis import Diagnosis, diagnose
-        from policy_trt.runtime.precision.half_plan import operations_matching
+        """Its `keep_fp32` is the whole list to build with, the recipe's own included."""
+        from policy_trt.runtime.precision.diagnosis import diagnose
+        from policy_trt.runtime.precision.half_plan import Fp16Plan, operations_matching
 
         def size(feed: Arrays) -> int:
             return sum(array.size for array in feed.values())
@@ -134,25 +111,25 @@ class Reference:
         log.info("Looking for the layers that fail in FP16")
         limit = max(_LARGEST_TRACED_FEED, min(map(size, failing)))
         traced = [feed for feed in self.feeds if size(feed) <= limit]
-        found = diagnose(self.source, traced, lambda r: self.passes(r, tolerance), recipe.keep_fp32)
-        if rebuild is None:
-            kept = recipe.keeping(found.keep_fp32).keep_fp32 if found.keep_fp32 else ()
-            whole = Diagnosis(found.findings, list(kept))
-            return Advice(str(whole), found.findings, kept, "emulation" if kept else "")
-
-        attempts = [found.keep_fp32] if found.keep_fp32 else []
-        if found.keep_fp32 or not found.findings:
-            reducing = operations_matching(self.source, _REDUCING)
-            attempts += [found.keep_fp32 + reducing] if reducing else []
-        for names in attempts:
-            mended = recipe.keeping(names)
+        plan = Fp16Plan(self.source, recipe.keep_fp32)
+        found = diagnose(plan, traced, lambda runner: self.passes(runner, tolerance))
+        findings, attempts = found.findings, [found.keep_fp32] if found.keep_fp32 else []
+        if rebuild and (attempts or not findings):
+            reducing = operations_matching(plan, _REDUCING)
+            attempts += [(*found.keep_fp32, *reducing)] if reducing else []
+        for mended in map(recipe.keeping, attempts):
+            if rebuild is None:
+                return Advice(
+                    findings=findings, keep_fp32=mended.keep_fp32, confirmed_on="emulation"
+                )
             with rebuild(mended) as engine:
                 if self.passes(engine, tolerance):
-                    whole = Diagnosis(found.findings, list(mended.keep_fp32))
-                    return Advice(str(whole), found.findings, mended.keep_fp32, "engine")
-        return Advice(str(Diagnosis(found.findings, [])), found.findings)
+                    return Advice(
+                        findings=findings, keep_fp32=mended.keep_fp32, confirmed_on="engine"
+                    )
+        return Advice(findings=findings)
 
-    def check_emulation(self, recipe: Recipe, tolerance: Tolerance) -> Outcome:
+    def check_emulation(self, recipe: Recipe, tolerance: Tolerance) -> Verdict:
         from policy_trt.runtime.precision.diagnosis import emulated_fp16
 
         with emulated_fp16(self.source, recipe.keep_fp32) as runner:

@@ -4,7 +4,7 @@ import pytest
 from support import graphs
 
 from policy_trt import InputError, load
-from policy_trt.runtime.comparison import Tolerance, compare_runners, first_failure, sample_feeds
+from policy_trt.runtime.comparison import Tolerance, compare_outputs, first_failure, sample_feeds
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.diagnosis import emulated_fp16
 from policy_trt.runtime.precision.half_plan import to_fp16
@@ -20,8 +20,8 @@ def result_types(model):
 
 def failure(path, runner, shapes=None, rtol=0.01):
     source = load(path)
-    feeds = [sample_feeds(source.inputs, shapes)]
-    return first_failure(compare_runners(source, runner, feeds, Tolerance(rtol)))
+    feed = sample_feeds(source.inputs, shapes)
+    return first_failure(compare_outputs(source.run(feed), runner.run(feed), feed, Tolerance(rtol)))
 
 
 @pytest.mark.parametrize("pattern", ["LayerNormalization", "/even", "*ev?n"])
