@@ -2,9 +2,16 @@
 
 
 class PolicyTrtError(Exception):
-    """Base of every error this package raises on purpose."""
+    """Base of every error this package raises on purpose.
+
+    Where a caller quotes the cause alone, the remedy is given apart, so that no message is parsed.
+    """
 
     exit_status = 2
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause}. {remedy}" if remedy else cause)
+        self.cause, self.remedy = cause.removesuffix("."), remedy
 
 
 class InputError(PolicyTrtError):
@@ -25,3 +32,7 @@ def one_line(error: BaseException | str, limit: int = 400) -> str:
     """Another library's message, fit to quote inside one of ours."""
     text = " ".join(str(error).split()) or type(error).__name__
     return text if len(text) <= limit else text[:limit] + "..."
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].rstrip('.')}." if clause else ""

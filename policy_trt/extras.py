@@ -6,7 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
-from policy_trt.errors import UnavailableError, one_line
+from policy_trt.errors import UnavailableError, one_line, sentence
 
 _EXTRA_OF = {
     "torch": "convert",
@@ -71,5 +71,5 @@ def require(module: str, purpose: str) -> ModuleType:
     except ImportError as error:
         package = module.partition(".")[0]
         raise UnavailableError(
-            f"{purpose} needs {package} ({one_line(error)}): {remedy_for(package)}."
+            f"{purpose} needs {package} ({one_line(error)})", sentence(remedy_for(package))
         ) from error

@@ -8,6 +8,7 @@ import typer
 
 from policy_trt.cli import options
 from policy_trt.cli.console import Report, reporting, table
+from policy_trt.cli.model_options import Plugins
 from policy_trt.cli.shape_option import Shapes
 from policy_trt.errors import InputError
 from policy_trt.extras import require
@@ -79,10 +80,7 @@ def bench(
     generation: options.Generation = None,
     shape: Shapes = None,
     device: Annotated[str | None, typer.Option(help="For a FILE: cpu, cuda or cuda:N.")] = None,
-    plugin: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="LIBRARY", help="For an engine: a plugin library. Its code is run."),
-    ] = None,
+    plugin: Plugins = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure latency, processor time, memory and start-up, beside the baselines.
@@ -194,10 +192,7 @@ def _show_rows(report: Report) -> None:
         if "start_s" in row
     ]
     report.text += [table(["in its own process", "start, s", "peak MiB", "backend"], cells), ""]
-    report.text += [
-        f"Left out {name}: {reason.partition('. ')[0].rstrip('.')}."
-        for name, reason in report.data["left_out"].items()
-    ]
+    report.text += [f"Left out {name}: {why}" for name, why in report.data["left_out"].items()]
     if frame := rows.get(FRAME):
         report.text.append(f"A path was clear in {frame['clear_share']:.0%} of frames.")
         if FLOOR in rows:

@@ -54,6 +54,6 @@ def export_tflite(
             return bytes(converted.model_content())
         except Exception as error:  # Its passes raise errors of every kind.
             raise CheckError(
-                f"litert-torch cannot convert the model ({type(error).__name__}: "
-                f"{one_line(error, 300)}). Replace that operation, or export to ONNX."
+                f"litert-torch cannot convert it ({type(error).__name__}: {one_line(error, 300)})",
+                "Replace that operation, or export to ONNX.",
             ) from error

@@ -27,6 +27,7 @@ class Assignment:
         self.cautions: list[str] = []  # about the last goal
         self._settings, self._reference, self._reach_m = settings, reference, reach_m
         self._requests = GoalRequests()
+        self._noted_ending: Status | None = None
         self._interrupted_since: float | None = None
 
     @property
@@ -37,8 +38,8 @@ class Assignment:
         if self._requests.is_new(time, position, frame_id, self.mission is not None):
             self.ending = self._interrupted_since = None
             self.offer = (np.array(position, float), frame_id)
-        elif self.ending:
-            self.ending = noting_the_repeats(self.ending)
+        elif self.ending and self.ending is not self._noted_ending:
+            self.ending = self._noted_ending = noting_the_repeats(self.ending)
 
     def adopt_offer(self, here: np.ndarray, odometry_frame_id: str) -> Status | None:
         """Make the goal on offer the mission's, or return why it is rejected."""

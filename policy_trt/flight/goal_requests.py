@@ -25,6 +25,6 @@ class GoalRequests:
 
 def noting_the_repeats(ending: Status) -> Status:
     """So that a user can see why the vehicle stays where it is."""
-    if ending.state is State.ARRIVED or ending.reason.endswith(_NOTE):
+    if ending.state is State.ARRIVED:
         return ending
     return Status(ending.state, ending.reason + _NOTE)

@@ -39,12 +39,25 @@ class State(Enum):
 
     @property
     def is_fault(self) -> bool:
-        # Faults, and only they, are named for the part that failed and then for how.
-        return "_" in self.value
+        return self not in _SOUND
+
+    @classmethod
+    def announced_in(cls, line: str) -> "State":
+        """The state in a line of the ~/state topic, which is a Status as text."""
+        return cls(line.partition(":")[0])
+
+
+# Any other state is a fault, so that a new one errs on the side of alarm.
+_SOUND = {
+    *(State.WAITING, State.STANDBY, State.READY, State.TURNING, State.FLYING, State.BRAKING),
+    *(State.SEARCHING, State.BLOCKED, State.PAUSED, State.ARRIVED, State.STOPPED),
+}
 
 
 @dataclass(frozen=True)
 class Status:
+    """Logic reads the `state`. The `reason` is for people, and may be reworded at any time."""
+
     state: State
     reason: str
 

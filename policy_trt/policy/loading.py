@@ -81,7 +81,7 @@ def load_policy(
                 raise UnavailableError(
                     f"{error} Or set backend to onnx, to fly this TFLite bundle's ONNX file."
                 ) from error
-            passed_over += f" Not {choice}: {str(error).partition('. ')[0].rstrip('.')}."
+            passed_over += f" Not {choice}: {error.cause}."
             continue
         why = passed_over or f" {reason}."
         log.info("Backend auto chose %s: %s.%s", choice, policy.runner.description, why)
@@ -122,7 +122,8 @@ def litert_runner(bundle: Bundle, threads: int = 0) -> Runner:
 def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> Runner:
     if CHECKPOINT not in bundle.manifest.files:
         raise UnavailableError(
-            f"{bundle.folder} was made from ONNX, so PyTorch cannot run it. Choose another backend."
+            f"{bundle.folder} was made from ONNX, so PyTorch cannot run it",
+            "Choose another backend.",
         )
     torch = require("torch", "The torch backend")
     from policy_trt.policy.yopo.network import PolicyNetwork, network_runner

@@ -49,8 +49,8 @@ class VerificationError(CheckError):
         self.verdicts = list(verdicts)
         failed = next(verdict for verdict in self.verdicts if verdict.status == "failed")
         super().__init__(
-            f"{failed.subject} failed verification: {failed.detail.rstrip('.')}. "
-            + (failed.advice.text if failed.advice else remedy)
+            f"{failed.subject} failed verification: {failed.detail.rstrip('.')}",
+            failed.advice.text if failed.advice else remedy,
         )
 
 

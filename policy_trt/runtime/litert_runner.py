@@ -27,7 +27,7 @@ class LiteRtRunner(Runner):
             self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise InputError(
-                f"LiteRT cannot load the model: {one_line(error)}. Export or copy it again."
+                f"LiteRT cannot load the model: {one_line(error)}", "Export or copy it again."
             ) from error
         self.description = f"LiteRT {version('ai-edge-litert')} on CPU"
         self._signature = self._choose_signature()
@@ -57,8 +57,8 @@ class LiteRtRunner(Runner):
             results: Arrays = self._signature(**feeds) if self._signature else self._invoke(feeds)
         except (ValueError, RuntimeError) as error:
             raise InputError(
-                f"LiteRT cannot run the model on these inputs: {one_line(error)}. "
-                "Check their sizes and values."
+                f"LiteRT cannot run the model on these inputs: {one_line(error)}",
+                "Check their sizes and values.",
             ) from error
         return results
 

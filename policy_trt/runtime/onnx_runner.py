@@ -72,8 +72,8 @@ def _open_session(model: bytes | Path, gpu: int | None, threads: int, optimise: 
     onnxruntime = _library()
     provider = "CPUExecutionProvider" if gpu is None else "CUDAExecutionProvider"
     missing = UnavailableError(
-        f"ONNX Runtime has no working {provider}. Install the onnxruntime-gpu build "
-        "for this machine's CUDA in place of onnxruntime, or choose another backend."
+        f"ONNX Runtime has no working {provider}",
+        "Install onnxruntime-gpu for this CUDA in place of onnxruntime, or choose another backend.",
     )
     if provider not in onnxruntime.get_available_providers():
         raise missing

@@ -12,8 +12,8 @@ from policy_trt.runtime.runner import Runner, TensorSpec
 def require_cuda() -> None:
     if not torch.cuda.is_available():
         raise UnavailableError(
-            f"PyTorch {torch.__version__} sees no GPU. Install its CUDA build "
-            "(on a Jetson, NVIDIA's wheel), or choose another backend."
+            f"PyTorch {torch.__version__} sees no GPU",
+            "Install its CUDA build (on a Jetson, NVIDIA's wheel), or choose another backend.",
         )
 
 

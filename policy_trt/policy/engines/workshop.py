@@ -62,7 +62,7 @@ class OnnxWorkshop(Workshop):
         require_builder()
         if self._precision == "int8" and tensorrt().is_rtx:
             raise UnavailableError(
-                "TensorRT-RTX rejects INT8. Fly on ONNX Runtime, or build with --precision fp16."
+                "TensorRT-RTX rejects INT8", "Fly on ONNX Runtime, or build with --precision fp16."
             )
 
     @cached_property

@@ -56,7 +56,7 @@ class _Rig:
     """It polls its subscriptions: an executor would take the processor from the node."""
 
     def __init__(self, node: Any, scene: Scene, fov_deg: float, rate: float) -> None:
-        self.state, self.figures = "", {"backend": ""}
+        self.state, self.figures = State.WAITING.value, {"backend": ""}
         self.frames_sent = 0
         self.sent_times: list[float] = []
         self.latencies_ms: list[float] = []
@@ -99,6 +99,9 @@ class _Rig:
     def _on_diagnostics(self, message: Any, _: Any) -> None:
         self.figures = {pair.key: pair.value for pair in message.status[0].values}
         self.latencies_ms += map(float, self.figures.get("frame_to_setpoint_each_ms", "").split())
+
+    def is_in(self, state: State) -> bool:
+        return State.announced_in(self.state) is state
 
     def publish(self, message: Any) -> None:
         message.header.stamp = self._node.get_clock().now().to_msg()
@@ -156,8 +159,8 @@ def bench_node(settings: NodeSettings, scene: Scene, seconds: float, rate: float
 
 def _measure(rig: _Rig, process: Any, period: float, seconds: float) -> dict[str, Any]:
     def play_until(state: State, timeout: float) -> None:
-        rig.play(timeout, lambda: rig.state.startswith(state.value) or process.poll() is not None)
-        if not rig.state.startswith(state.value) or process.poll() is not None:
+        rig.play(timeout, lambda: rig.is_in(state) or process.poll() is not None)
+        if not rig.is_in(state) or process.poll() is not None:
             raise CheckError(f"The node is not {state.value} ({rig.state}). See its output above.")
 
     def frames_used() -> int:

@@ -55,7 +55,7 @@ class DemoFlight:
         if len(self.setpoint_times) < 2 or not self.latencies_ms:
             raise CheckError(f"The flight never began ({self.state}). See the nodes' output above.")
         return {
-            "arrived": self.state.startswith(State.ARRIVED.value),
+            "arrived": State.announced_in(self.state) is State.ARRIVED,
             "state": self.state,
             "backend": self.backend,
             "time_s": self.duration,
@@ -93,7 +93,7 @@ def fly_demo(node_parameters: dict[str, Any], sim: SimSettings) -> DemoFlight:
     messages.set_xyz(goal.pose.position, flight.world.goal)
 
     def start_once_everything_is_heard() -> None:
-        if flight.state.startswith(State.READY.value) and flight.backend and flight.path:
+        if State.announced_in(flight.state) is State.READY and flight.backend and flight.path:
             goals.publish(goal)
 
     watcher.create_timer(1.0, start_once_everything_is_heard)
@@ -114,7 +114,7 @@ def fly_demo(node_parameters: dict[str, Any], sim: SimSettings) -> DemoFlight:
             deadline = time.monotonic() + _TIMEOUT_S
             while time.monotonic() < deadline and vehicle.poll() is None and node.poll() is None:
                 executor.spin_once(timeout_sec=0.1)
-                state = State(flight.state.partition(":")[0])
+                state = State.announced_in(flight.state)
                 gave_up = flight.duration > _FLIGHT_TIMEOUT_S or (
                     flight.duration and state.is_fault
                 )

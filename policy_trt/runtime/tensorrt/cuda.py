@@ -22,8 +22,8 @@ class CudaError(CheckError):
 
 def _failure(action: str, status: Any) -> CudaError:
     return CudaError(
-        f"{action} failed with {status.name}. "
-        "Check the GPU's free memory and driver, then restart the program."
+        f"{action} failed with {status.name}",
+        "Check the GPU's free memory and driver, then restart the program.",
     )
 
 
@@ -40,10 +40,9 @@ def driver() -> Any:
     try:
         call(module.cuInit, 0)
     except (RuntimeError, CudaError) as error:
-        failed = str(error).partition(". ")[0]
-        reason = failed if isinstance(error, CudaError) else "its driver was not found"
+        reason = error.cause if isinstance(error, CudaError) else "its driver was not found"
         raise UnavailableError(
-            f"No NVIDIA GPU is usable ({reason}). Check the driver and CUDA_VISIBLE_DEVICES."
+            f"No NVIDIA GPU is usable ({reason})", "Check the driver and CUDA_VISIBLE_DEVICES."
         ) from error
     return module
 
@@ -52,7 +51,7 @@ def _device(gpu: int) -> Any:
     cu = driver()
     count = call(cu.cuDeviceGetCount)
     if gpu >= count:
-        raise UnavailableError(f"There is no cuda:{gpu}. Choose a GPU from 0 to {count - 1}.")
+        raise UnavailableError(f"There is no cuda:{gpu}", f"Choose a GPU from 0 to {count - 1}.")
     return call(cu.cuDeviceGet, gpu)
 
 

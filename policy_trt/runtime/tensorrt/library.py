@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from policy_trt.errors import InputError, UnavailableError, one_line
+from policy_trt.errors import InputError, UnavailableError, one_line, sentence
 from policy_trt.extras import remedy_for
 
 log = logging.getLogger(__name__)
@@ -70,19 +70,19 @@ class TensorRt:
 def tensorrt() -> TensorRt:
     name = next((name for name in _MODULES if find_spec(name)), None)
     if name is None:
-        raise UnavailableError(f"TensorRT is not installed. To get it, {remedy_for('tensorrt')}.")
+        raise UnavailableError("TensorRT is not installed", sentence(remedy_for("tensorrt")))
     try:
         api = import_module(name)
     except (ImportError, OSError) as error:
         remedy = _DLA_REMEDY if _DLA_COMPILER in str(error) else remedy_for("tensorrt")
         raise UnavailableError(
-            f"{name} does not import ({one_line(error)}). To mend it, {remedy}."
+            f"{name} does not import ({one_line(error)})", f"To mend it, {remedy}."
         ) from error
     version = tuple(int(part) for part in api.__version__.split(".")[:2])
     is_rtx = name != "tensorrt"
     if not is_rtx and version < _OLDEST:
         raise UnavailableError(
-            f"TensorRT {api.__version__} is too old. Use 8.6 or later, as in JetPack 6."
+            f"TensorRT {api.__version__} is too old", "Use 8.6 or later, as in JetPack 6."
         )
     logger = _collecting_logger(api)
     # Operations such as RoiAlign are plugins, which an engine needs again when it is loaded.

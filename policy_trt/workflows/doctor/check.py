@@ -18,7 +18,3 @@ class Check:
     @property
     def passed(self) -> bool:
         return self.status in ("ok", "note")
-
-
-def sentence(clause: str) -> str:
-    return f"{clause[:1].upper()}{clause[1:]}."

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
+from policy_trt.errors import sentence
 from policy_trt.extras import remedy_for
 from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
-from policy_trt.workflows.doctor.check import VISIBLE_VENV, Check, Outcome, sentence
+from policy_trt.workflows.doctor.check import VISIBLE_VENV, Check, Outcome
 from policy_trt.workflows.doctor.probe import try_call
 
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
@@ -54,19 +55,10 @@ def _check(name: str, describe: Callable[[], str], if_unusable: Outcome, remedy:
     """`remedy` is for a library that fails in a way which none of our errors explains."""
     found = try_call(describe)
     if found.refusal:
-        return _from_error(name, if_unusable, found.refusal)
+        return Check(name, if_unusable, found.refusal, found.remedy or remedy)
     if found.error:
         return Check(name, if_unusable, f"does not load: {found.error}", remedy)
     return Check(name, "ok", found.answer)
-
-
-def _from_error(name: str, status: Outcome, message: str) -> Check:
-    # Our errors give the cause, then the remedy after a full stop or after a quoted reason.
-    cause, mark, remedy = message.rpartition("): ")
-    if mark and " needs " in cause:
-        return Check(name, status, f"{cause})", sentence(remedy.removesuffix(".")))
-    cause, _, remedy = message.partition(". ")
-    return Check(name, status, cause, remedy)
 
 
 def _describe_cuda() -> str:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from policy_trt.errors import sentence
 from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
 from policy_trt.flight.watchdogs.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
 from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
@@ -46,9 +47,9 @@ def _rate(survey: Survey, stream: Stream, timeout: float, advised_hz: float) -> 
     name, usable, refused = f"{stream.name} rate", len(stream.times), len(stream.refusals)
     if refused > _MOST_REFUSED * usable:
         finding = f"{refused} of {refused + usable} messages are unusable"
-        return Check(name, "failed", finding, _sentence(stream.refusals[-1]))
+        return Check(name, "failed", finding, sentence(stream.refusals[-1]))
     if not usable:
-        return Check(name, "failed", "nothing heard", _sentence(stream.why_silent))
+        return Check(name, "failed", "nothing heard", sentence(stream.why_silent))
     rate = usable / (survey.ended - survey.began)
     gap = np.diff([survey.began, *stream.times, survey.ended]).max()
     finding = f"{rate:.1f} Hz, longest gap {gap * 1000:.0f} ms"
@@ -67,15 +68,11 @@ def _rate(survey: Survey, stream: Stream, timeout: float, advised_hz: float) -> 
     return Check(name, "ok", finding)
 
 
-def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:].rstrip('.')}." if text else ""
-
-
 def _mode_reports(survey: Survey, stream: Stream) -> Check:
     name = "mode reports"
     if not stream.times:
         finding = "nothing heard, so the node could not tell who has control"
-        return Check(name, "failed", finding, _sentence(stream.why_silent))
+        return Check(name, "failed", finding, sentence(stream.why_silent))
     gap = np.diff(sorted([survey.began, *stream.times, survey.ended])).max()
     finding = f"{len(stream.times)} heard, longest gap {gap * 1000:.0f} ms"
     remedy = "Check the link to the autopilot, and its load."

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from policy_trt.errors import sentence
 from policy_trt.extras import remedy_for
-from policy_trt.workflows.doctor.check import VISIBLE_VENV, Check, Outcome, sentence
+from policy_trt.workflows.doctor.check import VISIBLE_VENV, Check, Outcome
 from policy_trt.workflows.doctor.gpu import check_cuda, check_tensorrt, check_torch2trt
 from policy_trt.workflows.doctor.jetson import check_jetpack, check_power_mode, is_jetson
 from policy_trt.workflows.doctor.probe import Probe, try_import

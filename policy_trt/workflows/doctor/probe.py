@@ -22,7 +22,7 @@ from policy_trt.errors import PolicyTrtError
 try:
     answer = {{"answer": {function}()}}
 except PolicyTrtError as error:
-    answer = {{"refusal": str(error)}}
+    answer = {{"refusal": error.cause, "remedy": error.remedy}}
 """
 # cv_bridge only prints one of these when it is imported, and crashes when it is first used.
 _NUMPY_CLASHES = ("compiled using NumPy 1", "_ARRAY_API not found", "multiarray failed to import")
@@ -30,11 +30,12 @@ _NUMPY_CLASHES = ("compiled using NumPy 1", "_ARRAY_API not found", "multiarray 
 
 @dataclass(frozen=True)
 class Probe:
-    """The child gave an `answer`, or a `refusal` in one of our errors, or died of an `error`."""
+    """The child gave an `answer`, or a `refusal` with its `remedy`, or died of an `error`."""
 
     installed: bool = True
     answer: str = ""
     refusal: str = ""
+    remedy: str = ""
     error: str = ""
     clashes_with_numpy: bool = False
 

@@ -159,14 +159,14 @@ class Export:
             )
             raise InputError(
                 f"TFLite cannot keep the sizes of {', '.join(self._free)} free in this model "
-                f"({one_line(str(error).partition('. ')[0], 200)}). Give each axis one size, as "
+                f"({one_line(error.cause, 200)}). Give each axis one size, as "
                 f"in {fixed}."
             ) from error
 
     def _frozen(self, reason: str) -> CheckError:
         return CheckError(
-            f"An axis of {', '.join(self._free)} cannot stay dynamic: {reason}. Give it one size "
-            "in --shape, or keep int(), len() and loops over it out of the model's forward."
+            f"An axis of {', '.join(self._free)} cannot stay dynamic: {reason}",
+            "Give it one size in --shape, or keep int(), len() and loops over it out of forward.",
         )
 
     def _save_if_equal(
@@ -202,7 +202,7 @@ class Export:
         written = {spec.name: spec for spec in runner.inputs}
         for spec in self._inputs:
             if spec.name not in written:
-                raise CheckError(f"No output depends on {spec.name}. Leave that input out.")
+                raise CheckError(f"No output depends on {spec.name}", "Leave that input out.")
             for axis in self._free.get(spec.name, ()):
                 if (size := written[spec.name].shape[axis]) != FREE:
                     raise self._frozen(f"the exporter fixed axis {axis} of {spec.name} at {size}")

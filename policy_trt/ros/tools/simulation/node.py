@@ -32,7 +32,8 @@ class SimNode(Node):
         player(self, settings, self._world, self._publish_depth)
 
     def _on_state(self, message: String) -> None:
-        self._goal_is_due = self._settings.send_goal and message.data.startswith(State.READY.value)
+        is_ready = State.announced_in(message.data) is State.READY
+        self._goal_is_due = self._settings.send_goal and is_ready
 
     def _send_goal(self) -> None:
         if self._goal_is_due:
