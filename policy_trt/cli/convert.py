@@ -106,7 +106,7 @@ def convert(
             raise
         manifest = conversion.bundle.manifest
         report.data.update(
-            generation=manifest.spec.generation,
+            generation=dict(manifest.spec).get("generation"),
             network=manifest.source.network,
             geometry_from=manifest.source.geometry_from,
             precision=manifest.precision,

@@ -11,10 +11,10 @@ from policy_trt.cli.console import Report, reporting, table
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.signals import DepthFrame
+from policy_trt.geometry import path as paths
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_depth_file
 from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion
-from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
 from policy_trt.policy.loading import load_policy
 from policy_trt.workflows.fly.single_frame import plan_frame, straight_stop
@@ -90,7 +90,7 @@ def plan(
         body = Pose(start[0], rotation_from_quaternion(orientation))
         with load_policy(bundle, settings.backend, config=config, generation=generation) as policy:
             if "speed" not in settings.model_fields_set:
-                settings = settings.model_copy(update={"speed": policy.spec.configured_speed})
+                settings = settings.model_copy(update={"speed": policy.spec.training.default_speed})
             result = plan_frame(
                 policy,
                 settings,
@@ -99,7 +99,11 @@ def plan(
                 start,
                 np.array(goal, float),
             )
-        _show(report, result, result.trajectory or straight_stop(settings, start))
+        _show(
+            report,
+            result,
+            result.trajectory.path if result.trajectory else straight_stop(settings, start),
+        )
         if plot:
             from policy_trt.workflows.fly import plots
 
@@ -109,30 +113,33 @@ def plan(
             report.text.append(f"Wrote {plot}")
 
 
-def _show(report: Report, result: Plan, trajectory: Trajectory) -> None:
-    scores = result.proposal.scores
+def _show(report: Report, result: Plan, path: paths.Path) -> None:
+    proposal, pieces = result.proposal, path.as_json()
     report.data.update(
-        best_index=result.cell,
+        best_index=result.candidate,
         blocked=result.trajectory is None,
-        duration=trajectory.duration,
-        coefficients=trajectory.coefficients.tolist(),
-        scores=scores.tolist(),
-        end_states=result.proposal.ends_from(result.start[0]).tolist(),
+        duration=path.duration,
+        pieces=pieces,
+        scores=proposal.costs.tolist(),
+        end_states=(proposal.knots[:, -1] + paths.at_rest(proposal.start[0])).tolist(),
     )
+    if len(pieces) == 1:
+        report.data.update(pieces[0])
     if result.trajectory is None:
         report.text.append(
             "Blocked: no path is both clear and within the limits, so the vehicle would brake. "
-            f"The network's own choice is cell {scores.argmin()}; --upstream shows it."
+            f"The network's own choice is candidate {proposal.order[0]}; --plot shows them all."
         )
         return
-    way = "Straight to the goal" if result.cell is None else f"Cell {result.cell}"
-    end = trajectory.coefficients @ trajectory.duration ** np.arange(6)
+    way = "Straight to the goal" if result.candidate is None else f"Candidate {result.candidate}"
+    x, y, z = path.points(2)[-1]
     report.text.append(
-        f"{way} (the network ranks cell {scores.argmin()} first): "
-        f"to ({end[0]:.2f}, {end[1]:.2f}, {end[2]:.2f}) in {trajectory.duration:.2f} s"
+        f"{way} (the network ranks {proposal.order[0]} first): "
+        f"to ({x:.2f}, {y:.2f}, {z:.2f}) in {path.duration:.2f} s"
     )
-    rows = [
-        [axis, *(f"{value:.4f}" for value in row)]
-        for axis, row in zip("xyz", trajectory.coefficients, strict=True)
-    ]
-    report.text.append(table(["", "1", "t", "t^2", "t^3", "t^4", "t^5"], rows))
+    for duration, coefficients in zip(path.durations, path.coefficients, strict=True):
+        rows = [
+            [axis, *(f"{value:.4f}" for value in row)]
+            for axis, row in zip("xyz", coefficients, strict=True)
+        ]
+        report.text.append(table([f"{duration:.2f} s", "1", "t", "t^2", "t^3", "t^4", "t^5"], rows))

@@ -19,7 +19,7 @@ _LONGEST_RAMP_M = 5.0
 
 def level_offset_ahead(trajectory: Trajectory) -> tuple[float, float]:
     """East and north, to the first place on the path that is far enough to look at."""
-    return kernel.level_offset_ahead(trajectory.path, _GAZE_DISTANCE_M)
+    return kernel.level_offset_ahead(trajectory, _GAZE_DISTANCE_M)
 
 
 def gaze(trajectory: Trajectory, aim: np.ndarray) -> float | None:
@@ -27,8 +27,8 @@ def gaze(trajectory: Trajectory, aim: np.ndarray) -> float | None:
     east, north = level_offset_ahead(trajectory)
     if math.hypot(east, north) <= BESIDE_M:
         return None
-    ahead, start = math.atan2(north, east), trajectory.coefficients
-    to_aim = math.atan2(aim.item(1) - start.item(1, 0), aim.item(0) - start.item(0, 0))
+    ahead, start = math.atan2(north, east), trajectory.path.origin
+    to_aim = math.atan2(aim.item(1) - start.item(1), aim.item(0) - start.item(0))
     return wrap(ahead + clamp(wrap(to_aim - ahead) / 2, _GLANCE_RAD))
 
 

@@ -1,5 +1,6 @@
 """The slow part of planning, packed so that a driver can run it on any thread."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -11,10 +12,13 @@ from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.states import State, Status
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose
-from policy_trt.navigation.perception import DepthReader, View, move_view
-from policy_trt.navigation.proposal import Proposal, Proposer, familiar_situation
+from policy_trt.kernel import kernel
+from policy_trt.navigation.perception import DepthReader, View
 from policy_trt.policy.model import Policy
-from policy_trt.policy.yopo.upstream import upstream_depth_u8
+from policy_trt.policy.proposal import Airframe, Proposal, Proposer, Situation
+
+# Turns a camera's frame half a turn about its axis.
+_HALF_ROLL = (1, -1, -1)
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,10 @@ class Findings:
     def moved(self, shift: Pose) -> "Findings":
         """In a frame that has moved. The view is changed in place."""
         if self.view is not None:
-            move_view(self.view, shift)
+            kernel.move_view(self.view, shift)
         if self.proposal is None or self.camera is None:
             return self
-        proposal = replace(self.proposal, end_states=self.proposal.end_states @ shift.rotation.T)
+        proposal = self.proposal.moved(shift.rotation, shift.position)
         return replace(self, proposal=proposal, camera=shift.compose(self.camera))
 
 
@@ -58,9 +62,9 @@ class FrameWorker:
     """Turns frames into findings. It shares no state with the Pilot that hands out its jobs."""
 
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
-        self._spec = policy.spec
-        self._settings = settings
-        self._proposer = Proposer(policy)
+        self.airframe = Airframe(settings.body_from_camera().rotation, settings.vehicle_radius)
+        self._policy, self._settings = policy, settings
+        self._proposer = policy.spec.proposer()
         self._rules = settings.depth_rules()
         self._upside_down = abs(settings.camera_roll_deg) > 90
         if self._upside_down and self._rules.mask is not None:
@@ -83,25 +87,16 @@ class FrameWorker:
             camera = camera.resized(width, height)
         if self._upside_down:
             camera = replace(camera, cx=width - 1 - camera.cx, cy=height - 1 - camera.cy)
-        self._reader = DepthReader(self._spec, camera, self._rules)
+        self._reader = DepthReader(self._policy.spec, camera, self._rules)
         self._reader_is_for = kind
         return self._reader
 
-    def examine(
-        self,
-        frame: DepthFrame,
-        camera: Pose,
-        start: np.ndarray,
-        goal: np.ndarray | None,
-        speed: float,
-    ) -> Findings:
+    def examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
         pixels = frame.pixels
         if self._upside_down:
             # The network and the rules for holes expect the ground at the bottom.
-            pixels, camera = (
-                pixels[::-1, ::-1],
-                Pose(camera.position, camera.rotation * (1, -1, -1)),
-            )
+            pixels, camera = pixels[::-1, ::-1], Pose(camera.position, camera.rotation * _HALF_ROLL)
+            situation = situation and _with_camera_upright(situation)
         reader = self._reader_for(frame)
         reading = reader.read(pixels)
         if reading.valid_fraction < self._settings.min_valid_fraction:
@@ -110,35 +105,31 @@ class FrameWorker:
                 "the camera may be covered, too near something, or too high"
             )
             return Findings(failure=Status(State.DEPTH_INVALID, reason))
-        if goal is None:
+        if situation is None:
             return Findings(reader.view(pixels, camera))
-        situation = familiar_situation(self._spec, start, goal, camera.rotation, speed)
         views: list[View] = []
-        proposal = self._proposer.propose(
+        outputs = self._policy.infer(
             reading.network_input,
-            camera.rotation,
-            situation,
-            speed,
+            self._proposer.state(situation),
             meanwhile=lambda: views.append(reader.view(pixels, camera)),
         )
-        return _if_finite(views[0], proposal, camera)
-
-    def examine_as_upstream(
-        self,
-        frame: DepthFrame,
-        camera: Pose,
-        start: np.ndarray,
-        goal_offset: np.ndarray,
-        speed: float,
-    ) -> Findings:
-        depth = upstream_depth_u8(frame.pixels, self._spec).astype(np.float32) / np.float32(255)
-        situation = (start[1], start[2], goal_offset)
-        proposal = self._proposer.propose(depth[None, None], camera.rotation, situation, speed)
-        return _if_finite(None, proposal, camera)
+        return findings_from(outputs, self._proposer, situation, camera, views[0])
 
 
-def _if_finite(view: View | None, proposal: Proposal | None, camera: Pose) -> Findings:
-    if proposal is not None:
-        return Findings(view, proposal, camera=camera)
+def findings_from(
+    outputs: np.ndarray, proposer: Proposer, situation: Situation, camera: Pose, view: View | None
+) -> Findings:
+    if math.isfinite(sum(outputs.ravel().tolist())):
+        return Findings(view, proposer.proposal(outputs, situation), camera=camera)
     reason = "the network returned a non-finite number; run `policy-trt verify`"
     return Findings(failure=Status(State.INFERENCE_NAN, reason))
+
+
+def _with_camera_upright(situation: Situation) -> Situation:
+    airframe = situation.airframe
+    return replace(
+        situation,
+        world_from_camera=situation.world_from_camera * _HALF_ROLL,
+        earlier_world_from_camera=situation.earlier_world_from_camera * _HALF_ROLL,
+        airframe=replace(airframe, body_from_camera=airframe.body_from_camera * _HALF_ROLL),
+    )

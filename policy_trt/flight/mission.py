@@ -13,8 +13,8 @@ from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import Pose, bearing, heading, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.guard import HORIZON_M, Guard
-from policy_trt.navigation.proposal import Proposal
-from policy_trt.navigation.selection import Plan, Selector
+from policy_trt.navigation.selection import Demand, Plan, Selector
+from policy_trt.policy.proposal import Proposal
 
 _IN_VIEW_RAD = math.radians(40)
 _FACING_RAD = math.radians(15)
@@ -46,6 +46,9 @@ class Mission:
         self, goal: np.ndarray, reference: Reference, settings: PilotSettings, reach_m: float
     ) -> None:
         self.goal = goal
+        # What the policy remembers of this flight. It is told nothing while the vehicle turns or
+        # waits, so it then starts afresh.
+        self.memory: object = None
         self._reference, self._settings, self._reach_m = reference, settings, reach_m
         self._state = State.FLYING
         self._needs_first_look = True
@@ -102,7 +105,7 @@ class Mission:
     def interrupt(self, time: float) -> None:
         self._reference.stop(time)
         self.restart_patience(time)
-        self._needs_first_look = True
+        self._needs_first_look, self.memory = True, None
 
     def restart_patience(self, time: float) -> None:
         """Time lost to something other than obstacles must not end in `blocked`."""
@@ -188,6 +191,8 @@ class Mission:
 
     def _enter(self, state: State) -> None:
         self._state, self._blind_since = state, None
+        if state is State.TURNING:
+            self.memory = None
         if state is not State.FLYING:
             self._way_out = self._ramp_end = None
             self._arrival_time = -math.inf
@@ -210,7 +215,7 @@ class Mission:
         self, time: float, start: np.ndarray, proposal: Proposal, guard: Guard | None
     ) -> Plan:
         """Fly the best clear path from `start`, or brake if there is none."""
-        selector = Selector(self._reference.limits, guard)
+        selector, self.memory = Selector(self._reference.limits, guard), proposal.memory
         plan = self._arrival(selector, time, start, proposal)
         if plan is None:
             self._arrival_time = -math.inf
@@ -226,10 +231,8 @@ class Mission:
             if self._state in (State.SEARCHING, State.BLOCKED) and not self._settings.shadow:
                 self._take_way_out(time, plan.trajectory)
             self._enter(State.FLYING)
-            self._reference.trajectory = plan.trajectory
-            yaw = gaze(plan.trajectory, self.aim)
-            if yaw is not None:
-                self._reference.wanted_yaw = yaw
+            yaw_rate = None if plan.candidate is None else proposal.yaw_rate
+            self._reference.fly(plan.trajectory, gaze(plan.trajectory, self.aim), yaw_rate)
         return plan
 
     def _arrival(
@@ -239,8 +242,8 @@ class Mission:
         remaining = self._arrival_time - time
         current = self._reference.trajectory
         if not self._settings.shadow and remaining > -math.inf and current.brake_after == math.inf:
-            # What is left is shorter than the time to react.
-            return Plan(current, None, start, proposal)
+            # The rest of the way to the goal takes less than the time to react, so it is kept.
+            return Plan(current, None, proposal)
         near = distance <= self._settings.arrival_distance(selector.limits.speed)
         if not near and self._ramp_end is None:
             return None
@@ -252,24 +255,26 @@ class Mission:
         trajectory = selector.arrival(start, self._target, time, remaining)
         if trajectory is None:
             return None
-        self._arrival_time = time + trajectory.duration
-        return Plan(trajectory, None, start, proposal)
+        self._arrival_time = time + trajectory.path.duration
+        return Plan(trajectory, None, proposal)
 
     def _onward(
         self, selector: Selector, time: float, start: np.ndarray, proposal: Proposal
     ) -> Plan:
         if self._state is State.SEARCHING:
-            return selector.best_clear(proposal, start, time, _WAY_OUT_M)
+            return selector.best_clear(proposal, start, time, Demand(_WAY_OUT_M))
         if self._state is State.BLOCKED and not self._settings.shadow:
             lookahead = min(HORIZON_M, self._settings.depth_trusted_range - 0.5)
-            beats_earlier_tries = (self.goal, self._least_distance - 4 * _PROGRESS_M)
-            return selector.best_clear(proposal, start, time, lookahead, beats_earlier_tries)
+            beats_earlier_tries = Demand(
+                lookahead, self.goal, self._least_distance - 4 * _PROGRESS_M
+            )
+            return selector.best_clear(proposal, start, time, beats_earlier_tries)
         return selector.best_clear(proposal, start, time)
 
     def _take_way_out(self, time: float, trajectory: Trajectory) -> None:
         """Keep to it for a while: aimed at the goal, the network would turn straight back."""
         ahead = np.array([*level_offset_ahead(trajectory), 0.0])
-        self._way_out = (trajectory.coefficients[:, 0], ahead / max(norm(ahead), 1e-9))
+        self._way_out = (trajectory.path.origin, ahead / max(norm(ahead), 1e-9))
         if self._state is State.BLOCKED:
             # Should this try fail, the next must promise more.
             self._least_distance -= 2 * _PROGRESS_M

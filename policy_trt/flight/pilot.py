@@ -26,7 +26,6 @@ class Pilot(ABC):
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
         self.settings = settings
         self.worker = FrameWorker(policy, settings)
-        self._spec = policy.spec
 
     @property
     @abstractmethod

@@ -20,8 +20,6 @@ def speed_warnings(policy: Policy, settings: PilotSettings, speed: float) -> lis
             f"Speed is capped at {flown:.1f} m/s, to stop within depth_trusted_range "
             f"({settings.depth_trusted_range:g} m) at max_acceleration and max_jerk."
         )
-    if flown > policy.spec.training_speed:
-        warnings.append(
-            f"{flown:.1f} m/s is above the training speed, {policy.spec.training_speed:g} m/s."
-        )
+    if flown > (trained := policy.spec.training.speed):
+        warnings.append(f"{flown:.1f} m/s is above the training speed, {trained:g} m/s.")
     return warnings

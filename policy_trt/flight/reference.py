@@ -27,6 +27,7 @@ class Reference:
         self._max_yaw_rate = math.radians(settings.max_yaw_rate_deg)
         self._camera_yaw = math.radians(settings.camera_yaw_deg)
         self._time = 0.0
+        self._told_yaw_rate: float | None = None
 
     @property
     def cruise(self) -> float:
@@ -41,10 +42,16 @@ class Reference:
         else:
             self.trajectory = self.limits.straight_stop(position, fix.velocity, time)
         self.yaw = self.wanted_yaw = fix.yaw
-        self._yaw_rate, self._time = 0.0, time
+        self._yaw_rate, self._told_yaw_rate, self._time = 0.0, None, time
+
+    def fly(self, trajectory: Trajectory, yaw: float | None, yaw_rate: float | None) -> None:
+        """Turn at `yaw_rate` until the trajectory brakes or is replaced, or else towards `yaw`."""
+        self.trajectory, self._told_yaw_rate = trajectory, yaw_rate
+        if yaw is not None:
+            self.wanted_yaw = yaw
 
     def brake(self, time: float) -> None:
-        self.trajectory = self.limits.braked(self.trajectory, time)
+        self.trajectory, self._told_yaw_rate = self.limits.braked(self.trajectory, time), None
 
     def stop(self, time: float) -> None:
         """Brake, and stop turning."""
@@ -68,6 +75,9 @@ class Reference:
 
     def setpoint(self, time: float) -> Setpoint:
         elapsed, self._time = time - self._time, time
+        braking_from = self.trajectory.start_time + self.trajectory.brake_after
+        if self._told_yaw_rate is not None and time < braking_from:
+            self.wanted_yaw = self.yaw + clamp(self._told_yaw_rate, self._max_yaw_rate) / _YAW_GAIN
         wanted_rate = clamp(_YAW_GAIN * wrap(self.wanted_yaw - self.yaw), self._max_yaw_rate)
         most_change = self._max_yaw_rate * elapsed / _TIME_TO_FULL_YAW_RATE_S
         self._yaw_rate += clamp(wanted_rate - self._yaw_rate, most_change)

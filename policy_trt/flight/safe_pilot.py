@@ -25,6 +25,7 @@ from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
+from policy_trt.policy.proposal import RATE_SPAN_S, Situation
 
 
 class SafePilot(Pilot):
@@ -37,7 +38,8 @@ class SafePilot(Pilot):
         super().__init__(policy, settings)
         self._clock = FlightClock(settings.control_period, settings.clock_timeout)
         self._odometry = OdometryTrack(settings)
-        self._depth = DepthIntake(settings)
+        self._training = policy.spec.training
+        self._depth = DepthIntake(settings, self._training.rate_hz)
         self._surroundings = Surroundings(settings.memory_time)
         self._guard = settings.guard_over(self._surroundings)
         self._reference = Reference(settings)
@@ -174,15 +176,18 @@ class SafePilot(Pilot):
     def _work_for(
         self, time: float, fix: Fix, frame: DepthFrame, captured_at: float
     ) -> Callable[[], Findings]:
-        mission, speed = self._mission, self._reference.cruise
-        return partial(
-            self.worker.examine,
-            frame,
-            self._odometry.camera_at(captured_at),
-            self._start_state(time, fix),
-            mission.aim if mission and mission.wants_plans and not self._is_paused else None,
-            speed,
-        )
+        mission, camera, situation = self._mission, self._odometry.camera_at(captured_at), None
+        if mission and mission.wants_plans and not self._is_paused:
+            situation = Situation(
+                self._start_state(time, fix),
+                mission.aim,
+                self._reference.cruise,
+                camera.rotation,
+                self._odometry.camera_at(captured_at - RATE_SPAN_S).rotation,
+                self.worker.airframe,
+                mission.memory,
+            )
+        return partial(self.worker.examine, frame, camera, situation)
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
         time, fix = self._advance(now), self._odometry.latest
@@ -238,7 +243,7 @@ class SafePilot(Pilot):
         return self._clock.time
 
     def _new_assignment(self) -> Assignment:
-        return Assignment(self.settings, self._reference, self._spec.geometry.reach_m)
+        return Assignment(self.settings, self._reference, self._training.reach_m)
 
     def _end(self, why: Status) -> None:
         """Drop the goal and stop."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.flight.goals import flatten, why_goal_is_unusable
-from policy_trt.flight.jobs import Job
+from policy_trt.flight.jobs import Findings, Job, findings_from
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
@@ -18,10 +18,13 @@ from policy_trt.flight.states import READY, STOPPED, State, Status
 from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.depth_image import check_image
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
-from policy_trt.geometry.trajectory import Trajectory, evaluate
-from policy_trt.navigation.selection import Plan, best_scored
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.selection import Plan, first_choice
 from policy_trt.policy.model import Policy
-from policy_trt.policy.yopo.upstream import upstream_yaw
+from policy_trt.policy.proposal import Situation
+from policy_trt.policy.yopo.proposer import LatticeProposer
+from policy_trt.policy.yopo.spec import require_yopo
+from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
 
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
 _FLYING = Status(State.FLYING, "as upstream would: no guard, limits or failsafes")
@@ -30,6 +33,8 @@ _FLYING = Status(State.FLYING, "as upstream would: no guard, limits or failsafes
 class UpstreamPilot(Pilot):
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
         super().__init__(policy, settings)
+        self._policy, self._spec = policy, require_yopo(policy.spec, "The upstream profile")
+        self._proposer = LatticeProposer(self._spec, as_upstream=True)
         self.reference = np.zeros((3, 3))
         self.yaw = 0.0
         self.follows_odometry = True
@@ -42,7 +47,6 @@ class UpstreamPilot(Pilot):
         self._goal: np.ndarray | None = None
         self._trajectory: Trajectory | None = None
         self._stopping = False
-        self._job_start = self.reference
         self._commands_since_job = 0
         self._plan_clock = 0.0
         self._last_command: Setpoint | None = None
@@ -136,13 +140,19 @@ class UpstreamPilot(Pilot):
         start = self.reference
         if self.settings.plan_from == "odometry":
             start = np.array([odometry.position, odometry.velocity_world, start[2]])
-        self._job_start, self._commands_since_job = start, 0
+        self._commands_since_job = 0
         body = Pose(odometry.position, rotation_from_quaternion(odometry.orientation_xyzw))
-        camera, goal_offset = body.compose(self._body_from_camera), self._goal - self.reference[0]
-        work = partial(
-            self.worker.examine_as_upstream, frame, camera, start, goal_offset, self._speed
-        )
-        return Job(frame, work, now, now)
+        camera = body.compose(self._body_from_camera)
+        # Upstream takes the goal's offset from the reference, wherever the plan starts.
+        goal = start[0] + (self._goal - self.reference[0])
+        attitude, airframe = camera.rotation, self.worker.airframe
+        situation = Situation(start, goal, self._speed, attitude, attitude, airframe)
+        return Job(frame, partial(self.examine, frame, camera, situation), now, now)
+
+    def examine(self, frame: DepthFrame, camera: Pose, situation: Situation) -> Findings:
+        depth = upstream_depth_u8(frame.pixels, self._spec).astype(np.float32) / np.float32(255)
+        outputs = self._policy.infer(depth[None, None], self._proposer.state(situation))
+        return findings_from(outputs, self._proposer, situation, camera, view=None)
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
         if self._goal is None or self._speed < MIN_SPEED_M_S:
@@ -150,7 +160,7 @@ class UpstreamPilot(Pilot):
         self._status = job.findings.failure or _FLYING
         if job.findings.proposal is None:
             return None
-        plan = best_scored(job.findings.proposal, self._job_start, 0.0)
+        plan = first_choice(job.findings.proposal, 0.0)
         self._trajectory, self._stopping = plan.trajectory, False
         # Commands sent during inference have already moved the reference along.
         self._plan_clock = self._commands_since_job * self.settings.control_period
@@ -166,7 +176,7 @@ class UpstreamPilot(Pilot):
             return None
         if trajectory is None:
             return self._last_command if habits.repeats_command_on_arrival else None
-        if self._plan_clock > trajectory.duration and not self._stopping:
+        if self._plan_clock > trajectory.path.duration and not self._stopping:
             return None
         # Upstream counts ticks, not time, and its last command may lie past the plan's end.
         self._plan_clock += period
@@ -174,7 +184,7 @@ class UpstreamPilot(Pilot):
         if self._stopping or self._goal is None:
             state, yaw, yaw_rate = trajectory.state(self._plan_clock), self.yaw, 0.0
         else:
-            state = evaluate(trajectory.coefficients, np.array([self._plan_clock]))[:, :, 0]
+            state = trajectory.path.states(np.array([self._plan_clock]))[0]
             yaw, yaw_rate = upstream_yaw(state[1], self._goal - state[0], self.yaw, period, habits)
         if not (np.isfinite(state).all() and math.isfinite(yaw)):
             return None

@@ -42,28 +42,123 @@ static bool copy_out(PyObject *array, const void *values, Py_ssize_t count) {
     return true;
 }
 
+/* A member of a struct, which is read from the Python attribute of the same name. */
+typedef struct {
+    const char *name;
+    enum { DOUBLES, DOUBLE, FLOAT, INT } type;
+    size_t offset, size;
+    PyObject *key;
+} Field;
+
+#define MEMBER(Struct, name) ((Struct *)0)->name
+#define FIELD(Struct, name)                                                                        \
+    {#name,                                                                                        \
+     _Generic(MEMBER(Struct, name), double: DOUBLE, float: FLOAT, int: INT, default: DOUBLES),     \
+     offsetof(Struct, name), sizeof MEMBER(Struct, name)}
+
+/* `key` keeps the interned name, with which a lookup takes no longer than indexing a tuple. */
+static PyObject *attribute(PyObject *object, const char *name, PyObject **key) {
+    if (!*key && !(*key = PyUnicode_InternFromString(name))) return NULL;
+    return PyObject_GetAttr(object, *key);
+}
+
+#define ATTRIBUTE(object, name)                                                                    \
+    ({                                                                                             \
+        static PyObject *key;                                                                      \
+        attribute(object, name, &key);                                                             \
+    })
+
+static void let_go(PyObject **object) { Py_XDECREF(*object); }
+/* A reference that is released when it goes out of scope. */
+#define OWNED __attribute__((cleanup(let_go))) PyObject *
+
+/* `fields` ends with one that has no name. */
+static bool read_fields(PyObject *object, Field *fields, void *result) {
+    for (Field *field = fields; field->name; field++) {
+        OWNED value = attribute(object, field->name, &field->key);
+        void *member = (char *)result + field->offset;
+        if (!value) return false;
+        if (field->type == DOUBLES) copy_in(value, member, field->size / sizeof(double));
+        if (field->type == DOUBLE) *(double *)member = PyFloat_AsDouble(value);
+        if (field->type == FLOAT) *(float *)member = PyFloat_AsDouble(value);
+        if (field->type == INT) *(int *)member = PyLong_AsLong(value);
+        if (PyErr_Occurred()) return false;
+    }
+    return true;
+}
+
 /* Converters, for "O&". */
+
+#define CONVERTER(name, ...)                                                                       \
+    static int name(PyObject *object, void *result) {                                              \
+        static Field fields[] = {__VA_ARGS__, {0}};                                                \
+        return read_fields(object, fields, result);                                                \
+    }
+
+CONVERTER(to_pose, FIELD(Pose, position), FIELD(Pose, rotation))
+CONVERTER(to_brake, FIELD(Path, brake_after), FIELD(Path, brake_time), FIELD(Path, brake_ramp))
+CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, acceleration), FIELD(Limits, jerk),
+          FIELD(Limits, brake_ramp), FIELD(Limits, reaction_time), FIELD(Limits, lowest),
+          FIELD(Limits, highest))
+CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
+          FIELD(Guard, blind_radius))
+CONVERTER(to_demand, FIELD(Demand, lookahead), FIELD(Demand, goal), FIELD(Demand, within))
+CONVERTER(to_rules, FIELD(DepthRules, min_range), FIELD(DepthRules, trusted_range),
+          FIELD(DepthRules, policy_range), FIELD(DepthRules, small_hole_cells),
+          FIELD(DepthRules, trust_enclosed_holes))
+CONVERTER(to_grid, FIELD(Grid, cell), FIELD(Grid, fx), FIELD(Grid, fy), FIELD(Grid, cx),
+          FIELD(Grid, cy))
+CONVERTER(to_size, FIELD(Image, height), FIELD(Image, width))
+CONVERTER(to_scales, FIELD(Scales, reach), FIELD(Scales, full_goal), FIELD(Scales, speed),
+          FIELD(Scales, acceleration))
+CONVERTER(to_trained_range, FIELD(TrainedRange, speed), FIELD(TrainedRange, acceleration),
+          FIELD(TrainedRange, reach), FIELD(TrainedRange, half_width),
+          FIELD(TrainedRange, half_height))
 
 static int to_vector(PyObject *array, void *vector) { return copy_in(array, vector, 3); }
 
 static int to_matrix(PyObject *array, void *matrix) { return copy_in(array, matrix, 9); }
 
-static int to_path(PyObject *tuple, void *result) {
-    Path *path = result;
-    PyObject *coefficients;
-    return PyArg_Parse(tuple, "(Odddd)", &coefficients, &path->duration, &path->brake_after,
-                       &path->brake_time, &path->brake_ramp) &&
-           copy_in(coefficients, path->coefficients, 18);
+static bool is_piece_count(Py_ssize_t pieces) {
+    if (pieces >= 1 && pieces <= MAX_PIECES) return true;
+    PyErr_Format(PyExc_ValueError, "the kernel needs a path of 1 to %d pieces", MAX_PIECES);
+    return false;
 }
 
-static int to_pose(PyObject *array, void *pose) { return copy_in(array, pose, 12); }
+/* From a Trajectory. */
+static int to_path(PyObject *trajectory, void *result) {
+    Path *path = result;
+    OWNED pieces = ATTRIBUTE(trajectory, "path");
+    OWNED durations = pieces ? ATTRIBUTE(pieces, "durations") : NULL;
+    OWNED array = durations ? ATTRIBUTE(pieces, "coefficients") : NULL;
+    double coefficients[MAX_PIECES][3][6];
+    if (!array || !is_piece_count(PyTuple_Size(durations)) ||
+        !copy_in(array, coefficients, 18 * PyTuple_GET_SIZE(durations)))
+        return false;
+    path->pieces = 0;
+    for (int i = 0; i < PyTuple_GET_SIZE(durations); i++) {
+        Piece *piece = add_piece(path, PyFloat_AsDouble(PyTuple_GET_ITEM(durations, i)));
+        memcpy(piece->coefficients, coefficients[i], sizeof *coefficients);
+    }
+    return !PyErr_Occurred() && to_brake(trajectory, path);
+}
+
+/* Writes the coefficients to `out`, and returns the durations. */
+static PyObject *from_path(const Path *path, PyObject *out) {
+    double coefficients[MAX_PIECES][3][6];
+    OWNED durations = PyTuple_New(path->pieces);
+    for (int i = 0; durations && i < path->pieces; i++) {
+        memcpy(coefficients[i], path->piece[i].coefficients, sizeof *coefficients);
+        PyTuple_SET_ITEM(durations, i, PyFloat_FromDouble(path->piece[i].duration));
+    }
+    if (PyErr_Occurred() || !copy_out(out, coefficients, 18 * path->pieces)) return NULL;
+    return Py_NewRef(durations);
+}
 
 static int to_report(PyObject *tuple, void *result) {
     double *at = ((Report *)result)->position, *q = ((Report *)result)->xyzw;
     return PyArg_Parse(tuple, "(ddddddd)", at, at + 1, at + 2, q, q + 1, q + 2, q + 3);
 }
-
-static int to_limits(PyObject *array, void *limits) { return copy_in(array, limits, 11); }
 
 static int to_views(PyObject *list, void *result) {
     Views *views = result;
@@ -77,11 +172,11 @@ static int to_views(PyObject *list, void *result) {
     return true;
 }
 
-static int to_guard(PyObject *tuple, void *result) {
+static int to_guard(PyObject *object, void *result) {
     Guard *guard = result;
     guard->clearance_at_start = -1;
-    return PyArg_Parse(tuple, "(ddddO&)", &guard->radius, &guard->preferred_clearance,
-                       &guard->blind_radius, &guard->reaction_time, to_views, &guard->views);
+    OWNED views = ATTRIBUTE(object, "views");
+    return views && to_views(views, &guard->views) && to_margins(object, guard);
 }
 
 enum { PIXELS, MASK, MASKED_CELLS, FRAME_BUFFERS };
@@ -94,18 +189,15 @@ typedef struct {
 } Frame;
 
 /* `frame` starts zeroed, and its buffers must be released whatever the outcome. */
-static bool borrow_frame(PyObject *pixels, PyObject *reader, Frame *frame) {
-    DepthRules *rules = &frame->rules;
+static bool borrow_frame(PyObject *pixels, PyObject *tables, Frame *frame) {
     Grid *grid = &frame->grid;
     Py_buffer *buffer = frame->buffer;
-    PyObject *mask, *masked_cells;
-    int height, width;
-    if (!PyArg_Parse(reader, "((ii)(fffip)(idddd)OO)", &height, &width, &rules->min_range,
-                     &rules->trusted_range, &rules->policy_range, &rules->small_hole_cells,
-                     &rules->trust_enclosed_holes, &grid->cell, &grid->fx, &grid->fy, &grid->cx,
-                     &grid->cy, &mask, &masked_cells) ||
-        PyObject_GetBuffer(pixels, &buffer[PIXELS], PyBUF_RECORDS_RO))
+    OWNED mask = ATTRIBUTE(tables, "mask");
+    OWNED masked_cells = mask ? ATTRIBUTE(tables, "masked_cells") : NULL;
+    if (!masked_cells || !to_size(tables, &frame->image) || !to_rules(tables, &frame->rules) ||
+        !to_grid(tables, grid) || PyObject_GetBuffer(pixels, &buffer[PIXELS], PyBUF_RECORDS_RO))
         return false;
+    const int height = frame->image.height, width = frame->image.width;
     /* NumPy puts a byte order in front of the format of an unaligned or foreign array. */
     const Py_buffer *image = &buffer[PIXELS];
     const bool in_metres = !strcmp(image->format, "f");

@@ -5,32 +5,49 @@
 enum { SAMPLES = 48, LANES = 8, BOXES_AT_ONCE = 64 };
 /* A distance must be this much less than the start's to count as coming nearer. */
 static const double NEARER_M = 1e-3;
+static const double WIDEST_GAP_M = 0.45;
 
 typedef struct {
     double point[SAMPLES][3], reach[SAMPLES]; /* how far each point is from the first */
     int committed;  /* how many lie before the stop or within the lookahead */
     int considered; /* those, and the rest within the horizon */
-    double farthest;
+    double farthest, widest_gap;
 } Samples;
 
-VECTORISED static void sample_path(const Guard *guard, const Path *restrict path, double lookahead,
+/* Samples the path's first `span` seconds. */
+VECTORISED static void sample_span(const Path *restrict path, double span, double lookahead,
                                    Samples *restrict samples) {
-    const double step = path->duration / (SAMPLES - 1);
-    const State start = unbraked_state(path, 0);
-    for (int i = 0; i < SAMPLES; i++) {
-        const State state = unbraked_state(path, i * step);
-        for (int axis = 0; axis < 3; axis++) samples->point[i][axis] = state.position[axis];
-        samples->reach[i] = distance(state.position, start.position);
-    }
-    const double stop = guard->reaction_time + path->brake_time / 2;
+    const double step = span / (SAMPLES - 1);
+    const State start = piece_state(path->piece, 0);
+    for (const Piece *piece = path->piece; piece < path->piece + path->pieces; piece++)
+        for (int i = piece->begins > 0 ? fmin(ceil(piece->begins / step), SAMPLES) : 0; i < SAMPLES;
+             i++) {
+            const State state = piece_state(piece, i * step);
+            for (int axis = 0; axis < 3; axis++) samples->point[i][axis] = state.position[axis];
+            samples->reach[i] = distance(state.position, start.position);
+        }
+    const double stop = LESSER(path->brake_after + path->brake_time / 2, path->duration);
     samples->committed = samples->considered = 0;
-    samples->farthest = 0;
+    samples->farthest = samples->widest_gap = 0;
     for (int i = 0; i < SAMPLES; i++) {
         samples->farthest = GREATER(samples->farthest, samples->reach[i]);
         const bool committed = i * step < stop + step || samples->farthest <= lookahead;
         if (!committed && !(samples->farthest <= HORIZON_M)) return;
         samples->committed += committed;
         samples->considered++;
+        const double gap = distance(samples->point[i], samples->point[i ? i - 1 : 0]);
+        samples->widest_gap = GREATER(gap, samples->widest_gap);
+    }
+}
+
+/* A long path would spend most samples beyond the horizon, and could step over a thin obstacle
+ * with the rest. Its near part is then sampled again. */
+static void sample_path(const Path *path, double lookahead, Samples *samples) {
+    double span = path->duration;
+    sample_span(path, span, lookahead, samples);
+    while (samples->widest_gap > WIDEST_GAP_M && samples->considered < SAMPLES - 1) {
+        span *= samples->considered / (SAMPLES - 1.0);
+        sample_span(path, span, lookahead, samples);
     }
 }
 
@@ -160,7 +177,7 @@ static bool is_seen(const Guard *guard, const Samples *samples) {
 bool judge(Guard *guard, const Path *path, double lookahead, double *room,
            double horizon_point[3]) {
     Samples samples;
-    sample_path(guard, path, lookahead, &samples);
+    sample_path(path, lookahead, &samples);
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
     const bool leads_on =
         lookahead == INFINITY || samples.farthest >= LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);

@@ -39,31 +39,60 @@ typedef struct {
     double position[3], rotation[3][3];
 } Pose;
 
-/* trajectory.c */
+/* path.c */
 
 typedef struct {
     double position[3], velocity[3], acceleration[3];
 } State;
 
+enum { MAX_PIECES = 12 };
+
+/* A quintic in its own time, which is 0 when the path's time is `begins`. */
 typedef struct {
-    double coefficients[3][6];
+    double coefficients[3][6], begins, duration;
+} Piece;
+
+/* A path together with its brake, as Python's Trajectory is. */
+typedef struct {
     double duration, brake_after, brake_time;
     double brake_ramp; /* a brake that lasts less than two of these has shorter ones */
+    int pieces;
+    Piece piece[MAX_PIECES];
 } Path;
 
-void join(const State *start, const State *end, Path *path);
+/* A stretch of the time since a path was started. It is empty unless `from` is before `to`. */
+typedef struct {
+    double from, to;
+} Span;
 
-/* These are inline, so that a caller pays only for the parts that it reads, and can vectorise. */
-static inline State unbraked_state(const Path *path, double t) {
+void join(const State *start, const State *end, Piece *piece);
+Piece *add_piece(Path *path, double duration);
+Span time_on_piece(const Path *path, int index, Span within);
+void level_offset_ahead(const Path *path, double far_enough, double offset[2]);
+
+/* These are inline, so that a caller pays only for the parts that it reads, and can vectorise.
+ * Loops over many samples therefore go piece by piece. */
+static inline State piece_state(const Piece *piece, double path_time) {
+    const double t = path_time - piece->begins;
     State state;
     for (int axis = 0; axis < 3; axis++) {
-        const double *c = path->coefficients[axis];
+        const double *c = piece->coefficients[axis];
         state.position[axis] = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))));
         state.velocity[axis] =
             c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])));
         state.acceleration[axis] = 2 * c[2] + t * (6 * c[3] + t * (12 * c[4] + t * 20 * c[5]));
     }
     return state;
+}
+
+static inline const Piece *piece_at(const Path *path, double path_time) {
+    int index = path->pieces - 1;
+    while (index > 0 && path_time < path->piece[index].begins) index--;
+    return path->piece + index;
+}
+
+static inline State unbraked_state(const Path *path, double path_time) {
+    return piece_state(piece_at(path, path_time), path_time);
 }
 
 static inline double ramp_of(const Path *path) {
@@ -94,10 +123,9 @@ static inline Progress progress_at(const Path *path, double elapsed) {
                       -steepness * lines};
 }
 
-static inline State flown_state(const Path *path, double elapsed) {
-    const Progress progress = progress_at(path, elapsed);
+static inline State braked_state(const Piece *piece, Progress progress) {
     const double rate = progress.rate, slope = progress.slope;
-    State state = unbraked_state(path, progress.time);
+    State state = piece_state(piece, progress.time);
     for (int axis = 0; axis < 3; axis++) {
         state.acceleration[axis] *= rate * rate;
         state.acceleration[axis] += state.velocity[axis] * slope;
@@ -106,14 +134,29 @@ static inline State flown_state(const Path *path, double elapsed) {
     return state;
 }
 
+static inline State flown_state(const Path *path, double elapsed) {
+    const Progress progress = progress_at(path, elapsed);
+    return braked_state(piece_at(path, progress.time), progress);
+}
+
 /* limits.c */
 
 typedef struct {
     double speed, acceleration, jerk, brake_ramp, reaction_time, lowest[3], highest[3];
 } Limits;
 
-bool fit(const Limits *limits, const State *start, State end, Path *path);
-bool arrive(const Limits *limits, const State *start, const double goal[3], Path *path);
+/* A path as a policy proposed it from `start`. Its knots are the states in which its pieces end,
+ * with each position as an offset from the start. */
+typedef struct {
+    int pieces;
+    const State *start, *knots;
+    const double *durations;
+} Candidate;
+
+bool fit(const Limits *limits, const State *start, const Candidate *candidate, double brake_time,
+         Path *path);
+bool arrive(const Limits *limits, const State *start, const double goal[3], double kept_duration,
+            double brake_time, Path *path);
 bool brake_sooner(const Limits *limits, double elapsed, double quickest, Path *path);
 
 /* depth.c and holes.c */
@@ -194,7 +237,7 @@ typedef struct {
 } Views;
 
 typedef struct {
-    double radius, preferred_clearance, blind_radius, reaction_time;
+    double radius, preferred_clearance, blind_radius;
     Views views;
     /* Of the paths judged, which must share their start. Negative until it is known. */
     double clearance_at_start;
@@ -215,7 +258,26 @@ typedef struct {
 
 Pose camera_between(const Report *before, const Report *after, double share, const Pose *mounting);
 
-/* course.c */
+/* selection.c */
+
+/* A path must be clear for `lookahead`, and at the horizon be nearer to `goal` than `within`. */
+typedef struct {
+    double lookahead, goal[3], within;
+} Demand;
+
+int best_clear(const Limits *limits, Guard *guard, const Candidate *ranked, int count,
+               const State *start, double brake_time, const Demand *demand, Path *best);
+
+/* lattice.c, for YOPO alone */
+
+typedef struct {
+    double anchor[2], half_steering[2], camera_from_cell[3][3];
+} Cell;
+
+/* What the network's numbers are shares of. A goal nearer than `full_goal` reads as shorter. */
+typedef struct {
+    double reach, full_goal, speed, acceleration;
+} Scales;
 
 /* The angles are half the network's field of view. */
 typedef struct {
@@ -224,32 +286,7 @@ typedef struct {
 
 void familiar_situation(const TrainedRange *range, const State *start, const double goal[3],
                         double facing, double situation[3][3]);
-void level_offset_ahead(const Path *path, double far_enough, double offset[2]);
-
-/* selection.c */
-
-typedef struct {
-    double anchor[2], half_steering[2], camera_from_cell[3][3];
-} Cell;
-
-/* What the network's numbers are shares of, and the rotation from the camera to the world. */
-typedef struct {
-    double reach, speed, acceleration, rotation[3][3];
-} Decoding;
-
-typedef struct {
-    int cells;
-    const State *ends;
-    const float *scores;
-} Proposal;
-
-/* A path must be clear for `lookahead`, and at the horizon be nearer to `goal` than `within`. */
-typedef struct {
-    double lookahead, goal[3], within;
-} Demand;
-
-void state_input(const Decoding *decoding, const Cell *cell, int cells,
+void state_input(const Scales *scales, const double rotation[3][3], const Cell *cell, int cells,
                  const double situation[3][3], float *input);
-State end_state(const Decoding *decoding, const Cell *cell, const float *outputs, int cells);
-int best_clear(const Limits *limits, Guard *guard, const Proposal *proposal, const State *start,
-               const Demand *demand, Path *best);
+State end_state(const Scales *scales, const double rotation[3][3], const Cell *cell,
+                const float *outputs, int cells);

@@ -17,7 +17,7 @@ static const double SOFTER = 1.12;
 
 static const double CRUISE_SHARE = 0.98, GENTLE_ARRIVAL_SHARE = 0.6;
 
-/* Ways to fly one end state, most wanted first: how much slower, and how much gentler a brake. */
+/* Ways to fly one candidate, most wanted first: how much slower, and how much gentler a brake. */
 static const struct {
     double path, brake;
 } SLOWDOWNS[] = {
@@ -50,47 +50,62 @@ static inline bool keeps_limits(const Limits *limits, const State *start, const 
            no_longer_than(state->acceleration, SAMPLED_ACCELERATION * limits->acceleration);
 }
 
-/* From -1 to SAMPLES: times from `first` to the stop. Deceleration peaks at the brake's two
- * corners, which come first. */
-static inline double braking_sample(const Path *path, double first, int index) {
+/* Deceleration peaks at the brake's two corners, 0 and 1. */
+static inline State corner_state(const Path *path, int corner) {
     const double stop = path->brake_after + path->brake_time;
-    if (index > 0) return first + (stop - first) * sample(index);
-    return index ? path->brake_after + ramp_of(path) : stop - ramp_of(path);
+    return flown_state(path, corner ? stop - ramp_of(path) : path->brake_after + ramp_of(path));
+}
+
+static inline State sampled_state(const Path *path, const Piece *piece, Span span, int index) {
+    return braked_state(piece,
+                        progress_at(path, span.from + (span.to - span.from) * sample(index)));
 }
 
 VECTORISED static bool stop_keeps_limits(const Limits *limits, const State *start,
                                          const Path *path) {
-    for (int i = -1; i <= 0; i++) {
-        const State state = flown_state(path, braking_sample(path, 0, i));
+    for (int corner = 0; corner < 2; corner++) {
+        const State state = corner_state(path, corner);
         if (!keeps_limits(limits, start, &state)) return false;
     }
-    const double stop = path->brake_after + path->brake_time;
-    double broken[SAMPLES];
-    for (int i = 0; i < SAMPLES; i++) {
-        const State state = flown_state(path, stop * sample(i + 1));
-        broken[i] = keeps_limits(limits, start, &state) ? 0 : 1;
+    for (int piece = 0; piece < path->pieces; piece++) {
+        const Span span =
+            time_on_piece(path, piece, (Span){0, path->brake_after + path->brake_time});
+        if (span.from >= span.to) break;
+        double broken[SAMPLES];
+        for (int i = 0; i < SAMPLES; i++) {
+            const State state = sampled_state(path, path->piece + piece, span, i + 1);
+            broken[i] = keeps_limits(limits, start, &state) ? 0 : 1;
+        }
+        for (int i = 0; i < SAMPLES; i++)
+            if (broken[i]) return false;
     }
-    for (int i = 0; i < SAMPLES; i++)
-        if (broken[i]) return false;
     return true;
 }
 
+static bool keeps_jerk(const Limits *limits, const Piece *piece, Progress progress, double bend) {
+    const double t = progress.time - piece->begins, rate = progress.rate;
+    const State state = piece_state(piece, progress.time);
+    double jerk[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const double *c = piece->coefficients[axis];
+        jerk[axis] = (6 * c[3] + t * (24 * c[4] + t * 60 * c[5])) * rate * rate * rate +
+                     3 * state.acceleration[axis] * rate * progress.slope +
+                     state.velocity[axis] * bend;
+    }
+    return no_longer_than(jerk, SAMPLED_JERK * limits->jerk);
+}
+
 /* Over a part of the flight in which the slope of the brake's rate changes steadily, by `bend`
- * each second. Jerk steps from one such part to the next, so each is sampled to both its ends. */
+ * each second. Jerk steps between such parts and between pieces, so each is sampled to its ends. */
 static bool part_keeps_jerk(const Limits *limits, const Path *path, double from, double to,
                             double bend) {
-    for (int i = 0; i <= JERK_SAMPLES && from < to; i++) {
-        const Progress progress = progress_at(path, from + (to - from) * i / JERK_SAMPLES);
-        const double t = progress.time, rate = progress.rate;
-        const State state = unbraked_state(path, t);
-        double jerk[3];
-        for (int axis = 0; axis < 3; axis++) {
-            const double *c = path->coefficients[axis];
-            jerk[axis] = (6 * c[3] + t * (24 * c[4] + t * 60 * c[5])) * rate * rate * rate +
-                         3 * state.acceleration[axis] * rate * progress.slope +
-                         state.velocity[axis] * bend;
+    for (int piece = 0; piece < path->pieces; piece++) {
+        const Span span = time_on_piece(path, piece, (Span){from, to});
+        for (int i = 0; i <= JERK_SAMPLES && span.from < span.to; i++) {
+            const double elapsed = span.from + (span.to - span.from) * i / JERK_SAMPLES;
+            if (!keeps_jerk(limits, path->piece + piece, progress_at(path, elapsed), bend))
+                return false;
         }
-        if (!no_longer_than(jerk, SAMPLED_JERK * limits->jerk)) return false;
     }
     return true;
 }
@@ -139,30 +154,76 @@ static double cruise_excess(const Limits *limits, const Path *path, const double
     return GREATER(sqrt(fastest) - CRUISE_SHARE * limits->speed, 0);
 }
 
-/* The quickest path to `end` that keeps the limits. `path` comes with the least duration and
- * brake time. */
-bool fit(const Limits *limits, const State *start, State end, Path *path) {
-    end = pulled_inside(limits, end);
-    const double duration = path->duration, brake_time = path->brake_time;
+static State slowed(State state, double rate) {
+    for (int axis = 0; axis < 3; axis++) {
+        state.velocity[axis] *= rate;
+        state.acceleration[axis] *= rate * rate;
+    }
+    return state;
+}
+
+static State sum(State state, double sign, const State *other) {
+    for (int axis = 0; axis < 3; axis++) {
+        state.position[axis] += sign * other->position[axis];
+        state.velocity[axis] += sign * other->velocity[axis];
+        state.acceleration[axis] += sign * other->acceleration[axis];
+    }
+    return state;
+}
+
+static State placed(State knot, const State *start) {
+    for (int axis = 0; axis < 3; axis++) knot.position[axis] += start->position[axis];
+    return knot;
+}
+
+/* The candidate, `slower` times as slow, from `start` to `end`. The vehicle has moved on since the
+ * proposal and is not slowed with it, and the limits may have moved the end. One quintic spreads
+ * those differences over the whole path, because a short first piece would take them as a jolt. */
+static void lay_out(const Candidate *candidate, double slower, const State *start, const State *end,
+                    Path *path) {
+    const double rate = 1 / slower;
+    const int last = candidate->pieces - 1;
+    path->pieces = 0;
+    for (int i = 0; i <= last; i++) add_piece(path, candidate->durations[i] * slower);
+
+    State from = *start;
+    if (last) {
+        const State proposed_start = slowed(*candidate->start, rate);
+        const State proposed_end = placed(candidate->knots[last], start);
+        State at_start = sum(*start, -1, &proposed_start);
+        for (int axis = 0; axis < 3; axis++) at_start.position[axis] = 0;
+        const State at_end = slowed(sum(*end, -1, &proposed_end), rate);
+        Piece difference = {.duration = path->duration};
+        join(&at_start, &at_end, &difference);
+        for (int i = 0; i < last; i++) {
+            const State here = piece_state(&difference, path->piece[i + 1].begins);
+            const State knot = sum(slowed(placed(candidate->knots[i], start), rate), 1, &here);
+            join(&from, &knot, path->piece + i);
+            from = knot;
+        }
+    }
+    const State slowed_end = slowed(*end, rate);
+    join(&from, &slowed_end, path->piece + last);
+}
+
+/* The quickest form of the candidate that keeps the limits, with a brake of at least `brake_time`.
+ */
+bool fit(const Limits *limits, const State *start, const Candidate *candidate, double brake_time,
+         Path *path) {
+    const State end = pulled_inside(limits, placed(candidate->knots[candidate->pieces - 1], start));
     double onward[3], least_cost = INFINITY;
     for (int axis = 0; axis < 3; axis++) onward[axis] = end.position[axis] - start->position[axis];
 
     const size_t ways =
         sizeof SLOWDOWNS / sizeof *SLOWDOWNS - (limits->jerk == INFINITY ? FOR_JERK_ALONE : 0);
     for (size_t i = 0; i < ways && least_cost > 0; i++) {
-        const double slower = SLOWDOWNS[i].path, gentler = SLOWDOWNS[i].brake;
-        Path tried = {.duration = duration * slower,
-                      .brake_after = limits->reaction_time,
-                      .brake_time = brake_time * gentler,
-                      .brake_ramp = limits->brake_ramp};
-        const double penalty = gentler > 1 ? limits->speed : 0, rate = 1 / slower;
+        const double gentler = SLOWDOWNS[i].brake, penalty = gentler > 1 ? limits->speed : 0;
         if (penalty >= least_cost) continue;
-        State slowed = end;
-        for (int axis = 0; axis < 3; axis++) {
-            slowed.velocity[axis] *= rate;
-            slowed.acceleration[axis] *= rate * rate;
-        }
-        join(start, &slowed, &tried);
+        Path tried;
+        tried.brake_after = limits->reaction_time;
+        tried.brake_time = brake_time * gentler;
+        tried.brake_ramp = limits->brake_ramp;
+        lay_out(candidate, SLOWDOWNS[i].path, start, &end, &tried);
         const double cost = cruise_excess(limits, &tried, onward) + penalty;
         if (cost < least_cost && fit_jerk(limits, &tried) &&
             tried.brake_after + tried.brake_time / 2 <= tried.duration &&
@@ -174,11 +235,12 @@ bool fit(const Limits *limits, const State *start, State end, Path *path) {
     return least_cost < INFINITY;
 }
 
-static bool arrives(const Limits *limits, const State *start, const double goal[3],
+static bool arrives(const Limits *limits, const State *start, const double goal[3], double duration,
                     double acceleration_share, Path *path) {
     const State end = {.position = {goal[0], goal[1], goal[2]}};
     const double farthest = distance(goal, start->position) + 0.1;
-    join(start, &end, path);
+    path->pieces = 0;
+    join(start, &end, add_piece(path, duration));
     for (int i = 1; i <= SAMPLES; i++) {
         const State state = unbraked_state(path, path->duration * sample(i));
         if (!(keeps_limits(limits, start, &state) &&
@@ -196,26 +258,33 @@ static bool arrives(const Limits *limits, const State *start, const double goal[
     return true;
 }
 
-/* The path that ends at rest on `goal`. `path` comes with its brake time, and with a duration
- * that is tried first if it is positive. */
-bool arrive(const Limits *limits, const State *start, const double goal[3], Path *path) {
+/* The path that ends at rest on `goal`. `kept_duration` is tried first if it is positive. */
+bool arrive(const Limits *limits, const State *start, const double goal[3], double kept_duration,
+            double brake_time, Path *path) {
     path->brake_after = limits->reaction_time;
+    path->brake_time = brake_time;
     path->brake_ramp = limits->brake_ramp;
-    if (path->duration > 0 && arrives(limits, start, goal, 1, path)) return true;
+    if (kept_duration > 0 && arrives(limits, start, goal, kept_duration, 1, path)) return true;
     /* No quintic that ends at rest covers the way sooner within the speed, or within the jerk. */
     const double way = distance(goal, start->position);
     const double quickest = GREATER(1.2 * way / limits->speed, cbrt(6 * way / limits->jerk));
-    path->duration = GREATER(quickest, 2 * BRAKE_RAMP_S);
-    for (int i = 0; i < 16; i++, path->duration *= 1.12)
-        if (arrives(limits, start, goal, GENTLE_ARRIVAL_SHARE, path)) return true;
+    double duration = GREATER(quickest, 2 * BRAKE_RAMP_S);
+    for (int i = 0; i < 16; i++, duration *= 1.12)
+        if (arrives(limits, start, goal, duration, GENTLE_ARRIVAL_SHARE, path)) return true;
     return false;
 }
 
 static bool brakes_gently(const Limits *limits, const Path *path) {
-    for (int i = -1; i <= SAMPLES; i++) {
-        const State state = flown_state(path, braking_sample(path, path->brake_after, i));
-        if (!no_longer_than(state.acceleration, SAMPLED_ACCELERATION * limits->acceleration))
-            return false;
+    const double most = SAMPLED_ACCELERATION * limits->acceleration;
+    for (int corner = 0; corner < 2; corner++)
+        if (!no_longer_than(corner_state(path, corner).acceleration, most)) return false;
+    const Span braking = {path->brake_after, path->brake_after + path->brake_time};
+    for (int piece = 0; piece < path->pieces; piece++) {
+        const Span span = time_on_piece(path, piece, braking);
+        for (int i = 1; i <= SAMPLES && span.from < span.to; i++)
+            if (!no_longer_than(sampled_state(path, path->piece + piece, span, i).acceleration,
+                                most))
+                return false;
     }
     return brake_keeps_jerk(limits, path);
 }

@@ -6,13 +6,13 @@
 
 static PyObject *py_join(PyObject *module, PyObject *arguments) {
     State start, end;
-    Path path = {0};
+    Piece piece;
     PyObject *out;
-    if (!PyArg_ParseTuple(arguments, "O&O&dO", to_matrix, &start, to_matrix, &end, &path.duration,
+    if (!PyArg_ParseTuple(arguments, "O&O&dO", to_matrix, &start, to_matrix, &end, &piece.duration,
                           &out))
         return NULL;
-    join(&start, &end, &path);
-    return copy_out(out, path.coefficients, 18) ? Py_NewRef(out) : NULL;
+    join(&start, &end, &piece);
+    return copy_out(out, piece.coefficients, 18) ? Py_NewRef(out) : NULL;
 }
 
 static PyObject *py_flown_state(PyObject *module, PyObject *arguments) {
@@ -27,15 +27,14 @@ static PyObject *py_flown_state(PyObject *module, PyObject *arguments) {
 static PyObject *py_arrive(PyObject *module, PyObject *arguments) {
     Limits limits;
     State start;
-    double goal[3];
+    double goal[3], kept_duration, brake_time;
     Path path;
     PyObject *out;
     if (!PyArg_ParseTuple(arguments, "O&O&O&ddO", to_limits, &limits, to_matrix, &start, to_vector,
-                          goal, &path.duration, &path.brake_time, &out))
+                          goal, &kept_duration, &brake_time, &out))
         return NULL;
-    if (!arrive(&limits, &start, goal, &path)) Py_RETURN_NONE;
-    if (!copy_out(out, path.coefficients, 18)) return NULL;
-    return Py_BuildValue("dd", path.duration, path.brake_time);
+    if (!arrive(&limits, &start, goal, kept_duration, brake_time, &path)) Py_RETURN_NONE;
+    return Py_BuildValue("Nd", from_path(&path, out), path.brake_time);
 }
 
 static PyObject *py_brake_sooner(PyObject *module, PyObject *arguments) {
@@ -60,21 +59,23 @@ static bool are_indices(const int32_t *indices, Py_ssize_t count, int size) {
 
 static PyObject *py_network_input(PyObject *module, PyObject *arguments) {
     enum { ROWS_READ, ROWS, COLUMNS, OUT, ARRAYS };
-    PyObject *pixels, *reader, *array[ARRAYS], *result = NULL;
+    PyObject *pixels, *tables, *out, *result = NULL;
+    if (!PyArg_ParseTuple(arguments, "OOO", &pixels, &tables, &out)) return NULL;
+    OWNED rows_read = ATTRIBUTE(tables, "rows_read");
+    OWNED rows = rows_read ? ATTRIBUTE(tables, "rows") : NULL;
+    OWNED columns = rows ? ATTRIBUTE(tables, "columns") : NULL;
     Py_buffer buffer[ARRAYS] = {0};
     Frame frame = {0};
-    if (PyArg_ParseTuple(arguments, "OO(OOO)O", &pixels, &reader, &array[ROWS_READ], &array[ROWS],
-                         &array[COLUMNS], &array[OUT]) &&
-        borrow_frame(pixels, reader, &frame) &&
-        borrow(array[ROWS_READ], &buffer[ROWS_READ], PLAIN, "?", frame.image.height) &&
-        borrow(array[ROWS], &buffer[ROWS], PLAIN, "i", -1) &&
-        borrow(array[COLUMNS], &buffer[COLUMNS], PLAIN, "i", -1)) {
+    if (columns && borrow_frame(pixels, tables, &frame) &&
+        borrow(rows_read, &buffer[ROWS_READ], PLAIN, "?", frame.image.height) &&
+        borrow(rows, &buffer[ROWS], PLAIN, "i", -1) &&
+        borrow(columns, &buffer[COLUMNS], PLAIN, "i", -1)) {
         const Sampling sampling = {buffer[ROWS].len / sizeof(int32_t),
                                    buffer[COLUMNS].len / sizeof(int32_t), buffer[ROWS].buf,
                                    buffer[COLUMNS].buf};
         if (are_indices(sampling.rows, sampling.height, frame.image.height) &&
             are_indices(sampling.columns, sampling.width, frame.image.width) &&
-            borrow(array[OUT], &buffer[OUT], PLAIN | PyBUF_WRITABLE, "f",
+            borrow(out, &buffer[OUT], PLAIN | PyBUF_WRITABLE, "f",
                    sampling.height * sampling.width)) {
             int readings = -1;
             Py_BEGIN_ALLOW_THREADS
@@ -96,16 +97,16 @@ static PyObject *py_network_input(PyObject *module, PyObject *arguments) {
 static void free_view(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, VIEW)); }
 
 static PyObject *py_view(PyObject *module, PyObject *arguments) {
-    PyObject *pixels, *reader, *result = NULL;
+    PyObject *pixels, *tables, *result = NULL;
     Frame frame = {0};
-    double position[3], rotation[3][3];
-    if (PyArg_ParseTuple(arguments, "OOO&O&", &pixels, &reader, to_vector, position, to_matrix,
-                         rotation) &&
-        borrow_frame(pixels, reader, &frame)) {
+    Pose pose;
+    if (PyArg_ParseTuple(arguments, "OOO&", &pixels, &tables, to_pose, &pose) &&
+        borrow_frame(pixels, tables, &frame)) {
         View *view = NULL;
         Py_BEGIN_ALLOW_THREADS
         const Belief belief = new_belief(&frame.image, &frame.rules, &frame.grid, NULL);
-        if (belief.depth) view = new_view(&frame.rules, &frame.grid, belief, position, rotation);
+        if (belief.depth)
+            view = new_view(&frame.rules, &frame.grid, belief, pose.position, pose.rotation);
         free(belief.depth);
         Py_END_ALLOW_THREADS
         result = view ? PyCapsule_New(view, VIEW, free_view) : PyErr_NoMemory();
@@ -117,9 +118,7 @@ static PyObject *py_view(PyObject *module, PyObject *arguments) {
 static PyObject *py_move_view(PyObject *module, PyObject *arguments) {
     PyObject *capsule;
     Pose shift;
-    if (!PyArg_ParseTuple(arguments, "OO&O&", &capsule, to_vector, shift.position, to_matrix,
-                          shift.rotation))
-        return NULL;
+    if (!PyArg_ParseTuple(arguments, "OO&", &capsule, to_pose, &shift)) return NULL;
     View *view = PyCapsule_GetPointer(capsule, VIEW);
     if (!view) return NULL;
     move_view(view, &shift);
@@ -159,19 +158,6 @@ static PyObject *py_camera_between(PyObject *module, PyObject *arguments) {
     return copy_out(out, &camera, 12) ? Py_NewRef(out) : NULL;
 }
 
-static PyObject *py_familiar_situation(PyObject *module, PyObject *arguments) {
-    TrainedRange range;
-    State start;
-    double goal[3], facing, v[3][3];
-    if (!PyArg_ParseTuple(arguments, "(ddddd)O&O&d", &range.speed, &range.acceleration,
-                          &range.reach, &range.half_width, &range.half_height, to_matrix, &start,
-                          to_vector, goal, &facing))
-        return NULL;
-    familiar_situation(&range, &start, goal, facing, v);
-    return Py_BuildValue("(ddd)(ddd)(ddd)", v[0][0], v[0][1], v[0][2], v[1][0], v[1][1], v[1][2],
-                         v[2][0], v[2][1], v[2][2]);
-}
-
 static PyObject *py_level_offset_ahead(PyObject *module, PyObject *arguments) {
     Path path;
     double far_enough, offset[2];
@@ -182,21 +168,86 @@ static PyObject *py_level_offset_ahead(PyObject *module, PyObject *arguments) {
 
 /* Selection. */
 
+/* `order` is a list of indices into the proposal's candidates. */
+static bool rank(PyObject *order, const State *start, const Py_buffer *knots,
+                 const Py_buffer *durations, Candidate *ranked) {
+    const Py_ssize_t pieces = durations->shape[1];
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(order); i++) {
+        const Py_ssize_t index = PyLong_AsSsize_t(PyList_GET_ITEM(order, i));
+        if (index < 0 || index >= durations->shape[0]) {
+            PyErr_SetString(PyExc_ValueError, "the order names a candidate that is not there");
+            return false;
+        }
+        ranked[i] = (Candidate){pieces, start, (const State *)knots->buf + index * pieces,
+                                (const double *)durations->buf + index * pieces};
+    }
+    return true;
+}
+
+static PyObject *py_best_clear(PyObject *module, PyObject *arguments) {
+    enum { DURATIONS, KNOTS, ARRAYS };
+    PyObject *guarding, *proposal, *order, *out, *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Limits limits;
+    Guard guard;
+    State start, proposed_start;
+    Demand demand;
+    double brake_time;
+    if (!PyArg_ParseTuple(arguments, "O&OOO!O&dO&O", to_limits, &limits, &guarding, &proposal,
+                          &PyList_Type, &order, to_matrix, &start, &brake_time, to_demand, &demand,
+                          &out) ||
+        (guarding != Py_None && !to_guard(guarding, &guard)))
+        return NULL;
+    OWNED from = ATTRIBUTE(proposal, "start");
+    OWNED knots = from ? ATTRIBUTE(proposal, "knots") : NULL;
+    OWNED durations = knots ? ATTRIBUTE(proposal, "durations") : NULL;
+    const int count = PyList_GET_SIZE(order);
+    Candidate *ranked = PyMem_New(Candidate, count);
+    if (!ranked) return PyErr_NoMemory();
+    if (durations && to_matrix(from, &proposed_start) &&
+        borrow(durations, &buffer[DURATIONS], PLAIN, "d", -1) &&
+        is_piece_count(buffer[DURATIONS].ndim == 2 ? buffer[DURATIONS].shape[1] : 0) &&
+        borrow(knots, &buffer[KNOTS], PLAIN, "d", 9 * buffer[DURATIONS].len / sizeof(double)) &&
+        rank(order, &proposed_start, &buffer[KNOTS], &buffer[DURATIONS], ranked)) {
+        Path path;
+        const int best = best_clear(&limits, guarding == Py_None ? NULL : &guard, ranked, count,
+                                    &start, brake_time, &demand, &path);
+        result = best < 0 ? Py_NewRef(Py_None)
+                          : Py_BuildValue("ONd", PyList_GET_ITEM(order, best),
+                                          from_path(&path, out), path.brake_time);
+    }
+    PyMem_Free(ranked);
+    release(buffer, ARRAYS);
+    return result;
+}
+
+/* YOPO's lattice. */
+
+static PyObject *py_familiar_situation(PyObject *module, PyObject *arguments) {
+    TrainedRange range;
+    State start;
+    double goal[3], facing, situation[3][3];
+    PyObject *out;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&dO", to_trained_range, &range, to_matrix, &start,
+                          to_vector, goal, &facing, &out))
+        return NULL;
+    familiar_situation(&range, &start, goal, facing, situation);
+    return copy_out(out, situation, 9) ? Py_NewRef(out) : NULL;
+}
+
 static PyObject *py_state_input(PyObject *module, PyObject *arguments) {
     enum { CELLS, OUT, ARRAYS };
     PyObject *array[ARRAYS], *result = NULL;
     Py_buffer buffer[ARRAYS] = {0};
-    Decoding decoding;
-    double v[3][3];
-    if (!PyArg_ParseTuple(arguments, "O((ddd)(ddd)(ddd))dddO&O", &array[CELLS], v[0], v[0] + 1,
-                          v[0] + 2, v[1], v[1] + 1, v[1] + 2, v[2], v[2] + 1, v[2] + 2,
-                          &decoding.reach, &decoding.speed, &decoding.acceleration, to_matrix,
-                          decoding.rotation, &array[OUT]) ||
+    Scales scales;
+    double situation[3][3], rotation[3][3];
+    if (!PyArg_ParseTuple(arguments, "OO&O&O&O", &array[CELLS], to_matrix, situation, to_scales,
+                          &scales, to_matrix, rotation, &array[OUT]) ||
         !borrow(array[CELLS], &buffer[CELLS], PLAIN, "d", -1))
         return NULL;
     const int cells = buffer[CELLS].len / sizeof(Cell);
     if (borrow(array[OUT], &buffer[OUT], PLAIN | PyBUF_WRITABLE, "f", 9 * cells)) {
-        state_input(&decoding, buffer[CELLS].buf, cells, v, buffer[OUT].buf);
+        state_input(&scales, rotation, buffer[CELLS].buf, cells, situation, buffer[OUT].buf);
         result = Py_NewRef(array[OUT]);
     }
     release(buffer, ARRAYS);
@@ -207,10 +258,10 @@ static PyObject *py_end_states(PyObject *module, PyObject *arguments) {
     enum { CELLS, OUTPUTS, OUT, ARRAYS };
     PyObject *array[ARRAYS], *result = NULL;
     Py_buffer buffer[ARRAYS] = {0};
-    Decoding decoding;
-    if (!PyArg_ParseTuple(arguments, "OOdddO&O", &array[CELLS], &array[OUTPUTS], &decoding.reach,
-                          &decoding.speed, &decoding.acceleration, to_matrix, decoding.rotation,
-                          &array[OUT]) ||
+    Scales scales;
+    double rotation[3][3];
+    if (!PyArg_ParseTuple(arguments, "OOO&O&O", &array[CELLS], &array[OUTPUTS], to_scales, &scales,
+                          to_matrix, rotation, &array[OUT]) ||
         !borrow(array[CELLS], &buffer[CELLS], PLAIN, "d", -1))
         return NULL;
     const int cells = buffer[CELLS].len / sizeof(Cell);
@@ -220,38 +271,8 @@ static PyObject *py_end_states(PyObject *module, PyObject *arguments) {
         const float *outputs = buffer[OUTPUTS].buf;
         State *ends = buffer[OUT].buf;
         for (int i = 0; i < cells; i++)
-            ends[i] = end_state(&decoding, cell + i, outputs + i, cells);
+            ends[i] = end_state(&scales, rotation, cell + i, outputs + i, cells);
         result = Py_NewRef(array[OUT]);
-    }
-    release(buffer, ARRAYS);
-    return result;
-}
-
-static PyObject *py_best_clear(PyObject *module, PyObject *arguments) {
-    enum { SCORES, ENDS, ARRAYS };
-    PyObject *array[ARRAYS], *guarding, *out, *result = NULL;
-    Py_buffer buffer[ARRAYS] = {0};
-    Limits limits;
-    Guard guard;
-    State start;
-    Demand demand;
-    Path path;
-    if (!PyArg_ParseTuple(arguments, "O&OOOO&dd(dO&d)O", to_limits, &limits, &guarding,
-                          &array[SCORES], &array[ENDS], to_matrix, &start, &path.duration,
-                          &path.brake_time, &demand.lookahead, to_vector, demand.goal,
-                          &demand.within, &out) ||
-        (guarding != Py_None && !to_guard(guarding, &guard)) ||
-        !borrow(array[SCORES], &buffer[SCORES], PLAIN, "f", -1))
-        return NULL;
-    const int cells = buffer[SCORES].len / sizeof(float);
-    if (borrow(array[ENDS], &buffer[ENDS], PLAIN, "d", 9 * cells)) {
-        const Proposal proposal = {cells, buffer[ENDS].buf, buffer[SCORES].buf};
-        const int cell = best_clear(&limits, guarding == Py_None ? NULL : &guard, &proposal, &start,
-                                    &demand, &path);
-        if (cell < 0)
-            result = Py_NewRef(Py_None);
-        else if (copy_out(out, path.coefficients, 18))
-            result = Py_BuildValue("idd", cell, path.duration, path.brake_time);
     }
     release(buffer, ARRAYS);
     return result;
@@ -287,9 +308,10 @@ PyMODINIT_FUNC PyInit__compiled(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_compiled",
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
-    if (module && !(add_number(module, "BRAKE_RAMP_S", BRAKE_RAMP_S) &&
-                    add_number(module, "MIN_LOOKAHEAD_M", MIN_LOOKAHEAD_M) &&
-                    add_number(module, "HORIZON_M", HORIZON_M)))
+    if (module &&
+        !(add_number(module, "BRAKE_RAMP_S", BRAKE_RAMP_S) &&
+          add_number(module, "MIN_LOOKAHEAD_M", MIN_LOOKAHEAD_M) &&
+          add_number(module, "HORIZON_M", HORIZON_M) && !PyModule_AddIntMacro(module, MAX_PIECES)))
         Py_CLEAR(module);
     return module;
 }

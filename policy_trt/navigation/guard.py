@@ -15,18 +15,22 @@ _BLIND_RADIUS_M = 0.5
 
 @dataclass(frozen=True)
 class Guard:
+    """Passes a path only if all of it up to its stop was seen to be empty, with room to spare."""
+
     radius: float
     preferred_clearance: float
     camera_offset: float
     surroundings: Surroundings
 
-    def packed(self, reaction_time: float) -> tuple[float, float, float, float, list[View]]:
-        """As the kernel takes it."""
+    @property
+    def blind_radius(self) -> float:
         # A path enters the view of a camera that is off its line only further on.
-        blind_radius = _BLIND_RADIUS_M + 2 * self.camera_offset
-        views = self.surroundings.views
-        return self.radius, self.preferred_clearance, blind_radius, reaction_time, views
+        return _BLIND_RADIUS_M + 2 * self.camera_offset
 
-    def room(self, trajectory: Trajectory, reaction_time: float) -> float | None:
+    @property
+    def views(self) -> list[View]:
+        return self.surroundings.views
+
+    def room(self, trajectory: Trajectory) -> float | None:
         """None unless all of the path is clear. Otherwise its clearance, up to the preferred."""
-        return kernel.judge(self.packed(reaction_time), trajectory.path, math.inf)
+        return kernel.judge(self, trajectory, math.inf)

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from policy_trt.geometry.frames import norm
-from policy_trt.geometry.trajectory import BRAKE_RAMP_S, Trajectory, at_rest, quintic
+from policy_trt.geometry.path import Path, at_rest
+from policy_trt.geometry.trajectory import BRAKE_RAMP_S, Trajectory
 from policy_trt.kernel import kernel
 
 # The rest of the acceleration limit is left for turning while braking.
@@ -66,8 +67,8 @@ class Limits:
     ) -> Trajectory | None:
         """The path that ends at rest on `goal`. `keep_duration` is tried first if positive."""
         # The path slows by itself, and a brake comes on top of that.
-        coefficients, brake_time = np.empty((3, 6)), 2 * self.brake_time_from(start)
-        timing = kernel.arrive(self.packed, start, goal, keep_duration, brake_time, coefficients)
+        coefficients, brake_time = np.empty((1, 3, 6)), 2 * self.brake_time_from(start)
+        timing = kernel.arrive(self, start, goal, keep_duration, brake_time, coefficients)
         return self.trajectory(coefficients, *timing, time) if timing else None
 
     def glide(self, position: np.ndarray, target: np.ndarray, time: float) -> Trajectory:
@@ -83,33 +84,28 @@ class Limits:
             (65 * distance / self.jerk) ** (1 / 3),
             0.5,
         )
-        coefficients = quintic(at_rest(position), at_rest(inside), duration)
-        return Trajectory(coefficients, duration, time, brake_ramp=self.brake_ramp)
+        path = Path.through([at_rest(position), at_rest(inside)], [duration])
+        return Trajectory(path, time, brake_ramp=self.brake_ramp)
 
     def straight_stop(self, position: np.ndarray, velocity: np.ndarray, time: float) -> Trajectory:
-        coefficients, brake_time = np.zeros((3, 6)), self.brake_time(norm(velocity))
-        coefficients[:, 0], coefficients[:, 1] = position, velocity
-        return Trajectory(coefficients, brake_time, time, 0.0, brake_time, self.brake_ramp)
+        brake_time = self.brake_time(norm(velocity))
+        path = Path.straight(position, velocity, brake_time)
+        return Trajectory(path, time, 0.0, brake_time, self.brake_ramp)
 
     def braked(self, trajectory: Trajectory, time: float) -> Trajectory:
         """`trajectory`, stopping as soon as the limits allow and no farther along its path."""
         elapsed = time - trajectory.start_time
-        if elapsed >= min(trajectory.brake_after, trajectory.duration):
+        if elapsed >= min(trajectory.brake_after, trajectory.path.duration):
             return trajectory
         quickest = self.brake_time(norm(trajectory.state(time)[1]))
-        brake_time = kernel.brake_sooner(self.packed, trajectory.path, elapsed, quickest)
+        brake_time = kernel.brake_sooner(self, trajectory, elapsed, quickest)
         if brake_time is None:
             return trajectory
         return replace(trajectory, brake_after=elapsed, brake_time=brake_time)
 
-    @cached_property
-    def packed(self) -> np.ndarray:
-        """As the kernel takes them."""
-        scalars = [self.speed, self.acceleration, self.jerk, self.brake_ramp, self.reaction_time]
-        return np.concatenate([scalars, self.lowest, self.highest], dtype=float)
-
     def trajectory(
-        self, coefficients: np.ndarray, duration: float, brake_time: float, time: float
+        self, coefficients: np.ndarray, durations: tuple[float, ...], brake_time: float, time: float
     ) -> Trajectory:
-        brake_after = self.reaction_time if duration > self.reaction_time else math.inf
-        return Trajectory(coefficients, duration, time, brake_after, brake_time, self.brake_ramp)
+        brake_after = self.reaction_time if sum(durations) > self.reaction_time else math.inf
+        path = Path(coefficients, durations)
+        return Trajectory(path, time, brake_after, brake_time, self.brake_ramp)

@@ -33,45 +33,76 @@ class Reading(NamedTuple):
     valid_fraction: float
 
 
+@dataclass(frozen=True, slots=True)
+class _CameraTables:
+    """What the kernel reads a frame by. Image, DepthRules, Grid and Sampling there explain each."""
+
+    height: int
+    width: int
+    min_range: float
+    trusted_range: float
+    policy_range: float
+    small_hole_cells: int
+    trust_enclosed_holes: bool
+    cell: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    mask: np.ndarray | None
+    masked_cells: np.ndarray
+    rows_read: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+
 class DepthReader:
     """Holds the index tables for one camera."""
 
     def __init__(self, spec: PolicySpec, camera: Camera, rules: DepthRules) -> None:
         self.camera = camera
-        self._spec, self._shape = spec, spec.input_shapes["depth"]
+        self._training, self._shape = spec.training, spec.input_shapes["depth"]
         cell = max(1, round(CELL_RAD * min(camera.fx, camera.fy)))
         cells, mask = camera.binned(cell), self._fitted_mask(rules.mask)
         tops, lefts = np.arange(0, camera.height, cell), np.arange(0, camera.width, cell)
-        small_cells = int(math.radians(rules.max_hole_deg) / CELL_RAD)
-        ranges = (rules.min_range, rules.trusted_range, spec.depth_range_m)
-        self._packed = (
-            (camera.height, camera.width),
-            (*ranges, small_cells, rules.trust_enclosed_holes),
-            (cell, cells.fx, cells.fy, cells.cx, cells.cy),
-            mask if mask.any() else None,
-            np.logical_and.reduceat(np.logical_and.reduceat(mask, tops, axis=0), lefts, axis=1),
-        )
-
         rows, columns, self.coverage = self._trained_view()
         # The network waits for these, so its holes are filled from the rows that it is shown, and
         # one more through each cell that those miss.
         rows_read = np.isin(np.arange(camera.height), rows) | (mask.size <= _READ_WHOLE_PIXELS)
         missed = tops[~np.logical_or.reduceat(rows_read, tops)]
         rows_read[np.minimum(missed + cell // 2, camera.height - 1)] = True
-        self._sampling = (rows_read, rows, columns)
         self._unmasked_samples = max(1, int((~mask[np.ix_(rows, columns)]).sum()))
+        self._tables = _CameraTables(
+            height=camera.height,
+            width=camera.width,
+            min_range=rules.min_range,
+            trusted_range=rules.trusted_range,
+            policy_range=self._training.depth_range_m,
+            small_hole_cells=int(math.radians(rules.max_hole_deg) / CELL_RAD),
+            trust_enclosed_holes=rules.trust_enclosed_holes,
+            cell=cell,
+            fx=cells.fx,
+            fy=cells.fy,
+            cx=cells.cx,
+            cy=cells.cy,
+            mask=mask if mask.any() else None,
+            masked_cells=np.logical_and.reduceat(
+                np.logical_and.reduceat(mask, tops), lefts, axis=1
+            ),
+            rows_read=rows_read,
+            rows=rows,
+            columns=columns,
+        )
 
     def read(self, pixels: np.ndarray) -> Reading:
         """For the network."""
         network_input = np.empty(self._shape, np.float32)
-        readings = kernel.network_input(
-            _aligned(pixels), self._packed, self._sampling, network_input
-        )
+        readings = kernel.network_input(_aligned(pixels), self._tables, network_input)
         return Reading(network_input, readings / self._unmasked_samples)
 
     def view(self, pixels: np.ndarray, pose: Pose) -> View:
         """For the guard, from every pixel."""
-        return kernel.view(_aligned(pixels), self._packed, pose.position, pose.rotation)
+        return kernel.view(_aligned(pixels), self._tables, pose)
 
     def _fitted_mask(self, mask: np.ndarray | None) -> np.ndarray:
         height, width = self.camera.height, self.camera.width
@@ -82,12 +113,12 @@ class DepthReader:
 
     def _trained_view(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The row and column behind each network pixel, and the share that the camera covers."""
-        geometry, camera = self._spec.geometry, self.camera
+        trained, camera = self._training, self.camera
         rays = Camera.from_fov(
-            geometry.image_width,
-            geometry.image_height,
-            geometry.horizontal_fov_deg,
-            geometry.vertical_fov_deg,
+            trained.image_width,
+            trained.image_height,
+            trained.horizontal_fov_deg,
+            trained.vertical_fov_deg,
         ).rays()
         rows = np.rint(camera.cy - camera.fy * rays[2, :, 0]).astype(np.intp)
         columns = np.rint(camera.cx - camera.fx * rays[1, 0]).astype(np.intp)
@@ -95,11 +126,6 @@ class DepthReader:
         seen_rows, seen_columns = rows.clip(0, camera.height - 1), columns.clip(0, camera.width - 1)
         coverage = np.mean(seen_rows == rows) * np.mean(seen_columns == columns)
         return seen_rows.astype(np.int32), seen_columns.astype(np.int32), float(coverage)
-
-
-def move_view(view: View, shift: Pose) -> None:
-    """Puts what it shows where `shift` takes it."""
-    kernel.move_view(view, shift.position, shift.rotation)
 
 
 def _aligned(pixels: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections import deque
 
 from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
-from policy_trt.navigation.perception import View, move_view
+from policy_trt.navigation.perception import View
 
 _KEPT_VIEWS = 10
 
@@ -21,7 +21,7 @@ class Surroundings:
     def shift(self, shift: Pose) -> None:
         # Every view that is remembered is among these.
         for view in self.views:
-            move_view(view, shift)
+            kernel.move_view(view, shift)
 
     def update(self, time: float, view: View) -> None:
         while self._earlier and time - self._earlier[0][0] > self._memory_time:

@@ -4,10 +4,11 @@ import math
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from policy_trt.documents import Document
+from policy_trt.policy.proposal import Situation
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.policy.yopo.lattice import Lattice
 
 BundlePrecision = Literal["fp32", "fp16", "int8"]
 
@@ -17,7 +18,7 @@ _DERIVATIVE_ALLOWANCE = 3
 
 
 class Agreement(Document):
-    """The worst case over every frame and cell, at the training speed."""
+    """The worst case over every frame and candidate, at the training speed."""
 
     frames: int
     tolerance_m: float
@@ -29,6 +30,7 @@ class Agreement(Document):
     same_cell_fraction: float | None = None
     # What the other choice costs, by the expected scores, as a fraction of their usual spread.
     other_choice_cost: float | None = None
+    other_errors_m: dict[str, float] = Field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -38,19 +40,24 @@ class Agreement(Document):
 def compare(
     spec: PolicySpec, expected: np.ndarray, actual: np.ndarray, tolerance_m: float
 ) -> Agreement:
-    """Compare two [frame, 10, cell] arrays of outputs."""
+    """Compare two runs, [frame, ...outputs], by the paths that they propose."""
     frames = len(expected)
     if not (np.isfinite(actual).all() and np.isfinite(expected).all()):
         return Agreement(frames=frames, tolerance_m=tolerance_m, failure="outputs are not finite")
 
-    lattice, speed = Lattice(spec), spec.training_speed
-    differences = [
-        lattice.end_states(ours, speed) - lattice.end_states(theirs, speed)
-        for ours, theirs in zip(actual, expected, strict=True)
-    ]
-    end_point, velocity, acceleration = np.linalg.norm(differences, axis=-1).max(axis=(0, 1))
+    proposer, speed = spec.proposer(), spec.training.speed
+    situation = Situation.level(np.zeros((3, 3)), np.array([spec.training.reach_m, 0, 0]), speed)
+    wanted, given = (
+        [proposer.proposal(row, situation) for row in run] for run in (expected, actual)
+    )
+    errors = np.linalg.norm(
+        [ours.knots - theirs.knots for ours, theirs in zip(given, wanted, strict=True)], axis=-1
+    )
+    # Inner knots count by their place alone, from which their velocity and acceleration follow.
+    end_point, (_, velocity, acceleration) = errors[..., 0].max(), errors[:, :, -1].max(axis=(0, 1))
 
-    scores, chosen = expected[:, 9].astype(np.float64), actual[:, 9].argmin(axis=1)
+    scores, own_scores = (np.array([p.costs for p in run], float) for run in (wanted, given))
+    chosen = own_scores.argmin(axis=1)
     regret = scores[np.arange(frames), chosen] - scores.min(axis=1)
     cost = regret.max() / max(float(np.ptp(scores, axis=1).mean()), 1e-9)
 
@@ -60,9 +67,10 @@ def compare(
         end_point_error_m=float(end_point),
         velocity_error_m_s=float(velocity),
         acceleration_error_m_s2=float(acceleration),
-        score_error=float(np.abs(actual[:, 9] - scores).max()),
+        score_error=float(np.abs(own_scores - scores).max()),
         same_cell_fraction=float(np.mean(chosen == scores.argmin(axis=1))),
         other_choice_cost=float(cost),
+        other_errors_m=spec.other_errors_m(expected, actual),
     )
     failures = (
         f"{name} is {value:.3g}{unit}, over the limit of {limit:.3g}"
@@ -80,13 +88,14 @@ def share_of_tolerance(spec: PolicySpec, agreement: Agreement) -> float:
 
 
 def _checks(spec: PolicySpec, figures: Agreement) -> list[tuple[str, float, float, str]]:
-    tolerance_m = figures.tolerance_m
-    allowance = _DERIVATIVE_ALLOWANCE * tolerance_m / (spec.geometry.reach_m / 2)
+    tolerance_m, training = figures.tolerance_m, spec.training
+    allowance = _DERIVATIVE_ALLOWANCE * tolerance_m / (training.reach_m / 2)
     velocity, acceleration = figures.velocity_error_m_s or 0, figures.acceleration_error_m_s2 or 0
     cost = figures.other_choice_cost or 0
     return [
         ("end-point error", figures.end_point_error_m or 0, tolerance_m, " m"),
-        ("end-velocity error", velocity, allowance * spec.training_speed, " m/s"),
-        ("end-acceleration error", acceleration, allowance * spec.training_acceleration, " m/s^2"),
+        ("end-velocity error", velocity, allowance * training.speed, " m/s"),
+        ("end-acceleration error", acceleration, allowance * training.acceleration, " m/s^2"),
         ("cost of choosing another cell", 100 * cost, 100 * tolerance_m, " % of the score spread"),
+        *((name, error, tolerance_m, " m") for name, error in figures.other_errors_m.items()),
     ]

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 
 from policy_trt.documents import Document, read_yaml, validate, yaml_bytes
 from policy_trt.errors import InputError
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
+from policy_trt.policy.kinds import stored_spec
 from policy_trt.policy.model import Cases
 from policy_trt.policy.spec import PolicySpec, Positive
 from policy_trt.policy.verdict import Verdict
@@ -48,22 +49,15 @@ class Source(Document):
 
 class Manifest(Document):
     format_version: Literal[1, 2]
-    spec: PolicySpec
+    spec: SerializeAsAny[PolicySpec]
     source: Source
     precision: BundlePrecision
     # Whether the user named the precision. Version 1 did not record that.
     holds_precision: bool = False
     tolerance_m: dict[BundlePrecision, Positive]
     files: dict[FileName, str]
-    # Ties the reference cases to the geometry, which no run of the network could check.
     spec_sha256: str
     verification: list[Verdict] = Field(default_factory=list)
-
-
-def spec_checksum(spec: PolicySpec) -> str:
-    numbers = [*dict(spec.geometry).values(), spec.depth_range_m]
-    numbers += [spec.training_speed, spec.training_acceleration, spec.goal_shrinks_within_reach]
-    return sha256(np.array(numbers, "<f8").tobytes())
 
 
 @dataclass(frozen=True)
@@ -89,8 +83,9 @@ class Bundle:
                 f"{path} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade policy_trt."
             )
-        manifest = validate(Manifest, values, str(path))
-        if manifest.spec_sha256 != spec_checksum(manifest.spec):
+        spec = stored_spec(values.get("spec", {}), f"{path}, under `spec`")
+        manifest = validate(Manifest, {**values, "spec": spec}, str(path))
+        if manifest.spec_sha256 != manifest.spec.checksum():
             raise InputError(
                 f"The geometry in {path} was edited after conversion. "
                 "Convert again with the right config."

@@ -15,6 +15,7 @@ from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
 from policy_trt.policy.yopo.checkpoint import read_checkpoint
+from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
@@ -136,10 +137,9 @@ def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> 
     if threads:
         torch.set_num_threads(threads)
     bundle.read(CHECKPOINT)
-    network = PolicyNetwork.from_checkpoint(
-        read_checkpoint(bundle.folder / CHECKPOINT), bundle.spec
-    )
-    return network_runner(network, bundle.spec, device)
+    spec = require_yopo(bundle.spec, "The torch backend")
+    network = PolicyNetwork.from_checkpoint(read_checkpoint(bundle.folder / CHECKPOINT), spec)
+    return network_runner(network, spec, device)
 
 
 def _engine_runner(backend: Backend) -> Callable[[bytes], Runner]:

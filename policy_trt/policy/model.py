@@ -1,13 +1,14 @@
 """A Runner seen as a policy, whatever its tensors are called."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.runtime.runner import Runner, TensorSpec
+from policy_trt.runtime.runner import Arrays, Runner
 
 # Depth and state for each of several frames, as the network takes them.
 Inputs = list[tuple[np.ndarray, np.ndarray]]
@@ -15,10 +16,14 @@ Inputs = list[tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class Cases:
-    """Network inputs, one row a case: 8-bit depth [H, W] and state [9, rows, columns]."""
+    """Network inputs, one row a case: 8-bit depth [H, W] and the state."""
 
     depth_u8: np.ndarray
     state: np.ndarray
+
+    @classmethod
+    def of(cls, rows: list[tuple[np.ndarray, np.ndarray]]) -> "Cases":
+        return cls(*map(np.stack, zip(*rows, strict=True)))
 
     def __getitem__(self, rows: slice) -> "Cases":
         return Cases(self.depth_u8[rows], self.state[rows])
@@ -35,27 +40,35 @@ class Policy:
         self.spec = spec
         self.runner = runner
         try:
-            self.input_names = _match(runner.inputs, spec.input_shapes, spec, f"{source} takes")
-            self.output_names = _match(runner.outputs, spec.output_shapes, spec, f"{source} gives")
+            self.input_names, self.output_names = spec.tensor_names(runner, source)
         except InputError:
             runner.close()
             raise
-        dtypes = {tensor.name: tensor.dtype for tensor in runner.inputs}
-        self._input_dtypes = [dtypes[name] for name in self.input_names]
-        self._cells = spec.geometry.rows * spec.geometry.columns
+        self._state_shape, self._outputs_shape = spec.joined_shapes
+        tensors = {tensor.name: tensor for tensor in runner.inputs}
+        self._depth, *others = (tensors[name] for name in self.input_names)
+        ends = np.cumsum([0, *(math.prod(tensor.shape) for tensor in others)]).tolist()
+        self._state_parts = list(zip(others, map(slice, ends, ends[1:]), strict=True))
+
+    def feeds(self, depth: np.ndarray, state: np.ndarray) -> Arrays:
+        """The model's own inputs."""
+        if state.shape != self._state_shape:
+            raise InputError(
+                f"The state has the shape {list(state.shape)}. Pass {list(self._state_shape)}."
+            )
+        feeds, flat = {self._depth.name: depth.astype(self._depth.dtype, copy=False)}, state.ravel()
+        for tensor, part in self._state_parts:
+            feeds[tensor.name] = flat[part].reshape(tensor.shape).astype(tensor.dtype, copy=False)
+        return feeds
 
     def infer(
         self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
     ) -> np.ndarray:
-        """[10, cell]: nine end-state channels, then the score, of which the lowest is best."""
-        (depth_name, state_name), (depth_type, state_type) = self.input_names, self._input_dtypes
-        feeds = {
-            depth_name: depth.astype(depth_type, copy=False),
-            state_name: state.astype(state_type, copy=False),
-        }
+        """The model's outputs, joined. `depth` is a share of the range that it was trained for."""
+        feeds = self.feeds(depth, state)
         results = self.runner.run_beside(feeds, meanwhile) if meanwhile else self.runner.run(feeds)
-        parts = [results[name].reshape(-1, self._cells) for name in self.output_names]
-        return np.concatenate(parts, dtype=np.float32)
+        parts = [results[name] for name in self.output_names]
+        return np.concatenate(parts, axis=None, dtype=np.float32).reshape(self._outputs_shape)
 
     def infer_all(self, cases: Cases | Inputs) -> np.ndarray:
         inputs = cases.inputs() if isinstance(cases, Cases) else cases
@@ -69,17 +82,3 @@ class Policy:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _match(
-    tensors: Sequence[TensorSpec], shapes: dict[str, tuple[int, ...]], spec: PolicySpec, lead: str
-) -> list[str]:
-    """The name of the tensor with each shape. No two of a policy's shapes are alike."""
-    names = {tensor.shape: tensor.name for tensor in tensors if tensor.dtype.kind == "f"}
-    if len(tensors) != len(shapes) or set(names) != set(shapes.values()):
-        wanted = ", ".join(f"{role} float{list(shape)}" for role, shape in shapes.items())
-        raise InputError(
-            f"{lead} {', '.join(map(str, tensors))}, but generation {spec.generation} with this "
-            f"config has {wanted}. Check the generation and the config."
-        )
-    return [names[shape] for shape in shapes.values()]

@@ -1,120 +1,79 @@
-"""The numbers that give a network's inputs and outputs their meaning."""
+"""What each kind of policy must say about itself."""
 
-from typing import Annotated, Literal
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from policy_trt.documents import Document, Real, Whole
+from policy_trt.policy.proposal import Proposer
+from policy_trt.runtime.runner import Runner
+from policy_trt.runtime.shapes import Shape
 
-Generation = Literal[1, 2]
 Pixels = Annotated[Whole, Field(ge=1, le=2048)]
-Cells = Annotated[Whole, Field(ge=1, le=64)]
-Degrees = Annotated[Real, Field(ge=0, lt=180)]
 FieldOfView = Annotated[Real, Field(gt=0, lt=180)]
 Positive = Annotated[Real, Field(gt=0, le=1000)]
 
 
-class UpstreamHabits(Document):
-    """How a generation's own node flies. Only the `upstream` profile reads these."""
+@dataclass(frozen=True)
+class Training:
+    """The camera and the flight that a network was made for."""
 
-    invalid_below: Positive  # a fraction of the depth range
-    divides_millimetres: bool
-    yaw_goal_weight_grows: bool
-    yaw_dead_zone_m: Positive
-    max_yaw_rate_deg: Positive
-    reports_full_yaw_rate_across_pi: bool
-    arrival_radius_m: Positive
-    repeats_command_on_arrival: bool
-
-
-UPSTREAM_HABITS: dict[Generation, UpstreamHabits] = {
-    1: UpstreamHabits(
-        invalid_below=0.03,
-        divides_millimetres=False,
-        yaw_goal_weight_grows=False,
-        yaw_dead_zone_m=0.2,
-        max_yaw_rate_deg=54,
-        reports_full_yaw_rate_across_pi=True,
-        arrival_radius_m=4,
-        repeats_command_on_arrival=False,
-    ),
-    2: UpstreamHabits(
-        invalid_below=0.002,
-        divides_millimetres=True,
-        yaw_goal_weight_grows=True,
-        yaw_dead_zone_m=0.5,
-        max_yaw_rate_deg=90,
-        reports_full_yaw_rate_across_pi=False,
-        arrival_radius_m=5,
-        repeats_command_on_arrival=True,
-    ),
-}
-
-
-class Geometry(Document):
-    image_height: Pixels
-    image_width: Pixels
-    rows: Cells
-    columns: Cells
-    horizontal_fov_deg: FieldOfView
-    vertical_fov_deg: FieldOfView
-    horizontal_steering_deg: Degrees
-    vertical_steering_deg: Degrees
-    reach_m: Positive
+    image_height: int
+    image_width: int
+    horizontal_fov_deg: float
+    vertical_fov_deg: float
+    depth_range_m: float
+    speed: float
+    acceleration: float
+    default_speed: float  # what its own configuration flies at
+    reach_m: float  # how far its paths lead
+    arrival_radius_m: float = 5.0  # where its authors stop the clock, for comparing times
+    rate_hz: float = math.inf  # it is never stepped faster
 
 
 class PolicySpec(Document):
-    """Everything about a policy but its weights. Generations differ only in these values."""
+    """Everything about a policy but its weights, as a bundle stores it.
 
-    generation: Generation
-    geometry: Geometry
-    depth_range_m: Positive
-    configured_speed: Positive
-    training_speed: Positive
-    training_acceleration: Positive
-    goal_shrinks_within_reach: bool
-    score_is_separate_output: bool
-    upstream: UpstreamHabits
+    Every policy is a function from a depth image and one array of state to one array of outputs.
+    Only its own subclass knows what those hold, so nothing else changes for a new kind.
+    """
 
-    @classmethod
-    def of_generation(
-        cls,
-        generation: Generation,
-        geometry: Geometry,
-        configured_speed: float,
-        training_speed: float,
-        training_acceleration: float,
-    ) -> "PolicySpec":
-        return cls(
-            generation=generation,
-            geometry=geometry,
-            depth_range_m=20,
-            configured_speed=configured_speed,
-            training_speed=training_speed,
-            training_acceleration=training_acceleration,
-            goal_shrinks_within_reach=generation == 2,
-            score_is_separate_output=generation == 2,
-            upstream=UPSTREAM_HABITS[generation],
-        )
+    policy: str  # the kind's name in kinds.py
 
     @property
-    def input_shapes(self) -> dict[str, tuple[int, ...]]:
-        geometry = self.geometry
-        return {
-            "depth": (1, 1, geometry.image_height, geometry.image_width),
-            "state": (1, 9, geometry.rows, geometry.columns),
-        }
+    @abstractmethod
+    def training(self) -> Training: ...
 
     @property
-    def output_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The outputs that this generation's own node expects, in order."""
-        grid = (self.geometry.rows, self.geometry.columns)
-        if self.score_is_separate_output:
-            return {"end_state": (1, 9, *grid), "score": (1, *grid)}
-        return {"prediction": (1, 10, *grid)}
+    @abstractmethod
+    def input_shapes(self) -> dict[str, Shape]:
+        """`depth`, and then the tensors that the state is cut into."""
 
-    def duration(self, speed: float) -> float:
-        return self.geometry.reach_m / speed
+    @property
+    @abstractmethod
+    def output_shapes(self) -> dict[str, Shape]:
+        """The tensors that are joined into the outputs."""
 
-    def acceleration_scale(self, speed: float) -> float:
-        return self.training_acceleration * (speed / self.training_speed) ** 2
+    @property
+    @abstractmethod
+    def joined_shapes(self) -> tuple[Shape, Shape]:
+        """Of the state, with a batch of 1 in front, and of the outputs."""
+
+    @abstractmethod
+    def tensor_names(self, runner: Runner, source: str) -> tuple[list[str], list[str]]:
+        """What `runner` calls the inputs and the outputs. Raises InputError if it does not fit."""
+
+    @abstractmethod
+    def proposer(self) -> Proposer: ...
+
+    @abstractmethod
+    def checksum(self) -> str:
+        """Ties the reference cases to the numbers that no run of the network could check."""
+
+    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+        """How far two runs, [frame, ...outputs], differ in whatever their paths do not show."""
+        return {}

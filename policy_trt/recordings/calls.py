@@ -9,11 +9,12 @@ import numpy as np
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State, Status
 from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.path import Path
 from policy_trt.navigation.selection import Plan
 
 FORMAT_VERSION = 2
 # For each format that can be read: the parameters that make the Pilot fly as it did then.
-# Format 2 added these, `set_vehicle_jerk`, odometry's `prompt` and further states.
+# Format 2 added these, `set_vehicle_jerk`, odometry's `prompt`, further states, and `pieces`.
 IMPLIED_PARAMETERS: dict[str, dict[str, Any]] = {
     "1": {"max_odometry_reset": 0.0, "slow_when_lagging": False},
     "2": {},
@@ -25,17 +26,14 @@ CALLS_TOPIC, DEPTH_TOPIC = "/policy_trt/calls", "/depth/image"
 
 @dataclass(frozen=True)
 class Choice:
-    """What a plan came to. Without coefficients, nothing was clear."""
+    """What a plan came to. Without a path, nothing was clear."""
 
-    cell: int | None
-    coefficients: np.ndarray | None
-    duration: float
+    candidate: int | None
+    path: Path | None
 
     @classmethod
     def of(cls, plan: Plan) -> "Choice":
-        if plan.trajectory is None:
-            return cls(None, None, 0.0)
-        return cls(plan.cell, plan.trajectory.coefficients, plan.trajectory.duration)
+        return cls(plan.candidate, plan.trajectory.path if plan.trajectory else None)
 
 
 @dataclass
@@ -63,13 +61,17 @@ def encode(call: Call) -> str:
     fields = {
         "arguments": arguments,
         "setpoint": call.setpoint and call.setpoint.as_vector().tolist(),
-        "choice": call.choice and vars(call.choice),
+        "choice": call.choice and _choice_fields(call.choice),
         "failure": call.failure and [call.failure.state.value, call.failure.reason],
         "new_status": call.new_status and [call.new_status.state.value, call.new_status.reason],
         "lost_before": call.lost_before,
     }
     given = {name: value for name, value in fields.items() if value}
     return json.dumps({"method": call.method, "now": call.now, **given}, default=_plain)
+
+
+def _choice_fields(choice: Choice) -> dict[str, Any]:
+    return {"candidate": choice.candidate, "pieces": choice.path.as_json() if choice.path else []}
 
 
 def _plain(value: Any) -> Any:
@@ -86,10 +88,18 @@ def decode(text: str, pixels: np.ndarray | None) -> Call:
     if "setpoint" in fields:
         call.setpoint = Setpoint.from_vector(_array(fields["setpoint"], 11))
     if "choice" in fields:
-        choice = fields["choice"]
-        path = None if choice["coefficients"] is None else _array(choice["coefficients"], 3, 6)
-        call.choice = Choice(choice["cell"], path, float(choice["duration"]))
+        call.choice = _choice(fields["choice"])
     return call
+
+
+def _choice(fields: dict[str, Any]) -> Choice:
+    if "cell" in fields:
+        # Format 1 had one piece at most, and kept it beside the choice.
+        fields = {"candidate": fields["cell"], "pieces": [fields] if fields["coefficients"] else []}
+    pieces = fields["pieces"]
+    coefficients = _array([piece["coefficients"] for piece in pieces], len(pieces), 3, 6)
+    durations = tuple(float(piece["duration"]) for piece in pieces)
+    return Choice(fields["candidate"], Path(coefficients, durations) if pieces else None)
 
 
 def _status(pair: Any) -> Status | None:

@@ -8,11 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.extras import require
-from policy_trt.geometry.trajectory import time_powers
 from policy_trt.recordings import calls
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.ros_messages import Messages, nanoseconds, standard_types
@@ -123,9 +120,8 @@ class LogFile:
             yield "/goal_pose", make.place(now, frame_id or self._frame_id, position)
         if call.setpoint:
             yield "/policy_trt/setpoint", make.setpoint(now, self._frame_id, call.setpoint)
-        if call.choice and call.choice.coefficients is not None:
-            times = np.linspace(0, call.choice.duration, _PATH_POINTS)
-            points = (call.choice.coefficients @ time_powers(times)).T
+        if call.choice and call.choice.path:
+            points = call.choice.path.points(_PATH_POINTS)
             yield "/policy_trt/path", make.path(now, self._frame_id, points)
         if call.new_status:
             yield "/policy_trt/state", make.text(str(call.new_status))

@@ -7,9 +7,8 @@ import numpy as np
 
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.policy.model import Cases
+from policy_trt.policy.proposal import Situation
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.policy.yopo.lattice import Lattice
-from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.world import Layout, World, generate_world
 
@@ -36,14 +35,13 @@ def random_depths(
 
 def flight_cases(spec: PolicySpec, count: int, seed: int) -> Cases:
     """Random depth images, with states from hover to full speed."""
-    rng, lattice, speed = np.random.default_rng(seed), Lattice(spec), spec.training_speed
-    depths, states = [], []
+    rng, proposer, trained = np.random.default_rng(seed), spec.proposer(), spec.training
+    cases = []
     for depth in random_depths(DepthCamera(), rng, count):
-        depths.append(upstream_depth_u8(depth, spec))
-
-        velocity = speed * np.array([rng.uniform(0, 1.1), *rng.normal(0, (0.3, 0.2))])
-        acceleration = spec.training_acceleration * rng.normal(0, (0.4, 0.4, 0.25))
+        velocity = trained.speed * np.array([rng.uniform(0, 1.1), *rng.normal(0, (0.3, 0.2))])
+        acceleration = trained.acceleration * rng.normal(0, (0.4, 0.4, 0.25))
         direction = rotation_from_euler(0, *rng.normal(0, (0.2, 0.45)))[:, 0]
-        goal_offset = direction * spec.geometry.reach_m * rng.uniform(0.2, 4)
-        states.append(lattice.state_input(velocity, acceleration, goal_offset, speed)[0])
-    return Cases(np.stack(depths), np.stack(states))
+        goal = direction * trained.reach_m * rng.uniform(0.2, 4)
+        start = np.array([np.zeros(3), velocity, acceleration])
+        cases.append(proposer.case(depth, Situation.level(start, goal, trained.speed)))
+    return Cases.of(cases)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.train.paths import SAMPLES
 
 _JERK, _ACCELERATION, _SPEEDING = 5e-4, 2.5e-3, 0.3
@@ -19,7 +19,7 @@ def _huber(error: Tensor, knee: float) -> Tensor:
     return (error.square() + knee**2).sqrt() - knee
 
 
-def path_cost(samples: Tensor, clearance: Tensor, goal: Tensor, spec: PolicySpec) -> Tensor:
+def path_cost(samples: Tensor, clearance: Tensor, goal: Tensor, spec: YopoSpec) -> Tensor:
     """From `Paths.sampled`, the clearance at each sample, and goal offsets [..., 1, xyz]."""
     position, velocity, acceleration, jerk = samples
     reach, cruise = spec.geometry.reach_m, spec.training_speed

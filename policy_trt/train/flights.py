@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA
 from policy_trt.train.images import as_stereo, default_input, upstream_input
 from policy_trt.train.worlds import Worlds, direction, uniform
@@ -58,7 +58,7 @@ class Flights:
     focal: Tensor
 
     @classmethod
-    def random(cls, count: int, spec: PolicySpec) -> "Flights":
+    def random(cls, count: int, spec: YopoSpec) -> "Flights":
         worlds, cruise = Worlds.random(count), spec.training_speed
         height = torch.where(
             torch.rand(count) < 0.9, uniform(0.8, 3.5, count), uniform(3.5, 10, count)
@@ -92,7 +92,7 @@ class Flights:
         here = functional.pad(self.height[:, None, None], (2, 0))
         return self.worlds.clearance(here)[:, 0] > _LEAST_CLEARANCE_M
 
-    def look(self, spec: PolicySpec) -> tuple[Tensor, Tensor]:
+    def look(self, spec: YopoSpec) -> tuple[Tensor, Tensor]:
         """The network's depth input, and the rotation of the camera that took it.
 
         The first half are as upstream would show them, and two in three come from a stereo camera.
@@ -120,7 +120,7 @@ class Flights:
         ]
         return torch.cat(shown)[:, None], rotation
 
-    def situations(self, count: int, spec: PolicySpec) -> Tensor:
+    def situations(self, count: int, spec: YopoSpec) -> Tensor:
         """Each flight's own situation, then ever wilder ones, for it to learn to recover from."""
         shape, spread = (len(self.height), count), torch.linspace(0, 1, count)[:, None]
         velocity, acceleration, goal = self.situation[:, None].unbind(2)
@@ -131,7 +131,7 @@ class Flights:
         toward = functional.normalize(goal / distance + spread * _noise(0.4, 0.12, *shape), dim=2)
         return torch.stack([velocity, acceleration + push, distance * toward], dim=2)
 
-    def advance(self, state: Tensor, spec: PolicySpec) -> None:
+    def advance(self, state: Tensor, spec: YopoSpec) -> None:
         """Move on to an offset, velocity and acceleration. A flight that is over starts afresh."""
         offset = state[:, 0]
         worlds, goal = self.worlds.seen_from(offset), self.situation[:, 2] - offset

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.spec import YopoSpec
 
 _BASELINE_M = 0.05
 _NOISE_PER_M2 = 0.1 / (424 * _BASELINE_M)
@@ -72,7 +72,7 @@ def _sampled(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return images.flatten(1).gather(1, pixels.flatten(1)).view_as(pixels)
 
 
-def default_input(depth: Tensor, focal: Tensor, spec: PolicySpec) -> Tensor:
+def default_input(depth: Tensor, focal: Tensor, spec: YopoSpec) -> Tensor:
     """As `DepthReader`: resampled by intrinsics, edges repeated, holes filled cell by cell."""
 
     def behind(pixels: int, fov_deg: float, size: int) -> Tensor:
@@ -88,7 +88,7 @@ def default_input(depth: Tensor, focal: Tensor, spec: PolicySpec) -> Tensor:
     return torch.where(sampled > 0, sampled, fill) / depth_range
 
 
-def upstream_input(depth: Tensor, spec: PolicySpec) -> Tensor:
+def upstream_input(depth: Tensor, spec: YopoSpec) -> Tensor:
     """As `upstream_depth_u8` over 255, with a likeness of its inpainting.
 
     That is serial, and too slow to train with. It spreads each hole's rim inwards, so here a

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from policy_trt.geometry.trajectory import quintic
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.geometry.path import quintic
 from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.yopo.spec import YopoSpec
 
 # About 0.3 m apart, so that no trunk fits between two of them.
 SAMPLES = 32
@@ -20,7 +20,7 @@ def _tensor(values: object) -> Tensor:
 
 
 class Paths:
-    def __init__(self, spec: PolicySpec) -> None:
+    def __init__(self, spec: YopoSpec) -> None:
         self._spec, lattice = spec, Lattice(spec)
         self.duration = spec.duration(spec.training_speed)
         self._anchors = _tensor(lattice.anchors.T)

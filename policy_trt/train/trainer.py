@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from policy_trt.errors import CheckError
-from policy_trt.policy.spec import PolicySpec
 from policy_trt.policy.yopo.architecture import Architecture
 from policy_trt.policy.yopo.network import PolicyNetwork
+from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.train.cost import path_cost
 from policy_trt.train.flights import Flights
 from policy_trt.train.optimiser import Optimiser, half_precision
@@ -33,7 +33,7 @@ _STEPS_BEFORE_GRAPH = 3
 class Trainer:
     """Create and use it inside `with torch.device(...)`."""
 
-    def __init__(self, spec: PolicySpec, batch: int, seed: int) -> None:
+    def __init__(self, spec: YopoSpec, batch: int, seed: int) -> None:
         torch.manual_seed(seed)
         torch.backends.cudnn.benchmark = True
         self._spec, self._paths = spec, Paths(spec)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from policy_trt.navigation.proposal import Proposal, familiar_situation
 from support.flying import START, fit, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
@@ -16,7 +17,6 @@ from policy_trt.geometry.trajectory import Trajectory, at_rest, evaluate, quinti
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.perception import CELL_RAD, DepthReader
-from policy_trt.navigation.proposal import Proposal, familiar_situation
 from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from policy_trt.navigation.proposal import Proposal
 from support.flying import START, world
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.navigation.perception import DepthReader
-from policy_trt.navigation.proposal import Proposal
 from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.sim.depth_camera import DepthCamera

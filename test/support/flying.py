@@ -1,11 +1,11 @@
 """Small worlds and a simulated flight that a test can steer."""
 
 import numpy as np
+from policy_trt.navigation.proposal import Proposal
 
 from policy_trt import PilotSettings, make_pilot
 from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
 from policy_trt.navigation.guard import Guard
-from policy_trt.navigation.proposal import Proposal
 from policy_trt.navigation.selection import Selector
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.world import World

@@ -19,7 +19,12 @@ WorkFor = Callable[[DepthFrame, float], Callable[[], Findings]]
 class DepthIntake:
     """A frame counts as usable only once its job has come back sound and in time."""
 
-    def __init__(self, settings: PilotSettings) -> None:
+    def __init__(self, settings: PilotSettings, policy_rate_hz: float) -> None:
+        if policy_rate_hz * settings.depth_timeout < 2:
+            raise InputError(
+                f"The policy runs at {policy_rate_hz:g} Hz, so not twice within depth_timeout. "
+                f"Raise depth_timeout to {2 / policy_rate_hz + 0.005:.2f} s."
+            )
         self.watch = InputWatch(
             "depth",
             settings.depth_timeout,
@@ -31,6 +36,7 @@ class DepthIntake:
         self.skipped = 0
         self.job: Job | None = None
         self._settings = settings
+        self._period = 1 / min(settings.max_planning_rate, policy_rate_hz)
         # The frame, when it arrived and when it was captured.
         self._newest: tuple[DepthFrame, float, float] | None = None
         self._next_frame_time = 0.0
@@ -46,7 +52,7 @@ class DepthIntake:
         timing = self.watch.read_stamp(time, now, frame.stamp)
         if isinstance(timing, Refusal):
             return
-        too_soon, period = time < self._next_frame_time, 1 / self._settings.max_planning_rate
+        too_soon, period = time < self._next_frame_time, self._period
         self.skipped += too_soon or self._newest is not None
         if not too_soon or self._newest is not None:
             self._newest = (frame, time, time - timing.age)

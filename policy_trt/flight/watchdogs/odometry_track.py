@@ -86,8 +86,7 @@ class OdometryTrack:
         # An autopilot flies a vehicle that tilts. Any other source may be a simple simulation.
         self.is_of_an_autopilot = False
         self._settings = settings
-        mounting = settings.body_from_camera()
-        self._mounting = np.vstack([mounting.position, mounting.rotation])
+        self._mounting = settings.body_from_camera()
         self._history: deque[Fix] = deque(maxlen=2000)
         # Either stamp may be off, and a frame may wait for the one before it.
         self._history_s = 2 * settings.max_stamp_offset + settings.inference_timeout + _SPARE_S

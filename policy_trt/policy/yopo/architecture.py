@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from policy_trt.errors import InputError, one_line
-from policy_trt.policy.spec import Generation
+from policy_trt.policy.yopo.spec import Generation
 
 Shape = tuple[int, ...]
 ScoreActivation = Literal["tanh", "relu", "softplus"]

@@ -10,13 +10,14 @@ import numpy as np
 
 from policy_trt.documents import validate
 from policy_trt.errors import InputError
-from policy_trt.policy.spec import Degrees, PolicySpec, Positive
+from policy_trt.policy.spec import Positive
 from policy_trt.policy.yopo.architecture import (
     CHANGED_NETWORK,
     HEADS,
     Architecture,
     read_architecture,
 )
+from policy_trt.policy.yopo.spec import Degrees, YopoSpec
 from policy_trt.policy.yopo.upstream_config import LatticeKeys, find_config, read_config
 from policy_trt.runtime.torch_archive import Inert, read_archive
 
@@ -38,7 +39,7 @@ _USUAL_FOV_DEG = (90.0, 60.0)
 class Checkpoint:
     architecture: Architecture
     tensors: dict[str, np.ndarray]
-    stored_spec: PolicySpec | None
+    stored_spec: YopoSpec | None
 
 
 class _PickledLattice(LatticeKeys):
@@ -47,7 +48,7 @@ class _PickledLattice(LatticeKeys):
     vertical_fov: Degrees
     segment_time: Positive | None = None
 
-    def spec(self) -> PolicySpec:
+    def spec(self) -> YopoSpec:
         def whole_view(between_outer_anchors: float, cells: int, usual: float) -> float:
             return between_outer_anchors * cells / (cells - 1) if cells > 1 else usual
 
@@ -97,7 +98,7 @@ def _generation_1(path: Path, saved: dict[Any, Any]) -> Checkpoint:
 
 def describe_generation_1(
     path: Path, saved: dict[Any, Any], head_layers: list[str]
-) -> tuple[PolicySpec, str, bool]:
+) -> tuple[YopoSpec, str, bool]:
     """From the pickled objects: the spec, the head's activation, and whether scores use tanh."""
     data = saved["data"] if isinstance(saved["data"], dict) else {}
     pickled = data.get("lattice_space")
@@ -147,7 +148,7 @@ def _tensors(path: Path, state_dict: Any) -> dict[str, np.ndarray]:
     return tensors
 
 
-def resolve_spec(path: Path, checkpoint: Checkpoint, config: Path | None) -> tuple[PolicySpec, str]:
+def resolve_spec(path: Path, checkpoint: Checkpoint, config: Path | None) -> tuple[YopoSpec, str]:
     """The policy's spec, checked against its network, and where it came from."""
     spec = checkpoint.stored_spec
     if spec is None:
@@ -169,7 +170,7 @@ def resolve_spec(path: Path, checkpoint: Checkpoint, config: Path | None) -> tup
     return spec, origin
 
 
-def _require_same_geometry(stored: PolicySpec, config: Path) -> None:
+def _require_same_geometry(stored: YopoSpec, config: Path) -> None:
     given = read_config(config, 1).geometry
     for key, value in stored.geometry:
         if not math.isclose(value, getattr(given, key), rel_tol=1e-6):

@@ -3,19 +3,27 @@
 Cells are in image order. The camera frame has x forward, y left and z up.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from policy_trt.kernel import kernel
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.yopo.spec import YopoSpec
 
-Vector = Sequence[float] | np.ndarray
 _UNROTATED = np.eye(3)
 
 
+class _Scales(NamedTuple):
+    """What the network's numbers are shares of. A goal nearer than `full_goal` reads as shorter."""
+
+    reach: float
+    full_goal: float
+    speed: float
+    acceleration: float
+
+
 class Lattice:
-    def __init__(self, spec: PolicySpec) -> None:
+    def __init__(self, spec: YopoSpec) -> None:
         self._spec = spec
         geometry = spec.geometry
 
@@ -36,28 +44,20 @@ class Lattice:
         columns = [self.anchors.T, steering.T, self.camera_from_cell.reshape(-1, 9)]
         self._cells = np.ascontiguousarray(np.hstack(columns))
 
-    def state_input(
-        self,
-        velocity: Vector,
-        acceleration: Vector,
-        goal_offset: Vector,
-        speed: float,
-        rotation: np.ndarray = _UNROTATED,
-    ) -> np.ndarray:
-        """The network's state input, [1, 9, rows, columns].
+    def _scales(self, speed: float) -> _Scales:
+        spec, reach = self._spec, self._spec.geometry.reach_m
+        full_goal = reach if spec.goal_shrinks_within_reach else 1e-9
+        return _Scales(reach, full_goal, speed, spec.acceleration_scale(speed))
 
-        The vectors are in the camera's frame, or in the one that `rotation` maps it to.
+    def state_input(
+        self, told: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
+    ) -> np.ndarray:
+        """[1, 9, rows, columns], from a velocity, an acceleration and the offset of the goal.
+
+        Those rows of `told` are in the camera's frame, or in the one that `rotation` maps it to.
         """
-        spec = self._spec
-        return kernel.state_input(
-            self._cells,
-            (velocity, acceleration, goal_offset),
-            spec.geometry.reach_m if spec.goal_shrinks_within_reach else 1e-9,
-            speed,
-            spec.acceleration_scale(speed),
-            rotation,
-            np.empty(self._state_shape, np.float32),
-        )
+        state = np.empty(self._state_shape, np.float32)
+        return kernel.state_input(self._cells, told, self._scales(speed), rotation, state)
 
     def end_states(
         self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
@@ -69,9 +69,7 @@ class Lattice:
         return kernel.end_states(
             self._cells,
             np.ascontiguousarray(outputs[:9], np.float32),
-            self._spec.geometry.reach_m,
-            speed,
-            self._spec.acceleration_scale(speed),
+            self._scales(speed),
             rotation,
             np.empty((len(self._cells), 3, 3)),
         )

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from policy_trt.policy.spec import Generation, PolicySpec
 from policy_trt.policy.yopo.architecture import (
     BACKBONE,
     HEADS,
@@ -19,6 +18,7 @@ from policy_trt.policy.yopo.architecture import (
     Architecture,
 )
 from policy_trt.policy.yopo.checkpoint import Checkpoint
+from policy_trt.policy.yopo.spec import Generation, YopoSpec
 from policy_trt.runtime.runner import TensorSpec
 from policy_trt.runtime.torch_runner import TorchRunner
 
@@ -77,7 +77,7 @@ class PolicyNetwork(nn.Module):
         self._half_backbone = False
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint, spec: PolicySpec) -> "PolicyNetwork":
+    def from_checkpoint(cls, checkpoint: Checkpoint, spec: YopoSpec) -> "PolicyNetwork":
         network = cls(checkpoint.architecture, spec.score_is_separate_output)
         generation = checkpoint.architecture.generation
 
@@ -132,7 +132,7 @@ class PolicyNetwork(nn.Module):
         return network
 
 
-def network_runner(network: PolicyNetwork, spec: PolicySpec, device: str = "cpu") -> TorchRunner:
+def network_runner(network: PolicyNetwork, spec: YopoSpec, device: str = "cpu") -> TorchRunner:
     inputs = [
         TensorSpec(name, shape, np.dtype(np.float32)) for name, shape in spec.input_shapes.items()
     ]

@@ -6,10 +6,10 @@ import numpy as np
 
 from policy_trt.extras import require
 from policy_trt.geometry.frames import bearing, clamp, norm, wrap
-from policy_trt.policy.spec import PolicySpec, UpstreamHabits
+from policy_trt.policy.yopo.spec import UpstreamHabits, YopoSpec
 
 
-def upstream_depth_u8(pixels: np.ndarray, spec: PolicySpec) -> np.ndarray:
+def upstream_depth_u8(pixels: np.ndarray, spec: YopoSpec) -> np.ndarray:
     """The network's depth input, times 255."""
     cv2 = require("cv2", "The upstream profile")
     size = (spec.geometry.image_width, spec.geometry.image_height)

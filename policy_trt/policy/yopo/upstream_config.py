@@ -7,16 +7,8 @@ from pydantic import AliasChoices, ConfigDict, Field
 
 from policy_trt.documents import Document, Whole, read_yaml, validate
 from policy_trt.errors import InputError
-from policy_trt.policy.spec import (
-    Cells,
-    Degrees,
-    FieldOfView,
-    Generation,
-    Geometry,
-    Pixels,
-    PolicySpec,
-    Positive,
-)
+from policy_trt.policy.spec import FieldOfView, Pixels, Positive
+from policy_trt.policy.yopo.spec import Cells, Degrees, Generation, Geometry, YopoSpec
 
 GENERATION_1_STRIDE = 32
 ExactlyOne = Annotated[Whole, Field(ge=1, le=1)]
@@ -50,10 +42,10 @@ class LatticeKeys(Document):
         }
         return validate(Geometry, values, "The policy's geometry")
 
-    def generation_1_spec(self, fov_deg: tuple[float, float], speed: float) -> PolicySpec:
+    def generation_1_spec(self, fov_deg: tuple[float, float], speed: float) -> YopoSpec:
         image = (GENERATION_1_STRIDE * self.vertical_num, GENERATION_1_STRIDE * self.horizon_num)
         geometry = self.geometry(image, fov_deg)
-        return PolicySpec.of_generation(1, geometry, speed, speed, speed**2 / geometry.reach_m)
+        return YopoSpec.of_generation(1, geometry, speed, speed, speed**2 / geometry.reach_m)
 
 
 class _Config(LatticeKeys):
@@ -73,7 +65,7 @@ class _Generation2Config(_Config):
     acc_max_train: Positive = Field(validation_alias=AliasChoices("acc_max_train", "acc_align"))
 
 
-def read_config(path: Path, generation: Generation) -> PolicySpec:
+def read_config(path: Path, generation: Generation) -> YopoSpec:
     values = read_yaml(path)
     _refuse_other_generation(path, values, generation)
     if generation == 1:
@@ -85,7 +77,7 @@ def read_config(path: Path, generation: Generation) -> PolicySpec:
         (second.image_height, second.image_width),
         (second.horizon_camera_fov, second.vertical_camera_fov),
     )
-    return PolicySpec.of_generation(
+    return YopoSpec.of_generation(
         2, geometry, second.velocity, second.vel_max_train, second.acc_max_train
     )
 

@@ -12,7 +12,6 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from policy_trt.flight.signals import Setpoint
 from policy_trt.geometry.frames import bearing, norm
-from policy_trt.geometry.trajectory import evaluate, time_powers
 from policy_trt.navigation.selection import Plan
 from policy_trt.ros.messages import fill_point, set_xyz, trajectory_message
 from policy_trt.ros.qos import RELIABLE
@@ -36,8 +35,8 @@ class PlanDisplay:
         wants_path = self._path.get_subscription_count()
         if plan.trajectory is None or not (wants_trajectory or wants_path):
             return
-        times = np.linspace(0, plan.trajectory.duration, _PATH_POINTS)
-        states = evaluate(plan.trajectory.coefficients, times).transpose(2, 0, 1)
+        times = np.linspace(0, plan.trajectory.path.duration, _PATH_POINTS)
+        states = plan.trajectory.path.states(times)
         if wants_trajectory:
             message = self._trajectory_message
             message.header = header
@@ -55,13 +54,12 @@ class PlanDisplay:
 
 
 def _candidate_lines(plan: Plan, header: Header) -> Marker:
-    """Green for the best score, through to red for the worst."""
+    """Green for the first choice, through to red for the last."""
     marker = Marker(header=header, ns="candidates", type=Marker.LINE_LIST)
     marker.scale.x, marker.color.a = 0.03, 1.0
-    times = np.linspace(0, plan.proposal.duration, _CANDIDATE_POINTS)
-    paths = (plan.candidates() @ time_powers(times)).transpose(0, 2, 1)
-    ranks = plan.proposal.scores.argsort().argsort() / max(len(paths) - 1, 1)
-    for path, rank in zip(paths.tolist(), ranks.tolist(), strict=True):
+    proposal, last = plan.proposal, max(len(plan.proposal.order) - 1, 1)
+    for place, candidate in enumerate(proposal.order):
+        path, rank = proposal.path(candidate).points(_CANDIDATE_POINTS).tolist(), place / last
         points = [Point(x=x, y=y, z=z) for x, y, z in path]
         ends = [point for pair in itertools.pairwise(points) for point in pair]
         marker.points.extend(ends)

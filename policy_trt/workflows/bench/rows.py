@@ -11,8 +11,7 @@ from policy_trt.errors import UnavailableError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Cases, Policy
-from policy_trt.policy.yopo.lattice import Lattice
-from policy_trt.policy.yopo.upstream import upstream_depth_u8
+from policy_trt.policy.proposal import Situation
 from policy_trt.runtime.comparison import sample_feeds
 from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner
@@ -80,15 +79,18 @@ class PolicyRows:
         return self._loaded[backend]
 
     def _network_inputs(self, policy: Policy) -> list[tuple[np.ndarray, np.ndarray]]:
-        spec, frames = policy.spec, self.scene.frames
-        chosen = frames[:: max(1, len(frames) // _VARIED_INPUTS)]
-        speed, lattice = spec.training_speed, Lattice(spec)
-        situations = np.random.default_rng(0).normal(
-            [(speed / 2, 0, 0), (0, 0, 0), (20, 0, 0)], 1, (len(chosen), 3, 3)
+        proposer, speed, frames = (
+            policy.spec.proposer(),
+            policy.spec.training.speed,
+            self.scene.frames,
         )
-        states = [lattice.state_input(v, a, goal, speed)[0] for v, a, goal in situations]
-        depths = [upstream_depth_u8(frame, spec) for frame in chosen]
-        return Cases(np.stack(depths), np.stack(states)).inputs()
+        rng, cases = np.random.default_rng(0), []
+        for frame in frames[:: max(1, len(frames) // _VARIED_INPUTS)]:
+            start = rng.normal([(0, 0, 0), (speed / 2, 0, 0), (0, 0, 0)])
+            cases.append(
+                proposer.case(frame, Situation.level(start, rng.normal((20, 0, 0)), speed))
+            )
+        return Cases.of(cases).inputs()
 
 
 @dataclass

@@ -16,6 +16,7 @@ from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.policy.model import Policy
 from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
+from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
@@ -69,9 +70,8 @@ def convert_policy(
     log.info("Reading %s", model)
     source = open_source(model, config, generation)
     spec, record = source.policy.spec, source.record
-    log.info(
-        "Generation %d, %s; geometry from %s", spec.generation, record.network, record.geometry_from
-    )
+    generation = require_yopo(spec, "Conversion").generation
+    log.info("Generation %d, %s; geometry from %s", generation, record.network, record.geometry_from)
     builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
     files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
 
@@ -102,7 +102,7 @@ def convert_policy(
         holds_precision=holds_precision,
         tolerance_m={"fp32": DEFAULT_TOLERANCE_M["fp32"], precision: tolerance_m},
         files={},
-        spec_sha256=layout.spec_checksum(spec),
+        spec_sha256=spec.checksum(),
     )
 
     with replacing_folder(output) as folder:

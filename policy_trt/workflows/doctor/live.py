@@ -170,12 +170,12 @@ def _view(survey: Survey, spec: PolicySpec) -> list[Check]:
 
 
 def _coverage(survey: Survey, spec: PolicySpec, reader: DepthReader) -> Check:
-    camera, geometry = reader.camera, spec.geometry
+    camera, trained = reader.camera, spec.training
     wide = 2 * math.degrees(math.atan(camera.width / 2 / camera.fx))
     tall = 2 * math.degrees(math.atan(camera.height / 2 / camera.fy))
     finding = (
         f"{wide:.0f}x{tall:.0f} degrees covers {reader.coverage:.0%} of the policy's "
-        f"{geometry.horizontal_fov_deg:.0f}x{geometry.vertical_fov_deg:.0f}"
+        f"{trained.horizontal_fov_deg:.0f}x{trained.vertical_fov_deg:.0f}"
     )
     status: Outcome = "ok"
     remedies = []

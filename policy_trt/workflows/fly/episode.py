@@ -146,6 +146,7 @@ def fly_episode(
     path, commands, non_finite = [], [], 0
     statuses: list[tuple[float, Status]] = []
     least_clearance, reached_radius = flight.clearance, None
+    upstream_radius = policy.spec.training.arrival_radius_m
     outcome: Outcome | None = None
     while outcome is None:
         time, command = flight.time, flight.step()
@@ -159,7 +160,7 @@ def fly_episode(
         least_clearance = min(least_clearance, flight.clearance)
         if not statuses or statuses[-1][1].state is not status.state:
             statuses.append((time, status))
-        if reached_radius is None and distance < policy.spec.upstream.arrival_radius_m:
+        if reached_radius is None and distance < upstream_radius:
             reached_radius = flight.time
         if fault and fault.began is None:
             covered = whole_distance - distance

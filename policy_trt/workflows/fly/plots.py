@@ -15,12 +15,12 @@ from policy_trt.errors import InputError
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import to_metres
 from policy_trt.geometry.frames import Pose
-from policy_trt.geometry.trajectory import time_powers
 from policy_trt.navigation.selection import Plan
 from policy_trt.sim.world import World
 from policy_trt.storage import write_atomically
 
 MAX_FLIGHTS_DRAWN = 12
+_PATH_POINTS = 40
 _FLOWN = "tab:red"
 _OUTCOME_COLOURS = {"arrived": "tab:blue", "collided": "tab:red"}
 
@@ -52,17 +52,16 @@ def draw_plan(
     level = (np.abs(points[2] - pose.position[2]) < 1) & (seen[0] < 15)
     above.scatter(*points[:2, level], s=1, color="0.4")
 
-    def draw(coefficients: np.ndarray, duration: float, **style: object) -> None:
-        path = coefficients @ time_powers(np.linspace(0, duration, 40))
+    def draw(path: np.ndarray, **style: object) -> None:
         above.plot(*path[:2], **style)  # type: ignore[arg-type]
         projected = camera.projection() @ pose.rotation.T @ (path - pose.position[:, None])
         ahead = projected[:, projected[2] > 0.3]
         image.plot(*(ahead[:2] / ahead[2]), **style)  # type: ignore[arg-type]
 
-    for candidate in plan.candidates():
-        draw(candidate, plan.proposal.duration, color="tab:cyan", linewidth=0.8)
+    for candidate in plan.proposal.order:
+        draw(plan.proposal.path(candidate).points(_PATH_POINTS).T, color="tab:cyan", linewidth=0.8)
     if plan.trajectory is not None:
-        draw(plan.trajectory.coefficients, plan.trajectory.duration, color=_FLOWN, linewidth=2.5)
+        draw(plan.trajectory.path.points(_PATH_POINTS).T, color=_FLOWN, linewidth=2.5)
     offset = goal[:2] - pose.position[:2]
     marker = pose.position[:2] + offset * min(1, 12 / max(math.hypot(*offset), 1e-9))
     above.plot(*marker, "*", color="tab:orange", markersize=14, label="towards the goal")

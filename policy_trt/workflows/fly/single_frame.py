@@ -10,11 +10,13 @@ from policy_trt.flight.jobs import FrameWorker
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.upstream_pilot import UpstreamPilot
 from policy_trt.geometry.frames import Pose, norm
-from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
-from policy_trt.navigation.selection import Plan, Selector, best_scored
+from policy_trt.geometry.path import Path, at_rest
+from policy_trt.navigation.selection import Plan, Selector, first_choice
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
+from policy_trt.policy.proposal import Situation
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +33,18 @@ def plan_frame(
         raise InputError(f"There is no plan at a speed of {settings.speed:g}. Raise --speed.")
     worker, limits = FrameWorker(policy, settings), settings.limits(settings.speed)
     camera = Pose(start[0], world_from_body).compose(settings.body_from_camera())
+    situation = Situation(
+        start, goal, limits.speed, camera.rotation, camera.rotation, worker.airframe
+    )
     if settings.profile == "upstream":
-        findings = worker.examine_as_upstream(frame, camera, start, goal - start[0], settings.speed)
+        situation.speed = settings.speed
+        findings = UpstreamPilot(policy, settings).examine(frame, camera, situation)
     else:
-        findings = worker.examine(frame, camera, start, goal, limits.speed)
+        findings = worker.examine(frame, camera, situation)
     if findings.proposal is None:
         raise CheckError(f"No plan: {findings.failure}.")
     if findings.view is None:
-        return best_scored(findings.proposal, start, 0.0)
+        return first_choice(findings.proposal, 0.0)
 
     if norm(start[1]) > 0.95 * limits.speed:
         log.warning("The start is at or over the speed limit. In flight, it would brake first.")
@@ -49,14 +55,12 @@ def plan_frame(
     if norm(goal - start[0]) <= settings.arrival_distance(limits.speed):
         arrival = selector.arrival(start, goal, 0.0, keep_duration=0)
         if arrival is not None:
-            return Plan(arrival, None, start, findings.proposal)
+            return Plan(arrival, None, findings.proposal)
     return selector.best_clear(findings.proposal, start, 0.0)
 
 
-def straight_stop(settings: PilotSettings, start: np.ndarray) -> Trajectory:
+def straight_stop(settings: PilotSettings, start: np.ndarray) -> Path:
     """The stop that stands in for a plan when nothing is clear, as a quintic."""
     # Deceleration peaks at one and a half times its mean.
     duration = 1.5 * settings.limits(settings.speed).brake_time(norm(start[1]))
-    return Trajectory(
-        quintic(start, at_rest(start[0] + start[1] * duration / 2), duration), duration
-    )
+    return Path.through([start, at_rest(start[0] + start[1] * duration / 2)], [duration])

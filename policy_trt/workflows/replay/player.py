@@ -54,7 +54,7 @@ class Player:
             summary.flown.note(summary.duration, call.new_status)
             summary.flown.setpoints += call.setpoint is not None
             if call.choice:
-                summary.flown.count_plan(call.choice.coefficients is not None)
+                summary.flown.count_plan(call.choice.path is not None)
 
     def finish(self) -> Summary:
         for arrivals in (self.summary.depth, self.summary.odometry):
