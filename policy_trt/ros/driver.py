@@ -18,7 +18,6 @@ from policy_trt.flight.jobs import Job
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.flight.states import State, Status
-from policy_trt.flight.watchdogs.frame_check import FrameCheck
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
@@ -31,6 +30,7 @@ from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.reporter import Outlets, Reporter
 from policy_trt.ros.vehicles.link import Feed, Link
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 

@@ -10,6 +10,7 @@ import pytest
 from policy_trt.flight.handover import AutopilotHandover, Instant, Mode
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.states import READY, STANDBY, State
+from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 
 STEP_S, OFFBOARD_LOSS_S = 0.04, 1.0
@@ -26,7 +27,7 @@ TROUBLES = ("link", "reports", "stall", "depth", "odometry")
 class CruisingPilot:
     """Cruises whenever it has a goal, which leaves every stop to the handover."""
 
-    _STOP = Trajectory(np.outer(CRUISE, [0, 1, 0, 0, 0, 0]), 1.2, brake_after=0, brake_time=1.2)
+    _STOP = Trajectory(Path.straight(np.zeros(3), CRUISE, 1.2), brake_after=0, brake_time=1.2)
     _HOLD = Trajectory.hold(np.zeros(3), 0.0)
 
     def __init__(self, troubles):

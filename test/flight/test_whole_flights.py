@@ -193,4 +193,4 @@ def test_shadow_mode_plans_from_the_vehicle_and_commands_nothing(demo_policy):
     trip.fly(1)
     assert not trip.commands
     assert trip.state is State.FLYING
-    np.testing.assert_allclose(plans[-1].trajectory.coefficients[:, 0], START)
+    np.testing.assert_allclose(plans[-1].trajectory.path.origin, START)

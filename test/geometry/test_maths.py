@@ -12,7 +12,8 @@ from policy_trt.geometry.frames import (
     rotation_from_euler,
     rotation_from_quaternion,
 )
-from policy_trt.geometry.trajectory import Trajectory, quintic
+from policy_trt.geometry.path import Path, quintic
+from policy_trt.geometry.trajectory import Trajectory
 
 states = arrays(float, (3, 3), elements=st.floats(-8, 8))
 angles = st.floats(-np.pi, np.pi)
@@ -32,8 +33,8 @@ def test_a_quintic_joins_its_two_states(start, end, duration):
 
 @given(states, states, st.floats(0, 0.5), st.floats(0.5, 2), st.floats(0.25, 2))
 def test_a_brake_is_smooth_and_ends_at_rest_on_its_path(start, end, brake_after, brake_time, ramp):
-    path = Trajectory(quintic(start, end, 2.0), 2.0, start_time=7.0)
-    braked = Trajectory(path.coefficients, 2.0, 7.0, brake_after, brake_time, ramp)
+    path = Trajectory(Path.through([start, end], [2.0]), start_time=7.0)
+    braked = Trajectory(path.path, 7.0, brake_after, brake_time, ramp)
     times = np.linspace(7, 10, 6001)
     flown = states_of(braked, times)
     for order in (0, 1):

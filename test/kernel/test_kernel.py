@@ -7,19 +7,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from policy_trt.navigation.proposal import Proposal, familiar_situation
-from support.flying import START, fit, room_on_the_way
+from support.flying import START, fit, proposal_of, rest_to_rest, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.flight.course import level_offset_ahead
 from policy_trt.geometry.frames import Pose, rotation_from_euler
-from policy_trt.geometry.trajectory import Trajectory, at_rest, evaluate, quintic
+from policy_trt.geometry.path import Path, at_rest, quintic
+from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.perception import CELL_RAD, DepthReader
 from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
+from policy_trt.policy.proposal import Situation
+from policy_trt.policy.yopo.proposer import familiar_situation
 
 SPEC = Bundle.open("demo").spec
 RULES = PilotSettings().depth_rules()
@@ -63,9 +65,9 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
     image = pixels if seed % 2 else pixels / np.float32(1000)
     surroundings.update(0, DepthReader(SPEC, camera, RULES).view(image, pose))
     end = pose.position + pose.rotation @ rng.uniform((2, -1, -0.5), (4.5, 1, 0.5))
-    path = Trajectory(quintic(at_rest(pose.position), at_rest(end), 2), 2)
+    path = rest_to_rest(pose.position, end)
 
-    samples = evaluate(path.coefficients, np.linspace(0, 2, 48))[0].T
+    samples = path.path.points(48)
     offsets = samples[:, None] - obstacle_points(camera, pixels, pose)
     clearance = np.linalg.norm(offsets, axis=2).min()
     assert room_on_the_way(surroundings, pose.position, end) == pytest.approx(
@@ -74,7 +76,7 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
     if clearance < 1:
         for radius, passes in ((clearance - 1e-3, True), (clearance + 1e-3, False)):
             guard = Guard(radius, 1.1, 100, surroundings)
-            assert (guard.room(path, 0.25) is not None) == passes
+            assert (guard.room(path) is not None) == passes
 
 
 @given(seeds, st.sampled_from([np.uint16, np.float32]))
@@ -127,14 +129,14 @@ def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, c
     scores, start = rng.integers(0, 4, 8).astype(np.float32), at_rest(START)
 
     def judged(cell):
-        alone = Proposal(ends[cell : cell + 1], scores[:1], 4.0)
+        alone = proposal_of(start, ends[cell : cell + 1], scores[:1], 4.0)
         path = selector.best_clear(alone, start, 0).trajectory
         # With no margin and no blind spot, the whole path passes and only its room is left.
-        return path and Guard(0, 0.2 + comfort, 100, surroundings).room(path, 0.25)
+        return path and Guard(0, 0.2 + comfort, 100, surroundings).room(path)
 
     rooms = {cell: judged(cell) for cell in np.argsort(scores, kind="stable").tolist()}
     clear = {cell: room for cell, room in rooms.items() if room is not None}
-    chosen = selector.best_clear(Proposal(ends, scores, 4.0), start, 0).cell
+    chosen = selector.best_clear(proposal_of(start, ends, scores, 4.0), start, 0).candidate
     assert chosen == max(clear, key=clear.get, default=None)
 
 
@@ -173,7 +175,10 @@ def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
     start, offset = rng.normal(0, 2, (3, 3)), rng.normal(0, 1, 3) * rng.choice([0.5, 5, 50])
     facing = rng.uniform(-np.pi, np.pi)
     rotation = rotation_from_euler(*rng.normal(0, 0.3, 2), facing)
-    *motion, told = familiar_situation(SPEC, start, start[0] + offset, rotation, speed)
+    situation = replace(
+        Situation.level(start, start[0] + offset, speed), world_from_camera=rotation
+    )
+    *motion, told = familiar_situation(SPEC, situation)
 
     scales = (speed, SPEC.acceleration_scale(speed))
     for shown, real, scale in zip(motion, start[1:], scales, strict=True):
@@ -191,7 +196,7 @@ def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
 @given(seeds)
 def test_the_gaze_rests_on_the_first_place_far_enough_or_else_on_the_end(seed):
     rng = np.random.default_rng(seed)
-    coefficients = quintic(*rng.normal(0, rng.choice([0.3, 3]), (2, 3, 3)), 2)
-    offsets = evaluate(coefficients, np.linspace(0, 2, 12))[0, :2].T - coefficients[:2, 0]
+    path = Path.through(rng.normal(0, rng.choice([0.3, 3]), (3, 3, 3)), [0.7, 1.3])
+    offsets = (path.points(12) - path.origin)[:, :2]
     expected = next((offset for offset in offsets if np.hypot(*offset) >= 2.5), offsets[-1])
-    assert_allclose(level_offset_ahead(Trajectory(coefficients, 2)), expected)
+    assert_allclose(level_offset_ahead(Trajectory(path)), expected)

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from policy_trt.navigation.proposal import Proposal
-from support.flying import START, world
+from support.flying import START, proposal_of, world
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
@@ -48,8 +47,8 @@ def scene(demo_policy):
                 self.settings.limits(4), self.settings.guard_over(self.surroundings)
             )
             return selector.best_clear(
-                Proposal(ends, np.arange(len(ends), dtype="f4"), 2.5), start, 0
-            ).cell
+                proposal_of(start, ends, np.arange(len(ends)), 2.5), start, 0
+            ).candidate
 
     return Scene
 

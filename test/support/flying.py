@@ -1,12 +1,13 @@
 """Small worlds and a simulated flight that a test can steer."""
 
 import numpy as np
-from policy_trt.navigation.proposal import Proposal
 
 from policy_trt import PilotSettings, make_pilot
-from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
+from policy_trt.geometry.path import Path, at_rest
+from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.selection import Selector
+from policy_trt.policy.proposal import Proposal
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.world import World
 from policy_trt.workflows.fly.episode import Flight
@@ -93,14 +94,23 @@ def assert_sound(commands, settings, top_speed=None):
     assert all(map(settings.limits(1).contains, position))
 
 
+def rest_to_rest(start, end):
+    return Trajectory(Path.through([at_rest(start), at_rest(end)], [2]))
+
+
+def proposal_of(start, ends, costs, duration):
+    """Candidates of one piece, whose `ends` have their positions as offsets."""
+    return Proposal.by_cost(start, ends[:, None], np.full((len(ends), 1), float(duration)), costs)
+
+
 def room_on_the_way(surroundings, start, end):
     """The guard's least clearance, up to 1 m, on the straight way between two points."""
-    path = Trajectory(quintic(at_rest(start), at_rest(end), 2), 2)
-    return Guard(0, 1, 100, surroundings).room(path, 0.25)
+    path = rest_to_rest(start, end)
+    return Guard(0, 1, 100, surroundings).room(path)
 
 
 def fit(limits, start, end, duration):
     """The path to one end state that the limits allow, if any."""
     with np.errstate(invalid="ignore"):
-        proposal = Proposal((end - at_rest(start[0]))[None], np.zeros(1, "f4"), duration)
+        proposal = proposal_of(start, (end - at_rest(start[0]))[None], np.zeros(1), duration)
     return Selector(limits, None).best_clear(proposal, start, 0).trajectory

@@ -7,7 +7,7 @@ import torch
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import rotation_from_euler
-from policy_trt.geometry.trajectory import evaluate, quintic
+from policy_trt.geometry.path import Path
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.yopo.lattice import Lattice
 from policy_trt.policy.yopo.upstream import upstream_depth_u8
@@ -121,17 +121,21 @@ def test_inputs_and_paths_are_the_lattices(spec, goal_m):
     situation = rng.normal(size=(3, 3)) * [[3], [3], [goal_m]]
     np.testing.assert_allclose(
         paths.state_input(one([situation]), one(rotation)),
-        lattice.state_input(*situation @ rotation, speed),
+        lattice.state_input(situation @ rotation, speed),
         atol=1e-5,
     )
 
     outputs, duration = rng.uniform(-1, 1, (9, 15)), spec.duration(speed)
     start = np.array([np.zeros(3), *situation[:2]])
     ends = lattice.end_states(outputs, speed) @ rotation.T
-    coefficients = np.array([quintic(start, end, duration) for end in ends])
+
+    def states(times):
+        paths = [Path.through([start, end], [duration]).states(times) for end in ends]
+        return np.transpose(paths, (0, 2, 3, 1))
+
     times = np.arange(1, SAMPLES + 1) / SAMPLES * duration
     ours = paths.sampled(paths.boundaries(one([outputs.T]), one([situation]), one(rotation)))
-    ours, expected = ours[:, 0, 0].permute(1, 0, 3, 2), evaluate(coefficients, times)
+    ours, expected = ours[:, 0, 0].permute(1, 0, 3, 2), states(times)
     np.testing.assert_allclose(ours[:, :3], expected, atol=1e-3)
-    jerk = (evaluate(coefficients, times + 1e-6) - expected)[:, 2] / 1e-6
+    jerk = (states(times + 1e-6) - expected)[:, 2] / 1e-6
     np.testing.assert_allclose(ours[:, 3], jerk, atol=1e-2)

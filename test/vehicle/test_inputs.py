@@ -12,7 +12,6 @@ from support.flying import START, room_on_the_way, world
 from policy_trt import Camera, DepthFrame, InputError, PilotSettings, UnavailableError
 from policy_trt.flight.jobs import FrameWorker
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
-from policy_trt.geometry.trajectory import at_rest
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import DEMO_FOLDER
@@ -83,9 +82,7 @@ def test_one_scene_puts_obstacles_in_the_same_place_however_it_arrives(demo_poli
 
 def test_a_narrow_camera_reports_its_coverage(demo_policy):
     worker, frame = FrameWorker(demo_policy, PilotSettings()), np.full((90, 160), 9, np.float32)
-    worker.examine(
-        DepthFrame(0, frame, Camera.from_fov(640, 360, 69, 42)), LEVEL, at_rest(START), None, 3
-    )
+    worker.examine(DepthFrame(0, frame, Camera.from_fov(640, 360, 69, 42)), LEVEL, None)
     share = np.tan(np.radians(34.5)) * np.tan(np.radians(21)) / np.tan(np.radians(30))
     assert worker.view_coverage == pytest.approx(share, abs=0.02)
 

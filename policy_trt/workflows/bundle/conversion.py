@@ -71,7 +71,9 @@ def convert_policy(
     source = open_source(model, config, generation)
     spec, record = source.policy.spec, source.record
     generation = require_yopo(spec, "Conversion").generation
-    log.info("Generation %d, %s; geometry from %s", generation, record.network, record.geometry_from)
+    log.info(
+        "Generation %d, %s; geometry from %s", generation, record.network, record.geometry_from
+    )
     builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
     files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
 

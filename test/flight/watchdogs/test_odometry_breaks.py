@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support.flying import START, Trip, assert_sound, room_on_the_way, world
+from support.flying import START, Trip, assert_sound, rest_to_rest, room_on_the_way, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State, make_pilot
 from policy_trt.flight.watchdogs.odometry_track import OdometryTrack
 from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK, Pace, Refusal, StampReader
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
-from policy_trt.geometry.trajectory import Trajectory, at_rest, quintic
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.surroundings import Surroundings
@@ -111,7 +110,7 @@ def test_a_wall_seen_before_a_reset_is_still_kept_clear_of(demo_policy, offset, 
     pilot.setpoint(0.02)
     # The wall has left the newest frame, so only the memory holds it.
     found = plan(0.04, views[1])
-    flies_straight_to_the_goal = found.cell is None and found.trajectory is not None
+    flies_straight_to_the_goal = found.candidate is None and found.trajectory is not None
     assert flies_straight_to_the_goal == (offset == 0)
 
 
@@ -132,8 +131,8 @@ def test_a_moved_memory_is_the_one_that_the_moved_camera_would_have_made(demo_po
         assert room_on_the_way(moved, *ends) == pytest.approx(
             room_on_the_way(made, *ends), abs=1e-4
         )
-        path = Trajectory(quintic(*map(at_rest, ends), 2), 2)
-        assert len({Guard(0, 1, 0, each).room(path, 9) is None for each in (moved, made)}) == 1
+        path = rest_to_rest(*ends)
+        assert len({Guard(0, 1, 0, each).room(path) is None for each in (moved, made)}) == 1
 
 
 @given(seeds)

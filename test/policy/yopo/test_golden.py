@@ -13,7 +13,7 @@ from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.geometry.frames import rotation_from_euler, rotation_from_quaternion
-from policy_trt.geometry.trajectory import at_rest, evaluate, quintic
+from policy_trt.geometry.path import Path, at_rest
 from policy_trt.policy.model import Policy
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
 from policy_trt.policy.yopo.lattice import Lattice
@@ -76,14 +76,14 @@ def test_observation_decoding_and_trajectory(name, identifier, spec):
     if not case.plan_from_reference:
         start[:2] = case.odom_position, case.odom_velocity
     situation = np.array([start[1], start[2], case.goal - case.ref_position]) @ rotation
-    assert_allclose(lattice.state_input(*situation, case.speed)[0], case.obs, atol=1e-5)
+    assert_allclose(lattice.state_input(situation, case.speed)[0], case.obs, atol=1e-5)
 
     ends = lattice.end_states(case.output.reshape(10, -1), case.speed) @ rotation.T
     assert_allclose(ends, case.end_states_world, atol=1e-3)
     assert spec.duration(case.speed) == pytest.approx(case.duration)
-    coefficients = quintic(start, ends[case.best_index] + at_rest(start[0]), case.duration)
-    assert_allclose(coefficients, case.coeffs, atol=1e-3)
-    assert_allclose(evaluate(coefficients, case.traj_t).transpose(2, 0, 1), case.traj, atol=1e-3)
+    path = Path.through([start, ends[case.best_index] + at_rest(start[0])], [float(case.duration)])
+    assert_allclose(path.coefficients[0], case.coeffs, atol=1e-3)
+    assert_allclose(path.states(case.traj_t), case.traj, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["gen1", "gen2"])
@@ -119,7 +119,7 @@ def test_commands(name, identifier, full_checkpoint):
     pilot.reference = np.array([case.ref_position, case.ref_velocity, case.ref_acceleration])
     pilot.yaw = float(case.last_yaw)
 
-    assert plan_on(pilot, case.depth_raw).cell == case.best_index
+    assert plan_on(pilot, case.depth_raw).candidate == case.best_index
     commands = [setpoint.as_vector() for setpoint in iter(lambda: pilot.setpoint(0), None)]
     assert_allclose(commands, case.commands, atol=1e-3)
 
@@ -134,7 +134,7 @@ def test_replanning(name, identifier, full_checkpoint):
         zip(sequence.odom, sequence.ticks_after_frame, strict=True)
     ):
         pilot.receive_odometry(0, Odometry(0, row[:3], row[3:7], row[7:]))
-        cells.append(plan_on(pilot, np.roll(depth, 7 * frame, axis=1)).cell)
+        cells.append(plan_on(pilot, np.roll(depth, 7 * frame, axis=1)).candidate)
         commands += [pilot.setpoint(0).as_vector() for _ in range(ticks)]
     assert_array_equal(cells, sequence.best_index)
     assert_allclose(commands, sequence.commands, atol=1e-3)

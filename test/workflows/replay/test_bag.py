@@ -36,7 +36,7 @@ def last_path(path, policy):
     assert (summary.depth.count, summary.odometry.count) == (5, 25)
     picture = summary.pictures.items[-1]
     assert picture.frame.camera.fx == bags.FOCAL
-    return picture.plan.trajectory.coefficients
+    return picture.plan.trajectory.path.coefficients
 
 
 @pytest.fixture(scope="module")
