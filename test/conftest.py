@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.policy.loading import load_policy
 from policy_trt.ros.tools.processes import keep_dds_on_this_host
+from policy_trt.runtime.devices import use_one_thread
 from policy_trt.runtime.tensorrt.kernel_cache import user_cache
-from policy_trt.runtime.threads import use_one_thread
 
 keep_dds_on_this_host()
 # Tests run one to a core.

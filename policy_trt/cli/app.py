@@ -12,12 +12,12 @@ from policy_trt.cli.demo import demo
 from policy_trt.cli.doctor import doctor
 from policy_trt.cli.export import export
 from policy_trt.cli.fly import fly
+from policy_trt.cli.model_options import ShapeCommand
 from policy_trt.cli.plan import plan
 from policy_trt.cli.quantize import quantize
 from policy_trt.cli.replay import replay
-from policy_trt.cli.shape_option import ShapeCommand
 from policy_trt.cli.verify import verify
-from policy_trt.runtime.threads import use_one_thread
+from policy_trt.runtime.devices import use_one_thread
 
 app = typer.Typer(
     help="From a YOPO checkpoint to a verified TensorRT engine to flight. "

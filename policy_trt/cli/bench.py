@@ -8,8 +8,7 @@ import typer
 
 from policy_trt.cli import options
 from policy_trt.cli.console import Report, reporting, table
-from policy_trt.cli.model_options import Plugins
-from policy_trt.cli.shape_option import Shapes
+from policy_trt.cli.model_options import Plugins, Shapes
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.pilot import MIN_SPEED_M_S

@@ -18,8 +18,7 @@ from policy_trt.cli.options import (
     Tolerance,
     settings_from,
 )
-from policy_trt.cli.quantize import show_int8
-from policy_trt.cli.verdicts import show_engine, show_verdicts
+from policy_trt.cli.verdicts import show_engine, show_int8, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.agreement import BundlePrecision
 from policy_trt.policy.backends import auto_choices

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from policy_trt.cli.console import reporting
+from policy_trt.cli.model_options import Shapes
 from policy_trt.cli.options import Json
-from policy_trt.cli.shape_option import Shapes
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.extras import require

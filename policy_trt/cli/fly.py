@@ -24,7 +24,6 @@ from policy_trt.vehicle.node_settings import NodeSettings
 log = logging.getLogger(__name__)
 
 _DEFAULT_EPISODES = 20
-_OUTCOMES = ("arrived", "collided", "timed_out", "blocked", "stopped")
 _MEDIANS = {
     "least_clearance_m": "least clearance, m",
     "time_s": "time to arrive, s",
@@ -145,9 +144,9 @@ def _show(report: Report) -> None:
         [
             name.replace("_", " "),
             f"{data[name]} of {data['episodes']}",
-            "{:.0%} to {:.0%}".format(*data["intervals"][name]),
+            "{:.0%} to {:.0%}".format(*interval),
         ]
-        for name in _OUTCOMES
+        for name, interval in data["intervals"].items()
     ]
     rows += [
         [

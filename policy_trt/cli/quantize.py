@@ -5,15 +5,14 @@ from typing import Annotated
 
 import typer
 
-from policy_trt.cli.console import Report, reporting
+from policy_trt.cli.console import reporting
 from policy_trt.cli.model_options import Atol
 from policy_trt.cli.options import Json
-from policy_trt.cli.verdicts import show_verdicts
+from policy_trt.cli.verdicts import show_int8, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.storage import require_file
-from policy_trt.workflows.models.int8_result import Int8Result
 from policy_trt.workflows.models.verification import DEFAULT_RTOL
 
 
@@ -55,23 +54,3 @@ def quantize(
         show_verdicts(report, [verdict], flat=True)
         show_int8(report, result)
         report.text.append(f"Wrote {output}")
-
-
-def show_int8(report: Report, result: Int8Result) -> None:
-    quantised = result.quantised
-    report.data["int8"] = {
-        "layers": quantised.int8_layers,
-        "fp32_layers": quantised.fp32_layers,
-        "share_of_weights": quantised.share_of_weights,
-        "calibration_inputs": result.calibration_inputs,
-        "fp32_ms": result.fp32_ms,
-        "int8_ms": result.int8_ms,
-        "faster": result.faster,
-    }
-    count = len(quantised.int8_layers)
-    report.text += [
-        f"{count} of {count + len(quantised.fp32_layers)} layers are INT8, with "
-        f"{quantised.share_of_weights:.0%} of the weights. --json names them.",
-        f"INT8 is {'faster' if result.faster else 'not faster'} here: {result.int8_ms:.3g} ms "
-        f"against {result.fp32_ms:.3g} ms in FP32 ({result.runtime}, one thread).",
-    ]

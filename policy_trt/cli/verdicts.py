@@ -1,4 +1,4 @@
-"""Showing the results of verification."""
+"""Showing the results of conversion and verification."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,6 +7,7 @@ from policy_trt.cli.console import Report, table
 from policy_trt.policy.engines.search import Choice
 from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.comparison import Difference
+from policy_trt.workflows.models.int8_result import Int8Result
 
 _IN_FLIGHT_TERMS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")
 _BY_OUTPUT = ("Output", "Input sizes", "Result", "Max error", "Of tolerance", "rtol", "atol")
@@ -43,6 +44,26 @@ def show_engine(report: Report, choice: Choice | None) -> None:
     # An engine that could not run was not chosen by anything, and its verdict says so.
     if choice and choice.trial.agreement:
         report.text.append(choice.summary)
+
+
+def show_int8(report: Report, result: Int8Result) -> None:
+    quantised = result.quantised
+    report.data["int8"] = {
+        "layers": quantised.int8_layers,
+        "fp32_layers": quantised.fp32_layers,
+        "share_of_weights": quantised.share_of_weights,
+        "calibration_inputs": result.calibration_inputs,
+        "fp32_ms": result.fp32_ms,
+        "int8_ms": result.int8_ms,
+        "faster": result.faster,
+    }
+    count = len(quantised.int8_layers)
+    report.text += [
+        f"{count} of {count + len(quantised.fp32_layers)} layers are INT8, with "
+        f"{quantised.share_of_weights:.0%} of the weights. --json names them.",
+        f"INT8 is {'faster' if result.faster else 'not faster'} here: {result.int8_ms:.3g} ms "
+        f"against {result.fp32_ms:.3g} ms in FP32 ({result.runtime}, one thread).",
+    ]
 
 
 def _flight_row(verdict: Verdict) -> list[str]:

@@ -6,9 +6,16 @@ from typing import Annotated
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.model_options import Atol, Inputs, KeepFp32, Plugins, Rtol, refuse_for_bundle
+from policy_trt.cli.model_options import (
+    Atol,
+    Inputs,
+    KeepFp32,
+    Plugins,
+    Rtol,
+    Shapes,
+    refuse_for_bundle,
+)
 from policy_trt.cli.options import Json, Tolerance
-from policy_trt.cli.shape_option import Shapes
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.bundle import DEMO, Bundle

@@ -1,7 +1,8 @@
 """Calibrating a model for INT8, and choosing the layers that can bear it."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,15 +12,17 @@ import onnx.version_converter
 
 from policy_trt.convert.int8_graph import Int8Layer, Observed, int8_layers, with_int8
 from policy_trt.errors import InputError, one_line
+from policy_trt.runtime.comparison import outputs_over
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.batch_norm import fold_batch_norm
 from policy_trt.runtime.precision.half_plan import matching_nodes
-from policy_trt.runtime.precision.onnx_graph import read_model, serialised
+from policy_trt.runtime.precision.onnx_graph import exposing, read_model, serialised
+from policy_trt.runtime.precision.opset import opset_of
 from policy_trt.runtime.runner import Arrays, Runner
 
 log = logging.getLogger(__name__)
 
-# The first with a scale for each channel.
+# The first opset with a scale for each channel.
 _OLDEST_OPSET = 13
 # The rest of the tolerance is for inputs that calibration did not see.
 _SHARE_OF_TOLERANCE = 0.6
@@ -58,6 +61,7 @@ def to_int8(
     calibration = _Calibration(source, layers, feeds)
 
     def fits(count: int) -> bool:
+        log.info("Trying %d layers in INT8", count)
         errors = errors_of(calibration.runner(layers[:count]))
         return all(error <= _SHARE_OF_TOLERANCE for error in errors)
 
@@ -65,11 +69,8 @@ def to_int8(
     if not fits(count):
         log.info("INT8 throughout is too coarse, so each layer's own error is measured")
         layers = calibration.hardiest_first()
-        count, too_many = 1, count
-        while too_many - count > 1:
-            middle = (count + too_many) // 2
-            log.info("Trying the %d hardiest layers", middle)
-            count, too_many = (middle, too_many) if fits(middle) else (count, middle)
+        # One layer is taken even if it does not fit, so that verification can say by how much.
+        count = max(1, count - 1 - bisect_left(range(count - 1, 1, -1), True, key=fits))
     chosen = layers[:count]
     results = {layer.node.output[0] for layer in chosen}
     return Quantised(
@@ -84,8 +85,7 @@ def _prepared(model: bytes | Path) -> onnx.ModelProto:
     source = read_model(model)
     if any(node.op_type == "DequantizeLinear" for node in source.graph.node):
         raise InputError("The model is already quantised. Give the FP32 model.")
-    opsets = [entry.version for entry in source.opset_import if entry.domain in ("", "ai.onnx")]
-    if min(opsets, default=_OLDEST_OPSET) >= _OLDEST_OPSET:
+    if not 0 < opset_of(source) < _OLDEST_OPSET:
         return source
     try:
         source = onnx.version_converter.convert_version(source, _OLDEST_OPSET)
@@ -99,6 +99,8 @@ def _prepared(model: bytes | Path) -> onnx.ModelProto:
 
 
 class _Calibration:
+    """The range of each layer's tensors, measured once, from which any choice of layers is made."""
+
     def __init__(
         self, source: onnx.ModelProto, layers: Sequence[Int8Layer], feeds: Sequence[Arrays]
     ) -> None:
@@ -106,10 +108,15 @@ class _Calibration:
         names = list(dict.fromkeys(name for layer in layers for name in layer.measured))
         convolved = {layer.node.input[0] for layer in layers if layer.node.op_type == "Conv"}
         self._seen = {name: Observed() for name in names}
-        for name, values in _activations(source, names, feeds):
-            self._seen[name].add(values)
-            if name in convolved:
-                self._seen[name].add_channels(values)
+        runner = OnnxRunner(exposing(source, names))
+        for feed in feeds:
+            tensors = {**feed, **runner.run(feed)}
+            for name, seen in self._seen.items():
+                if not np.isfinite(tensors[name]).all():
+                    raise InputError(f"{name} is not finite in calibration. Check the inputs.")
+                seen.add(tensors[name])
+                if name in convolved:
+                    seen.add_channels(tensors[name])
 
     def model(self, layers: Sequence[Int8Layer]) -> bytes:
         return serialised(with_int8(self._source, layers, self._seen))
@@ -121,21 +128,18 @@ class _Calibration:
         """By the squared error that each adds alone, for its share of weights and of products."""
         feeds = self._feeds[:: -(-len(self._feeds) // _RANKING_INPUTS)]
 
-        def outputs(layers: Sequence[Int8Layer]) -> list[np.ndarray]:
-            runner = self.runner(layers)
-            runs = [[a.astype(float).ravel() for a in runner.run(feed).values()] for feed in feeds]
-            return [np.concatenate(parts) for parts in zip(*runs, strict=True)]
-
         def harm(place: int, layer: Int8Layer) -> float:
             if place and not place % 10:
                 log.info("Measured %d of %d layers", place, len(self._layers))
             return sum(
                 np.mean((rough - fine) ** 2) / (np.var(fine) or 1)
-                for rough, fine in zip(outputs([layer]), exact, strict=True)
+                for rough, fine in zip(
+                    outputs_over(self.runner([layer]), feeds), exact, strict=True
+                )
                 if rough.shape == fine.shape
             )
 
-        exact = outputs([])
+        exact = outputs_over(self.runner([]), feeds)
         weights = np.array([layer.weights.size for layer in self._layers], float)
         products = weights * [
             self._seen[layer.measured[1]].size / layer.weights.shape[layer.channel_axis]
@@ -145,23 +149,3 @@ class _Calibration:
         harms = [harm(place, layer) for place, layer in enumerate(self._layers)]
         order = np.argsort(harms / gains, kind="stable")
         return [self._layers[index] for index in order]
-
-
-def _activations(
-    source: onnx.ModelProto, names: Sequence[str], feeds: Sequence[Arrays]
-) -> Iterator[tuple[str, np.ndarray]]:
-    model = onnx.ModelProto()
-    model.CopyFrom(source)
-    known = {value.name for value in (*model.graph.input, *model.graph.output)}
-    model.graph.output.extend(
-        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
-        for name in names
-        if name not in known
-    )
-    runner = OnnxRunner(serialised(model))
-    for feed in feeds:
-        tensors = {**feed, **runner.run(feed)}
-        for name in names:
-            if not np.isfinite(tensors[name]).all():
-                raise InputError(f"{name} is not finite in calibration. Check the inputs.")
-            yield name, tensors[name]

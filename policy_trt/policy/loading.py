@@ -22,9 +22,8 @@ from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
-from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt, torch2trt_runner
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
-from policy_trt.runtime.tensorrt.torch2trt_runner import torch2trt_runner
 from policy_trt.storage import sha256
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from typing import Any, TextIO
 from policy_trt.errors import InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
 from policy_trt.ros.command_line import refuse_lost_parameters
-from policy_trt.runtime.threads import use_one_thread
+from policy_trt.runtime.devices import use_one_thread
 
 _LONGEST_BRAKE_S, _LAST_WORDS_S = 10.0, 1.0
 # The default of 5 ms would let the planning thread hold a setpoint back that long.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.runtime.runner import Arrays, TensorSpec
+from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.runtime.shapes import Shape
 
 
@@ -74,6 +74,12 @@ def compare_outputs(
     return [
         _compare(name, expected[name], actual.get(name), shapes, tolerance) for name in expected
     ]
+
+
+def outputs_over(runner: Runner, feeds: Iterable[Arrays]) -> list[np.ndarray]:
+    """For each output, its values for all of `feeds` in one vector."""
+    runs = [[array.astype(float).ravel() for array in runner.run(feed).values()] for feed in feeds]
+    return [np.concatenate(parts) for parts in zip(*runs, strict=True)]
 
 
 def first_failure(differences: Iterable[Difference]) -> str:

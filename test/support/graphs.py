@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 import onnx.parser
 
+from policy_trt.runtime.precision.half_plan import Fp16Plan
+
 
 def write(path, text, external=False, opset=17, **weights):
     """A weight is an array, or a shape to fill. Each node is named after its first output."""
@@ -123,3 +125,7 @@ def averaging(path, activation="Relu", last="Neg"):
         pooled = {last}(active)
     }}"""
     return write(path, text, opset=18, kernel=(16, 3, 3, 3))
+
+
+def to_fp16(model, keep_fp32=()):
+    return Fp16Plan(model, keep_fp32).convert().SerializeToString()

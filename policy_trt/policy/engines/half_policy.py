@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from policy_trt.policy.model import Inputs
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.runtime.precision.fewest import Layer
+from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.precision.fragility import most_fragile_first
 from policy_trt.runtime.precision.half_plan import Fp16Plan, nodes_downstream_of
 from policy_trt.runtime.precision.onnx_graph import read_model

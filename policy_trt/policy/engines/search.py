@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from policy_trt.errors import CheckError
 from policy_trt.policy.agreement import Agreement, BundlePrecision
-from policy_trt.runtime.precision.fewest import Layer, fewest
+from policy_trt.runtime.precision.advice import Layer, fewest
 from policy_trt.runtime.tensorrt.library import Typing
 
 

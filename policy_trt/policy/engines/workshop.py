@@ -20,7 +20,7 @@ from policy_trt.policy.engines.search import (
     Workshop,
 )
 from policy_trt.policy.model import Inputs, Policy
-from policy_trt.runtime.precision.fewest import Layer
+from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
 from policy_trt.runtime.precision.network import network_of
 from policy_trt.runtime.precision.onnx_graph import read_model

@@ -1,12 +1,17 @@
-"""What to tell the user of a model that fails in FP16. Flight imports this, so it needs no onnx."""
+"""Which layers of a model to keep in FP32. Flight imports this, so it must not import onnx."""
 
 import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import computed_field
 
 from policy_trt.documents import Document
+
+# The names of the nodes that make up one layer.
+Layer = Sequence[str]
+Suspect = TypeVar("Suspect")
 
 
 @dataclass(frozen=True)
@@ -36,3 +41,16 @@ class Advice(Document):
             return f"{found} No few layers mend it: try --precision fp32, or a wider tolerance."
         flags = " ".join(f"--keep-fp32 {shlex.quote(name)}" for name in self.keep_fp32)
         return f"{found} It passes with: {flags}"
+
+
+def fewest(suspects: Sequence[Suspect], mends: Callable[[list[Suspect]], bool]) -> list[Suspect]:
+    """The shortest head of `suspects` that mends the model, by doubling and then halving."""
+    failing, count = 0, 1
+    while suspects and not mends(list(suspects[:count])):
+        if count >= len(suspects):
+            return []
+        failing, count = count, min(2 * count, len(suspects))
+    while count - failing > 1:
+        middle = (failing + count) // 2
+        failing, count = (failing, middle) if mends(list(suspects[:middle])) else (middle, count)
+    return list(suspects[:count])

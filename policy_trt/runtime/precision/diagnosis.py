@@ -1,11 +1,9 @@
 """Finding the layers that FP16 breaks, and a few whose return to FP32 mends the model."""
 
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 
 from policy_trt.runtime.onnx_runner import OnnxRunner
-from policy_trt.runtime.precision.advice import Advice, Finding
-from policy_trt.runtime.precision.fewest import fewest
+from policy_trt.runtime.precision.advice import Advice, Finding, fewest
 from policy_trt.runtime.precision.half_plan import FP16_MAX, Fp16Plan
 from policy_trt.runtime.precision.layer_trace import Trace, trace_layers
 from policy_trt.runtime.precision.onnx_graph import serialised
@@ -18,12 +16,8 @@ _MOST_SUSPECTS = 32
 _MOST_FINDINGS = 5
 
 
-def emulated_fp16(model: bytes | Path, keep_fp32: Collection[str] = ()) -> Runner:
+def emulate(plan: Fp16Plan, also_keep: Collection[str] = ()) -> Runner:
     """The model on the CPU, with the result of every FP16 layer really rounded to FP16."""
-    return emulate(Fp16Plan(model, keep_fp32), ())
-
-
-def emulate(plan: Fp16Plan, also_keep: Collection[str]) -> Runner:
     runner = OnnxRunner(serialised(plan.convert(also_keep, emulated=True)), optimise=False)
     runner.description = f"FP16 emulated by {runner.description}"
     return runner

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from policy_trt.runtime.comparison import outputs_over
+from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.precision.diagnosis import emulate
-from policy_trt.runtime.precision.fewest import Layer
 from policy_trt.runtime.precision.half_plan import Fp16Plan
 from policy_trt.runtime.runner import Arrays
 
@@ -33,9 +34,7 @@ def most_fragile_first(plan: Fp16Plan, feeds: Sequence[Arrays]) -> list[Layer]:
     every_node = {name for layer in layers for name in layer}
 
     def outputs_rounding(layer: Layer) -> list[np.ndarray]:
-        with emulate(plan, every_node - set(layer)) as runner:
-            runs = [[array.astype(float) for array in runner.run(feed).values()] for feed in feeds]
-        return [np.stack(output) for output in zip(*runs, strict=True)]
+        return outputs_over(emulate(plan, every_node - set(layer)), feeds)
 
     exact = outputs_rounding([])
 

@@ -18,7 +18,6 @@ from policy_trt.runtime.precision.onnx_graph import (
     constants,
     element_types,
     read_model,
-    serialised,
     tensors_read,
 )
 from policy_trt.runtime.precision.opset import opset_of
@@ -26,14 +25,6 @@ from policy_trt.runtime.precision.opset import opset_of
 FP16_MAX = float(np.finfo(np.float16).max)
 # These count, address pixels or set scales, for which 11 bits are too few.
 _ALWAYS_FP32 = {"CumSum", "Range", "RoiAlign", "QuantizeLinear", "DequantizeLinear"}
-
-
-def to_fp16(model: bytes | Path, keep_fp32: Collection[str] = ()) -> bytes:
-    """An FP16 model with the same inputs and outputs, but for the layers that a pattern matches.
-
-    A pattern is a layer's name, an operation type, or either with shell wildcards.
-    """
-    return serialised(Fp16Plan(model, keep_fp32).convert())
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,10 @@ class HalfLayer:
 
 
 class Fp16Plan:
-    """Which of a model's nodes run in FP16."""
+    """Which of a model's nodes run in FP16. Engines, emulation and diagnosis all follow one plan.
+
+    `keep_fp32` holds layers' names and operation types, with or without shell wildcards.
+    """
 
     def __init__(self, model: bytes | Path, keep_fp32: Collection[str] = ()) -> None:
         self.source = read_model(model)
@@ -160,7 +154,7 @@ def nodes_downstream_of(graph: onnx.GraphProto, input_name: str) -> set[str]:
 
 
 def nodes_left_in_fp32(converted: bytes) -> set[str]:
-    """The names of the nodes that touch no FP16 tensor, in a model that `to_fp16` wrote."""
+    """The names of the nodes that touch no FP16 tensor, in a model that an Fp16Plan wrote."""
     return {
         node.name
         for node in read_model(converted).graph.node

@@ -4,12 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import onnx
 
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.half_graph import half_name
 from policy_trt.runtime.precision.half_plan import Fp16Plan
-from policy_trt.runtime.precision.onnx_graph import serialised
+from policy_trt.runtime.precision.onnx_graph import exposing
 from policy_trt.runtime.runner import Arrays
 
 
@@ -25,8 +24,9 @@ def trace_layers(plan: Fp16Plan, feeds: Sequence[Arrays], also_keep: Collection[
     layers = [layer for layer in plan.layers.values() if layer.node.name not in also_keep]
     names = {name for layer in layers for name in layer.tensors} - set(plan.stored)
     everything = [layer.node.name for layer in plan.layers.values()]
-    exact = _exposing(plan.convert(everything), names)
-    rounded = _exposing(plan.convert(also_keep, emulated=True), set(map(half_name, names)))
+    exact = OnnxRunner(exposing(plan.convert(everything), names), optimise=False)
+    emulated = exposing(plan.convert(also_keep, emulated=True), map(half_name, names))
+    rounded = OnnxRunner(emulated, optimise=False)
     trace = Trace()
     for feed in feeds:
         expected, actual = {**feed, **exact.run(feed)}, rounded.run(feed)
@@ -36,15 +36,6 @@ def trace_layers(plan: Fp16Plan, feeds: Sequence[Arrays], also_keep: Collection[
                 trace.peak[name] = max(trace.peak.get(name, 0), peak)
                 trace.error[name] = max(trace.error.get(name, 0), error)
     return trace
-
-
-def _exposing(model: onnx.ModelProto, names: set[str]) -> OnnxRunner:
-    computed = {name for node in model.graph.node for name in node.output}
-    for name in sorted(names & computed - {output.name for output in model.graph.output}):
-        model.graph.output.append(
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
-        )
-    return OnnxRunner(serialised(model), optimise=False)
 
 
 def _measure(expected: np.ndarray, actual: np.ndarray) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Reading and walking ONNX graphs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -63,6 +63,17 @@ def serialised(model: onnx.ModelProto) -> bytes:
             "Export it in FP16, and build it without --precision."
         )
     return bytes(model.SerializeToString())
+
+
+def exposing(model: onnx.ModelProto, names: Iterable[str]) -> bytes:
+    """The model with more outputs: those of the named FP32 tensors that its nodes compute."""
+    outputs, count = model.graph.output, len(model.graph.output)
+    computed = {name for node in model.graph.node for name in node.output}
+    for name in sorted(set(names) & computed - {output.name for output in outputs}):
+        outputs.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+    content = serialised(model)
+    del outputs[count:]
+    return content
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:

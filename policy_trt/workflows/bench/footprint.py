@@ -10,7 +10,7 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
 from policy_trt.errors import CheckError, one_line
-from policy_trt.runtime.threads import use_one_thread
+from policy_trt.runtime.devices import use_one_thread
 from policy_trt.workflows.bench.rows import Rows
 
 _CALLS = 10

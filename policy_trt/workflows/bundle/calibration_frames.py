@@ -22,7 +22,7 @@ from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.scenes import flight_cases, random_depths
 from policy_trt.workflows.fly.single_frame import plan_frame
-from policy_trt.workflows.models.sample_choice import hold_back, spread_evenly
+from policy_trt.workflows.models.samples import hold_back, spread_evenly
 
 log = logging.getLogger(__name__)
 

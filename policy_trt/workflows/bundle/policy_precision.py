@@ -42,7 +42,7 @@ def fp16_policy(
     def is_near(agreement: Agreement) -> bool:
         return share_of_tolerance(spec, agreement) <= _GROSS
 
-    if is_near(plain := agreement_of(emulate(plan, ()))):
+    if is_near(plain := agreement_of(emulate(plan))):
         return serialised(plan.convert())
     advice = diagnose(plan, _feeds(source, inputs), lambda runner: is_near(agreement_of(runner)))
     # An engine computes a product and the nodes after it in one kernel, so they are kept together.

@@ -9,7 +9,7 @@ from policy_trt.policy.engines.half_policy import HalfPolicy
 from policy_trt.policy.engines.search import Attempt, EngineRequest
 from policy_trt.policy.engines.workshop import OnnxWorkshop
 from policy_trt.policy.yopo.network import PolicyNetwork
-from policy_trt.runtime.precision.fewest import Layer
+from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.tensorrt.builder import EngineBuilder
 from policy_trt.runtime.tensorrt.library import Typing
 from policy_trt.workflows.bundle.sources import conversion_sample

@@ -17,7 +17,7 @@ import numpy as np
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Policy
-from policy_trt.runtime.threads import use_one_thread
+from policy_trt.runtime.devices import use_one_thread
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World

@@ -4,6 +4,7 @@ import io
 import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,18 @@ import numpy as np
 from policy_trt.convert.int8 import to_int8
 from policy_trt.errors import InputError, one_line
 from policy_trt.policy.verdict import Verdict, require_no_failure
-from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs
+from policy_trt.runtime.comparison import Difference, Tolerance
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.storage import read_bytes, write_atomically
 from policy_trt.workflows.models.int8_result import Int8Result, timed
-from policy_trt.workflows.models.sample_choice import hold_back, spread_evenly
-from policy_trt.workflows.models.samples import MAX_SAMPLE_BYTES, read_sample
+from policy_trt.workflows.models.samples import (
+    MAX_SAMPLE_BYTES,
+    hold_back,
+    read_sample,
+    spread_evenly,
+)
+from policy_trt.workflows.models.verification import Reference
 
 log = logging.getLogger(__name__)
 
@@ -31,20 +37,15 @@ def quantize_model(
     """The verdict holds each output's worst on the inputs that were held back."""
     source = OnnxRunner(model)
     calibration, held_back = hold_back(read_inputs(folder, source.inputs))
-
-    def outputs_for(feeds: Sequence[Arrays]) -> list[Arrays]:
-        return [{name: a.copy() for name, a in source.run(feed).items()} for feed in feeds]
-
-    expected = outputs_for(calibration)
+    reference = Reference(model, source, calibration)
 
     def errors_of(runner: Runner) -> Iterator[float]:
-        for feed, wanted in zip(calibration, expected, strict=True):
-            yield from map(_share, compare_outputs(wanted, runner.run(feed), feed, tolerance))
+        return map(_share, chain.from_iterable(reference.compare(runner, tolerance)))
 
     quantised = to_int8(model, calibration, errors_of, keep_fp32)
-    log.info("Verifying on %d other inputs", len(held_back))
     int8 = OnnxRunner(quantised.model)
-    worst = _worst(int8, held_back, outputs_for(held_back), tolerance)
+    by_feed = Reference(model, source, held_back).compare(int8, tolerance)
+    worst = [max(by_output, key=_share) for by_output in zip(*by_feed, strict=True)]
     verdict = Verdict.of(output.name, worst, f"{int8.description} against the FP32 model")
     require_no_failure(
         [verdict],
@@ -54,16 +55,6 @@ def quantize_model(
     result = timed(model, quantised, calibration)
     write_atomically(output, quantised.model)
     return result, verdict
-
-
-def _worst(
-    runner: Runner, feeds: Sequence[Arrays], expected: Sequence[Arrays], tolerance: Tolerance
-) -> list[Difference]:
-    by_feed = [
-        compare_outputs(wanted, runner.run(feed), feed, tolerance)
-        for feed, wanted in zip(feeds, expected, strict=True)
-    ]
-    return [max(by_output, key=_share) for by_output in zip(*by_feed, strict=True)]
 
 
 def _share(difference: Difference) -> float:

@@ -1,9 +1,10 @@
-"""The inputs on which a model file is verified: the user's own, or seeded ones."""
+"""The inputs on which a model is calibrated and verified: the user's own, or seeded ones."""
 
 import math
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import ShapeRange, probe_shapes
 from policy_trt.storage import require_file
 
+Sample = TypeVar("Sample")
+
+MAX_SAMPLES = 256
 MAX_SAMPLE_BYTES = 2 << 30
 _LEAST_SAMPLES = 3
 
@@ -42,3 +46,21 @@ def read_sample(path: Path) -> Arrays:
             f"{path} is not a usable .npz file ({one_line(error, 100)}). "
             "Write it with numpy.savez(path, NAME=array, ...)."
         ) from error
+
+
+def spread_evenly(samples: Iterable[Sample]) -> list[Sample]:
+    """At most `MAX_SAMPLES`, from first to last, without ever holding more."""
+    kept: list[Sample] = []
+    stride = 1
+    for index, sample in enumerate(samples):
+        if index % stride == 0:
+            kept.append(sample)
+        if len(kept) > MAX_SAMPLES:
+            kept, stride = kept[::2], 2 * stride
+    return kept
+
+
+def hold_back(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """The last fifth is for verification: neighbours in a recording are too much alike."""
+    count = max(1, len(samples) * 4 // 5)
+    return samples[:count], samples[count:]

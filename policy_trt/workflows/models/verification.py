@@ -1,7 +1,7 @@
 """Checking any model file against the ONNX model it came from, and advising when FP16 fails."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,28 +48,29 @@ class Reference:
         log.info("Running %s on %d sets of inputs", source, len(feeds))
         self.source, self.feeds, self._description = source, feeds, runner.description
         self._expected = [{n: a.copy() for n, a in runner.run(feed).items()} for feed in feeds]
-        for outputs in self._expected:
-            for name, array in outputs.items():
-                if (array != array).any():
-                    raise InputError(
-                        f"{source} itself gives NaN in {name} on these inputs. "
-                        "Pass real ones with --inputs FILE.npz."
-                    )
 
     @classmethod
     def of(
         cls, source: Path, runner: OnnxRunner, ranges: Mapping[str, ShapeRange], checks: Checks
     ) -> "Reference":
         feeds = list(map(read_sample, checks.inputs)) or seeded_samples(runner.inputs, ranges)
-        return cls(source, runner, feeds)
+        reference = cls(source, runner, feeds)
+        for outputs in reference._expected:
+            for name, array in outputs.items():
+                if (array != array).any():
+                    raise InputError(
+                        f"{source} itself gives NaN in {name} on these inputs. "
+                        "Pass real ones with --inputs FILE.npz."
+                    )
+        return reference
 
-    def _compare(self, index: int, candidate: Runner, tolerance: Tolerance) -> list[Difference]:
-        feed = self.feeds[index]
-        return compare_outputs(self._expected[index], candidate.run(feed), feed, tolerance)
+    def compare(self, candidate: Runner, tolerance: Tolerance) -> Iterator[list[Difference]]:
+        """One set of inputs at a time, so that a caller can stop at the first failure."""
+        for feed, expected in zip(self.feeds, self._expected, strict=True):
+            yield compare_outputs(expected, candidate.run(feed), feed, tolerance)
 
     def passes(self, candidate: Runner, tolerance: Tolerance) -> bool:
-        indices = range(len(self.feeds))
-        return not any(first_failure(self._compare(i, candidate, tolerance)) for i in indices)
+        return not any(map(first_failure, self.compare(candidate, tolerance)))
 
     def check(
         self,
@@ -81,10 +82,10 @@ class Reference:
     ) -> Verdict:
         """Advice is tried on an engine from `rebuild`, or else on the emulation."""
         log.info("Verifying %s", subject)
-        by_feed = [self._compare(i, candidate, tolerance) for i in range(len(self.feeds))]
+        by_feed = list(self.compare(candidate, tolerance))
         # An engine that reads stale memory can be right until other inputs have passed through.
         if not first_failure(by_feed[0]):
-            by_feed[0] = self._compare(0, candidate, tolerance)
+            by_feed[0] = next(self.compare(candidate, tolerance))
         differences = [difference for group in by_feed for difference in group]
         compared = f"{candidate.description} against {self._description}"
         verdict = Verdict.of(subject, differences, compared)
@@ -130,7 +131,8 @@ class Reference:
         return Advice(findings=findings)
 
     def check_emulation(self, recipe: Recipe, tolerance: Tolerance) -> Verdict:
-        from policy_trt.runtime.precision.diagnosis import emulated_fp16
+        from policy_trt.runtime.precision.diagnosis import emulate
+        from policy_trt.runtime.precision.half_plan import Fp16Plan
 
-        with emulated_fp16(self.source, recipe.keep_fp32) as runner:
+        with emulate(Fp16Plan(self.source, recipe.keep_fp32)) as runner:
             return self.check(f"{self.source.name} in emulated FP16", runner, recipe, tolerance)

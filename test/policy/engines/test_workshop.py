@@ -5,12 +5,12 @@ import sys
 
 import pytest
 from support import graphs, needs
+from support.graphs import to_fp16
 
 from policy_trt.errors import CheckError
 from policy_trt.policy.bundle import DEMO_FOLDER, REFERENCE, Bundle, reference_bytes
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import load_policy
-from policy_trt.runtime.precision.half_plan import to_fp16
 from policy_trt.runtime.tensorrt.builder import EngineBuilder
 from policy_trt.runtime.tensorrt.library import TensorRt, Typing, tensorrt
 

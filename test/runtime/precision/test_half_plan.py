@@ -2,12 +2,13 @@ import numpy as np
 import onnx
 import pytest
 from support import graphs
+from support.graphs import to_fp16
 
 from policy_trt import InputError, load
 from policy_trt.runtime.comparison import Tolerance, compare_outputs, first_failure, sample_feeds
 from policy_trt.runtime.onnx_runner import OnnxRunner
-from policy_trt.runtime.precision.diagnosis import emulated_fp16
-from policy_trt.runtime.precision.half_plan import to_fp16
+from policy_trt.runtime.precision.diagnosis import emulate
+from policy_trt.runtime.precision.half_plan import Fp16Plan
 
 
 def result_types(model):
@@ -47,7 +48,7 @@ def test_a_pattern_that_matches_nothing_is_an_error(tmp_path):
 
 def test_neighbours_kept_in_fp32_lose_nothing(tmp_path):
     path = graphs.overflowing(tmp_path / "model.onnx")
-    assert failure(path, emulated_fp16(path, ["/*"]), {"x": (2, 64)}, rtol=1e-6) == ""
+    assert failure(path, emulate(Fp16Plan(path, ["/*"])), {"x": (2, 64)}, rtol=1e-6) == ""
 
 
 def test_the_emulation_rounds_as_numpy_does(tmp_path):
@@ -56,7 +57,7 @@ def test_the_emulation_rounds_as_numpy_does(tmp_path):
     with np.errstate(over="ignore"):
         expected = np.sqrt(x.astype(np.float16) ** 2)
     assert expected[1] == 0 and expected[3] == np.inf
-    actual = emulated_fp16(graphs.write(tmp_path / "model.onnx", text)).run({"x": x})["y"]
+    actual = emulate(Fp16Plan(graphs.write(tmp_path / "model.onnx", text))).run({"x": x})["y"]
     # Older releases of ONNX Runtime overflow to NaN.
     np.testing.assert_array_equal(np.where(np.isnan(actual), np.inf, actual), expected)
 

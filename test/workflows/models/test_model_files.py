@@ -7,9 +7,9 @@ import subprocess
 import numpy as np
 import pytest
 from support import graphs, needs
+from support.graphs import to_fp16
 
 from policy_trt import InputError, load
-from policy_trt.runtime.precision.half_plan import to_fp16
 from policy_trt.runtime.tensorrt.library import tensorrt
 
 

@@ -5,7 +5,7 @@ from support import needs
 from policy_trt import load
 from policy_trt.runtime.tensorrt.builder import EngineBuilder
 from policy_trt.runtime.tensorrt.library import tensorrt
-from policy_trt.workflows.models.sample_choice import MAX_SAMPLES, hold_back, spread_evenly
+from policy_trt.workflows.models.samples import MAX_SAMPLES, hold_back, spread_evenly
 
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
 
