@@ -5,18 +5,18 @@ from typing import Annotated
 import typer
 
 from policy_trt import __version__
-from policy_trt.cli.bench import bench
-from policy_trt.cli.build import build
-from policy_trt.cli.convert import convert
-from policy_trt.cli.demo import demo
-from policy_trt.cli.doctor import doctor
-from policy_trt.cli.export import export
-from policy_trt.cli.fly import fly
+from policy_trt.cli.commands.bench import bench
+from policy_trt.cli.commands.build import build
+from policy_trt.cli.commands.convert import convert
+from policy_trt.cli.commands.demo import demo
+from policy_trt.cli.commands.doctor import doctor
+from policy_trt.cli.commands.export import export
+from policy_trt.cli.commands.fly import fly
+from policy_trt.cli.commands.plan import plan
+from policy_trt.cli.commands.quantize import quantize
+from policy_trt.cli.commands.replay import replay
+from policy_trt.cli.commands.verify import verify
 from policy_trt.cli.model_options import ShapeCommand
-from policy_trt.cli.plan import plan
-from policy_trt.cli.quantize import quantize
-from policy_trt.cli.replay import replay
-from policy_trt.cli.verify import verify
 from policy_trt.runtime.devices import use_one_thread
 
 app = typer.Typer(
