@@ -125,7 +125,7 @@ class _Calibration:
         return OnnxRunner(self.model(layers))
 
     def hardiest_first(self) -> list[Int8Layer]:
-        """By the squared error that each adds alone, for its share of weights and of products."""
+        """The layers, by the error that each adds alone for its share of weights and products."""
         feeds = self._feeds[:: -(-len(self._feeds) // _RANKING_INPUTS)]
 
         def harm(place: int, layer: Int8Layer) -> float:

@@ -3,6 +3,10 @@
 Those are: signed 8 bits with a zero point of 0, one scale for each activation and for each output
 channel of a weight, scales that are stored in the graph, and biases left in FP32.
 
+ONNX Runtime's `quantize_static` is not used, because one file must also build in TensorRT. Its
+asymmetric form is about as exact as this one but breaks those rules, and its symmetric form has
+over twice the worst error on the demo.
+
 With a zero point of 0, what follows a ReLU would use only half of the steps. So a convolution's
 input and result are shifted to centre on zero, and its bias makes up for both shifts.
 """
@@ -60,7 +64,7 @@ class Int8Layer:
     channel_axis: int
     # The tensor whose range scales the result, which only a convolution rounds.
     result_like: str | None = None
-    # None where nothing can make up for a shift.
+    # The bias is None where the layer has no way to make up for a shift.
     bias: np.ndarray | None = None
 
     @property
@@ -119,7 +123,7 @@ def with_int8(
 
 
 def _mean_response(kernel: np.ndarray, channel_means: np.ndarray) -> np.ndarray:
-    """For each output channel. Of the weights' rounding error, this is what a bias can undo."""
+    """A kernel's mean result in each output channel: the part of an error that a bias can undo."""
     filters, fed = kernel.shape[:2]
     by_group = kernel.reshape(len(channel_means) // fed, -1, fed, kernel[0, 0].size).sum(axis=3)
     response: np.ndarray = (by_group @ channel_means.reshape(-1, fed, 1)).reshape(filters)

@@ -13,9 +13,9 @@ from policy_trt.convert.tracing import FreeAxes, dynamic_shapes, quietly
 from policy_trt.errors import CheckError, one_line
 from policy_trt.runtime.precision.opset import opset_of
 
-# The newest that TensorRT 8.6 documents.
+# The newest opset that TensorRT 8.6 documents.
 OPSET = 17
-# The oldest that the torch.export route writes by itself.
+# The oldest opset that the torch.export route writes by itself.
 CAPTURE_OPSET = 18
 
 
@@ -26,7 +26,7 @@ def export_onnx(
     opset: int = OPSET,
     free_axes: FreeAxes | None = None,
 ) -> bytes:
-    """By tracing. It is deprecated, but alone reads TorchScript and writes old opsets natively."""
+    """Export by tracing, which is deprecated, but alone reads TorchScript and writes old opsets."""
     stream = io.BytesIO()
     with quietly():
         torch.onnx.export(
@@ -50,7 +50,7 @@ def capture_onnx(
     opset: int,
     free_axes: FreeAxes,
 ) -> bytes:
-    """Through torch.export, which follows sizes symbolically where tracing would freeze them.
+    """Export through torch.export, which keeps sizes symbolic where tracing would freeze them.
 
     The file is in `CAPTURE_OPSET` at least. The exporter would lower it before folding constants,
     and carry on if that failed.

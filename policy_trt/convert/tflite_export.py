@@ -52,7 +52,7 @@ def export_tflite(
                 enable_x64=keep_64_bits,
             )
             return bytes(converted.model_content())
-        except Exception as error:  # Its passes raise errors of every kind.
+        except Exception as error:  # litert-torch raises errors of every kind.
             raise CheckError(
                 f"litert-torch cannot convert it ({type(error).__name__}: {one_line(error, 300)})",
                 "Replace that operation, or export to ONNX.",

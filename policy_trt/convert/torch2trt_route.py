@@ -15,7 +15,7 @@ from policy_trt.runtime.tensorrt.builder import EngineBuilder
 from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 
-# These return their input only when they have nothing to do.
+# These methods return their input only when they have nothing to do.
 _MOVES = (".to", ".cpu", ".type", ".type_as")
 
 

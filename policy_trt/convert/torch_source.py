@@ -26,7 +26,7 @@ _FACTORY = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 # Where training scripts put the weights, beside the optimiser's state.
 _NESTS = ("state_dict", "model_state_dict", "model")
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.")
-# Before it, a file could get round weights_only (CVE-2025-32434).
+# Before this release, a file could get round weights_only (CVE-2025-32434).
 _FIRST_SAFE_TORCH = "2.6"
 _USE_A_FACTORY = "give package.module:factory, with --weights for a state dict"
 
@@ -57,7 +57,7 @@ def _from_factory(module_name: str, name: str) -> torch.nn.Module:
         for part in name.split("."):
             found = getattr(found, part)
         module = found if isinstance(found, torch.nn.Module) else found()
-    except (Exception, SystemExit) as error:  # It is the user's code.
+    except (Exception, SystemExit) as error:  # The user's code can raise anything.
         raise InputError(
             f"{module_name}:{name} raised {type(error).__name__}: {one_line(error)}. Name a "
             "function or class that needs no arguments, importable from the current folder."
@@ -75,7 +75,7 @@ def _import(name: str) -> ModuleType:
         return importlib.import_module(name)
     path = Path(name).expanduser().resolve()
     _look_in(path.parent)
-    # Under a name of its own, since the file may be called model.py or test.py.
+    # The module gets a name of its own, since the file may be called model.py or test.py.
     spec = importlib.util.spec_from_file_location(f"_exported_{path.stem}", path)
     assert spec and spec.loader
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)

@@ -25,7 +25,7 @@ _IDL_HEADING = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 
 
 class Bag:
-    """`warn` is told of damage, after which the stream goes on with what can be read."""
+    """The files of one recording. Damage goes to `warn`, and what can be read is still given."""
 
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
         for module in ("rosbags", "mcap"):
@@ -124,7 +124,7 @@ def _types_for(topic: Topic) -> Any:
     typesys = require("rosbags.typesys", _PURPOSE)
     if topic.encoding == "cdr":
         standard = standard_types(_PURPOSE)
-        # Those that replay reads have not changed since Foxy.
+        # The standard types that replay reads have not changed since Foxy.
         if topic.kind in standard.types:
             return standard
     if not topic.definition.strip():

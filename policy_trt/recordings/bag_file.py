@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-# No sound record comes near this; a damaged length must not be allocated.
+# No sound record comes near this size, and a damaged length must not be allocated.
 MAX_RECORD_BYTES = 1 << 30
 
 
@@ -23,15 +23,15 @@ Record = tuple[Topic, int, bytes]
 
 
 class BagFile(Protocol):
-    """Both methods stream, and raise whatever the format raises where the file is damaged."""
+    """A reader that streams from the front, and raises its format's own error at any damage."""
 
     path: Path
 
     def topics(self) -> Iterator[Topic]:
-        """Those that have messages. A topic may be repeated."""
+        """The topics that have messages, some of them more than once."""
 
     def records(self, names: set[str]) -> Iterator[Record]:
-        """In the order they were written."""
+        """The messages of the named topics, in the order they were written."""
 
 
 class WholeReads(io.BufferedReader):

@@ -15,7 +15,7 @@ from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
-# Every timeout has run out by then, and a clock that was set would otherwise tick for years.
+# Every timeout runs out within this gap. Without a limit, a clock that was set ticks for years.
 _LONGEST_TICKED_GAP_S = 10.0
 _DISORDER_S = 1.0
 
@@ -27,7 +27,7 @@ def stored_camera(info: Any) -> Camera | None:
 
 
 class BagReader:
-    """Time is the recorder's, and planning takes none of it."""
+    """Turns messages into calls of the Pilot on the recorder's clock. Planning takes no time."""
 
     def __init__(self, bag: Bag, topics: TopicChoice, settings: NodeSettings) -> None:
         self._bag, self._settings = bag, settings

@@ -18,11 +18,11 @@ class McapFile:
         self.path = path
         self._kinds = require("mcap.records", _PURPOSE)
         self._stream_reader = require("mcap.stream_reader", _PURPOSE).StreamReader
-        # Filled in as the records are passed.
+        # Metadata is gathered as its records are passed.
         self.metadata: dict[str, dict[str, str]] = {}
 
     def leading_metadata(self) -> dict[str, dict[str, str]]:
-        """What directly follows the header."""
+        """The metadata that directly follows the header."""
         for _ in islice(self._all_records(), 2):
             pass
         return self.metadata
@@ -67,7 +67,7 @@ class McapFile:
 
 
 def _topic(channel: Any, schemas: dict[int, Any]) -> Topic | None:
-    """None for what is not a ROS message."""
+    """A channel's topic, or None if it does not carry ROS messages."""
     schema = schemas.get(channel.schema_id)
     if schema is None or channel.message_encoding not in ("cdr", "ros1"):
         return None

@@ -1,6 +1,7 @@
 """A ROS 1 bag, read from front to back.
 
-`rosbags` holds an index entry in memory for every message, and refuses a bag without an index.
+`rosbags` would refuse a bag that a crash left without its index, and holds an entry in memory for
+every message.
 """
 
 import bz2
@@ -68,7 +69,7 @@ def _fields(content: bytes) -> Fields:
 
 
 def _index_position(stream: BinaryIO) -> int:
-    """Reads the bag's header. Zero if the bag was not closed."""
+    """Where the bag's header says that the index starts, or zero if the bag was not closed."""
     stream.seek(len(MAGIC))
     header, _ = _fields(_block(stream)), _block(stream)
     return _number(header[b"index_pos"])
@@ -80,7 +81,7 @@ def _entries(stream: BinaryIO, end: int) -> Iterator[tuple[Fields, bytes]]:
         if header[b"op"] != _CHUNK:
             yield header, _block(stream)
         elif header[b"compression"] == b"none":
-            # Step inside. The length is of no use: in the last chunk of a killed bag it is zero.
+            # Step inside the chunk. Its length is no guide: a killed bag's last chunk gives zero.
             stream.read(4)
         else:
             content = _inflate(header[b"compression"], _block(stream), _number(header[b"size"]))

@@ -1,4 +1,4 @@
-"""A ROS 2 bag's SQLite file. `rosbags` counts every row first, and so refuses a cut-off one."""
+"""A ROS 2 bag's SQLite file. `rosbags` would refuse one that a crash has cut off."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ class SqliteFile:
         has_wal = self.path.with_name(f"{self.path.name}-wal").exists()
         uri = f"{self.path.resolve().as_uri()}?{'mode=ro' if has_wal else 'immutable=1'}"
         with closing(sqlite3.connect(uri, uri=True)) as database:
-            # Makes SQLite accept a file shorter than its header says. It stays read-only.
+            # With this pragma SQLite accepts a file shorter than its header says, still read-only.
             database.execute("PRAGMA writable_schema = ON")
             yield database
 

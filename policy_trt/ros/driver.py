@@ -126,7 +126,7 @@ class Driver:
         return feeds
 
     def close(self) -> bool:
-        """Whether the policy is free to be closed."""
+        """Stop every thread. Returns whether planning has let go of the policy, so it can close."""
         self._handles.close()
         return self._policy_is_free
 
@@ -144,14 +144,14 @@ class Driver:
                 return True
 
     def wind_down(self) -> bool:
-        """Brake for good."""
+        """Brake, and take no more goals."""
         self._takes_goals = False
         self._pace.expect_no_more_time()
         return self.brake()
 
     @contextmanager
     def pilot(self) -> Iterator[tuple[Pilot, float]]:
-        """The Pilot to oneself, and the time to tell it."""
+        """The Pilot under its lock, and the present time for its calls."""
         with self._lock:
             yield self._pilot, self._now()
 

@@ -69,7 +69,7 @@ def sample_feeds(
 def compare_outputs(
     expected: Arrays, actual: Arrays, feed: Arrays, tolerance: Tolerance
 ) -> list[Difference]:
-    """Outputs are matched by name."""
+    """A Difference for each expected output, which is matched by name."""
     shapes = {name: array.shape for name, array in feed.items()}
     return [
         _compare(name, expected[name], actual.get(name), shapes, tolerance) for name in expected

@@ -63,7 +63,7 @@ class LiteRtRunner(Runner):
         return results
 
     def _invoke(self, feeds: Arrays) -> Arrays:
-        """For files from older converters, which wrote no signature."""
+        """Runs a file from an older converter, which wrote no signature."""
         interpreter = self._interpreter
         for name, details in self._inputs.items():
             interpreter.resize_tensor_input(details["index"], feeds[name].shape)

@@ -55,7 +55,7 @@ class OnnxRunner(Runner):
                 # Host memory is uploaded when it is bound, not when the model runs.
                 self._bind_inputs()
             self._session.run_with_iobinding(self._binding)
-        except Exception as error:  # Its errors share no narrower base class.
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise InputError(
                 f"ONNX Runtime cannot run the model on these inputs: {one_line(error)}. "
                 "Check their sizes and values."
@@ -64,7 +64,7 @@ class OnnxRunner(Runner):
 
 
 def _library() -> Any:
-    # Importing it can abort Python on a Jetson, so only a program that runs a model on it does so.
+    # Importing ONNX Runtime can abort Python on a Jetson, so that waits until a model needs it.
     return require("onnxruntime", "Running an ONNX model")
 
 
@@ -93,7 +93,7 @@ def _open_session(model: bytes | Path, gpu: int | None, threads: int, optimise: 
         onnxruntime.preload_dlls()
     try:
         session = onnxruntime.InferenceSession(model, options, providers=[(provider, settings)])
-    except Exception as error:  # Its errors share no narrower base class.
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
         raise InputError(
             f"ONNX Runtime cannot load the model: {one_line(error)}. Export it again."
         ) from error

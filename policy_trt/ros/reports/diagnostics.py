@@ -17,6 +17,8 @@ _MOST_LATENCIES = 1000
 
 
 class Diagnostics:
+    """Rates and latencies over a window. The setpoints' thread only counts, and takes no lock."""
+
     def __init__(self, node: Any) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)

@@ -33,7 +33,7 @@ class Outlets:
 
 
 class Reporter:
-    """Works on a thread of its own. Other threads only queue, and a failure here is only logged."""
+    """Keeps reports off the flight: other threads only queue, and a failure is only logged."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Reporter:
         start_steady_timer(node, _REVIEW_S, partial(self.post, self._review), closing)
 
     def post(self, task: Callable[..., None], *arguments: Any) -> bool:
-        """Never waits. Returns False if the reporter is too far behind to take the task."""
+        """Queue a task without waiting. Returns False if the reporter is too far behind."""
         try:
             self._queue.put_nowait(partial(task, *arguments))
         except queue.Full:

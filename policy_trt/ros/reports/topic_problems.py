@@ -17,7 +17,7 @@ _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
 def why_silent(node: Any, topic: str, message_type: type, qos: QoSProfile) -> str:
-    """One sentence with no full stop. `topic` is as given to create_subscription."""
+    """The cause and remedy, with no full stop. `topic` is as given to create_subscription."""
     name = node.resolve_topic_name(topic)
     wanted = f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
     publishers = node.get_publishers_info_by_topic(name)

@@ -11,7 +11,7 @@ from policy_trt.runtime.precision.onnx_graph import constants, drop_unused, tens
 
 
 def fold_batch_norm(graph: onnx.GraphProto, spared: Collection[str] = ()) -> None:
-    """Fold each one that alone follows a convolution, but for the nodes named."""
+    """Fold each normalisation that is a convolution's only reader, unless it is `spared`."""
     stored = constants(graph)
     readers = Counter(name for node in graph.node for name in tensors_read(node))
     readers.update(output.name for output in graph.output)

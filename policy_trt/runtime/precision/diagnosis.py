@@ -10,7 +10,7 @@ from policy_trt.runtime.precision.onnx_graph import serialised
 from policy_trt.runtime.runner import Arrays, Runner
 
 _SMALLEST_NORMAL = 2.0**-14
-# Other inputs will reach somewhat further than those tried.
+# In use, values will grow somewhat larger than they did on the inputs that were tried.
 _HEADROOM = 2
 _MOST_SUSPECTS = 32
 _MOST_FINDINGS = 5

@@ -29,7 +29,7 @@ def fused_layers(plan: Fp16Plan) -> Sequence[Layer]:
 
 
 def most_fragile_first(plan: Fp16Plan, feeds: Sequence[Arrays]) -> list[Layer]:
-    """Ranked by the error in the model's outputs when that layer alone is rounded to FP16."""
+    """The layers, ranked by the error in the model's outputs when one alone is rounded to FP16."""
     layers = fused_layers(plan)
     every_node = {name for layer in layers for name in layer}
 

@@ -23,7 +23,7 @@ from policy_trt.runtime.precision.onnx_graph import (
 from policy_trt.runtime.precision.opset import opset_of
 
 FP16_MAX = float(np.finfo(np.float16).max)
-# These count, address pixels or set scales, for which 11 bits are too few.
+# These operations count, address pixels or set scales, for which 11 bits are too few.
 _ALWAYS_FP32 = {"CumSum", "Range", "RoiAlign", "QuantizeLinear", "DequantizeLinear"}
 
 

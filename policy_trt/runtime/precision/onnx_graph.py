@@ -77,7 +77,7 @@ def exposing(model: onnx.ModelProto, names: Iterable[str]) -> bytes:
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """Those inside branches and loops too."""
+    """A graph's nodes, with those inside its branches and loops."""
     for node in graph.node:
         yield node
         for attribute in node.attribute:

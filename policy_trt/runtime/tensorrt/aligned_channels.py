@@ -1,7 +1,7 @@
 """Zero channels, so that TensorRT-RTX gives a convolution one of its fast kernels.
 
-Those need a multiple of eight input channels. A policy's first convolution has one, and its head's
-first has the features and nine. TensorRT proper pads by itself.
+Those kernels need a multiple of eight input channels. A policy's first convolution has one, and
+its head's first has the features and nine. TensorRT proper pads by itself.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ _CHANNELS_AT_ONCE = 8
 def align_channels(network: Any, api: Any) -> list[np.ndarray]:
     """Rewrites a network in place. Returns its new weights, which must outlive the build."""
     layers = [network.get_layer(index) for index in range(network.num_layers)]
-    # These write their output anew anyway. After any other layer, padding would cost a kernel.
+    # These layers write their output anew anyway. After any other, padding would cost a kernel.
     copies = (api.LayerType.CAST, api.LayerType.CONCATENATION)
     copied = {layer.get_output(0).name for layer in layers if layer.type in copies}
     weights: list[np.ndarray] = []

@@ -147,7 +147,7 @@ class EngineBuilder:
             )
 
     def use_timing_cache(self, content: bytes) -> bool:
-        """Whether TensorRT accepts it. With no content, a new one is begun."""
+        """Returns whether TensorRT accepts the cache. With no content, a new one is begun."""
         with _ignoring_deprecation():
             # TensorRT-RTX accepts any bytes, so some other file would be overwritten afterwards.
             signature = bytes(self.config.create_timing_cache(b"").serialize())[:4]
@@ -161,7 +161,7 @@ class EngineBuilder:
             return bytes(self.config.get_timing_cache().serialize())
 
     def tune_for_a_policy(self) -> None:
-        """Call it on the filled network. The results stay the same."""
+        """Rewrite the filled network for speed. Its results stay the same."""
         if self._precision == "fp16" and self._library.is_rtx:
             self._padded_weights = align_channels(self.network, self._library.api)
 
@@ -180,7 +180,7 @@ class EngineBuilder:
         self._library.take_errors()
         plan = self._builder.build_serialized_network(self.network, self.config)
         if plan is None and is_quantised and self._library.is_rtx:
-            # Its own words for this name neither INT8 nor a layer.
+            # TensorRT-RTX's own message names neither INT8 nor a layer.
             raise CheckError(
                 "The model is quantised, and TensorRT-RTX, which rejects INT8, could not build it. "
                 "Run it on ONNX Runtime, or build its FP32 model with --precision fp16."

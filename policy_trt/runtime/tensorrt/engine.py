@@ -19,6 +19,8 @@ _DTYPES = {"FLOAT": "float32", "HALF": "float16"} | {
 
 
 class Engine:
+    """On TensorRT-RTX it keeps the kernels compiled at loading, so the next start is quick."""
+
     def __init__(self, plan: bytes, description: str) -> None:
         self._library = library = tensorrt()
         self._description = description
@@ -81,7 +83,7 @@ class Engine:
             self._cache.store(bytes(kernels))
 
     def close(self) -> None:
-        # TensorRT requires this order, after the contexts.
+        # TensorRT requires that these are freed in this order, and after the contexts.
         self._config = None
         self._kernels = None
         self._engine = None

@@ -88,7 +88,7 @@ class FixedExecution:
                 meanwhile()
         finally:
             self._stream.wait()
-        # Copies, because views of pinned memory would dangle once the runner is closed.
+        # The results are copied: views of pinned memory would dangle once the runner is closed.
         return {name: array.copy() for name, array in self._out.arrays}
 
     def close(self) -> None:

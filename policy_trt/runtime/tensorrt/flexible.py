@@ -31,7 +31,7 @@ class _Buffer:
 
 
 def _allocator(buffer: _Buffer) -> Any:
-    """For an output whose size depends on the data, such as a detector's boxes."""
+    """An allocator for an output whose size depends on the data, such as a detector's boxes."""
     base = tensorrt().api.IOutputAllocator
 
     class Allocator(base):  # type: ignore[misc, valid-type]

@@ -36,6 +36,8 @@ class Typing(Enum):
 
 @dataclass(frozen=True)
 class TensorRt:
+    """The installed library, with the ways in which its release differs from the others."""
+
     api: Any
     logger: Any
     is_rtx: bool

@@ -17,6 +17,8 @@ from policy_trt.runtime.tensorrt.library import tensorrt
 
 
 class TensorRtRunner(Runner):
+    """Fixed shapes in host memory run as a CUDA graph, and all else by the flexible path."""
+
     def __init__(self, plan: bytes, gpu: int = 0) -> None:
         self.description = f"{tensorrt().name} on {cuda.gpu_name(gpu)}"
         self._fixed: FixedExecution | None = None
@@ -47,7 +49,7 @@ class TensorRtRunner(Runner):
         engine.save_kernels()
 
     def _open_flexible(self) -> FlexibleExecution:
-        # In a context of its own: one that was captured in a graph must not be changed.
+        # This path has a context of its own, since one captured in a graph must not be changed.
         if self._flexible is None:
             self._flexible = FlexibleExecution(self._engine, self._stream)
             self._releases.callback(self._flexible.close)

@@ -17,7 +17,7 @@ from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 def _as_torch2trt_expects() -> ModuleType:
     library = tensorrt()
     module = ModuleType("tensorrt")
-    # Read at import for INT8 calibration, which strongly typed releases dropped.
+    # torch2trt reads these INT8 names at import, and strongly typed releases dropped them.
     vars(module).update(
         IInt8Calibrator=object,
         CalibrationAlgoType=SimpleNamespace(ENTROPY_CALIBRATION=None, ENTROPY_CALIBRATION_2=None),
@@ -38,7 +38,7 @@ def import_torch2trt() -> Any:
     sys.modules["tensorrt"] = stand_in
     try:
         with warnings.catch_warnings():
-            # It touches every attribute of torch, the deprecated ones too.
+            # torch2trt touches every attribute of torch, the deprecated ones too.
             warnings.simplefilter("ignore")
             return require("torch2trt", "This route")
     finally:

@@ -78,7 +78,7 @@ class Export:
             with torch.no_grad():
                 found = self._module.results(*map(torch.tensor, feed.values()))
                 arrays = [(name, t.detach().numpy()) for name, t in found if torch.is_tensor(t)]
-        except Exception as error:  # It is the user's code.
+        except Exception as error:  # The user's code can raise anything.
             given = ", ".join(str(TensorSpec(name, a.shape, a.dtype)) for name, a in feed.items())
             raise InputError(
                 f"PyTorch cannot run the model on {given} ({type(error).__name__}: "
@@ -98,7 +98,7 @@ class Export:
         return arrays
 
     def to_onnx(self, output: Path, tolerance: Tolerance, opset: int | None = None) -> Exported:
-        """With no `opset`, the one that every TensorRT reads, if the model can be written in it."""
+        """The default `opset` is the one that every TensorRT reads, if the model fits in it."""
         log.info("Exporting to ONNX")
         try:
             content, opset = self._onnx(opset)

@@ -11,10 +11,10 @@ from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import Shape, ShapeRange, parse_shape
 
 DTYPES = ("float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
-# Each is made and run several times over, here on the CPU.
+# Each input is made and run several times over, here on the CPU.
 MAX_INPUT_VALUES = 1 << 28
 
-# From each input's shape and a seed.
+# Makes one set of inputs from their shapes and a seed.
 FeedMaker = Callable[[Mapping[str, Shape], int], Arrays]
 
 
@@ -25,7 +25,7 @@ def describe_inputs(
     channels_last: Sequence[str],
     real: Arrays,
 ) -> list[TensorSpec]:
-    """Each has a profile. An input without a name takes that of forward's parameter."""
+    """The inputs, each with a profile. One without a name takes that of forward's parameter."""
     if not shapes and not real:
         raise InputError(
             f"The model takes {', '.join(parameters[:6]) or 'inputs'} of unknown size. Pass "

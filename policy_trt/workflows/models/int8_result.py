@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _RUNS = 100
 _LEAST_RUNS = 5
 _PATIENCE_S = 5.0
-# Repeated measurements differ by about this much.
+# Repeated timings differ by about this ratio, so a smaller gain is no gain.
 _MARGIN = 1.05
 
 

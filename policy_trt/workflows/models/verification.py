@@ -102,7 +102,7 @@ class Reference:
         tolerance: Tolerance,
         rebuild: Callable[[Recipe], Runner] | None,
     ) -> Advice:
-        """Its `keep_fp32` is the whole list to build with, the recipe's own included."""
+        """The advised `keep_fp32` is the whole list to build with, the recipe's own included."""
         from policy_trt.runtime.precision.diagnosis import diagnose
         from policy_trt.runtime.precision.half_plan import Fp16Plan, operations_matching
 
