@@ -42,7 +42,7 @@ def last_path(path, policy):
 @pytest.fixture(scope="module")
 def expected_path(demo_policy, tmp_path_factory):
     path = last_path(plain_bag(tmp_path_factory.mktemp("bags"), seconds=0.5), demo_policy)
-    assert path[:, 0] == pytest.approx([0.4 * bags.SPEED, 0, 2], abs=0.02)
+    assert path[0, :, 0] == pytest.approx([0.4 * bags.SPEED, 0, 2], abs=0.02)
     return path
 
 
