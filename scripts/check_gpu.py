@@ -28,7 +28,7 @@ def full_size_checkpoints(folder: Path) -> list[Path]:
     sys.path.insert(0, str(ROOT / "test"))
     from support.golden import write_checkpoint
 
-    return [write_checkpoint(name, folder / f"{name}.pth") for name in ("gen1", "gen2")]
+    return [write_checkpoint(name, folder / f"{name}.pth") for name in ("gen1", "gen2", "gen3")]
 
 
 def converts(checkpoint: Path, bundle: Path, via: Route, precision: Precision) -> bool:

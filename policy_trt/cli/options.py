@@ -35,7 +35,7 @@ BackendOption = Annotated[
 ]
 Config = Annotated[Path | None, typer.Option(metavar="YAML", help="The policy's traj_opt.yaml.")]
 Generation = Annotated[
-    int | None, typer.Option(min=1, max=2, help="The YOPO generation of an ONNX or torch2trt file.")
+    int | None, typer.Option(min=1, max=3, help="The YOPO generation of an ONNX or torch2trt file.")
 ]
 Upstream = Annotated[
     bool, typer.Option("--upstream", help="Upstream's exact arithmetic, with no guard or limits.")

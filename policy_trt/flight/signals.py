@@ -34,6 +34,8 @@ class Setpoint:
     acceleration: np.ndarray
     yaw: float
     yaw_rate: float
+    # Upstream's brake: the last command again, with a flag that tells its controller to hold.
+    frozen: bool = False
 
     @classmethod
     def from_vector(cls, vector: np.ndarray) -> "Setpoint":

@@ -4,6 +4,7 @@ It departs from upstream only to wait for a goal, to obey a stop, and to send no
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,25 +20,26 @@ from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.depth_image import check_image
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
 from policy_trt.geometry.trajectory import Trajectory
-from policy_trt.navigation.selection import Plan, first_choice
+from policy_trt.navigation.selection import Plan
 from policy_trt.policy.model import Policy
-from policy_trt.policy.proposal import Situation
-from policy_trt.policy.yopo.proposer import LatticeProposer
+from policy_trt.policy.proposal import Proposal, Situation
 from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
 
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
 _FLYING = Status(State.FLYING, "as upstream would: no guard, limits or failsafes")
+_REFUSED = Status(State.BRAKING, "the network calls no path clear; upstream repeats its command")
 
 
 class UpstreamPilot(Pilot):
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
         super().__init__(policy, settings)
         self._policy, self._spec = policy, require_yopo(policy.spec, "The upstream profile")
-        self._proposer = LatticeProposer(self._spec, as_upstream=True)
+        self._proposer = self._spec.proposer(as_upstream=True)
         self.reference = np.zeros((3, 3))
         self.yaw = 0.0
         self.follows_odometry = True
+        self.last_waypoint: np.ndarray | None = None
         self._speed = settings.speed
         self._status = Status(State.WAITING, "no odometry yet")
         self._goal_cautions: list[str] = []
@@ -46,7 +48,7 @@ class UpstreamPilot(Pilot):
         self._frame: DepthFrame | None = None
         self._goal: np.ndarray | None = None
         self._trajectory: Trajectory | None = None
-        self._stopping = False
+        self._stopping = self._refused = False
         self._commands_since_job = 0
         self._plan_clock = 0.0
         self._last_command: Setpoint | None = None
@@ -157,14 +159,26 @@ class UpstreamPilot(Pilot):
     def finish_job(self, now: float, job: Job) -> Plan | None:
         if self._goal is None or self._speed < MIN_SPEED_M_S:
             return None
+        proposal = job.findings.proposal
         self._status = job.findings.failure or _FLYING
-        if job.findings.proposal is None:
+        if proposal is None:
             return None
-        plan = first_choice(job.findings.proposal, 0.0)
+        plan, self._refused = self._chosen(proposal), not proposal.accepted
+        if self._refused:
+            self._status = _REFUSED
         self._trajectory, self._stopping = plan.trajectory, False
         # Commands sent during inference have already moved the reference along.
         self._plan_clock = self._commands_since_job * self.settings.control_period
         return plan
+
+    def _chosen(self, proposal: Proposal) -> Plan:
+        """The best path, or the one among the best few that most nearly continues the last."""
+        waypoints, last = proposal.start[0] + proposal.knots[:, 0, 0], self.last_waypoint
+        candidate, *others = proposal.order[: max(proposal.accepted, 1)]
+        if last is not None and (rivals := others[: self._spec.upstream.continuity - 1]):
+            candidate = min(candidate, *rivals, key=lambda index: norm(waypoints[index] - last))
+        self.last_waypoint = waypoints[candidate]
+        return Plan(Trajectory(proposal.path(candidate), 0.0), candidate, proposal)
 
     def setpoint(self, now: float) -> Setpoint | None:
         trajectory, period, habits = (
@@ -178,16 +192,28 @@ class UpstreamPilot(Pilot):
             return self._last_command if habits.repeats_command_on_arrival else None
         if self._plan_clock > trajectory.path.duration and not self._stopping:
             return None
-        # Upstream counts ticks, not time, and its last command may lie past the plan's end.
+        if self._refused and not self._stopping and (repeated := self._repeated_command()):
+            return repeated
+        # Upstream counts ticks, not time, so its last command may lie past the plan's end.
         self._plan_clock += period
         self._commands_since_job += 1
         if self._stopping or self._goal is None:
             state, yaw, yaw_rate = trajectory.state(self._plan_clock), self.yaw, 0.0
         else:
-            state = trajectory.path.states(np.array([self._plan_clock]))[0]
+            latest = math.inf if habits.runs_past_plan_end else trajectory.path.duration
+            state = trajectory.path.states(np.array([min(self._plan_clock, latest)]))[0]
             yaw, yaw_rate = upstream_yaw(state[1], self._goal - state[0], self.yaw, period, habits)
         if not (np.isfinite(state).all() and math.isfinite(yaw)):
             return None
         self.reference, self.yaw, self.follows_odometry = state, yaw, False
         self._last_command = Setpoint(state[0], state[1], state[2], yaw, yaw_rate)
         return self._last_command
+
+    def _repeated_command(self) -> Setpoint | None:
+        """Upstream's brake: the last command with its velocity still in it, turning to the goal."""
+        if self._last_command is None or self._goal is None or self._odometry is None:
+            return None
+        offset, period = self._goal - self._odometry.position, self.settings.control_period
+        self.yaw, yaw_rate = upstream_yaw(offset, offset, self.yaw, period, self._spec.upstream)
+        self._last_command = replace(self._last_command, yaw=self.yaw, yaw_rate=yaw_rate)
+        return replace(self._last_command, frozen=True)

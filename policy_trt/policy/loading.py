@@ -15,7 +15,7 @@ from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
 from policy_trt.policy.yopo.checkpoint import read_checkpoint
-from policy_trt.policy.yopo.spec import require_yopo
+from policy_trt.policy.yopo.spec import GENERATIONS, require_yopo
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
@@ -206,13 +206,13 @@ def _load_torch2trt_file(
     path: Path, backend: Backend, config: Path | None, generation: int | None
 ) -> Policy:
     saved = Torch2trtFile.read(path)
-    if config is None or generation not in (1, 2):
+    if config is None or generation not in GENERATIONS:
         raise InputError(
             f"{path} is a torch2trt engine, which stores no geometry. Give its traj_opt.yaml and "
-            "its generation, 1 or 2 (--config and --generation; for the node, policy_config and "
+            "its generation, 1, 2 or 3 (--config and --generation; for the node, policy_config and "
             "generation)."
         )
-    spec = read_config(config, 1 if generation == 1 else 2)
+    spec = read_config(config, generation)
     if backend not in ("auto", "tensorrt", "torch2trt"):
         raise InputError(
             f"{path} is an engine, which the {backend} backend cannot run. "

@@ -70,6 +70,7 @@ class Proposal:
     accepted: int  # how many of those the policy would fly; a guard may clear the others too
     yaw_rate: float | None = None  # without one, the Pilot looks where it flies
     memory: Any = None
+    own_figures: dict[str, np.ndarray] | None = None  # for each candidate, shown by `plan --json`
 
     @classmethod
     def by_cost(

@@ -1,7 +1,8 @@
-"""Training a generation 2 policy on its own flights, with no expert and no stored data."""
+"""Training a policy of generation 2 or 3 on its own flights, with no expert and no stored data."""
 
 import io
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.train.cost import path_cost
 from policy_trt.train.flights import Flights
+from policy_trt.train.minco_paths import MincoPaths
 from policy_trt.train.optimiser import Optimiser, half_precision
 from policy_trt.train.paths import Paths
 from policy_trt.train.worlds import direction, uniform
@@ -22,7 +24,6 @@ ARCHITECTURE = Architecture(2, 16, (16, 32, 64, 128), features=64, head_widths=(
 _PEAK_RATE, _WARM_UP_SHARE = 4e-3, 0.03
 # The head is cheap beside the backbone, so each image serves several.
 _SITUATIONS = 4
-_FLOWN_PER_STEP_S = 0.08
 _CHOICE_SOFTNESS, _UNCHOSEN_SHARE, _RANKING = 0.2, 0.4, 0.5
 _STEADINESS, _TWIN_EVERY = 3.0, 8
 # The ground never comes as a surprise, and a trunk's margin from it would forbid low flight.
@@ -31,23 +32,38 @@ _STEPS_BEFORE_GRAPH = 3
 
 
 class Trainer:
-    """Create and use it inside `with torch.device(...)`."""
+    """Create and use it inside `with torch.device(...)`.
 
-    def __init__(self, spec: YopoSpec, batch: int, seed: int) -> None:
+    Given a `parent`, it keeps that network's backbone and trains only a head, which a CPU can do.
+    """
+
+    def __init__(
+        self, spec: YopoSpec, batch: int, seed: int, parent: PolicyNetwork | None = None
+    ) -> None:
         torch.manual_seed(seed)
         torch.backends.cudnn.benchmark = True
-        self._spec, self._paths = spec, Paths(spec)
-        self.network = PolicyNetwork(ARCHITECTURE, spec.score_is_separate_output)
+        self._spec = spec
+        if spec.corridor:
+            self._paths: Paths = MincoPaths(spec)
+            architecture = replace(
+                ARCHITECTURE, generation=3, corridor_samples=spec.corridor.samples
+            )
+        else:
+            self._paths, architecture = Paths(spec), ARCHITECTURE
+        self.network = PolicyNetwork(architecture, spec)
+        if parent is not None:
+            self.network.backbone.load_state_dict(parent.backbone.state_dict())
+            self.network.backbone.eval().requires_grad_(False)
+            self.network.head[:-1].load_state_dict(parent.head[:-1].state_dict())
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._flights = Flights.random(batch, spec)
-        self._optimiser = Optimiser(self.network)
-        self._flown = self._paths.basis(np.array([_FLOWN_PER_STEP_S]))[:3, 0]
+        self._optimiser = Optimiser(self.network if parent is None else self.network.head)
 
     def run(self, steps: int) -> Iterator[float]:
         """Yields, after each step, the mean cost of the paths that the network chose."""
         step: Callable[[], Tensor] = self._step
         for index in range(steps):
-            if index == _STEPS_BEFORE_GRAPH and self._flown.is_cuda:
+            if index == _STEPS_BEFORE_GRAPH and self._optimiser.rate.is_cuda:
                 step = _as_cuda_graph(step)
             done = (index + 0.5) / steps
             self._optimiser.rate.fill_(_PEAK_RATE * min(done / _WARM_UP_SHARE, 1 - done))
@@ -57,10 +73,10 @@ class Trainer:
             yield cost
 
     def checkpoint(self) -> bytes:
-        """An ordinary generation 2 checkpoint, in FP16 to halve its size."""
+        """An ordinary checkpoint, in FP16 to halve its size."""
         tensors = {
             name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
-            for name, tensor in self.network.checkpoint_tensors(2).items()
+            for name, tensor in self.network.checkpoint_tensors(self._spec.generation).items()
         }
         saved = io.BytesIO()
         torch.save(tensors, saved)
@@ -71,9 +87,10 @@ class Trainer:
         depth, rotation = flights.look(self._spec)
         situations = flights.situations(_SITUATIONS, self._spec)
         state = paths.state_input(situations, rotation)
-        outputs, scores, unsteadiness = self._propose(depth, state)
-        boundaries = paths.boundaries(outputs, situations, rotation)
-        costs = self._costs(paths.sampled(boundaries), situations, rotation)
+        outputs, unsteadiness = self._propose(depth, state)
+        samples, next_states, scores = paths.proposed(outputs, situations, rotation)
+        clearance = self._clearance(samples[0], rotation)
+        costs = path_cost(samples, clearance, situations[:, :, None, 2:], self._spec)
 
         # Cells that may be flown matter most. The rest must be fit for the guard to fall back on.
         choice = torch.softmax(-scores / _CHOICE_SOFTNESS, dim=2)
@@ -81,17 +98,18 @@ class Trainer:
         # Least at the mean cost. A loss that finds the median would overlook a rare collision.
         misjudged = scores - costs.detach() * (scores + 1e-3).log()
         losses = attention * (costs + misjudged) + _RANKING * choice * costs.detach()
+        losses = losses + attention * paths.other_losses(outputs, clearance)
         clear = flights.is_clear()[:, None]
         self._optimiser.descend((losses.sum(2) * clear).mean() + _STEADINESS * unsteadiness)
 
         with torch.no_grad():
             rows, best = torch.arange(len(depth)), scores.argmin(dim=2)
             cost = (costs.gather(2, best[..., None])[..., 0] * clear).mean()
-            flights.advance(self._flown @ boundaries[rows, 0, best[:, 0]], self._spec)
+            flights.advance(next_states[rows, 0, best[:, 0]], self._spec)
         return cost
 
-    def _propose(self, depth: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Outputs and scores [image, situation, cell], and how far nudging an image moves outputs.
+    def _propose(self, depth: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Outputs [image, situation, cell, channel], and how far nudging an image moves a path.
 
         Keeping that small keeps plans steady between frames, and under rounding to FP16 or INT8.
         """
@@ -103,20 +121,19 @@ class Trainer:
         with half_precision(depth):
             features = self.network.backbone(depth)
         features = features.float()[:, None].expand(-1, _SITUATIONS, -1, -1, -1).flatten(0, 1)
-        outputs, scores = self.network.decide(features, state)
+        path, score, *corridor = self.network.decide(features, state)
+        outputs = torch.cat([path, score[:, None], *corridor], dim=1)
         outputs = outputs.flatten(2).mT.unflatten(0, (-1, _SITUATIONS))
-        scores = scores.flatten(1).unflatten(0, (-1, _SITUATIONS))
-        unsteadiness = (outputs[:count:_TWIN_EVERY] - outputs[count:]).square().sum(3).mean()
-        return outputs[:count], scores[:count], unsteadiness
+        moved = (outputs[:count:_TWIN_EVERY] - outputs[count:])[..., : path.shape[1]]
+        return outputs[:count], moved.square().sum(3).mean()
 
-    def _costs(self, samples: Tensor, situations: Tensor, rotation: Tensor) -> Tensor:
+    def _clearance(self, offsets: Tensor, rotation: Tensor) -> Tensor:
         flights = self._flights
         facing = direction(torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0]))
         nearby = flights.worlds.around(0.45 * self._spec.geometry.reach_m * facing, 32, 5)
-        points = samples[0].flatten(1, 3) + flights.height[:, None, None] * torch.eye(3)[2]
+        points = offsets.flatten(1, 3) + flights.height[:, None, None] * torch.eye(3)[2]
         points = torch.cat([points[..., :2], _GROUND_LENIENCE * points[..., 2:]], dim=2)
-        clearance = nearby.clearance(points).view(samples.shape[1:5])
-        return path_cost(samples, clearance, situations[:, :, None, 2:], self._spec)
+        return nearby.clearance(points).view(offsets.shape[:4])
 
 
 def _as_cuda_graph(step: Callable[[], Tensor]) -> Callable[[], Tensor]:

@@ -1,4 +1,9 @@
-"""Batches of the simulator's worlds, each seen from a vehicle at x = y = 0."""
+"""Batches of the simulator's worlds, each seen from a vehicle at x = y = 0.
+
+They are drawn here and not by the simulator's camera, which makes one image at a time in NumPy.
+A step of training needs hundreds, made on the GPU inside one CUDA graph, and distances that have
+gradients. test/train/test_mirrors.py holds the two to the same pictures.
+"""
 
 import math
 from dataclasses import dataclass

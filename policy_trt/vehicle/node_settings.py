@@ -18,7 +18,7 @@ class NodeSettings(PilotSettings):
 
     policy: str = setting("", "A bundle, `demo`, or a torch2trt file. Empty loads the demo.")
     policy_config: str = setting("", "For a torch2trt file only: its traj_opt.yaml.")
-    generation: Whole = setting(0, "For a torch2trt file only: its YOPO generation.", "", 0, 2)
+    generation: Whole = setting(0, "For a torch2trt file only: its YOPO generation.", "", 0, 3)
     backend: Backend = setting(
         "auto", "What runs the network. `auto` takes the fastest that the bundle was made for."
     )

@@ -10,6 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from policy_trt.flight.profiles import make_pilot
+from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.policy.model import Policy
+from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+
 FOLDER = Path(__file__).parents[1] / "data" / "golden"
 SETS = ("gen1", "gen2", "gen2_resnet14")
 
@@ -50,7 +56,7 @@ def write_config(name, path, **changes):
 def weights(name):
     shapes = json.loads((FOLDER / f"{name}_shapes.json").read_text())
     recipe = notes(name)["weights"]
-    rng = np.random.default_rng(recipe["seed"])
+    rng, score = np.random.default_rng(recipe["seed"]), recipe.get("score_channel", 9)
     head = [
         key.removesuffix(".weight") for key in shapes if key.startswith("yopo") and "weight" in key
     ]
@@ -83,9 +89,9 @@ def weights(name):
         if key == f"{head[0]}.weight":
             value[:, :9] *= 2
         if key == f"{head[-1]}.weight":
-            value[9] *= 3
+            value[score] *= 3
         if key == f"{head[-1]}.bias":
-            value[9] += recipe["score_bias"]
+            value[score] += recipe["score_bias"]
         tensors[key] = value.astype(np.float32)
     digest = hashlib.sha256(b"".join(tensor.tobytes() for tensor in tensors.values()))
     assert digest.hexdigest() == recipe["sha256"]
@@ -119,3 +125,65 @@ def write_checkpoint(name, path, container="gen1_container.pth", edit=lambda sav
         for part in modules:
             del sys.modules[part]
     return path
+
+
+@cache
+def policy_from(path):
+    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
+
+    checkpoint = read_checkpoint(path)
+    spec, _ = resolve_spec(path, checkpoint, None)
+    network = PolicyNetwork.from_checkpoint(checkpoint, spec)
+    return Policy(spec, network_runner(network, spec)), network
+
+
+def pilot_for(policy, case):
+    settings = PilotSettings(
+        profile="upstream",
+        camera_pitch_deg=case.camera_pitch_deg,
+        plan_from="reference" if case.plan_from_reference else "odometry",
+    )
+    pilot = make_pilot(policy, settings)
+    # One case is faster than the settings allow.
+    pilot.set_speed(0, case.speed)
+    return pilot
+
+
+def plan_on(pilot, pixels):
+    pilot.receive_depth(0, DepthFrame(0, pixels))
+    job = pilot.take_job(0)
+    job.run()
+    return pilot.finish_job(0, job)
+
+
+def put_in_place(pilot, case):
+    pilot.receive_odometry(
+        0, Odometry(0, case.odom_position, case.odom_quat_xyzw, case.odom_velocity)
+    )
+    pilot.set_goal(0, case.goal)
+    pilot.reference = np.array([case.ref_position, case.ref_velocity, case.ref_acceleration])
+    pilot.yaw = float(case.last_yaw)
+
+
+def replay(name, sequence, pilot):
+    """The plans and the setpoints of one recorded sequence."""
+    depth, plans, sent = record(name, "c01").depth_raw, [], []
+    pilot.set_goal(0, sequence.goal)
+    for frame, (row, ticks) in enumerate(
+        zip(sequence.odom, sequence.ticks_after_frame, strict=True)
+    ):
+        pilot.receive_odometry(0, Odometry(0, row[:3], row[3:7], row[7:]))
+        plans.append(plan_on(pilot, np.roll(depth, 7 * frame, axis=1)))
+        sent += [pilot.setpoint(0) for _ in range(ticks)]
+    return plans, sent
+
+
+def plan_arguments(case, folder):
+    """For `plan`, after the bundle, to repeat a case that plans from its reference."""
+    np.save(folder / "depth.npy", case.depth_raw)
+    return (
+        *(folder / "depth.npy", "--upstream", "--backend", "onnx"),
+        *("--position", *case.ref_position, "--orientation", *case.odom_quat_xyzw),
+        *("--velocity", *case.ref_velocity, "--acceleration", *case.ref_acceleration),
+        *("--goal", *case.goal, "--speed", case.speed, "--pitch", case.camera_pitch_deg),
+    )

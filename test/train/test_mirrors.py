@@ -3,21 +3,25 @@
 import numpy as np
 import pytest
 import torch
+from support import golden
 
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import rotation_from_euler
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.perception import DepthReader
+from policy_trt.policy.proposal import Situation
 from policy_trt.policy.yopo.lattice import Lattice
 from policy_trt.policy.yopo.upstream import upstream_depth_u8
+from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.sim import vehicles
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.scenes import random_pose
 from policy_trt.sim.world import generate_world
 from policy_trt.train.flights import attitude
 from policy_trt.train.images import as_stereo, default_input, upstream_input
-from policy_trt.train.paths import SAMPLES, Paths
+from policy_trt.train.minco_paths import MincoPaths
+from policy_trt.train.paths import FLOWN_PER_STEP_S, SAMPLES, Paths
 from policy_trt.train.worlds import Worlds
 
 
@@ -139,3 +143,24 @@ def test_inputs_and_paths_are_the_lattices(spec, goal_m):
     np.testing.assert_allclose(ours[:, :3], expected, atol=1e-3)
     jerk = (states(times + 1e-6) - expected)[:, 2] / 1e-6
     np.testing.assert_allclose(ours[:, 3], jerk, atol=1e-2)
+
+
+@pytest.mark.parametrize("goal", [(2, 1, -1), (30, -9, 4), (5, 5, 12)])
+def test_generation_3_inputs_and_paths_are_the_proposers(goal, tmp_path):
+    spec = read_config(golden.write_config("gen3", tmp_path / "c.yaml"), 3)
+    rng, proposer, paths = np.random.default_rng(0), spec.proposer(True), MincoPaths(spec)
+    rotation, start = rotation_from_euler(0.3, -0.2, 2.0), rng.normal(size=(3, 3)) * [[0], [3], [3]]
+    situation = Situation.level(start, np.array(goal, float), spec.training_speed)
+    situation.world_from_camera, told = rotation, one([[*start[1:], goal]])
+    state = paths.state_input(told, one(rotation))
+    np.testing.assert_allclose(state, proposer.state(situation), atol=1e-5)
+
+    outputs = rng.uniform(-0.6, 0.6, (35, 15))
+    ours = paths.proposed(one([outputs.T]), told, one(rotation))
+    proposal = proposer.proposal(outputs, situation)
+    assert ours.guessed_costs[0, 0].argsort().tolist() == proposal.costs.argsort().tolist()
+    for cell in range(15):
+        path = proposal.path(cell)
+        times = np.append(np.arange(1, SAMPLES + 1) / SAMPLES * path.duration, FLOWN_PER_STEP_S)
+        samples = [*ours.samples[:3, 0, 0, cell].transpose(0, 1), ours.next_states[0, 0, cell]]
+        np.testing.assert_allclose(torch.stack(samples), path.states(times), rtol=1e-3, atol=5e-3)

@@ -35,6 +35,17 @@ def test_a_few_steps_lower_the_cost_and_give_an_ordinary_checkpoint(tmp_path, sp
     assert resolve_spec(path, checkpoint, None)[0] == spec
 
 
+def test_a_generation_3_head_is_trained_on_the_demos_backbone(tmp_path):
+    flags = ("--generation", 3, "--head-only", "--cpu", "--steps", 10, "--batch", 4)
+    costs = train(tmp_path, *flags)["costs"]
+    assert np.mean(costs[-3:]) < 0.5 * costs[0]
+
+    ours, demo = (read_checkpoint(folder / CHECKPOINT) for folder in (tmp_path, DEMO_FOLDER))
+    assert resolve_spec(tmp_path / CHECKPOINT, ours, None)[0].generation == 3
+    for name, tensor in ours.tensors.items():
+        assert np.array_equal(tensor, demo.tensors[name]) == name.startswith("image_backbone")
+
+
 def test_a_seed_fixes_the_weights_and_the_checkpoint_holds_them(tmp_path, spec):
     trainers = []
     for seed in (2, 1, 1):

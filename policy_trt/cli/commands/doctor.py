@@ -85,7 +85,7 @@ def _spec(settings: NodeSettings) -> PolicySpec:
             "Give a bundle, or set policy_config and generation in --params."
         )
     config = Path(settings.policy_config).expanduser()
-    return read_config(config, 1 if settings.generation == 1 else 2)
+    return read_config(config, settings.generation)
 
 
 def _show(report: Report, checks: list[Check], if_passed: str, if_not: str) -> None:

@@ -120,9 +120,13 @@ def _show(report: Report, result: Plan, path: paths.Path) -> None:
         blocked=result.trajectory is None,
         duration=path.duration,
         pieces=pieces,
+        accepted=proposal.order[: proposal.accepted],
         scores=proposal.costs.tolist(),
         end_states=(proposal.knots[:, -1] + paths.at_rest(proposal.start[0])).tolist(),
     )
+    report.data.update({name: row.tolist() for name, row in (proposal.own_figures or {}).items()})
+    if not proposal.accepted:
+        report.text.append("The network itself calls none of its paths clear.")
     if len(pieces) == 1:
         report.data.update(pieces[0])
     if result.trajectory is None:

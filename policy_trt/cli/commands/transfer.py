@@ -18,7 +18,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 def yopo_trt_transfer(
     trial: Annotated[int, typer.Option(min=0, help="The trial's number.")] = 1,
     epoch: Annotated[
-        int | None, typer.Option(min=0, help="Default: 0 in generation 1, 50 in generation 2.")
+        int | None, typer.Option(min=0, help="Default: 0 in generation 1, 50 in later ones.")
     ] = None,
     iteration: Annotated[int, typer.Option("--iter", min=0, help="Generation 1 only.")] = 0,
     fp16_mode: Annotated[int, typer.Option("--fp16_mode", min=0, max=1, help="0 for FP32.")] = 1,

@@ -14,10 +14,15 @@ Shape = tuple[int, ...]
 ScoreActivation = Literal["tanh", "relu", "softplus"]
 
 BACKBONE = "image_backbone.cnn"
-HEADS: dict[Generation, str] = {1: "yopo_header", 2: "yopo_head.model"}
-PROJECTIONS: dict[Generation, str] = {1: f"{BACKBONE}.fc", 2: f"{BACKBONE}.output_layer"}
+HEADS: dict[Generation, str] = {1: "yopo_header", 2: "yopo_head.model", 3: "yopo_head.model"}
+PROJECTIONS: dict[Generation, str] = {
+    1: f"{BACKBONE}.fc",
+    2: f"{BACKBONE}.output_layer",
+    3: f"{BACKBONE}.output_layer",
+}
 STATE_CHANNELS = 9
-OUTPUT_CHANNELS = 10
+# The head gives these channels of a path, then a score, then two for each predicted clearance.
+PATH_CHANNELS: dict[Generation, int] = {1: 9, 2: 9, 3: 14}
 CHANGED_NETWORK = "If you changed the network, export it to ONNX and convert that file."
 
 
@@ -30,6 +35,11 @@ class Architecture:
     head_widths: tuple[int, ...]
     head_activation: str = "ReLU"
     score_activation: ScoreActivation = "softplus"
+    corridor_samples: int = 0
+
+    @property
+    def output_channels(self) -> int:
+        return PATH_CHANNELS[self.generation] + 1 + 2 * self.corridor_samples
 
     @property
     def stride(self) -> int:
@@ -63,7 +73,7 @@ class Architecture:
             shortcut = f"{BACKBONE}.layer{stage}.0.downsample"
             normalised(f"{shortcut}.0", f"{shortcut}.1", (width, before, 1, 1))
         shapes[f"{PROJECTIONS[self.generation]}.weight"] = (self.features, widths[-1], 1, 1)
-        head = (STATE_CHANNELS + self.features, *self.head_widths, OUTPUT_CHANNELS)
+        head = (STATE_CHANNELS + self.features, *self.head_widths, self.output_channels)
         for layer, (fed, width) in zip(self.head_layers, itertools.pairwise(head), strict=True):
             shapes[f"{layer}.weight"] = (width, fed, 1, 1)
             shapes[f"{layer}.bias"] = (width,)
@@ -73,7 +83,10 @@ class Architecture:
 def read_architecture(
     tensors: Mapping[str, np.ndarray], generation: Generation, source: str
 ) -> Architecture:
-    """The architecture that has exactly these tensors."""
+    """The architecture that has exactly these tensors, named as `generation` names them.
+
+    Generations 2 and 3 share their names, and only the width of the last layer tells them apart.
+    """
 
     def weight_shape(layer: str) -> Shape:
         tensor = tensors.get(f"{layer}.weight")
@@ -92,26 +105,23 @@ def read_architecture(
     first_head_layer = f"{HEADS[generation]}.0"
     later_head_layers = present(f"{HEADS[generation]}.{k}" for k in itertools.count(2, 2))
     head = [weight_shape(layer)[0] for layer in (first_head_layer, *later_head_layers)]
-    _refuse_other_tasks(source, input_channels=stem[1], output_channels=head[-1])
+    if stem[1] == 4:
+        raise InputError(
+            f"{source} is YOPO-Tracker, which follows a target in colour images. "
+            "Use a checkpoint of the YOPO planner."
+        )
+    samples, odd_one = divmod(head[-1] - PATH_CHANNELS[3] - 1, 2)
+    has_corridor = generation != 1 and samples >= 1 and not odd_one
     architecture = Architecture(
-        generation,
+        3 if has_corridor else generation,
         stem_width=stem[0],
         stage_widths=tuple(weight_shape(f"{stage}.0.conv1")[0] for stage in stages),
         features=weight_shape(PROJECTIONS[generation])[0],
         head_widths=tuple(head[:-1]),
+        corridor_samples=samples if has_corridor else 0,
     )
     _require_exactly(architecture.tensor_shapes(), tensors, source)
     return architecture
-
-
-def _refuse_other_tasks(source: str, input_channels: int, output_channels: int) -> None:
-    if input_channels == 4:
-        kind = "YOPO-Tracker, which follows a target in colour images"
-    elif 17 <= output_channels < 128 and output_channels % 2:
-        kind = "generation 3 (YOPO-MINCO), whose outputs mean something else"
-    else:
-        return
-    raise InputError(f"{source} is {kind}. Use a generation 1 or 2 (YOPO-Simple) checkpoint.")
 
 
 def _require_exactly(

@@ -1,4 +1,4 @@
-"""YOPO checkpoints of generations 1 and 2, read strictly and without torch."""
+"""YOPO checkpoints of every generation, read strictly and without torch."""
 
 import math
 import re
@@ -153,7 +153,7 @@ def resolve_spec(path: Path, checkpoint: Checkpoint, config: Path | None) -> tup
     spec = checkpoint.stored_spec
     if spec is None:
         config = config or find_config(path)
-        spec, origin = read_config(config, 2), str(config)
+        spec, origin = read_config(config, checkpoint.architecture.generation), str(config)
     else:
         origin = "the checkpoint"
         if config is not None:
@@ -166,6 +166,13 @@ def resolve_spec(path: Path, checkpoint: Checkpoint, config: Path | None) -> tup
             f"{origin} does not fit {path}: this network turns a {geometry.image_height}x"
             f"{geometry.image_width} image into {grid[0]}x{grid[1]} cells, not {geometry.rows}x"
             f"{geometry.columns}. Pass --config with the traj_opt.yaml that it was trained with."
+        )
+    samples = checkpoint.architecture.corridor_samples
+    if spec.corridor and spec.corridor.samples != samples:
+        raise InputError(
+            f"{origin} does not fit {path}: `radius_num` is {spec.corridor.samples}, but this "
+            f"network predicts {samples} clearances. Pass --config with the traj_opt.yaml that it "
+            "was trained with."
         )
     return spec, origin
 

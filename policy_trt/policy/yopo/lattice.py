@@ -43,6 +43,8 @@ class Lattice:
         steering = np.broadcast_to(self.half_steering, self.anchors.shape)
         columns = [self.anchors.T, steering.T, self.camera_from_cell.reshape(-1, 9)]
         self._cells = np.ascontiguousarray(np.hstack(columns))
+        half_view = np.radians([geometry.horizontal_fov_deg, geometry.vertical_fov_deg]) / 2
+        self._whole_views = np.tile([0, 0, *half_view, *_UNROTATED.flat], (len(self._cells), 1))
 
     def _scales(self, speed: float) -> _Scales:
         spec, reach = self._spec, self._spec.geometry.reach_m
@@ -62,16 +64,27 @@ class Lattice:
     def end_states(
         self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
     ) -> np.ndarray:
-        """[cell, (offset, velocity, acceleration), xyz] from [10, cell].
+        """[cell, (offset, velocity, acceleration), xyz] from the first nine of [channel, cell].
 
         They are in the camera's frame, or in the one that `rotation` maps it to.
         """
+        return self._decoded(self._cells, outputs, speed, rotation)
+
+    def free_end_states(
+        self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
+    ) -> np.ndarray:
+        """As `end_states`, with each cell looking straight ahead and steering over all the view."""
+        return self._decoded(self._whole_views, outputs, speed, rotation)
+
+    def _decoded(
+        self, cells: np.ndarray, outputs: np.ndarray, speed: float, rotation: np.ndarray
+    ) -> np.ndarray:
         return kernel.end_states(
-            self._cells,
+            cells,
             np.ascontiguousarray(outputs[:9], np.float32),
             self._scales(speed),
             rotation,
-            np.empty((len(self._cells), 3, 3)),
+            np.empty((len(cells), 3, 3)),
         )
 
 

@@ -12,7 +12,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from policy_trt.policy.yopo.architecture import (
     BACKBONE,
     HEADS,
-    OUTPUT_CHANNELS,
+    PATH_CHANNELS,
     PROJECTIONS,
     STATE_CHANNELS,
     Architecture,
@@ -57,7 +57,8 @@ def _backbone(architecture: Architecture) -> nn.Sequential:
 
 
 def _head(architecture: Architecture) -> nn.Sequential:
-    widths = (STATE_CHANNELS + architecture.features, *architecture.head_widths, OUTPUT_CHANNELS)
+    inputs, outputs = STATE_CHANNELS + architecture.features, architecture.output_channels
+    widths = (inputs, *architecture.head_widths, outputs)
     layers: list[nn.Module] = []
     for fed, width in itertools.pairwise(widths):
         layers += [nn.Conv2d(fed, width, 1), getattr(nn, architecture.head_activation)()]
@@ -67,18 +68,22 @@ def _head(architecture: Architecture) -> nn.Sequential:
 class PolicyNetwork(nn.Module):
     """Depth and state in; out, what that generation's own node expects."""
 
-    def __init__(self, architecture: Architecture, score_is_separate_output: bool) -> None:
+    def __init__(self, architecture: Architecture, spec: YopoSpec) -> None:
         super().__init__()
         self.backbone = _backbone(architecture)
         self.head = _head(architecture)
         activations = {"tanh": nn.Tanh, "relu": nn.ReLU, "softplus": nn.Softplus}
         self.score_activation = activations[architecture.score_activation]()
-        self._score_is_separate_output = score_is_separate_output
+        self._score_is_separate_output = spec.score_is_separate_output
+        self._corridor = spec.corridor
+        self._widths = [PATH_CHANNELS[architecture.generation], 1]
+        if self._corridor:
+            self._widths += [self._corridor.samples] * 2
         self._half_backbone = False
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint, spec: YopoSpec) -> "PolicyNetwork":
-        network = cls(checkpoint.architecture, spec.score_is_separate_output)
+        network = cls(checkpoint.architecture, spec)
         generation = checkpoint.architecture.generation
 
         def renamed(key: str) -> str:
@@ -100,21 +105,25 @@ class PolicyNetwork(nn.Module):
 
         return {renamed(key): tensor for key, tensor in self.state_dict().items()}
 
-    def forward(self, depth: Tensor, state: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+    def forward(self, depth: Tensor, state: Tensor) -> Tensor | tuple[Tensor, ...]:
         if self._half_backbone:
             features = self.backbone(depth.half()).float()
         else:
             features = self.backbone(depth)
         return self.decide(features, state)
 
-    def decide(self, features: Tensor, state: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+    def decide(self, features: Tensor, state: Tensor) -> Tensor | tuple[Tensor, ...]:
         """The outputs, given what the backbone made of the image."""
         logits = self.head(torch.cat([state, features], dim=1))
-        end_state, score = torch.split(logits, [OUTPUT_CHANNELS - 1, 1], dim=1)
-        end_state, score = torch.tanh(end_state), self.score_activation(score)
+        path, score, *rest = torch.split(logits, self._widths, dim=1)
+        path, score = torch.tanh(path), self.score_activation(score)
+        if self._corridor:
+            least, most = self._corridor.least_doubt, self._corridor.most_doubt
+            clearance, doubt = map(torch.sigmoid, rest)
+            return path, score[:, 0], torch.cat([clearance, doubt * (most - least) + least], dim=1)
         if self._score_is_separate_output:
-            return end_state, score[:, 0]
-        return torch.cat([end_state, score], dim=1)
+            return path, score[:, 0]
+        return torch.cat([path, score], dim=1)
 
     def folded(self, half_backbone: bool = False) -> "PolicyNetwork":
         """A copy with each batch normalisation merged into the convolution before it."""

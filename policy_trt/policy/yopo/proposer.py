@@ -53,12 +53,14 @@ class LatticeProposer(Proposer):
         return upstream_depth_u8(pixels, self._spec), self._state(situation, as_upstream=True)[0]
 
     def _state(self, situation: Situation, as_upstream: bool) -> np.ndarray:
-        if as_upstream:
-            position, velocity, acceleration = situation.start
-            told = np.array([velocity, acceleration, situation.goal - position])
-        else:
-            told = familiar_situation(self._spec, situation)
+        told = self._told(situation, as_upstream)
         return self._lattice.state_input(told, situation.speed, situation.world_from_camera)
+
+    def _told(self, situation: Situation, as_upstream: bool) -> np.ndarray:
+        if not as_upstream:
+            return familiar_situation(self._spec, situation)
+        position, velocity, acceleration = situation.start
+        return np.array([velocity, acceleration, situation.goal - position], float)
 
     def proposal(self, outputs: np.ndarray, situation: Situation) -> Proposal:
         ends = self._lattice.end_states(outputs, situation.speed, situation.world_from_camera)

@@ -1,10 +1,11 @@
 """The numbers that give a YOPO network's inputs and outputs their meaning."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from policy_trt.documents import Document, Real, Whole
 from policy_trt.errors import InputError
@@ -14,9 +15,16 @@ from policy_trt.runtime.runner import Runner, TensorSpec
 from policy_trt.runtime.shapes import Shape
 from policy_trt.storage import sha256
 
-Generation = Literal[1, 2]
+Generation = Literal[1, 2, 3]
+GENERATIONS: tuple[Generation, ...] = get_args(Generation)
 Cells = Annotated[Whole, Field(ge=1, le=64)]
 Degrees = Annotated[Real, Field(ge=0, lt=180)]
+CorridorSamples = Annotated[Whole, Field(ge=1, le=1024)]
+Doubt = Annotated[Real, Field(ge=0, le=1000)]
+Continuity = Annotated[Whole, Field(ge=1, le=4096)]
+
+# What generation 3's first output is called here, by torch2trt, and in upstream's source.
+_PATH_NAMES = ("path", "output_0", "endstate")
 
 
 class UpstreamHabits(Document):
@@ -30,6 +38,11 @@ class UpstreamHabits(Document):
     reports_full_yaw_rate_across_pi: bool
     arrival_radius_m: Positive
     repeats_command_on_arrival: bool
+    # The defaults are those of generations 1 and 2, whose older bundles lack these.
+    most_yaw_goal_weight: Positive = 6
+    runs_past_plan_end: bool = True
+    # Of this many best paths, the one flown has its waypoint nearest to the last plan's.
+    continuity: Continuity = 1
 
 
 UPSTREAM_HABITS: dict[Generation, UpstreamHabits] = {
@@ -54,6 +67,9 @@ UPSTREAM_HABITS: dict[Generation, UpstreamHabits] = {
         repeats_command_on_arrival=True,
     ),
 }
+UPSTREAM_HABITS[3] = UPSTREAM_HABITS[2].model_copy(
+    update={"most_yaw_goal_weight": 2.0, "runs_past_plan_end": False}
+)
 
 
 class Geometry(Document):
@@ -66,6 +82,15 @@ class Geometry(Document):
     horizontal_steering_deg: Degrees
     vertical_steering_deg: Degrees
     reach_m: Positive
+
+
+class Corridor(Document):
+    """How generation 3 predicts clearance: as 1 - exp(-metres / warp_m), with a doubt in each."""
+
+    samples: CorridorSamples
+    warp_m: Positive
+    least_doubt: Doubt
+    most_doubt: Doubt
 
 
 class YopoSpec(PolicySpec):
@@ -81,6 +106,13 @@ class YopoSpec(PolicySpec):
     goal_shrinks_within_reach: bool
     score_is_separate_output: bool
     upstream: UpstreamHabits
+    corridor: Corridor | None = None
+
+    @model_validator(mode="after")
+    def _check_corridor(self) -> "YopoSpec":
+        if (self.corridor is not None) != (self.generation == 3):
+            raise ValueError("`corridor` should be given for generation 3, and for no other")
+        return self
 
     @classmethod
     def of_generation(
@@ -90,6 +122,7 @@ class YopoSpec(PolicySpec):
         configured_speed: float,
         training_speed: float,
         training_acceleration: float,
+        corridor: Corridor | None = None,
     ) -> "YopoSpec":
         return cls(
             generation=generation,
@@ -98,9 +131,10 @@ class YopoSpec(PolicySpec):
             configured_speed=configured_speed,
             training_speed=training_speed,
             training_acceleration=training_acceleration,
-            goal_shrinks_within_reach=generation == 2,
-            score_is_separate_output=generation == 2,
+            goal_shrinks_within_reach=generation != 1,
+            score_is_separate_output=generation != 1,
             upstream=UPSTREAM_HABITS[generation],
+            corridor=corridor,
         )
 
     @property
@@ -131,6 +165,9 @@ class YopoSpec(PolicySpec):
     def output_shapes(self) -> dict[str, Shape]:
         """The outputs that this generation's own node expects, in order."""
         grid = (self.geometry.rows, self.geometry.columns)
+        if self.corridor:
+            corridor = (1, 2 * self.corridor.samples, *grid)
+            return {"path": (1, 14, *grid), "score": (1, *grid), "corridor": corridor}
         if self.score_is_separate_output:
             return {"end_state": (1, 9, *grid), "score": (1, *grid)}
         return {"prediction": (1, 10, *grid)}
@@ -148,24 +185,40 @@ class YopoSpec(PolicySpec):
     def _match(
         self, tensors: Sequence[TensorSpec], shapes: dict[str, Shape], lead: str
     ) -> list[str]:
-        """The name of the tensor with each shape. Upstream names none, and no two are alike."""
-        names = {tensor.shape: tensor.name for tensor in tensors if tensor.dtype.kind == "f"}
-        if len(tensors) != len(shapes) or set(names) != set(shapes.values()):
+        """The name of the tensor with each shape, since upstream names none."""
+        floats = [tensor for tensor in tensors if tensor.dtype.kind == "f"]
+        found = Counter(tensor.shape for tensor in floats)
+        if len(tensors) != len(shapes) or found != Counter(shapes.values()):
             wanted = ", ".join(f"{role} float{list(shape)}" for role, shape in shapes.items())
             raise InputError(
                 f"{lead} {', '.join(map(str, tensors))}, but generation {self.generation} with "
                 f"this config has {wanted}. Check the generation and the config."
             )
-        return [names[shape] for shape in shapes.values()]
+        # A corridor of seven samples has the shape of the path, and an engine may reorder them.
+        floats.sort(key=lambda tensor: tensor.name not in _PATH_NAMES)
+        if len(found) < len(shapes) and floats[0].name not in _PATH_NAMES:
+            raise InputError(
+                f"{lead} {', '.join(map(str, tensors))}, so its path cannot be told from its "
+                "corridor by shape. Export it with the first output named `path`."
+            )
+        names = {shape: [t.name for t in floats if t.shape == shape] for shape in found}
+        return [names[shape].pop(0) for shape in shapes.values()]
 
-    def proposer(self) -> Proposer:
+    def proposer(self, as_upstream: bool = False) -> Proposer:
+        from policy_trt.policy.yopo.minco import MincoProposer
         from policy_trt.policy.yopo.proposer import LatticeProposer
 
-        return LatticeProposer(self)
+        return (MincoProposer if self.corridor else LatticeProposer)(self, as_upstream)
+
+    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+        from policy_trt.policy.yopo.minco import MincoProposer
+
+        return MincoProposer(self).errors_m(expected, actual) if self.corridor else {}
 
     def checksum(self) -> str:
         numbers = [*dict(self.geometry).values(), self.depth_range_m]
         numbers += [self.training_speed, self.training_acceleration, self.goal_shrinks_within_reach]
+        numbers += dict(self.corridor or {}).values()
         return sha256(np.array(numbers, "<f8").tobytes())
 
     def duration(self, speed: float) -> float:

@@ -35,7 +35,7 @@ def upstream_yaw(
     distance = norm(goal_offset)
     weight = 1.0
     if habits.yaw_goal_weight_grows:
-        weight = 6 * abs(wrap(bearing(goal_offset) - yaw)) / math.pi
+        weight = habits.most_yaw_goal_weight * abs(wrap(bearing(goal_offset) - yaw)) / math.pi
     direction = velocity / (norm(velocity) + 1e-5) + weight * goal_offset / (distance + 1e-5)
     wanted = bearing(direction) if distance > habits.yaw_dead_zone_m else yaw
     max_rate = math.radians(habits.max_yaw_rate_deg)

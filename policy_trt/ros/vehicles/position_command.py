@@ -45,5 +45,5 @@ class PositionCommandLink(Link):
             message.trajectory_id = self._trajectory_id
         if hasattr(message, "trajectory_flag"):
             # Upstream's controller closes its position loop only when not "in flight".
-            message.trajectory_flag = _IN_FLIGHT if moving else _COMPLETED
+            message.trajectory_flag = _IN_FLIGHT if moving and not setpoint.frozen else _COMPLETED
         self._commands.publish(message)

@@ -12,6 +12,7 @@ from policy_trt.policy.bundle import Source
 from policy_trt.policy.model import Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+from policy_trt.policy.yopo.spec import GENERATIONS
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.sim.scenes import flight_cases
@@ -58,12 +59,12 @@ def open_source(path: Path, config: Path | None, generation: int | None) -> Sour
 
 
 def _open_onnx(path: Path, config: Path | None, generation: int | None) -> SourceModel:
-    if config is None or generation not in (1, 2):
+    if config is None or generation not in GENERATIONS:
         raise InputError(
             f"{path} stores no geometry. Pass --config with its traj_opt.yaml, "
-            "and --generation 1 or 2."
+            "and --generation 1, 2 or 3."
         )
-    spec = read_config(config, 1 if generation == 1 else 2)
+    spec = read_config(config, generation)
     from policy_trt.convert.onnx_import import import_onnx
 
     onnx = import_onnx(path)

@@ -86,6 +86,9 @@ class Flight:
             self._finish_job(now)
 
         command = pilot.setpoint(now)
+        if command is not None and command.frozen:
+            # Upstream's controller takes this for a position to hold.
+            command = Setpoint(command.position, np.zeros(3), np.zeros(3), command.yaw, 0.0)
         if command is not None and np.isfinite(command.as_vector()).all():
             self._last_command = fault.as_obeyed(command, self.env.vehicle.position)
         elif self._last_command is not None:

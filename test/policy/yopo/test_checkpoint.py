@@ -78,7 +78,7 @@ def test_prefixes_and_types_read_as_torch_reads_them(torch, tensors, prefix, dty
 
 
 def widen_output(torch, tensors):
-    tensors[f"{LAST}.weight"], tensors[f"{LAST}.bias"] = torch.zeros(35, 256, 1, 1), torch.zeros(35)
+    tensors[f"{LAST}.weight"], tensors[f"{LAST}.bias"] = torch.zeros(36, 256, 1, 1), torch.zeros(36)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def widen_output(torch, tensors):
         (lambda _, t: t.update(epoch=3), "'epoch', which is not a tensor"),
         (lambda _, t: t.update(engine=bytearray(b"plan")), "torch2trt engine"),
         (lambda torch, t: t.update({STEM: torch.zeros(16, 4, 7, 7)}), "Tracker"),
-        (widen_output, "generation 3"),
+        (widen_output, "2 misshapen"),
         (lambda _, t: t.update({"yopo_header.0.bias": t[STEM]}), "without the `data` entry"),
     ],
 )

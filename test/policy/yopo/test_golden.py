@@ -1,21 +1,15 @@
 """The upstream profile against upstream's own results, stage by stage and end to end."""
 
-from functools import cache
-
 import cv2
 import numpy as np
 import pytest
 from numpy.lib import NumpyVersion
 from numpy.testing import assert_allclose, assert_array_equal
 from support import golden
+from support.golden import pilot_for, plan_on, policy_from
 
-from policy_trt.flight.profiles import make_pilot
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.geometry.frames import rotation_from_euler, rotation_from_quaternion
 from policy_trt.geometry.path import Path, at_rest
-from policy_trt.policy.model import Policy
-from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
 from policy_trt.policy.yopo.lattice import Lattice
 from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
 from policy_trt.policy.yopo.upstream_config import read_config
@@ -27,33 +21,6 @@ each_case = pytest.mark.parametrize(("name", "identifier"), golden.every("cases"
 def spec(name, tmp_path):
     config = golden.write_config(name, tmp_path / "traj_opt.yaml")
     return read_config(config, golden.notes(name)["generation"])
-
-
-@cache
-def policy_from(path):
-    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
-
-    checkpoint = read_checkpoint(path)
-    spec, _ = resolve_spec(path, checkpoint, None)
-    network = PolicyNetwork.from_checkpoint(checkpoint, spec)
-    return Policy(spec, network_runner(network, spec)), network
-
-
-def pilot_for(policy, case):
-    settings = PilotSettings(
-        profile="upstream",
-        speed=case.speed,
-        camera_pitch_deg=case.camera_pitch_deg,
-        plan_from="reference" if case.plan_from_reference else "odometry",
-    )
-    return make_pilot(policy, settings)
-
-
-def plan_on(pilot, pixels):
-    pilot.receive_depth(0, DepthFrame(0, pixels))
-    job = pilot.take_job(0)
-    job.run()
-    return pilot.finish_job(0, job)
 
 
 @each_case
@@ -112,12 +79,7 @@ def test_network(name, identifier, full_checkpoint):
 def test_commands(name, identifier, full_checkpoint):
     case = golden.record(name, identifier)
     pilot = pilot_for(policy_from(full_checkpoint(name))[0], case)
-    pilot.receive_odometry(
-        0, Odometry(0, case.odom_position, case.odom_quat_xyzw, case.odom_velocity)
-    )
-    pilot.set_goal(0, case.goal)
-    pilot.reference = np.array([case.ref_position, case.ref_velocity, case.ref_acceleration])
-    pilot.yaw = float(case.last_yaw)
+    golden.put_in_place(pilot, case)
 
     assert plan_on(pilot, case.depth_raw).candidate == case.best_index
     commands = [setpoint.as_vector() for setpoint in iter(lambda: pilot.setpoint(0), None)]
@@ -126,15 +88,8 @@ def test_commands(name, identifier, full_checkpoint):
 
 @pytest.mark.parametrize(("name", "identifier"), golden.every("sequences"))
 def test_replanning(name, identifier, full_checkpoint):
-    sequence, depth = golden.record(name, identifier), golden.record(name, "c01").depth_raw
+    sequence = golden.record(name, identifier)
     pilot = pilot_for(policy_from(full_checkpoint(name))[0], sequence)
-    pilot.set_goal(0, sequence.goal)
-    cells, commands = [], []
-    for frame, (row, ticks) in enumerate(
-        zip(sequence.odom, sequence.ticks_after_frame, strict=True)
-    ):
-        pilot.receive_odometry(0, Odometry(0, row[:3], row[3:7], row[7:]))
-        cells.append(plan_on(pilot, np.roll(depth, 7 * frame, axis=1)).candidate)
-        commands += [pilot.setpoint(0).as_vector() for _ in range(ticks)]
-    assert_array_equal(cells, sequence.best_index)
-    assert_allclose(commands, sequence.commands, atol=1e-3)
+    plans, sent = golden.replay(name, sequence, pilot)
+    assert_array_equal([plan.candidate for plan in plans], sequence.best_index)
+    assert_allclose([setpoint.as_vector() for setpoint in sent], sequence.commands, atol=1e-3)

@@ -13,7 +13,7 @@ from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import load_policy
-from policy_trt.policy.model import Policy
+from policy_trt.policy.model import Cases, Policy
 from policy_trt.runtime.precision.network import network_of
 from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.library import tensorrt
@@ -131,6 +131,23 @@ def test_the_real_trtmodule_loads_our_file(name, via, full_checkpoint, tmp_path,
         output = torch.cat([end_state, score[:, None]], dim=1)
     assert output.dtype == torch.float32
     np.testing.assert_allclose(output.cpu().numpy(), case.output[None], atol=0.03)
+
+
+@pytest.mark.parametrize("via", ["onnx", pytest.param("torch2trt", marks=needs.torch2trt)])
+@pytest.mark.usefixtures("few_frames")
+def test_a_generation_3_engine_gives_upstreams_outputs(via, full_checkpoint, tmp_path, cli):
+    checkpoint = full_checkpoint("gen3")
+    result = cli("convert", checkpoint, "-o", tmp_path, "--via", via, "--target", "torch2trt")
+    print(result["engine"]["summary"], result["verification"][-1]["agreement"])
+    assert result["verification"][-1]["status"] == "passed"
+
+    cases = [golden.record("gen3", case["id"]) for case in golden.notes("gen3")["cases"]]
+    inputs = Cases.of([(case.depth_u8, case.obs) for case in cases])
+    expected = np.array([case.output.reshape(35, -1) for case in cases])
+    given = {"config": checkpoint.with_suffix(".yaml"), "generation": 3}
+    backend = "tensorrt" if via == "onnx" else "torch2trt"
+    with load_policy(tmp_path / "yopo_trt.pth", backend, **given) as policy:
+        np.testing.assert_allclose(policy.infer_all(inputs), expected, atol=0.03)
 
 
 @needs.torch2trt

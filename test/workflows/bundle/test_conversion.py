@@ -44,13 +44,7 @@ def test_a_full_size_checkpoint_converts_and_plans_as_upstream(
     ).stat().st_size
 
     case = golden.record(name, "c02")
-    np.save(tmp_path / "depth.npy", case.depth_raw)
-    plan = cli(
-        *("plan", bundle, tmp_path / "depth.npy", "--upstream", "--backend", "onnx"),
-        *("--position", *case.ref_position, "--orientation", *case.odom_quat_xyzw),
-        *("--velocity", *case.ref_velocity, "--acceleration", *case.ref_acceleration),
-        *("--goal", *case.goal, "--speed", case.speed, "--pitch", case.camera_pitch_deg),
-    )
+    plan = cli("plan", bundle, *golden.plan_arguments(case, tmp_path))
     assert plan["best_index"] == case.best_index
     assert plan["duration"] == pytest.approx(case.duration)
     np.testing.assert_allclose(plan["coefficients"], case.coeffs, atol=1e-3)

@@ -1,0 +1,15 @@
+velocity: 6.0
+vel_max_train: 6.0
+acc_max_train: 6.0
+downsample_factor: 32
+horizon_num: 5
+vertical_num: 3
+horizon_camera_fov: 90.0
+vertical_camera_fov: 60.0
+horizon_anchor_fov: 30.0
+vertical_anchor_fov: 30.0
+tail_radio_max: 10.0
+radius_num: 10
+radius_warp_lambda: 2.0
+radius_b_min: 0.02
+radius_b_max: 0.5
