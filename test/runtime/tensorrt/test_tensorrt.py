@@ -148,6 +148,7 @@ def test_a_generation_3_engine_gives_upstreams_outputs(via, full_checkpoint, tmp
     backend = "tensorrt" if via == "onnx" else "torch2trt"
     with load_policy(tmp_path / "yopo_trt.pth", backend, **given) as policy:
         np.testing.assert_allclose(policy.infer_all(inputs), expected, atol=0.03)
+    assert result["engine"]["precision"] == "fp16", result["engine"]["summary"]
 
 
 @needs.torch2trt
