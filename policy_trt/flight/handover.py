@@ -75,13 +75,14 @@ class Instant(NamedTuple):
 class Command:
     """A heartbeat and its setpoint. An offer is sent before handover, and stands still.
 
-    The heartbeat is backdated to when the autopilot was last heard. One that waits in a queue while
-    the link is down is then too old to end the failsafe.
+    The heartbeat is dated `contact_time`, when the autopilot was last heard, on the clock of `now`.
+    One that is held up, by a broken link or by a stall before it is sent, is then too old to end
+    the failsafe.
     """
 
     setpoint: Setpoint
     is_offer: bool = False
-    backdated_s: float = 0.0
+    contact_time: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -218,7 +219,8 @@ class AutopilotHandover(Handover):
         command = self._command(at)
         if command is not None and not self._is_disobeyed(command.setpoint, at):
             self._sent_at = at.steady
-            return Command(command.setpoint, command.is_offer, at.steady - self._contact_at)
+            contact_time = at.now - (at.steady - self._contact_at)
+            return Command(command.setpoint, command.is_offer, contact_time)
         if self._phase is not _Phase.OFFERING:
             self._enter(_Phase.SILENT, at)
         return None

@@ -221,7 +221,8 @@ def test_guided_brings_its_own_jerk_limit(autopilot, jerk):
 def test_a_heartbeat_sent_into_a_broken_link_is_dated_to_the_last_contact():
     flight = Flight("px4")
     flight.hand_over_and_set_off()
-    assert flight.last.backdated_s == 0
+    contact_time = flight.at.now
+    assert flight.last.contact_time == contact_time
     flight.troubles["link"] = math.inf
     flight.run(0.4)
-    assert flight.last.backdated_s == pytest.approx(0.4)
+    assert flight.last.contact_time == pytest.approx(contact_time)

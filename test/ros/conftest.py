@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib import import_module
@@ -47,3 +48,23 @@ def fly(sourced, tmp_path):
             return stand_in
 
         yield run
+
+
+@pytest.fixture
+def sabotage(tmp_path, monkeypatch):
+    """Makes a method in the node's process run `harm` first, once the trigger has been pulled."""
+
+    def prepare(module, method, harm="1 / 0"):
+        trigger = tmp_path / "trigger"
+        (tmp_path / "sitecustomize.py").write_text(
+            "import os, time\n"
+            f"from policy_trt.{module} import {method.partition('.')[0]}\n"
+            f"def harmed(*arguments, sound={method}, **options):\n"
+            f"    if os.path.exists({str(trigger)!r}): {harm}\n"
+            "    return sound(*arguments, **options)\n"
+            f"{method} = harmed\n"
+        )
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        return trigger.touch
+
+    return prepare

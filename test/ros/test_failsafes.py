@@ -124,6 +124,17 @@ def test_a_node_that_wakes_from_a_stall_leaves_the_failsafe_alone(fly):
     assert_the_safety_pilot_keeps_control(px4)
 
 
+def test_a_heartbeat_that_a_stall_holds_up_is_too_old_to_count(fly, sabotage):
+    pull_trigger = sabotage("flight.handover", "AutopilotHandover._offer", "time.sleep(1.2)")
+    px4 = fly("px4", {"in_step": False})
+    px4.until(lambda: px4.signs_of_life)
+    pull_trigger()
+    px4.until(lambda: not px4.can_obey)
+    before = px4.signs_of_life
+    px4.until(lambda: px4.signs_of_life > before)
+    assert not px4.can_obey
+
+
 def test_a_node_that_starts_in_guided_takes_over_and_holds(fly):
     ardupilot = fly("ardupilot")
     ardupilot.switch_mode(offboard=True)

@@ -129,26 +129,6 @@ def test_a_signal_brakes_and_exits_cleanly(start, number, in_step):
     assert "Traceback" not in bench.log()
 
 
-@pytest.fixture
-def sabotage(tmp_path, monkeypatch):
-    """Makes a method in the node's process run `harm` first, once the trigger has been pulled."""
-
-    def prepare(module, method, harm="1 / 0"):
-        trigger = tmp_path / "trigger"
-        (tmp_path / "sitecustomize.py").write_text(
-            "import os, time\n"
-            f"from policy_trt.{module} import {method.partition('.')[0]}\n"
-            f"def harmed(*arguments, sound={method}, **options):\n"
-            f"    if os.path.exists({str(trigger)!r}): {harm}\n"
-            "    return sound(*arguments, **options)\n"
-            f"{method} = harmed\n"
-        )
-        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-        return trigger.touch
-
-    return prepare
-
-
 @pytest.mark.parametrize(
     ("module", "method"),
     [("flight.safe_pilot", "SafePilot._advance"), ("ros.driver", "Driver._on_depth")],
@@ -170,7 +150,7 @@ def test_an_internal_error_brakes_before_the_node_exits(start, sabotage, module,
 
 
 def test_an_error_in_diagnostics_is_logged_and_costs_no_setpoint(start, sabotage):
-    pull_trigger = sabotage("ros.diagnostics", "Diagnostics.publish")
+    pull_trigger = sabotage("ros.reports.diagnostics", "Diagnostics.publish")
     bench = start()
     bench.until_state("ready")
     pull_trigger()
@@ -183,7 +163,7 @@ def test_an_error_in_diagnostics_is_logged_and_costs_no_setpoint(start, sabotage
 
 
 def test_drawing_that_hangs_does_not_stop_the_brake(start, sabotage):
-    pull_trigger = sabotage("ros.plan_display", "PlanDisplay.show", "time.sleep(999)")
+    pull_trigger = sabotage("ros.reports.plan_display", "PlanDisplay.show", "time.sleep(999)")
     bench = start(in_step=False)
     bench.until_state("ready")
     bench.take_off()

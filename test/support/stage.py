@@ -72,7 +72,13 @@ class Stage:
 
     @contextmanager
     def frozen_node(self):
-        """As when its computer hangs, while the vehicle flies on."""
+        """As when its computer hangs, while the vehicle flies on.
+
+        It hangs between ticks. Simulated time stands still for a frozen node, so it could not tell
+        that a tick which it had begun was late.
+        """
+        while self.clock.is_held_back():
+            self._executor.spin_once(timeout_sec=STEP_S / 4)
         self.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
         self._is_frozen = True

@@ -95,7 +95,7 @@ class Px4Link(Link):
             message.yawspeed = float(-setpoint.yaw_rate)
             self._setpoints.publish(message)
         # PX4 notices a missing heartbeat but not a missing setpoint, so the heartbeat goes last.
-        self._heartbeat.timestamp = microseconds and microseconds - round(command.backdated_s * 1e6)
+        self._heartbeat.timestamp = microseconds and round(command.contact_time * 1e6)
         self._heartbeats.publish(self._heartbeat)
 
 

@@ -36,8 +36,8 @@ class Autopilot(StandIn):
     def can_obey(self):
         return self.time - self._sign_of_life_at < self._OFFBOARD_LOSS_S or not self.armed
 
-    def note_sign_of_life(self):
-        self.signs_of_life, self._sign_of_life_at = self.signs_of_life + 1, self.time
+    def note_sign_of_life(self, age=0.0):
+        self.signs_of_life, self._sign_of_life_at = self.signs_of_life + 1, self.time - age
 
     def hand_over(self):
         enough = self.signs_of_life + 5

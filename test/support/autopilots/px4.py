@@ -112,7 +112,9 @@ class Px4(Autopilot):
     def _on_heartbeat(self, message):
         self._check_stamp(message)
         self.require(message.position, "the heartbeat asks for position control")
-        self.note_sign_of_life()
+        # PX4 goes by a heartbeat's stamp and not by its arrival, unless the stamp is 0.
+        age_us = message.timestamp and max(self._microseconds() - message.timestamp, 0)
+        self.note_sign_of_life(age_us * 1e-6)
 
     def _on_setpoint(self, message):
         self._check_stamp(message)

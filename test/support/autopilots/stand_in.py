@@ -51,8 +51,8 @@ class Received:
 class StandIn(Stage):
     """Obeys the node's last command, or else the sticks, which ask for a velocity."""
 
-    def __init__(self, namespace, airframe="realistic"):
-        super().__init__(namespace, in_step=True)
+    def __init__(self, namespace, airframe="realistic", in_step=True):
+        super().__init__(namespace, in_step)
         self.airframe = Airframe(airframe)
         self.vehicle = self.airframe.vehicle
         self.frame = EstimatorFrame()
