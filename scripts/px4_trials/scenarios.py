@@ -70,10 +70,13 @@ def forest(trial: Trial, seed: int, slowed_to: float | None = None) -> Figures:
     _require(clearance > COLLISION_DISTANCE_M, f"it came within {clearance:.2f} m of an obstacle")
     intervals = np.diff([each.stamp for each in track])
     is_step = np.abs(intervals) > _STAMP_STEP_S
+    speeds = [norm(each.velocity_world[:2]) for each in track]
     return {
         "handover_height_m": height,
         "time_s": intervals[~is_step].sum(),
         "simulation_speed": intervals[~is_step].sum() / waited,
+        "median_m_s": np.median(speeds),
+        "top_m_s": max(speeds),
         "least_clearance_m": clearance,
         "tracking_rms_m": np.sqrt(np.mean(np.square(trial.tracking_errors))),
         "tracking_worst_m": max(trial.tracking_errors),
