@@ -23,7 +23,7 @@ class DepthIntake:
         if policy_rate_hz * settings.depth_timeout < 2:
             raise InputError(
                 f"The policy runs at {policy_rate_hz:g} Hz, so not twice within depth_timeout. "
-                f"Raise depth_timeout to {2 / policy_rate_hz + 0.005:.2f} s."
+                f"Raise depth_timeout to {2 / policy_rate_hz + 0.01:.2f} s."
             )
         self.watch = InputWatch(
             "depth",
