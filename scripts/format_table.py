@@ -27,7 +27,7 @@ from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.devices import use_one_thread
 from policy_trt.runtime.onnx_runner import OnnxRunner
-from policy_trt.sim.world import read_worlds
+from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.workflows.bench.machine import describe_machine
 from policy_trt.workflows.bench.subjects import Call
 from policy_trt.workflows.bench.timing import time_in_turns

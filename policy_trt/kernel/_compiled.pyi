@@ -12,6 +12,7 @@ HORIZON_M: float
 MAX_PIECES: int
 
 _View = NewType("_View", object)
+_Camera: TypeAlias = object
 _Pose: TypeAlias = object
 _Trajectory: TypeAlias = object
 _Limits: TypeAlias = object
@@ -69,4 +70,16 @@ def state_input(
 ) -> ndarray: ...
 def end_states(
     cells: ndarray, outputs: ndarray, scales: _Scales, rotation: ndarray, out: ndarray, /
+) -> ndarray: ...
+
+# Draws into `depth`, which is float32, as Canvas in kernel.h says.
+def draw(
+    camera: _Camera,
+    pose: _Pose,
+    boxes: ndarray,
+    capsules: ndarray,
+    farthest: float,
+    thinnest: float,
+    depth: ndarray,
+    /,
 ) -> ndarray: ...

@@ -109,6 +109,8 @@ CONVERTER(to_rules, FIELD(DepthRules, min_range), FIELD(DepthRules, trusted_rang
 CONVERTER(to_grid, FIELD(Grid, cell), FIELD(Grid, fx), FIELD(Grid, fy), FIELD(Grid, cx),
           FIELD(Grid, cy))
 CONVERTER(to_size, FIELD(Image, height), FIELD(Image, width))
+CONVERTER(to_canvas, FIELD(Canvas, height), FIELD(Canvas, width), FIELD(Canvas, fx),
+          FIELD(Canvas, fy), FIELD(Canvas, cx), FIELD(Canvas, cy))
 CONVERTER(to_scales, FIELD(Scales, reach), FIELD(Scales, full_goal), FIELD(Scales, speed),
           FIELD(Scales, acceleration))
 CONVERTER(to_trained_range, FIELD(TrainedRange, speed), FIELD(TrainedRange, acceleration),

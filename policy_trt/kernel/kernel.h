@@ -268,6 +268,28 @@ typedef struct {
 int best_clear(const Limits *limits, Guard *guard, const Candidate *ranked, int count,
                const State *start, double brake_time, const Demand *demand, Path *best);
 
+/* render.c, for the simulator alone */
+
+/* A depth image in which a surface without texture is negative. */
+typedef struct {
+    int height, width;
+    double fx, fy, cx, cy, range;
+    double
+        thinnest; /* the least angle that a capsule must fill to be seen; 0 for an exact camera */
+    float *depth;
+} Canvas;
+
+typedef struct {
+    double centre[3], half[3], axes[3][3], blank;
+} Box;
+
+typedef struct {
+    double ends[2][3], radius;
+} Capsule;
+
+void draw_box(const Canvas *canvas, const Pose *camera, const Box *box);
+void draw_capsule(const Canvas *canvas, const Pose *camera, const Capsule *capsule);
+
 /* lattice.c, for YOPO alone */
 
 typedef struct {

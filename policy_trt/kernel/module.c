@@ -278,6 +278,31 @@ static PyObject *py_end_states(PyObject *module, PyObject *arguments) {
     return result;
 }
 
+/* The simulator. */
+
+static PyObject *py_draw(PyObject *module, PyObject *arguments) {
+    enum { BOXES, CAPSULES, DEPTH, ARRAYS };
+    PyObject *array[ARRAYS], *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Canvas canvas;
+    Pose pose;
+    if (PyArg_ParseTuple(arguments, "O&O&OOddO", to_canvas, &canvas, to_pose, &pose, &array[BOXES],
+                         &array[CAPSULES], &canvas.range, &canvas.thinnest, &array[DEPTH]) &&
+        borrow(array[BOXES], &buffer[BOXES], PLAIN, "d", -1) &&
+        borrow(array[CAPSULES], &buffer[CAPSULES], PLAIN, "d", -1) &&
+        borrow(array[DEPTH], &buffer[DEPTH], PLAIN | PyBUF_WRITABLE, "f",
+               (Py_ssize_t)canvas.height * canvas.width)) {
+        canvas.depth = buffer[DEPTH].buf;
+        for (size_t i = 0; i < buffer[BOXES].len / sizeof(Box); i++)
+            draw_box(&canvas, &pose, (const Box *)buffer[BOXES].buf + i);
+        for (size_t i = 0; i < buffer[CAPSULES].len / sizeof(Capsule); i++)
+            draw_capsule(&canvas, &pose, (const Capsule *)buffer[CAPSULES].buf + i);
+        result = Py_NewRef(array[DEPTH]);
+    }
+    release(buffer, ARRAYS);
+    return result;
+}
+
 static PyMethodDef functions[] = {
     {"join", py_join, METH_VARARGS, NULL},
     {"flown_state", py_flown_state, METH_VARARGS, NULL},
@@ -294,6 +319,7 @@ static PyMethodDef functions[] = {
     {"state_input", py_state_input, METH_VARARGS, NULL},
     {"end_states", py_end_states, METH_VARARGS, NULL},
     {"best_clear", py_best_clear, METH_VARARGS, NULL},
+    {"draw", py_draw, METH_VARARGS, NULL},
     {0},
 };
 

@@ -1,5 +1,6 @@
 """The Gymnasium environment. Importing this module needs the `sim` extra."""
 
+import math
 from collections import deque
 from typing import Any
 
@@ -9,15 +10,19 @@ from gymnasium import spaces
 
 from policy_trt.flight.signals import Setpoint
 from policy_trt.geometry.camera import Camera
-from policy_trt.geometry.frames import Pose, norm, quaternion_from_rotation
-from policy_trt.sim.depth_camera import DEFAULT_CAMERA, RANGE_M, DepthCamera
+from policy_trt.geometry.frames import Pose, norm, quaternion_from_rotation, rotation_from_euler
+from policy_trt.sim.conditions import Conditions
+from policy_trt.sim.depth_camera import DEFAULT_CAMERA, FAIR, RANGE_M, DepthCamera
+from policy_trt.sim.estimator import Estimator
+from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VEHICLES, VehicleKind
-from policy_trt.sim.world import Layout, World, generate_world
+from policy_trt.sim.world import World
 
 Observation = dict[str, np.ndarray]
 
 COLLISION_DISTANCE_M = 0.2
 _FAR_M, _FAST, _LONG_S = 1e5, 1e3, 1e7
+_GUST_S = 1.0
 
 
 class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
@@ -26,6 +31,9 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
     The action is a setpoint: position, velocity, acceleration, yaw and yaw rate, in SI units in
     the z-up world. The reward is the distance gained towards the goal. An episode ends on
     collision; when to call it arrived or timed out is left to whoever flies.
+
+    Observations and actions are in odometry's frame, which `conditions` can make drift from the
+    world's. The camera's size and rate are those given here, not those of `conditions`.
     """
 
     def __init__(
@@ -38,12 +46,18 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         body_from_camera: Pose | None = None,
         start_yaw: float = 0.0,
         collision_distance: float = COLLISION_DISTANCE_M,
+        conditions: Conditions = FAIR,
     ) -> None:
+        self._conditions = conditions
         self._world_or_layout = world
         self._vehicle_type = VEHICLES[vehicle]
         self._period, self._camera_period = 1 / control_rate, 1 / camera_rate
-        self._depth_camera = DepthCamera(camera)
-        self._body_from_camera = body_from_camera or Pose(np.zeros(3), np.eye(3))
+        self._depth_camera = DepthCamera(camera, conditions)
+        mounting = body_from_camera or Pose(np.zeros(3), np.eye(3))
+        errors = np.radians([0, conditions.pitch_error_deg, conditions.yaw_error_deg])
+        self._body_from_camera = Pose(
+            mounting.position, mounting.rotation @ rotation_from_euler(*errors)
+        )
         self._start_yaw, self._collision_distance = start_yaw, collision_distance
         self.camera = camera
 
@@ -60,6 +74,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
             else spaces.Box(0, RANGE_M, image, np.float32),
             depth_stamp=box(_LONG_S, 1),
             time=box(_LONG_S, 1),
+            odometry_stamp=box(_LONG_S, 1),
             position=box(_FAR_M, 3),
             orientation_xyzw=box(1, 4),
             velocity=box(_FAST, 3),
@@ -73,43 +88,72 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         chosen = self._world_or_layout
         self.world = chosen if isinstance(chosen, World) else generate_world(chosen, self.np_random)
         self.vehicle = self._vehicle_type(self.world.start, self._start_yaw)
+        # A stream of its own leaves the camera's noise the same in any weather.
+        self._weather = np.random.default_rng(None if seed is None else [seed, 1])
+        self._estimator = Estimator(self.world.start, self._conditions, self._weather)
+        self._gust, self._walked_s = np.zeros(3), np.zeros(len(self.world.people))
+        self._scene = self.world.with_people_placed(self._walked_s)
         self._steps, self._frames_taken = 0, 1
-        # It has hovered here for a while, so one frame has already come through.
+        # It has hovered here for a while, so one frame and one report have already come through.
         pose = self.vehicle.pose
-        self._frames = deque([(-self.vehicle.camera_delay, self._photograph(pose))])
-        return self._observe(pose)
+        self._camera_delay = self.vehicle.camera_delay + self._conditions.stamp_error
+        self._frames = deque([(-self._camera_delay, self._photograph(pose))])
+        self._reports = deque([(-self._conditions.odometry_delay, pose, self.vehicle.velocity)])
+        return self._observe()
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         before = norm(self.world.goal - self.vehicle.position)
-        self.vehicle.follow(Setpoint.from_vector(np.array(action, float)), self._period)
+        self._blow()
+        setpoint = self._estimator.in_true_frame(Setpoint.from_vector(np.array(action, float)))
+        self.vehicle.follow(setpoint, self._period)
         self._steps += 1
         time, pose = self._steps * self._period, self.vehicle.pose
+        self._walk(pose.position)
+        self._estimator.follow(pose.position)
+        self._reports.append((time, *self._estimator.estimated(pose, self.vehicle.velocity)))
         if time >= self._frames_taken * self._camera_period - 1e-9:
             self._frames_taken += 1
             self._frames.append((time, self._photograph(pose)))
-        while (
-            len(self._frames) > 1 and self._frames[1][0] + self.vehicle.camera_delay <= time + 1e-9
-        ):
-            self._frames.popleft()
-        observation, info = self._observe(pose)
+        _keep_newest_by(time - self._camera_delay, self._frames)
+        _keep_newest_by(time - self._conditions.odometry_delay, self._reports)
+        observation, info = self._observe()
         reward = before - norm(self.world.goal - self.vehicle.position)
         return observation, reward, info["clearance"] < self._collision_distance, False, info
 
-    def _photograph(self, body: Pose) -> np.ndarray:
-        depth = self._depth_camera.render(self.world, body.compose(self._body_from_camera))
-        if self.vehicle.has_stereo_camera:
-            return self._depth_camera.as_stereo(depth, self.np_random)
-        return depth
+    def _blow(self) -> None:
+        kept = math.exp(-self._period / _GUST_S)
+        fresh = self._weather.standard_normal(2) * self._conditions.gusts * math.sqrt(1 - kept**2)
+        self._gust[:2] = kept * self._gust[:2] + fresh
+        self.vehicle.wind = self._gust + np.array([0, self._conditions.wind, 0])
 
-    def _observe(self, pose: Pose) -> tuple[Observation, dict[str, Any]]:
-        stamp, depth = self._frames[0]
+    def _walk(self, vehicle: np.ndarray) -> None:
+        if len(people := self.world.people):
+            is_near = np.hypot(*(people[:, :2] - vehicle[:2]).T) < people[:, 5]
+            self._walked_s += self._period * (is_near | (self._walked_s > 0))
+            self._scene = self.world.with_people_placed(self._walked_s)
+
+    def _photograph(self, body: Pose) -> np.ndarray:
+        camera, pose = self._depth_camera, body.compose(self._body_from_camera)
+        if self.vehicle.has_stereo_camera:
+            return camera.photograph(self._scene, pose, self._frames_taken, self.np_random)
+        return camera.render(self._scene, pose)
+
+    def _observe(self) -> tuple[Observation, dict[str, Any]]:
+        (taken_at, depth), (reported_at, pose, velocity) = self._frames[0], self._reports[0]
         observation = {
             "depth": depth.copy(),
-            "depth_stamp": np.array([stamp]),
+            "depth_stamp": np.array([taken_at + self._conditions.stamp_error]),
             "time": np.array([self._steps * self._period]),
+            "odometry_stamp": np.array([reported_at]),
             "position": pose.position.copy(),
             "orientation_xyzw": quaternion_from_rotation(pose.rotation),
-            "velocity": self.vehicle.velocity.copy(),
+            "velocity": velocity.copy(),
             "goal": self.world.goal.copy(),
         }
-        return observation, {"clearance": self.world.clearance(pose.position)}
+        return observation, {"clearance": self._scene.clearance(self.vehicle.position)}
+
+
+def _keep_newest_by(time: float, queue: deque[Any]) -> None:
+    """Leaves in front the last entry that is not after `time`. Each begins with its own time."""
+    while len(queue) > 1 and queue[1][0] <= time + 1e-9:
+        queue.popleft()

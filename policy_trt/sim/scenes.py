@@ -10,7 +10,8 @@ from policy_trt.policy.model import Cases
 from policy_trt.policy.proposal import Situation
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.sim.depth_camera import DepthCamera
-from policy_trt.sim.world import Layout, World, generate_world
+from policy_trt.sim.layouts import Layout, generate_world
+from policy_trt.sim.world import World
 
 _LAYOUTS: tuple[Layout, ...] = ("sparse", "dense", "walls")
 

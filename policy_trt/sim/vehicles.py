@@ -34,7 +34,7 @@ class Vehicle(ABC):
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:
         self.position = position.astype(float)
-        self.velocity = np.zeros(3)
+        self.velocity, self.wind = np.zeros(3), np.zeros(3)
         self.yaw = yaw
         self._thrust = _GRAVITY
 
@@ -68,7 +68,7 @@ class Quadrotor(Vehicle):
 
     @property
     def _acceleration(self) -> np.ndarray:
-        return self._thrust - _GRAVITY - self._DRAG_PER_S * self.velocity
+        return self._thrust - _GRAVITY - self._DRAG_PER_S * (self.velocity - self.wind)
 
     def follow(self, setpoint: Setpoint, duration: float) -> None:
         steps = math.ceil(duration / self._STEP_S - 1e-9)

@@ -1,109 +1,85 @@
-"""Worlds of upright trunks and walls on flat ground, all endlessly tall."""
+"""A world: flat ground, and the things that stand on it or hang over it."""
 
-import gzip
-import io
-import json
-import zlib
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, Literal
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from pydantic import Field
+from numpy.typing import ArrayLike
 
-from policy_trt.documents import Document, Real, validate
-from policy_trt.errors import InputError, one_line
-from policy_trt.navigation.limits import Limits
-from policy_trt.storage import read_bytes
+from policy_trt.geometry.frames import rotation_from_euler
 
-Layout = Literal["sparse", "dense", "walls", "dead-end", "open"]
-MAX_WORLDS_BYTES = 32 << 20
+_PERSON_RADIUS_M, _PERSON_HEIGHT_M = 0.25, 1.8
 
-_START, _GOAL = (0.0, 0.0, 2.0), (55.0, 0.0, 2.0)
-_CLEARING_M = 2.5
-_NEAR, _FAR = np.array([3.0, -20.0]), np.array([63.0, 20.0])
+
+def box(
+    centre: ArrayLike,
+    size: ArrayLike,
+    yaw: float = 0,
+    pitch: float = 0,
+    blank: bool = False,
+) -> np.ndarray:
+    """A row of `World.boxes`. A blank one has no texture, and gives a stereo camera no reading."""
+    axes = rotation_from_euler(0, pitch, yaw).T
+    return np.concatenate([np.ravel(centre), np.ravel(size) / 2, axes.ravel(), [blank]])
 
 
 @dataclass(frozen=True)
 class World:
+    """Trees and walls are endlessly tall. Each array has one row for each thing."""
+
     start: np.ndarray
     goal: np.ndarray
     trees: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # x, y, radius
     walls: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))  # x1, y1, x2, y2
+    boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 16)))  # as Box in kernel.h
+    capsules: np.ndarray = field(default_factory=lambda: np.empty((0, 7)))  # two ends, radius
+    # From x, y to x, y; the speed; and how near the vehicle comes before the walk begins.
+    people: np.ndarray = field(default_factory=lambda: np.empty((0, 6)))
 
     def clearance(self, position: np.ndarray) -> float:
-        """The distance to the nearest trunk, wall or the ground."""
+        """The distance to the nearest surface or the ground. People count once they are placed."""
         to_trees = np.hypot(*(self.trees[:, :2] - position[:2]).T) - self.trees[:, 2]
         nearest = min(float(position[2]), to_trees.min(initial=np.inf))
-        if len(self.walls):
-            nearest = min(nearest, _wall_distances(self.walls, position).min())
+        for rows, distances in (
+            (self.walls, wall_distances),
+            (self.boxes, box_distances),
+            (self.capsules, capsule_distances),
+        ):
+            if len(rows):
+                nearest = min(nearest, distances(rows, position).min())
         return float(nearest)
 
+    def with_people_placed(self, walked_s: np.ndarray) -> "World":
+        """Each person as a capsule, after walking for so many seconds."""
+        if not len(self.people):
+            return self
+        origins, ways = self.people[:, :2], self.people[:, 2:4] - self.people[:, :2]
+        shares = walked_s * self.people[:, 4] / np.maximum(np.hypot(*ways.T), 1e-9)
+        places = origins + shares.clip(0, 1)[:, None] * ways
+        radius, top = _PERSON_RADIUS_M, _PERSON_HEIGHT_M - _PERSON_RADIUS_M
+        bodies = [(x, y, radius, x, y, top, radius) for x, y in places.tolist()]
+        return replace(self, capsules=np.vstack([self.capsules, bodies]), people=self.people[:0])
 
-def _wall_distances(walls: np.ndarray, position: np.ndarray) -> np.ndarray:
-    along, offset = walls[:, 2:] - walls[:, :2], position[:2] - walls[:, :2]
+
+def _segment_distances(ends: np.ndarray, point: np.ndarray) -> np.ndarray:
+    first, second = ends[:, : len(point)], ends[:, len(point) :]
+    along, offset = second - first, point - first
     share = (offset * along).sum(axis=1) / np.maximum((along * along).sum(axis=1), 1e-12)
-    distances: np.ndarray = np.hypot(*(offset - share.clip(0, 1)[:, None] * along).T)
+    distances: np.ndarray = np.linalg.norm(offset - share.clip(0, 1)[:, None] * along, axis=1)
     return distances
 
 
-def generate_world(layout: Layout, rng: np.random.Generator, limits: Limits | None = None) -> World:
-    """A 55 m course, or as much of it as lies inside the fence and height band of `limits`."""
-    start, goal = np.array(_START), np.array(_GOAL)
-    if limits is not None:
-        inset = np.minimum(0.5, (limits.highest - limits.lowest) / 4)
-        start, goal = np.clip([start, goal], limits.lowest + inset, limits.highest - inset)
-    area_per_tree = {"sparse": 16, "dense": 9, "walls": 40}.get(layout, np.inf)
-    count = int(np.prod(_FAR - _NEAR) / area_per_tree)
-    trees = np.column_stack([rng.uniform(_NEAR, _FAR, (count, 2)), rng.uniform(0.1, 0.35, count)])
-    walls = np.empty((0, 4))
-    if layout == "walls":
-        centres, angles = rng.uniform(_NEAR, _FAR, (30, 2)), rng.uniform(0, np.pi, 30)
-        halves = rng.uniform(0.5, 3, (30, 1)) * np.column_stack([np.cos(angles), np.sin(angles)])
-        walls = np.hstack([centres - halves, centres + halves])
-    for place in (start, goal):
-        trees = trees[np.hypot(*(trees[:, :2] - place[:2]).T) > _CLEARING_M]
-        walls = walls[_wall_distances(walls, place) > _CLEARING_M]
-    if layout == "dead-end":
-        end, side = rng.uniform(15, 25), rng.uniform(2, 4)
-        corners = np.array([[-4, -side], [end, -side], [end, side], [-4, side]])
-        walls = np.hstack([corners, np.roll(corners, -1, axis=0)])
-    return World(start, goal, trees, walls)
+def wall_distances(walls: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return _segment_distances(walls, position[:2])
 
 
-Metres = Annotated[Real, Field(ge=-1e4, le=1e4)]
-Radius = Annotated[Real, Field(gt=0, le=100)]
+def capsule_distances(capsules: np.ndarray, position: np.ndarray) -> np.ndarray:
+    distances: np.ndarray = _segment_distances(capsules[:, :6], position) - capsules[:, 6]
+    return distances
 
 
-class _StoredWorld(Document):
-    start: tuple[Metres, Metres, Metres]
-    goal: tuple[Metres, Metres, Metres]
-    trees: list[tuple[Metres, Metres, Radius]] = Field(default_factory=list, max_length=100_000)
-    walls: list[tuple[Metres, Metres, Metres, Metres]] = Field(
-        default_factory=list, max_length=1000
-    )
-
-
-def _unpacked(path: Path, packed: bytes) -> bytes:
-    content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_WORLDS_BYTES + 1)
-    if len(content) > MAX_WORLDS_BYTES:
-        raise InputError(f"{path} unpacks to over {MAX_WORLDS_BYTES >> 20} MiB. Use fewer worlds.")
-    return content
-
-
-def read_worlds(path: Path) -> list[World]:
-    """A JSON list of worlds, or a single one. A name that ends in .gz is unpacked first."""
-    content = read_bytes(path, MAX_WORLDS_BYTES)
-    try:
-        stored = json.loads(_unpacked(path, content) if path.suffix == ".gz" else content)
-    except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is not valid JSON: {one_line(error)}. Correct it.") from error
-    entries = stored if isinstance(stored, list) else [stored]
-    if not entries:
-        raise InputError(f"{path} holds no world. Add one with a start, a goal and trees.")
-    worlds = []
-    for index, entry in enumerate(entries):
-        parsed = validate(_StoredWorld, entry, f"{path}, world {index}")
-        trees, walls = np.reshape(parsed.trees, (-1, 3)), np.reshape(parsed.walls, (-1, 4))
-        worlds.append(World(np.array(parsed.start), np.array(parsed.goal), trees, walls))
-    return worlds
+def box_distances(boxes: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """Negative inside, as for the other shapes."""
+    local = np.einsum("bij,bj->bi", boxes[:, 6:15].reshape(-1, 3, 3), position - boxes[:, :3])
+    beyond = np.abs(local) - boxes[:, 3:6]
+    distances: np.ndarray = np.linalg.norm(np.maximum(beyond, 0), axis=1)
+    return distances + np.minimum(beyond.max(axis=1), 0)

@@ -3,7 +3,7 @@ import pytest
 from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import State
-from policy_trt.sim.world import generate_world
+from policy_trt.sim.layouts import generate_world
 
 
 def assert_rests_at(trip, goal):

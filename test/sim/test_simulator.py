@@ -10,8 +10,9 @@ from policy_trt.errors import InputError
 from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 from policy_trt.sim.environment import ForestEnv
+from policy_trt.sim.layouts import generate_world
 from policy_trt.sim.scenes import random_pose
-from policy_trt.sim.world import generate_world, read_worlds
+from policy_trt.sim.worlds_file import read_worlds
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized", "ignore:.*Box observation space")

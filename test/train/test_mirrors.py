@@ -16,8 +16,8 @@ from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.sim import vehicles
 from policy_trt.sim.depth_camera import DepthCamera
+from policy_trt.sim.layouts import generate_world
 from policy_trt.sim.scenes import random_pose
-from policy_trt.sim.world import generate_world
 from policy_trt.train.flights import attitude
 from policy_trt.train.images import as_stereo, default_input, upstream_input
 from policy_trt.train.minco_paths import MincoPaths

@@ -10,14 +10,17 @@ import typer
 
 from policy_trt.cli import options
 from policy_trt.cli.console import Report, reporting, table
-from policy_trt.documents import nearest
+from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.profiles import speed_warnings
+from policy_trt.sim.conditions import NOT_FOR_THE_IDEAL, Conditions
 from policy_trt.sim.faults import FAULTS
+from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VehicleKind
-from policy_trt.sim.world import Layout, World, generate_world, read_worlds
+from policy_trt.sim.world import World
+from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.limits_in_force import describe_limits
 from policy_trt.vehicle.node_settings import NodeSettings
 
@@ -49,13 +52,19 @@ def fly(
     fault: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"Inject one of: {', '.join(FAULTS)}.")
     ] = None,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help=f"Repeatable: {', '.join(Conditions.model_fields)}."
+        ),
+    ] = None,
     upstream: options.Upstream = False,
     params: options.Params = None,
     camera: options.CameraPreset = None,
     node_name: options.NodeName = None,
     backend: options.BackendOption = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="PNG", help="Draw the flights from above.")
+        Path | None, typer.Option(metavar="PNG", help="Draw the flights from above and aside.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the worlds, the noise and the faults.")] = 0,
     jobs: Annotated[
@@ -80,6 +89,7 @@ def fly(
             raise InputError(
                 "Nothing flies at a speed of zero or in shadow mode. Change that setting."
             )
+        conditions = _conditions(condition or [], vehicle)
         log.info("%s", describe_limits(settings))
         chosen = _worlds(worlds, layout, episodes, seed, settings)
         require("gymnasium", "Flying in simulation")
@@ -88,7 +98,7 @@ def fly(
         from policy_trt.workflows.fly.scoring import PolicyChoice, Trial, fly_worlds, summarise
 
         choice = PolicyChoice(bundle, settings.backend, config, generation)
-        trial = Trial(choice, settings, vehicle, fault, seed)
+        trial = Trial(choice, settings, vehicle, fault, seed, conditions)
         flown = []
         with choice.load() as policy:
             for warning in speed_warnings(policy, settings, settings.speed):
@@ -99,6 +109,7 @@ def fly(
         report.data = {
             "backend": policy.runner.description,
             "speed": settings.speed,
+            "conditions": conditions.model_dump(),
             **summarise(trial, flown),
         }
         _show(report)
@@ -116,6 +127,19 @@ def fly(
             ]
             plots.save(plots.draw_flights(flights), plot)
             report.text.append(f"Wrote {plot}")
+
+
+def _conditions(typed: list[str], vehicle: VehicleKind) -> Conditions:
+    values = {}
+    for text in typed:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--condition {text[:40]!r} has no value. Write it as wind=5.")
+        values[name.strip().removesuffix(":").replace("-", "_")] = value
+    conditions = validate(Conditions, values, "--condition")
+    if vehicle == "ideal" and (idle := sorted(NOT_FOR_THE_IDEAL & set(values))):
+        raise InputError(f"The ideal vehicle knows no `{idle[0]}`. Add --vehicle realistic.")
+    return conditions
 
 
 def _worlds(

@@ -14,6 +14,8 @@ from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State, Status
 from policy_trt.geometry.frames import norm
 from policy_trt.policy.model import Policy
+from policy_trt.sim.conditions import Conditions
+from policy_trt.sim.depth_camera import FAIR
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.faults import FAULTS, Fault
 from policy_trt.sim.vehicles import VehicleKind
@@ -107,8 +109,11 @@ class Flight:
             self._running = None
 
     def _deliver(self, now: float, seen: Observation) -> None:
+        reported_at = now - (self.time - float(seen["odometry_stamp"][0]))
         odometry = self.fault.odometry(
-            Odometry(now, seen["position"], seen["orientation_xyzw"], seen["velocity"], FRAME_ID)
+            Odometry(
+                reported_at, seen["position"], seen["orientation_xyzw"], seen["velocity"], FRAME_ID
+            )
         )
         if odometry is not None:
             self.pilot.receive_odometry(now, odometry)
@@ -129,14 +134,18 @@ def fly_episode(
     vehicle: VehicleKind = "ideal",
     fault_name: str | None = None,
     seed: int = 0,
+    conditions: Conditions = FAIR,
 ) -> Episode:
     env = ForestEnv(
         world,
         vehicle,
         settings.control_rate,
+        conditions.camera_rate,
+        conditions.camera(settings.camera_fov_deg),
         body_from_camera=settings.body_from_camera(),
         start_yaw=-math.radians(settings.camera_yaw_deg),
         collision_distance=settings.vehicle_radius,
+        conditions=conditions,
     )
     fault = FAULTS[fault_name]() if fault_name else None
     pilot = make_pilot(fault.sabotaged(policy) if fault else policy, settings)

@@ -1,13 +1,14 @@
 """Pictures of plans and flights. Importing this module needs the `plot` extra."""
 
 import io
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.collections import LineCollection, PatchCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
@@ -21,6 +22,11 @@ from policy_trt.storage import write_atomically
 
 MAX_FLIGHTS_DRAWN = 12
 _PATH_POINTS = 40
+_MARGIN_M, _SLICE_M = np.array([5, 8, 1.5]), 0.7
+_CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
+_FACES = np.array(
+    [(0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5)]
+)
 _FLOWN = "tab:red"
 _OUTCOME_COLOURS = {"arrived": "tab:blue", "collided": "tab:red"}
 
@@ -78,23 +84,60 @@ def draw_flights(flights: Sequence[tuple[World, np.ndarray, str, str]]) -> Figur
     columns = min(len(drawn), 2)
     rows = math.ceil(len(drawn) / columns)
     width = 12 / columns
-    figure = Figure(figsize=(12, rows * (0.36 * width + 0.5)), layout="constrained")
-    for index, (world, path, outcome, title) in enumerate(drawn, start=1):
-        axes = figure.add_subplot(rows, columns, index)
-        _draw_world(axes, world, path)
+    figure = Figure(figsize=(12, rows * (0.5 * width + 0.6)), layout="constrained")
+    grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
+    for index, (world, path, outcome, title) in enumerate(drawn):
+        row, column = divmod(index, columns)
+        above, aside = (figure.add_subplot(grid[2 * row + i, column]) for i in range(2))
+        _draw_world(above, aside, world, path)
         colour = _OUTCOME_COLOURS.get(outcome, "tab:orange")
-        axes.plot(path[:, 0], path[:, 1], color=colour, marker="o", markevery=[-1], markersize=4)
-        axes.set_title(title, fontsize=10)
+        for axes, up in ((above, 1), (aside, 2)):
+            axes.plot(
+                path[:, 0], path[:, up], color=colour, marker="o", markevery=[-1], markersize=4
+            )
+            axes.plot(world.goal[0], world.goal[up], "*", color="goldenrod", markersize=12)
+        above.set_title(title, fontsize=10)
     return figure
 
 
-def _draw_world(axes: Axes, world: World, path: np.ndarray) -> None:
+def _draw_world(above: Axes, aside: Axes, world: World, path: np.ndarray) -> None:
     trunks = [Circle((x, y), radius) for x, y, radius in world.trees]
-    axes.add_collection(PatchCollection(trunks, color="darkgreen"))
-    axes.add_collection(LineCollection(list(world.walls.reshape(-1, 2, 2)), color="0.2"))
-    axes.plot(*world.goal[:2], "*", color="goldenrod", markersize=12)
-    places = np.vstack([path, world.start, world.goal])[:, :2]
-    margin = np.array([5, 8])
-    low, high = places.min(axis=0) - margin, places.max(axis=0) + margin
-    axes.set(aspect="equal", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    axes.set(xlabel="x (m)", ylabel="y (m)")
+    above.add_collection(PatchCollection(trunks, color="darkgreen"))
+    above.add_collection(LineCollection(list(world.walls.reshape(-1, 2, 2)), color="0.2"))
+    walks = list(world.people[:, :4].reshape(-1, 2, 2))
+    above.add_collection(LineCollection(walks, color="tab:purple", linestyle=":"))
+    _draw_solids(above, world, path, up=1, hidden=2)
+    _draw_solids(aside, world, path, up=2, hidden=1)
+    places = np.vstack([path, world.start, world.goal])
+    low, high = places.min(axis=0) - _MARGIN_M, places.max(axis=0) + _MARGIN_M
+    above.set(aspect="equal", adjustable="box", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    above.set(ylabel="y (m)")
+    aside.set(
+        xlim=(low[0], high[0]), ylim=(min(low[2], 0), high[2]), xlabel="x (m)", ylabel="z (m)"
+    )
+    aside.axhspan(low[2] - 1, 0, color="tan")
+
+
+def _draw_solids(axes: Axes, world: World, path: np.ndarray, up: int, hidden: int) -> None:
+    """Those that come near the flight in the `hidden` direction, so that no ceiling hides it."""
+
+    def is_near(points: np.ndarray) -> bool:
+        flown = path[np.abs(path[:, 0] - points[:, 0].mean()).argmin(), hidden]
+        return bool(points[:, hidden].min() - _SLICE_M < flown < points[:, hidden].max() + _SLICE_M)
+
+    for row in world.boxes:
+        corners = row[:3] + (_CORNERS * row[3:6]) @ row[6:15].reshape(3, 3)
+        if is_near(corners):
+            faces = list(corners[_FACES][..., [0, up]])
+            axes.add_collection(PolyCollection(faces, color="0.75" if row[15] else "0.4"))
+    for ends, radius in zip(
+        world.capsules[:, :6].reshape(-1, 2, 3), world.capsules[:, 6], strict=True
+    ):
+        if is_near(ends):
+            style = {
+                "linewidth": 1 + 15 * min(radius, 0.5),
+                "markersize": 1 + 15 * min(radius, 0.5),
+            }
+            axes.plot(
+                ends[:, 0], ends[:, up], "o-", color="saddlebrown", markeredgewidth=0, **style
+            )

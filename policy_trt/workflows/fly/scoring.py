@@ -18,6 +18,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.devices import use_one_thread
+from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World
@@ -53,10 +54,17 @@ class Trial:
     vehicle: VehicleKind
     fault: str | None
     seed: int
+    conditions: Conditions
 
     def fly(self, policy: Policy, index: int, world: World) -> Episode:
         return fly_episode(
-            policy, self.settings, world, self.vehicle, self.fault, self.seed + index
+            policy,
+            self.settings,
+            world,
+            self.vehicle,
+            self.fault,
+            self.seed + index,
+            self.conditions,
         )
 
 

@@ -11,7 +11,8 @@ from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DepthCamera
-from policy_trt.sim.world import World, generate_world
+from policy_trt.sim.layouts import generate_world
+from policy_trt.sim.world import World
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.doctor.live import judge
 from policy_trt.workflows.doctor.survey import Arrival, Stream, Survey

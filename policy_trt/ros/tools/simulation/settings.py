@@ -10,8 +10,10 @@ from policy_trt.documents import Document, Real, Whole
 from policy_trt.errors import InputError
 from policy_trt.flight.settings import setting
 from policy_trt.geometry.camera import Camera
+from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VehicleKind
-from policy_trt.sim.world import Layout, World, generate_world, read_worlds
+from policy_trt.sim.world import World
+from policy_trt.sim.worlds_file import read_worlds
 
 FRAME_ID = "odom"
 # Takes the pixels and their stamp in nanoseconds.

@@ -1,0 +1,37 @@
+"""The weather, the camera and the estimator's faults that a simulated flight is made with."""
+
+from policy_trt.documents import Document, Real, Whole
+from policy_trt.flight.settings import setting
+from policy_trt.geometry.camera import Camera
+
+# The ideal vehicle is not pushed about, and its camera is exact.
+NOT_FOR_THE_IDEAL = {"wind", "gusts", "min_range", "max_range", "dust", "false_patches"}
+
+
+class Conditions(Document):
+    wind: Real = setting(0.0, "Steady, towards +y, so across the layouts' way.", "m/s", -30, 30)
+    gusts: Real = setting(0.0, "The standard deviation of level gusts of about 1 s.", "m/s", 0, 15)
+    drift: Real = setting(0.0, "Odometry's level error for each metre flown.", "m/m", 0, 0.2)
+    yaw_drift_deg: Real = setting(0.0, "Its heading's error for each metre flown.", "°/m", -2, 2)
+    odometry_delay: Real = setting(0.0, "Odometry comes this late, rightly stamped.", "s", 0, 1)
+    stamp_error: Real = setting(0.0, "Depth is this much older than its stamp says.", "s", 0, 1)
+    pitch_error_deg: Real = setting(
+        0.0, "The camera points this much lower than set.", "°", -30, 30
+    )
+    yaw_error_deg: Real = setting(0.0, "The camera points this much farther left.", "°", -30, 30)
+    image_width: Whole = setting(160, "Of the depth image.", "px", 16, 1280)
+    image_height: Whole = setting(90, "Of the depth image.", "px", 16, 720)
+    camera_rate: Real = setting(30.0, "At most one frame comes each control period.", "Hz", 1, 200)
+    min_range: Real = setting(0.3, "Anything nearer gives no reading.", "m", 0.05, 2)
+    max_range: Real = setting(16.0, "Anything farther gives no reading.", "m", 2.5, 19)
+    dust: Real = setting(0.0, "False pixels in each frame, on average, within 3 m.", "", 0, 1000)
+    false_patches: Real = setting(
+        0.0,
+        "False patches in each frame, on average, within 1 m and mostly at the sides.",
+        "",
+        0,
+        100,
+    )
+
+    def camera(self, fov_deg: float) -> Camera:
+        return Camera.from_fov(self.image_width, self.image_height, fov_deg)
