@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from policy_trt.errors import InputError
-from policy_trt.runtime.runner import TensorSpec
+from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import Shape
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,15 @@ class NamedModule(torch.nn.Module):
                     f"The model is fixed in training mode: running it changes {name}. "
                     "Call model.eval() before you trace or save it."
                 )
+
+    def traceable(self, sample: Arrays) -> torch.nn.Module:
+        """The exporter can trace round TorchScript only once that is all TorchScript."""
+        if not isinstance(self.model, torch.jit.ScriptModule):
+            return self
+        traced: torch.nn.Module = torch.jit.trace(
+            self, tuple(map(torch.tensor, sample.values())), check_trace=False
+        )
+        return traced
 
     def own_shape(self, spec: TensorSpec) -> Shape:
         """The input's usual shape, in the model's own layout."""

@@ -186,6 +186,8 @@ class SafePilot(Pilot):
                 self._odometry.camera_at(captured_at - RATE_SPAN_S).rotation,
                 self.worker.airframe,
                 mission.memory,
+                self._reference.limits.acceleration,
+                self._reference.limits.jerk,
             )
         return partial(self.worker.examine, frame, camera, situation)
 

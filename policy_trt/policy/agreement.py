@@ -48,7 +48,7 @@ def compare(
     proposer, speed = spec.proposer(), spec.training.speed
     situation = Situation.level(np.zeros((3, 3)), np.array([spec.training.reach_m, 0, 0]), speed)
     wanted, given = (
-        [proposer.proposal(row, situation) for row in run] for run in (expected, actual)
+        [proposer.for_comparison(row, situation) for row in run] for run in (expected, actual)
     )
     errors = np.linalg.norm(
         [ours.knots - theirs.knots for ours, theirs in zip(given, wanted, strict=True)], axis=-1

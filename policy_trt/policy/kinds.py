@@ -4,11 +4,13 @@ from typing import Any
 
 from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
+from policy_trt.policy.custom.spec import CustomSpec
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.policy.yopo.spec import YopoSpec
 
 KINDS: dict[str, type[PolicySpec]] = {
     "yopo": YopoSpec,
+    "custom": CustomSpec,
 }
 
 

@@ -14,8 +14,7 @@ from policy_trt.policy.bundle import CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
-from policy_trt.policy.yopo.checkpoint import read_checkpoint
-from policy_trt.policy.yopo.spec import GENERATIONS, require_yopo
+from policy_trt.policy.yopo.spec import GENERATIONS
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.runner import Runner
@@ -122,11 +121,10 @@ def litert_runner(bundle: Bundle, threads: int = 0) -> Runner:
 def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> Runner:
     if CHECKPOINT not in bundle.manifest.files:
         raise UnavailableError(
-            f"{bundle.folder} was made from ONNX, so PyTorch cannot run it",
+            f"{bundle.folder} holds no checkpoint, so PyTorch cannot run it",
             "Choose another backend.",
         )
     torch = require("torch", "The torch backend")
-    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
     from policy_trt.runtime.torch_runner import require_cuda
 
     if device == "cuda":
@@ -136,9 +134,7 @@ def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> 
     if threads:
         torch.set_num_threads(threads)
     bundle.read(CHECKPOINT)
-    spec = require_yopo(bundle.spec, "The torch backend")
-    network = PolicyNetwork.from_checkpoint(read_checkpoint(bundle.folder / CHECKPOINT), spec)
-    return network_runner(network, spec, device)
+    return bundle.spec.checkpoint_runner(bundle.folder / CHECKPOINT, device)
 
 
 def _engine_runner(backend: Backend) -> Callable[[bytes], Runner]:

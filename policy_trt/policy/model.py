@@ -1,17 +1,19 @@
 """A Runner seen as a policy, whatever its tensors are called."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.policy.spec import PolicySpec
-from policy_trt.runtime.runner import Arrays, Runner
+from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 
 # Depth and state for each of several frames, as the network takes them.
 Inputs = list[tuple[np.ndarray, np.ndarray]]
+# For a policy with memory, so many cases in a row are one flight. Stored bundles depend on it.
+FLIGHT_FRAMES = 50
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,28 @@ class Cases:
         return list(zip(depth[:, None, None], self.state[:, None], strict=True))
 
 
+class Feeder:
+    """Cuts depth and state into a model's own inputs, given in the order of `input_shapes`."""
+
+    def __init__(self, spec: PolicySpec, tensors: Sequence[TensorSpec]) -> None:
+        self._state_shape, self._depth_scale = spec.joined_shapes[0], spec.training.depth_scale
+        self._depth, *others = tensors
+        ends = np.cumsum([0, *(math.prod(tensor.shape) for tensor in others)]).tolist()
+        self._state_parts = list(zip(others, map(slice, ends, ends[1:]), strict=True))
+
+    def feeds(self, depth: np.ndarray, state: np.ndarray) -> Arrays:
+        if state.shape != self._state_shape:
+            raise InputError(
+                f"The state has the shape {list(state.shape)}. Pass {list(self._state_shape)}."
+            )
+        if self._depth_scale != 1:
+            depth = depth * self._depth_scale
+        feeds, flat = {self._depth.name: depth.astype(self._depth.dtype, copy=False)}, state.ravel()
+        for tensor, part in self._state_parts:
+            feeds[tensor.name] = flat[part].reshape(tensor.shape).astype(tensor.dtype, copy=False)
+        return feeds
+
+
 class Policy:
     """A loaded policy, ready to run. Close it when done."""
 
@@ -44,35 +68,40 @@ class Policy:
         except InputError:
             runner.close()
             raise
-        self._state_shape, self._outputs_shape = spec.joined_shapes
+        self._outputs_shape = spec.joined_shapes[1]
         tensors = {tensor.name: tensor for tensor in runner.inputs}
-        self._depth, *others = (tensors[name] for name in self.input_names)
-        ends = np.cumsum([0, *(math.prod(tensor.shape) for tensor in others)]).tolist()
-        self._state_parts = list(zip(others, map(slice, ends, ends[1:]), strict=True))
-
-    def feeds(self, depth: np.ndarray, state: np.ndarray) -> Arrays:
-        """The model's own inputs."""
-        if state.shape != self._state_shape:
-            raise InputError(
-                f"The state has the shape {list(state.shape)}. Pass {list(self._state_shape)}."
-            )
-        feeds, flat = {self._depth.name: depth.astype(self._depth.dtype, copy=False)}, state.ravel()
-        for tensor, part in self._state_parts:
-            feeds[tensor.name] = flat[part].reshape(tensor.shape).astype(tensor.dtype, copy=False)
-        return feeds
+        self._feeds = Feeder(spec, [tensors[name] for name in self.input_names]).feeds
 
     def infer(
         self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
     ) -> np.ndarray:
         """The model's outputs, joined. `depth` is a share of the range that it was trained for."""
-        feeds = self.feeds(depth, state)
+        feeds = self._feeds(depth, state)
         results = self.runner.run_beside(feeds, meanwhile) if meanwhile else self.runner.run(feeds)
         parts = [results[name] for name in self.output_names]
         return np.concatenate(parts, axis=None, dtype=np.float32).reshape(self._outputs_shape)
 
     def infer_all(self, cases: Cases | Inputs) -> np.ndarray:
+        """The outputs for each case. Memory is left out, as its errors show in what follows."""
         inputs = cases.inputs() if isinstance(cases, Cases) else cases
-        return np.stack([self.infer(depth, state) for depth, state in inputs])
+        return np.stack([outputs for _, _, outputs in self._in_flights(inputs)])
+
+    def feeds_of(self, inputs: Inputs) -> list[Arrays]:
+        """The model's own inputs for each case, with the memory that it has by then."""
+        if self.spec.memory_size:
+            inputs = [(depth, state) for depth, state, _ in self._in_flights(inputs)]
+        return [self._feeds(depth, state) for depth, state in inputs]
+
+    def _in_flights(self, inputs: Inputs) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Each run keeps its own memory, so that rounding can build up as it would in flight."""
+        size, memory = self.spec.memory_size, np.empty(0)
+        for index, (depth, state) in enumerate(inputs):
+            if size and index % FLIGHT_FRAMES:
+                state = np.hstack([state[:, :-size], memory[None]])
+            outputs = self.infer(depth, state)
+            if size:
+                outputs, memory = outputs[:-size].copy(), outputs[-size:]
+            yield depth, state, outputs
 
     def close(self) -> None:
         self.runner.close()

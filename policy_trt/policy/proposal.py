@@ -32,6 +32,8 @@ class Situation:
     earlier_world_from_camera: np.ndarray  # by RATE_SPAN_S
     airframe: Airframe
     memory: Any = None  # from the last proposal that was acted on; None for a new flight
+    max_acceleration: float = math.inf
+    max_jerk: float = math.inf
 
     @classmethod
     def level(cls, start: np.ndarray, goal: np.ndarray, speed: float) -> "Situation":
@@ -103,6 +105,10 @@ class Proposer(ABC):
     @abstractmethod
     def proposal(self, outputs: np.ndarray, situation: Situation) -> Proposal:
         """From the result of `Policy.infer`, which is finite."""
+
+    def for_comparison(self, outputs: np.ndarray, situation: Situation) -> Proposal:
+        """The paths by which two runs of the network are compared."""
+        return self.proposal(outputs, situation)
 
     @abstractmethod
     def case(self, pixels: np.ndarray, situation: Situation) -> tuple[np.ndarray, np.ndarray]:

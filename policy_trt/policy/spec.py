@@ -3,15 +3,20 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
 
 from policy_trt.documents import Document, Real, Whole
+from policy_trt.errors import InputError
 from policy_trt.policy.proposal import Proposer
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import Shape
+
+if TYPE_CHECKING:
+    from policy_trt.policy.source import SourceModel, SourceRequest
 
 Pixels = Annotated[Whole, Field(ge=1, le=2048)]
 FieldOfView = Annotated[Real, Field(gt=0, lt=180)]
@@ -33,6 +38,8 @@ class Training:
     reach_m: float  # how far its paths lead
     arrival_radius_m: float = 5.0  # where its authors stop the clock, for comparing times
     rate_hz: float = math.inf  # it is never stepped faster
+    depth_scale: float = 1.0  # what its depth input is at the end of the range
+    camera_pitch_deg: float | None = None  # if it knows only one mounting
 
 
 class PolicySpec(Document):
@@ -43,6 +50,15 @@ class PolicySpec(Document):
     """
 
     policy: str  # the kind's name in kinds.py
+
+    @classmethod
+    @abstractmethod
+    def open_source(cls, request: "SourceRequest") -> "SourceModel":
+        """The model that `convert` was given."""
+
+    def checkpoint_runner(self, path: Path, device: str) -> Runner:
+        """For a kind whose bundles keep a checkpoint."""
+        raise InputError(f"A {self.policy} policy has no checkpoint like {path}. Convert it again.")
 
     @property
     @abstractmethod
@@ -62,6 +78,11 @@ class PolicySpec(Document):
     @abstractmethod
     def joined_shapes(self) -> tuple[Shape, Shape]:
         """Of the state, with a batch of 1 in front, and of the outputs."""
+
+    @property
+    def memory_size(self) -> int:
+        """So many numbers at the end of the outputs come back at the end of the next state."""
+        return 0
 
     @abstractmethod
     def tensor_names(self, runner: Runner, source: str) -> tuple[list[str], list[str]]:

@@ -15,7 +15,7 @@ from policy_trt.documents import validate
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
 from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.profiles import make_pilot, speed_warnings
+from policy_trt.flight.profiles import flight_warnings, make_pilot
 from policy_trt.flight.states import State, Status
 from policy_trt.policy.bundle import DEMO
 from policy_trt.policy.loading import policy_checksum
@@ -175,7 +175,7 @@ class PolicyNode(LifecycleNode):
 
     def _warn_of_speed(self) -> None:
         if self._policy is not None:
-            for warning in speed_warnings(self._policy, self._settings, self._settings.speed):
+            for warning in flight_warnings(self._policy, self._settings, self._settings.speed):
                 log.warning("%s", warning)
 
     def _on_stop(self, request: Any, response: Any) -> Any:

@@ -10,7 +10,6 @@ from policy_trt.cli.console import reporting
 from policy_trt.cli.model_options import KeepFp32
 from policy_trt.cli.options import (
     CameraPreset,
-    Config,
     Generation,
     Json,
     NodeName,
@@ -37,13 +36,27 @@ def _targets(names: list[str]) -> list[Target]:
 
 def convert(
     checkpoint: Annotated[
-        str, typer.Argument(help="A YOPO checkpoint, an ONNX file of a changed network, or `demo`.")
+        str,
+        typer.Argument(
+            help="A YOPO checkpoint, an ONNX file, `demo`, or for a custom policy "
+            "package.module:factory or file.py:factory."
+        ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The folder to write.")
     ],
-    config: Config = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="YAML", help="YOPO's traj_opt.yaml, or one with `policy: custom`."),
+    ] = None,
     generation: Generation = None,
+    weights: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For a factory: a state dict, or a .safetensors file."),
+    ] = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let a custom policy's model or weights file run code.")
+    ] = False,
     precision: Annotated[
         BundlePrecision | None,
         typer.Option(
@@ -93,6 +106,8 @@ def convert(
                 output,
                 config=config,
                 generation=generation,
+                weights=weights,
+                trust=trust,
                 precision=precision,
                 targets=_targets(target or []),
                 via=via,

@@ -14,7 +14,7 @@ from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.pilot import MIN_SPEED_M_S
-from policy_trt.flight.profiles import speed_warnings
+from policy_trt.flight.profiles import flight_warnings
 from policy_trt.sim.conditions import NOT_FOR_THE_IDEAL, Conditions
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.layouts import Layout, generate_world
@@ -101,7 +101,7 @@ def fly(
         trial = Trial(choice, settings, vehicle, fault, seed, conditions)
         flown = []
         with choice.load() as policy:
-            for warning in speed_warnings(policy, settings, settings.speed):
+            for warning in flight_warnings(policy, settings, settings.speed):
                 log.warning(warning)
             for episode in fly_worlds(trial, policy, chosen, jobs or len(os.sched_getaffinity(0))):
                 flown.append(episode)

@@ -92,7 +92,7 @@ class OnnxWorkshop(Workshop):
             return Trial(attempt, plan)
         except (CheckError, InputError) as error:
             return Trial(attempt, failure=str(error).rstrip("."))
-        self._errors = np.abs(actual - self._expected).max(axis=(1, 2))
+        self._errors = np.abs(actual - self._expected).reshape(len(actual), -1).max(axis=1)
         agreement = compare(
             spec, self._expected, actual, self._bundle.tolerance_m(attempt.precision)
         )

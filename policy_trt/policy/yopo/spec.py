@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Literal, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,6 +15,9 @@ from policy_trt.policy.spec import FieldOfView, Pixels, PolicySpec, Positive, Tr
 from policy_trt.runtime.runner import Runner, TensorSpec
 from policy_trt.runtime.shapes import Shape
 from policy_trt.storage import sha256
+
+if TYPE_CHECKING:
+    from policy_trt.policy.source import SourceModel, SourceRequest
 
 Generation = Literal[1, 2, 3]
 GENERATIONS: tuple[Generation, ...] = get_args(Generation)
@@ -137,6 +141,19 @@ class YopoSpec(PolicySpec):
             corridor=corridor,
         )
 
+    @classmethod
+    def open_source(cls, request: "SourceRequest") -> "SourceModel":
+        from policy_trt.policy.yopo.source import open_source
+
+        return open_source(request)
+
+    def checkpoint_runner(self, path: Path, device: str) -> Runner:
+        from policy_trt.policy.yopo.checkpoint import read_checkpoint
+        from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
+
+        network = PolicyNetwork.from_checkpoint(read_checkpoint(path), self)
+        return network_runner(network, self, device)
+
     @property
     def training(self) -> Training:
         geometry = self.geometry
@@ -179,8 +196,23 @@ class YopoSpec(PolicySpec):
     def tensor_names(self, runner: Runner, source: str) -> tuple[list[str], list[str]]:
         return (
             self._match(runner.inputs, self.input_shapes, f"{source} takes"),
-            self._match(runner.outputs, self.output_shapes, f"{source} gives"),
+            self._match(self._flown(runner.outputs, source), self.output_shapes, f"{source} gives"),
         )
+
+    def _flown(self, outputs: Sequence[TensorSpec], source: str) -> Sequence[TensorSpec]:
+        """Without the outputs that a changed network has added, if it still has YOPO's own."""
+        flown, roles = [], self.output_shapes
+        for shape, count in Counter(roles.values()).items():
+            alike = [t for t in outputs if t.shape == shape and t.dtype.kind == "f"]
+            named = [tensor for tensor in alike if roles.get(tensor.name) == shape]
+            if len(alike) > count > len(named):
+                names = " and ".join(f"`{role}`" for role in roles if roles[role] == shape)
+                raise InputError(
+                    f"{source} gives {', '.join(map(str, alike))}, which cannot be told apart by "
+                    f"shape. Export it with YOPO's own named {names}."
+                )
+            flown += named if len(alike) > count else alike
+        return flown if len(flown) == len(roles) else outputs
 
     def _match(
         self, tensors: Sequence[TensorSpec], shapes: dict[str, Shape], lead: str

@@ -1,8 +1,9 @@
 """The things that are timed. Each makes its next input ready, untimed, and then does its work."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +13,7 @@ from policy_trt.errors import CheckError
 from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.model import Policy
-from policy_trt.workflows.bench.scene import Scene
+from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene
 
 # A goal farther than the fence allows would be rejected, and nothing planned.
 _NO_FENCE = {
@@ -81,6 +82,8 @@ class WholeFrame(Subject):
         settings = settings.model_copy(update=changes)
         self._pilot, self._scene, self._steps = make_pilot(self._policy, settings), scene, count()
         self._frames = self._clear = 0
+        # The Pilot skips the frames that come sooner than the policy's own rate.
+        self._stride = math.floor(CAMERA_RATE_HZ / policy.spec.training.rate_hz) + 1
         self._pilot.set_goal(0.0, scene.goal)
         # The Pilot takes up its goal once it has seen a frame.
         self.get_ready()
@@ -90,10 +93,11 @@ class WholeFrame(Subject):
             self._pilot.finish_job(self._now, job)
 
     def get_ready(self) -> None:
-        odometry, self._frame = self._scene.signals(next(self._steps))
-        self._now = odometry.stamp
-        self._pilot.receive_odometry(self._now, odometry)
-        self._pilot.setpoint(self._now)
+        for step in islice(self._steps, self._stride):
+            odometry, self._frame = self._scene.signals(step)
+            self._now = odometry.stamp
+            self._pilot.receive_odometry(self._now, odometry)
+            self._pilot.setpoint(self._now)
 
     def work(self) -> Sequence[float]:
         pilot, frame, now = self._pilot, self._frame, self._now

@@ -102,10 +102,11 @@ class _Recorder(Runner):
             tuple(TensorSpec(name, shape, np.dtype(np.float32)) for name, shape in shapes.items())
             for shapes in (spec.input_shapes, spec.output_shapes)
         )
+        self._depth_scale = spec.training.depth_scale
         self.depths: list[np.ndarray] = []
 
     def _run(self, feeds: Arrays) -> Arrays:
-        self.depths.append(feeds["depth"].copy())
+        self.depths.append(feeds["depth"] / np.float32(self._depth_scale))
         return {spec.name: np.full(spec.shape, np.nan, spec.dtype) for spec in self.outputs}
 
 

@@ -15,8 +15,8 @@ from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.policy.model import Policy
+from policy_trt.policy.source import SourceModel, SourceRequest, open_source, tracing_sample
 from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
-from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
@@ -25,7 +25,6 @@ from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibrat
 from policy_trt.workflows.bundle.engine import engine_verdict
 from policy_trt.workflows.bundle.folder import keep_users_files, require_replaceable
 from policy_trt.workflows.bundle.policy_precision import fp16_policy, int8_policy
-from policy_trt.workflows.bundle.sources import SourceModel, conversion_sample, open_source
 from policy_trt.workflows.bundle.verifier import Verifier
 from policy_trt.workflows.models.int8_result import Int8Result
 
@@ -55,6 +54,8 @@ def convert_policy(
     *,
     config: Path | None = None,
     generation: int | None = None,
+    weights: Path | None = None,
+    trust: bool = False,
     precision: BundlePrecision | None = None,
     targets: Collection[Target] = (),
     via: Route = "onnx",
@@ -68,12 +69,9 @@ def convert_policy(
     _require_consistent(precision, targets, via, keep_fp32, frames)
     require_replaceable(output)
     log.info("Reading %s", model)
-    source = open_source(model, config, generation)
+    source = open_source(SourceRequest(model, config, generation, weights, trust))
     spec, record = source.policy.spec, source.record
-    generation = require_yopo(spec, "Conversion").generation
-    log.info(
-        "Generation %d, %s; geometry from %s", generation, record.network, record.geometry_from
-    )
+    log.info("Network: %s; geometry from %s", record.network, record.geometry_from)
     builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
     files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
 
@@ -159,8 +157,8 @@ def _require_consistent(
 def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Route) -> bool:
     wants_none = bool(targets) and set(targets) <= {"onnx", "tflite"}
     if via == "torch2trt":
-        if source.network is None:
-            raise InputError("torch2trt converts a checkpoint, not an ONNX file. Use --via onnx.")
+        if source.half_network is None:
+            raise InputError("torch2trt converts only a YOPO checkpoint. Use --via onnx.")
         if wants_none:
             raise InputError("--via torch2trt builds an engine. Add --target tensorrt.")
         import_torch2trt()
@@ -180,7 +178,9 @@ def _source_files(
     source: SourceModel, verifier: Verifier, precision: BundlePrecision
 ) -> dict[str, bytes]:
     # Each GPU rounds in its own way, and may exceed the tolerance on only a few frames.
-    reference = slice(layout.QUICK_CASES if precision == "fp32" else len(verifier.cases.state))
+    # A flight with memory cannot be taken up halfway, so all of it is kept.
+    is_exact = precision == "fp32" and not verifier.spec.memory_size
+    reference = slice(layout.QUICK_CASES if is_exact else len(verifier.cases.state))
     files = {
         layout.REFERENCE: layout.reference_bytes(
             verifier.cases[reference], verifier.expected[reference]
@@ -199,16 +199,18 @@ def _tflite(source: SourceModel) -> bytes:
 
     log.info("Converting to TFLite")
     spec = source.policy.spec
-    return export_tflite(source.network.folded(), conversion_sample(spec), list(spec.output_shapes))
+    return export_tflite(
+        source.network, tracing_sample(spec.input_shapes), list(spec.output_shapes)
+    )
 
 
 def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
     from policy_trt.policy.engines.workshop import OnnxWorkshop
 
-    if via == "onnx" or source.network is None:
+    if via == "onnx":
         return OnnxWorkshop(
             bundle, verifier.inputs, verifier.expected, EngineRequest()
         ).find_engine()
     from policy_trt.workflows.bundle.torch2trt_workshop import Torch2trtWorkshop
 
-    return Torch2trtWorkshop(bundle, verifier, source.network).find_engine()
+    return Torch2trtWorkshop(bundle, verifier, source).find_engine()

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 
 from policy_trt.policy.agreement import Agreement, compare, share_of_tolerance
 from policy_trt.policy.bundle import QUICK_CASES
-from policy_trt.policy.model import Inputs, Policy
-from policy_trt.runtime.runner import Arrays, Runner
+from policy_trt.policy.model import Policy
+from policy_trt.policy.source import SourceModel
+from policy_trt.runtime.runner import Runner
 from policy_trt.workflows.bundle.calibration_frames import Frames
-from policy_trt.workflows.bundle.sources import SourceModel
 from policy_trt.workflows.bundle.verifier import Verifier
 from policy_trt.workflows.models.int8_result import Int8Result, timed
 
@@ -44,7 +44,9 @@ def fp16_policy(
 
     if is_near(plain := agreement_of(emulate(plan))):
         return serialised(plan.convert())
-    advice = diagnose(plan, _feeds(source, inputs), lambda runner: is_near(agreement_of(runner)))
+    advice = diagnose(
+        plan, source.policy.feeds_of(inputs), lambda runner: is_near(agreement_of(runner))
+    )
     # An engine computes a product and the nodes after it in one kernel, so they are kept together.
     layers = fused_layers(plan)
     kept = [layer for layer in layers if set(layer) & set(advice.keep_fp32)]
@@ -63,20 +65,17 @@ def int8_policy(
     from policy_trt.policy.engines.half_policy import HalfPolicy
 
     policy, spec = source.policy, source.policy.spec
-    expected = policy.infer_all(frames.calibration)
+    # In parts, so that a candidate that fails is dropped early.
+    parts = [frames.calibration[first::_PARTS] for first in range(_PARTS)]
+    expected = [policy.infer_all(part) for part in parts]
 
     def errors_of(runner: Runner) -> Iterator[float]:
-        # In parts, so that a candidate that fails is dropped early.
-        for part in (slice(first, None, _PARTS) for first in range(_PARTS)):
-            actual = Policy(spec, runner).infer_all(frames.calibration[part])
-            yield share_of_tolerance(spec, compare(spec, expected[part], actual, tolerance_m))
+        for part, wanted in zip(parts, expected, strict=True):
+            actual = Policy(spec, runner).infer_all(part)
+            yield share_of_tolerance(spec, compare(spec, wanted, actual, tolerance_m))
 
-    feeds = _feeds(source, frames.calibration)
+    feeds = policy.feeds_of(frames.calibration)
     quantised = to_int8(
         source.onnx, feeds, errors_of, HalfPolicy(source.onnx, spec, keep_fp32).kept
     )
     return timed(source.onnx, quantised, feeds)
-
-
-def _feeds(source: SourceModel, inputs: Inputs) -> list[Arrays]:
-    return [dict(zip(source.policy.input_names, pair, strict=True)) for pair in inputs]

@@ -8,18 +8,17 @@ from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.engines.half_policy import HalfPolicy
 from policy_trt.policy.engines.search import Attempt, EngineRequest
 from policy_trt.policy.engines.workshop import OnnxWorkshop
-from policy_trt.policy.yopo.network import PolicyNetwork
+from policy_trt.policy.source import SourceModel, tracing_sample
 from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.tensorrt.builder import EngineBuilder
 from policy_trt.runtime.tensorrt.library import Typing
-from policy_trt.workflows.bundle.sources import conversion_sample
 from policy_trt.workflows.bundle.verifier import Verifier
 
 
 class Torch2trtWorkshop(OnnxWorkshop):
-    def __init__(self, bundle: Bundle, verifier: Verifier, network: PolicyNetwork) -> None:
+    def __init__(self, bundle: Bundle, verifier: Verifier, source: SourceModel) -> None:
         super().__init__(bundle, verifier.inputs, verifier.expected, EngineRequest())
-        self._network = network
+        self._source = source
 
     def most_fragile_first(self) -> Sequence[Layer]:
         """None: layers are kept by their names in the ONNX file, which torch2trt does not use."""
@@ -34,6 +33,8 @@ class Torch2trtWorkshop(OnnxWorkshop):
         if attempt.precision == "fp16" and self._keeps_more_than_the_head():
             raise CheckError("some layers overflow, and only --via onnx can keep them in FP32")
         is_half = attempt.precision == "fp16" and attempt.typing is Typing.GRAPH
-        network = self._network.folded(half_backbone=is_half)
-        fill_via_torch2trt(builder, network, conversion_sample(spec), list(spec.output_shapes))
+        network = self._source.half_network if is_half else self._source.network
+        assert network is not None
+        sample = tracing_sample(spec.input_shapes)
+        fill_via_torch2trt(builder, network, sample, list(spec.output_shapes))
         return self._finish(builder, attempt)

@@ -36,6 +36,7 @@ def plan_frame(
     situation = Situation(
         start, goal, limits.speed, camera.rotation, camera.rotation, worker.airframe
     )
+    situation.max_acceleration, situation.max_jerk = limits.acceleration, limits.jerk
     if settings.profile == "upstream":
         situation.speed = settings.speed
         findings = UpstreamPilot(policy, settings).examine(frame, camera, situation)

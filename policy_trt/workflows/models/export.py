@@ -132,8 +132,7 @@ class Export:
     def _traceable(self) -> torch.nn.Module | None:
         """The module to trace, where torch.export cannot serve."""
         if isinstance(self._module.model, torch.jit.ScriptModule):
-            sample = tuple(map(torch.tensor, self._sample.values()))
-            return torch.jit.trace(self._module, sample, check_trace=False)
+            return self._module.traceable(self._sample)
         if self._free and any(isinstance(m, torch.nn.RNNBase) for m in self._module.modules()):
             log.info("Tracing the model, since torch.export fixes a recurrent layer's length")
             return self._module

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from policy_trt.cli.app import app
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
+from policy_trt.policy.source import SourceRequest, open_source
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.workflows.bundle import conversion
-from policy_trt.workflows.bundle.sources import open_source
 
 torch = pytest.importorskip("torch", reason="needs torch, from the convert extra")
 onnx = pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
@@ -146,7 +146,7 @@ def test_a_folder_that_is_no_bundle_is_not_replaced(tmp_path, cli):
 
 @pytest.mark.usefixtures("few_frames")
 def test_a_changed_network_comes_in_as_onnx(tmp_path, cli, demo_policy):
-    model = onnx.load_from_string(open_source(DEMO_FOLDER / "checkpoint.pth", None, None).onnx)
+    model = onnx.load_from_string(open_source(SourceRequest(DEMO_FOLDER / "checkpoint.pth")).onnx)
     model = onnx.compose.add_prefix(model, "mine_")
     for tensor in (*model.graph.input, *model.graph.output):
         tensor.type.tensor_type.shape.dim[0].dim_param = "batch"

@@ -1,47 +1,32 @@
-"""The two things that a bundle can be made from: a checkpoint, or a user's own ONNX file."""
+"""The two things that a YOPO bundle is made from: a checkpoint, or a user's own ONNX file."""
 
-from dataclasses import dataclass
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.policy.bundle import Source
 from policy_trt.policy.model import Policy
-from policy_trt.policy.spec import PolicySpec
+from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
 from policy_trt.policy.yopo.spec import GENERATIONS
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.onnx_runner import OnnxRunner
-from policy_trt.sim.scenes import flight_cases
 from policy_trt.storage import sha256
 
-if TYPE_CHECKING:
-    from policy_trt.policy.yopo.network import PolicyNetwork
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class SourceModel:
-    record: Source
-    policy: Policy
-    onnx: bytes
-    network: "PolicyNetwork | None" = None
-    checkpoint: bytes | None = None
-
-
-def conversion_sample(spec: PolicySpec) -> dict[str, np.ndarray]:
-    return dict(zip(spec.input_shapes, flight_cases(spec, 1, seed=0).inputs()[0], strict=True))
-
-
-def open_source(path: Path, config: Path | None, generation: int | None) -> SourceModel:
-    if path.suffix.lower() == ".onnx":
+def open_source(request: SourceRequest) -> SourceModel:
+    request.refuse_pytorch_options()
+    path, config, generation = request.model, request.config, request.generation
+    if request.is_onnx:
         return _open_onnx(path, config, generation)
     checkpoint = read_checkpoint(path)
     spec, origin = resolve_spec(path, checkpoint, config)
     if generation not in (None, spec.generation):
         raise InputError(f"{path} is generation {spec.generation}. Leave out --generation.")
+    log.info("It is YOPO, generation %d", spec.generation)
     require("torch", "Converting a checkpoint")
     from policy_trt.convert.onnx_export import export_onnx
     from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
@@ -54,18 +39,20 @@ def open_source(path: Path, config: Path | None, generation: int | None) -> Sour
         geometry_from=origin,
     )
     network = PolicyNetwork.from_checkpoint(checkpoint, spec)
-    onnx = export_onnx(network.folded(), conversion_sample(spec), list(spec.output_shapes))
-    return SourceModel(record, Policy(spec, network_runner(network, spec)), onnx, network, content)
+    folded, half = network.folded(), network.folded(half_backbone=True)
+    onnx = export_onnx(folded, tracing_sample(spec.input_shapes), list(spec.output_shapes))
+    policy = Policy(spec, network_runner(network, spec))
+    return SourceModel(record, policy, onnx, folded, half, content)
 
 
 def _open_onnx(path: Path, config: Path | None, generation: int | None) -> SourceModel:
     if config is None or generation not in GENERATIONS:
         raise InputError(
             f"{path} stores no geometry. Pass --config with its traj_opt.yaml, "
-            "and --generation 1, 2 or 3."
+            "and --generation 1, 2 or 3. If it is not YOPO, its config needs `policy: custom`."
         )
     spec = read_config(config, generation)
-    from policy_trt.convert.onnx_import import import_onnx
+    from policy_trt.convert.onnx_import import import_onnx, with_interface
 
     onnx = import_onnx(path)
     record = Source(
@@ -74,4 +61,8 @@ def _open_onnx(path: Path, config: Path | None, generation: int | None) -> Sourc
         network="the user's own ONNX model",
         geometry_from=str(config),
     )
-    return SourceModel(record, Policy(spec, OnnxRunner(onnx), str(path)), onnx)
+    policy = Policy(spec, OnnxRunner(onnx), str(path))
+    flown = {t.name: t.shape for t in policy.runner.outputs if t.name in policy.output_names}
+    if len(flown) < len(policy.runner.outputs):
+        onnx = with_interface(onnx, {t.name: t.shape for t in policy.runner.inputs}, flown)
+    return SourceModel(record, policy, onnx)

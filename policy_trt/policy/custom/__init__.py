@@ -1,0 +1,1 @@
+"""Any other policy, whose tensors are physical quantities that say what they are by name."""

@@ -1,0 +1,60 @@
+"""The model that a bundle is made from, as each kind of policy opens it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from policy_trt.documents import read_yaml
+from policy_trt.errors import InputError
+from policy_trt.policy.bundle import Source
+from policy_trt.policy.kinds import kind_named_in
+from policy_trt.policy.model import Policy
+from policy_trt.runtime.shapes import Shape
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+
+@dataclass(frozen=True)
+class SourceRequest:
+    """What the user gave to `convert`."""
+
+    model: Path  # a file, or a factory's name
+    config: Path | None = None
+    generation: int | None = None
+    weights: Path | None = None
+    trust: bool = False
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.model.suffix.lower() == ".onnx"
+
+    def refuse_pytorch_options(self) -> None:
+        if self.weights or self.trust:
+            raise InputError(
+                f"--weights and --trust are for a custom policy in PyTorch, and {self.model} "
+                "needs neither. Leave them out."
+            )
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    record: Source
+    policy: Policy
+    onnx: bytes
+    # In PyTorch and ready to export; and, for torch2trt, the same with its backbone in FP16.
+    network: "Module | None" = None
+    half_network: "Module | None" = None
+    checkpoint: bytes | None = None
+
+
+def open_source(request: SourceRequest) -> SourceModel:
+    values = read_yaml(request.config) if request.config else {}
+    return kind_named_in(values, str(request.config)).open_source(request)
+
+
+def tracing_sample(shapes: dict[str, Shape]) -> dict[str, np.ndarray]:
+    """An exporter needs only the shapes. Zeros might be divided by."""
+    return {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
