@@ -74,8 +74,12 @@ class CustomProposer(Proposer):
             is_velocity = self._kind == contract.VELOCITY
             after = rollout.after_velocity if is_velocity else rollout.after_acceleration
             course, costs = after(start, command, envelope), np.zeros(len(rollout.HOLDS_S))
-        ahead = rotation_from_euler(yaw=heading(situation.world_from_camera))[:, 0]
-        proposal = Proposal.by_cost(start, *rollout.rolled(start, course, envelope, ahead), costs)
+        order, facing = costs.argsort(kind="stable").tolist(), heading(situation.world_from_camera)
+        course = rollout.with_detours(course, order[0], facing)
+        knots, durations = rollout.rolled(start, course, envelope, facing)
+        detours = range(len(costs), len(knots))
+        costs = np.append(costs, np.full(len(detours), costs.max()))
+        proposal = Proposal(start, knots, durations, costs, [*order, *detours], len(order))
         if contract.YAW_RATE in self._places:
             proposal.yaw_rate = outputs[self._places[contract.YAW_RATE]].item()
         proposal.memory = outputs[len(outputs) - len(self._no_memory) :]

@@ -22,6 +22,7 @@ _RESPONSE_S = 0.3
 # A command lasts only until the next one. These are guesses at how much longer the policy will
 # keep to it, the likeliest first, of which the guard takes one that is clear.
 HOLDS_S = (0.4, 0.1, 0.8)
+_DETOURS_RAD = np.radians([0, 10, -10, 22, -22])
 _WAYPOINT_PIECES = 4
 # In units of the pieces' duration: enough to settle what few waypoints leave open.
 _SMOOTHING = 0.03
@@ -104,10 +105,24 @@ class WaypointFit:
         return Course(durations, start[1] + start[2] * duration / 2 + gains.cumsum(axis=1))
 
 
+def with_detours(course: Course, wanted: int, facing: float) -> Course:
+    """Adds the `wanted` candidate made level: straight on, to either side, and towards `facing`.
+
+    A policy that gives one command has no second choice, and may lead where the camera cannot see.
+    A detour is no faster than the command, so a policy that wants to stop is never overruled.
+    """
+    east, north = course.aims[wanted, :, :2].T
+    turns = np.append(_DETOURS_RAD, facing - math.atan2(north[-1], east[-1]))
+    turned = (east + 1j * north) * np.exp(1j * turns)[:, None]
+    aims = np.stack([turned.real, turned.imag, np.zeros(turned.shape)], axis=-1)
+    durations = np.tile(course.durations[wanted], (len(turns), 1))
+    return Course(np.vstack([course.durations, durations]), np.vstack([course.aims, aims]))
+
+
 def rolled(
-    start: np.ndarray, course: Course, envelope: Envelope, ahead: np.ndarray
+    start: np.ndarray, course: Course, envelope: Envelope, facing: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Knots and durations, as a Proposal holds them. A path that stands still leads on `ahead`."""
+    """Knots and durations, as a Proposal holds them. One at rest leads on towards `facing`."""
     count, pieces = course.durations.shape
     knots, durations = np.zeros((count, pieces + 2, 3, 3)), np.empty((count, pieces + 2))
     durations[:, :pieces], durations[:, pieces] = course.durations, envelope.ramp
@@ -125,7 +140,7 @@ def rolled(
         velocity, acceleration = settled + reached * duration / 2, reached
         knots[:, piece, 0], knots[:, piece, 1], knots[:, piece, 2] = offset, velocity, acceleration
 
-    speed = _lengths(velocity)
+    speed, ahead = _lengths(velocity), np.array([math.cos(facing), math.sin(facing), 0])
     direction = velocity + 0.01 * envelope.speed * ahead * (speed < 0.01 * envelope.speed)
     direction /= _lengths(direction)
     onward = np.maximum(speed, _ONWARD_SHARE * envelope.speed)
