@@ -47,6 +47,10 @@ class CountingSpec(PolicySpec):
     yaw_rate: float | None = None
     told: list = []  # noqa: RUF012
 
+    @classmethod
+    def open_source(cls, request):
+        raise NotImplementedError
+
     @property
     def training(self):
         return Training(9, 16, 90, 60, 20, 4, 4, 4, 8, rate_hz=self.rate)
@@ -74,7 +78,6 @@ class CountingSpec(PolicySpec):
 
 
 def counting_policy(**values):
-
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["": 17]>
         counter (float[1,1,9,16] depth, float[1,1] count) => (float[1,1] next) <float one = {1}> {

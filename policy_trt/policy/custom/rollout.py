@@ -2,8 +2,8 @@
 
 A velocity, an acceleration and waypoints all become a *course*: a few durations, and a velocity
 to aim for in each. Acceleration changes linearly within a piece, so the path's velocity is a
-quadratic B-spline with those aims as its control points. It never leaves their convex hull, and
-so limiting the aims limits the whole path.
+quadratic B-spline with those aims as its control points. It stays within their convex hull
+unless jerk holds it back, so the limits seldom have to slow it.
 """
 
 import math
