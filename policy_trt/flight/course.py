@@ -22,14 +22,21 @@ def level_offset_ahead(trajectory: Trajectory) -> tuple[float, float]:
     return kernel.level_offset_ahead(trajectory, _GAZE_DISTANCE_M)
 
 
-def gaze(trajectory: Trajectory, aim: np.ndarray) -> float | None:
-    """The yaw that points the camera down the path, with a glance towards `aim`."""
+def course_of(trajectory: Trajectory) -> float | None:
+    """The yaw that points the camera down the path, unless the path goes nowhere."""
     east, north = level_offset_ahead(trajectory)
-    if math.hypot(east, north) <= BESIDE_M:
-        return None
-    ahead, start = math.atan2(north, east), trajectory.path.origin
+    return math.atan2(north, east) if math.hypot(east, north) > BESIDE_M else None
+
+
+def within_a_glance(yaw: float, course: float) -> float:
+    """The nearest to `yaw` from which the camera still sees both sides of the way ahead."""
+    return wrap(course + clamp(wrap(yaw - course), _GLANCE_RAD))
+
+
+def gaze(course: float, start: np.ndarray, aim: np.ndarray) -> float:
+    """Along `course`, with a glance towards `aim`."""
     to_aim = math.atan2(aim.item(1) - start.item(1), aim.item(0) - start.item(0))
-    return wrap(ahead + clamp(wrap(to_aim - ahead) / 2, _GLANCE_RAD))
+    return within_a_glance(course + wrap(to_aim - course) / 2, course)
 
 
 def switchback(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from policy_trt.flight.course import BESIDE_M, gaze, level_offset_ahead, switchback
+from policy_trt.flight.course import BESIDE_M, level_offset_ahead, switchback
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
@@ -232,7 +232,7 @@ class Mission:
                 self._take_way_out(time, plan.trajectory)
             self._enter(State.FLYING)
             yaw_rate = None if plan.candidate is None else proposal.yaw_rate
-            self._reference.fly(plan.trajectory, gaze(plan.trajectory, self.aim), yaw_rate)
+            self._reference.fly(plan.trajectory, self.aim, yaw_rate)
         return plan
 
     def _arrival(

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from policy_trt.flight.course import course_of, gaze, within_a_glance
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.watchdogs.odometry_track import Fix
@@ -28,6 +29,7 @@ class Reference:
         self._camera_yaw = math.radians(settings.camera_yaw_deg)
         self._time = 0.0
         self._told_yaw_rate: float | None = None
+        self._course: float | None = None
 
     @property
     def cruise(self) -> float:
@@ -44,11 +46,15 @@ class Reference:
         self.yaw = self.wanted_yaw = fix.yaw
         self._yaw_rate, self._told_yaw_rate, self._time = 0.0, None, time
 
-    def fly(self, trajectory: Trajectory, yaw: float | None, yaw_rate: float | None) -> None:
-        """Turn at `yaw_rate` until the trajectory brakes or is replaced, or else towards `yaw`."""
+    def fly(self, trajectory: Trajectory, aim: np.ndarray, yaw_rate: float | None) -> None:
+        """Turn at `yaw_rate` until the trajectory brakes or is replaced, or else towards `aim`.
+
+        Either way the camera stays on the path, since the guard knows only what it has seen.
+        """
         self.trajectory, self._told_yaw_rate = trajectory, yaw_rate
-        if yaw is not None:
-            self.wanted_yaw = yaw
+        self._course = course_of(trajectory)
+        if self._course is not None:
+            self.wanted_yaw = gaze(self._course, trajectory.path.origin, aim)
 
     def brake(self, time: float) -> None:
         self.trajectory, self._told_yaw_rate = self.limits.braked(self.trajectory, time), None
@@ -62,6 +68,7 @@ class Reference:
         self.trajectory = self.trajectory.moved(shift.rotation, shift.position)
         turn = heading(shift.rotation)
         self.yaw, self.wanted_yaw = wrap(self.yaw + turn), wrap(self.wanted_yaw + turn)
+        self._course = None if self._course is None else wrap(self._course + turn)
 
     def is_at_rest(self, time: float) -> bool:
         return time >= self.trajectory.rest_time
@@ -78,6 +85,8 @@ class Reference:
         braking_from = self.trajectory.start_time + self.trajectory.brake_after
         if self._told_yaw_rate is not None and time < braking_from:
             self.wanted_yaw = self.yaw + clamp(self._told_yaw_rate, self._max_yaw_rate) / _YAW_GAIN
+            if self._course is not None:
+                self.wanted_yaw = within_a_glance(self.wanted_yaw, self._course)
         wanted_rate = clamp(_YAW_GAIN * wrap(self.wanted_yaw - self.yaw), self._max_yaw_rate)
         most_change = self._max_yaw_rate * elapsed / _TIME_TO_FULL_YAW_RATE_S
         self._yaw_rate += clamp(wanted_rate - self._yaw_rate, most_change)

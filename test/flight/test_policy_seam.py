@@ -138,11 +138,17 @@ def test_a_rate_too_low_for_the_depth_timeout_is_refused_with_one_that_works():
 
 @pytest.mark.parametrize(("asked", "flown"), [(0.2, 0.2), (-50, -np.radians(20))])
 def test_its_yaw_rate_is_flown_within_the_limit_and_ends_with_a_stop(asked, flown):
-    trip = Trip(counting_policy(yaw_rate=asked), max_yaw_rate_deg=20).go().fly(1)
+    trip = Trip(counting_policy(yaw_rate=asked), max_yaw_rate_deg=20).go().fly(0.6)
     assert trip.last.yaw_rate == pytest.approx(flown)
     trip.pilot.stop(trip.now)
     assert trip.fly(2).last.yaw_rate == pytest.approx(0, abs=1e-3)
     assert_sound(trip.commands, trip.settings)
+
+
+def test_its_yaw_rate_cannot_turn_the_camera_off_the_path():
+    trip = Trip(counting_policy(yaw_rate=1)).go().fly(4)
+    assert np.degrees(trip.last.yaw) == pytest.approx(20, abs=0.5)
+    assert trip.states[-1] is State.FLYING
 
 
 @pytest.mark.parametrize("camera_roll_deg", [0, 180])
