@@ -11,7 +11,7 @@ from policy_trt.navigation.limits import Limits
 
 # Nearer than this, a bearing means little.
 BESIDE_M = 0.4
-_GLANCE_RAD = math.radians(20)
+_GLANCE_RAD, _FARTHEST_LOOK_RAD = math.radians(20), math.radians(30)
 _GAZE_DISTANCE_M = 2.5
 _STEEPEST_SLOPE, _RAMP_SLOPE = math.tan(math.radians(24)), math.tan(math.radians(19))
 _LONGEST_RAMP_M = 5.0
@@ -28,15 +28,15 @@ def course_of(trajectory: Trajectory) -> float | None:
     return math.atan2(north, east) if math.hypot(east, north) > BESIDE_M else None
 
 
-def within_a_glance(yaw: float, course: float) -> float:
+def with_course_in_view(yaw: float, course: float) -> float:
     """The nearest to `yaw` from which the camera still sees both sides of the way ahead."""
-    return wrap(course + clamp(wrap(yaw - course), _GLANCE_RAD))
+    return wrap(course + clamp(wrap(yaw - course), _FARTHEST_LOOK_RAD))
 
 
 def gaze(course: float, start: np.ndarray, aim: np.ndarray) -> float:
     """Along `course`, with a glance towards `aim`."""
     to_aim = math.atan2(aim.item(1) - start.item(1), aim.item(0) - start.item(0))
-    return within_a_glance(course + wrap(to_aim - course) / 2, course)
+    return wrap(course + clamp(wrap(to_aim - course) / 2, _GLANCE_RAD))
 
 
 def switchback(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from policy_trt.flight.course import course_of, gaze, within_a_glance
+from policy_trt.flight.course import course_of, gaze, with_course_in_view
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.watchdogs.odometry_track import Fix
@@ -27,7 +27,7 @@ class Reference:
         self.yaw = self.wanted_yaw = self._yaw_rate = 0.0
         self._max_yaw_rate = math.radians(settings.max_yaw_rate_deg)
         self._camera_yaw = math.radians(settings.camera_yaw_deg)
-        self._time = 0.0
+        self._time, self._is_guarded = 0.0, settings.guard
         self._told_yaw_rate: float | None = None
         self._course: float | None = None
 
@@ -49,7 +49,7 @@ class Reference:
     def fly(self, trajectory: Trajectory, aim: np.ndarray, yaw_rate: float | None) -> None:
         """Turn at `yaw_rate` until the trajectory brakes or is replaced, or else towards `aim`.
 
-        Either way the camera stays on the path, since the guard knows only what it has seen.
+        A guard knows only what it has seen, so with one the path is always kept in view.
         """
         self.trajectory, self._told_yaw_rate = trajectory, yaw_rate
         self._course = course_of(trajectory)
@@ -85,8 +85,8 @@ class Reference:
         braking_from = self.trajectory.start_time + self.trajectory.brake_after
         if self._told_yaw_rate is not None and time < braking_from:
             self.wanted_yaw = self.yaw + clamp(self._told_yaw_rate, self._max_yaw_rate) / _YAW_GAIN
-            if self._course is not None:
-                self.wanted_yaw = within_a_glance(self.wanted_yaw, self._course)
+            if self._is_guarded and self._course is not None:
+                self.wanted_yaw = with_course_in_view(self.wanted_yaw, self._course)
         wanted_rate = clamp(_YAW_GAIN * wrap(self.wanted_yaw - self.yaw), self._max_yaw_rate)
         most_change = self._max_yaw_rate * elapsed / _TIME_TO_FULL_YAW_RATE_S
         self._yaw_rate += clamp(wanted_rate - self._yaw_rate, most_change)

@@ -147,7 +147,7 @@ def test_its_yaw_rate_is_flown_within_the_limit_and_ends_with_a_stop(asked, flow
 
 def test_its_yaw_rate_cannot_turn_the_camera_off_the_path():
     trip = Trip(counting_policy(yaw_rate=1)).go().fly(4)
-    assert np.degrees(trip.last.yaw) == pytest.approx(20, abs=0.5)
+    assert np.degrees(trip.last.yaw) == pytest.approx(30, abs=0.5)
     assert trip.states[-1] is State.FLYING
 
 
