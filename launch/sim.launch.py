@@ -21,7 +21,7 @@ from launch import LaunchContext, LaunchDescription
 
 # Launch argument: the simulator's parameter, its type, its default and what it means.
 ARGUMENTS = {
-    "layout": ("layout", str, "sparse", "sparse, dense, walls, dead-end or open."),
+    "layout": ("layout", str, "sparse", "Any that `policy-trt fly --help` lists."),
     "seed": ("seed", int, "0", "Of the world; with worlds, the index of the one to fly."),
     "worlds": ("worlds", str, "", "A JSON file of worlds."),
     "sim_vehicle": ("vehicle", str, "ideal", "ideal, realistic, sluggish or guided."),

@@ -7,10 +7,12 @@ arguments are converted, and bundles are built, on copies.
 """
 
 import argparse
+import multiprocessing
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -38,7 +40,7 @@ def converts(checkpoint: Path, bundle: Path, via: Route, precision: Precision) -
         print(f"{bundle.name}: {error}")
         return False
     verdict = conversion.bundle.manifest.verification[-1]
-    print(f"{bundle.name}: {verdict.status}; {verdict.agreement}")
+    print(f"{bundle.name}: {verdict.status}; {verdict.agreement}", flush=True)
     return verdict.status == "passed"
 
 
@@ -46,20 +48,23 @@ def succeeds(*arguments: str | Path) -> bool:
     return subprocess.run([sys.executable, "-m", *arguments], cwd=ROOT).returncode == 0
 
 
-def conversions(checkpoints: list[Path], scratch: Path) -> list[bool]:
+def conversions(checkpoints: list[Path], scratch: Path, jobs: int) -> list[bool]:
     routes: tuple[Route, ...] = ("onnx", "torch2trt") if find_spec("torch2trt") else ("onnx",)
-    return [
-        converts(checkpoint, scratch / f"{checkpoint.stem}-{via}-{precision}", via, precision)
+    cases = [
+        (checkpoint, scratch / f"{checkpoint.stem}-{via}-{precision}", via, precision)
         for checkpoint in full_size_checkpoints(scratch) + checkpoints
         for via in routes
         for precision in PRECISIONS
     ]
+    # A CUDA context does not survive a fork.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(converts, *zip(*cases, strict=True)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("policies", nargs="*", type=Path, metavar="CHECKPOINT|BUNDLE")
-    parser.add_argument("--jobs", type=int, default=4, help="GPU tests at once; 1 on a Jetson")
+    parser.add_argument("--jobs", type=int, default=4, help="checks at once; 1 on a Jetson")
     arguments = parser.parse_args()
     print(f"{tensorrt().name} on {cuda.gpu_name()}")
     for module in ("torch", "torch2trt", "rclpy"):
@@ -70,7 +75,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         scratch, bundles = Path(name), [path for path in arguments.policies if path.is_dir()]
         if find_spec("torch"):
-            results += conversions([p for p in arguments.policies if p not in bundles], scratch)
+            checkpoints = [path for path in arguments.policies if path not in bundles]
+            results += conversions(checkpoints, scratch, arguments.jobs)
         for index, bundle in enumerate(bundles):
             copy = shutil.copytree(bundle, scratch / f"bundle{index}")
             results.append(succeeds("policy_trt", "build", copy))
