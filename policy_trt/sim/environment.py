@@ -130,7 +130,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         if len(people := self.world.people):
             is_near = np.hypot(*(people[:, :2] - vehicle[:2]).T) < people[:, 5]
             self._walked_s += self._period * (is_near | (self._walked_s > 0))
-            self._scene = self.world.with_people_placed(self._walked_s)
+        self._scene = self.world.with_people_placed(self._walked_s)
 
     def _photograph(self, body: Pose) -> np.ndarray:
         camera, pose = self._depth_camera, body.compose(self._body_from_camera)
