@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.states import State, Status
 from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.depth_image import rescaled, wrong_unit
 from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import DepthReader, View
@@ -19,6 +20,8 @@ from policy_trt.policy.proposal import Airframe, Proposal, Proposer, Situation
 
 # Turns a camera's frame half a turn about its axis.
 _HALF_ROLL = (1, -1, -1)
+# A few readings of far ground can show this share of the view to be open.
+_MOSTLY_OPEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Job:
     arrived_at: float
     taken_at: float
     findings: Findings = Findings()
+    # Work that no plan waits for. A driver may do it after giving the job back, on the thread that
+    # runs jobs. Otherwise the next job begins with it.
+    follow_up: Callable[[], None] = field(default=lambda: None)
 
     def run(self) -> None:
         try:
@@ -92,17 +98,21 @@ class FrameWorker:
         return self._reader
 
     def examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
-        pixels = frame.pixels
+        pixels = rescaled(frame.pixels, self._settings.depth_scale)
+        if reason := wrong_unit(pixels):
+            return Findings(failure=Status(State.DEPTH_INVALID, reason))
         if self._upside_down:
             # The network and the rules for holes expect the ground at the bottom.
             pixels, camera = pixels[::-1, ::-1], Pose(camera.position, camera.rotation * _HALF_ROLL)
             situation = situation and _with_camera_upright(situation)
         reader = self._reader_for(frame)
         reading = reader.read(pixels)
-        if reading.valid_fraction < self._settings.min_valid_fraction:
+        if reading.valid_fraction < self._settings.min_valid_fraction and (
+            kernel.open_share(reader.view(pixels, camera)) < _MOSTLY_OPEN
+        ):
             reason = (
                 f"under {self._settings.min_valid_fraction:.0%} of the depth image has a reading; "
-                "the camera may be covered, too near something, or too high"
+                "the camera may be covered, too near something, or too high (see open_air_height)"
             )
             return Findings(failure=Status(State.DEPTH_INVALID, reason))
         if situation is None:

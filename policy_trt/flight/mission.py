@@ -23,7 +23,7 @@ _BEHIND_RAD = math.radians(115)
 _SWEEP_RAD = math.radians(85)
 _PROGRESS_M = 0.5
 _SAME_GOAL_M = 0.5
-_LAST_MOMENTS_S = 1.5
+_LAST_MOMENTS_S, _SETTLING_S = 1.5, 2.0
 # A way out must be longer than the stop that led to the search.
 _WAY_OUT_M = 3.0
 # One frame with nothing clear starts the brake, but is not worth announcing.
@@ -59,12 +59,15 @@ class Mission:
         self._way_out: tuple[np.ndarray, np.ndarray] | None = None
         self._ramp_end: np.ndarray | None = None
         self._least_distance = self._least_rise = math.inf
-        self._updated_at = 0.0
+        self._updated_at = self._shortfall = 0.0
         self._progress_time = math.inf
 
     @property
     def status(self) -> Status:
-        return Status(self._state, _REASONS[self._state])
+        status = Status(self._state, _REASONS[self._state])
+        if not self._shortfall:
+            return status
+        return status.noting([f"the vehicle stays {self._shortfall:.1f} m from its setpoint"])
 
     @property
     def is_over(self) -> bool:
@@ -114,13 +117,23 @@ class Mission:
     def update(self, time: float, vehicle: Fix) -> None:
         reference, shadow = self._reference, self._settings.shadow
         distance = norm(self.goal - vehicle.position)
-        if distance <= self._settings.goal_tolerance and (shadow or reference.is_at_rest(time)):
-            self._state = State.ARRIVED
+        is_there = distance <= self._settings.goal_tolerance
+        if (is_there and (shadow or reference.is_at_rest(time))) or self._has_settled(time):
+            self._state, self._shortfall = State.ARRIVED, 0 if is_there else distance
         elif shadow:
             self._needs_first_look = False
         else:
             self._track_progress(time, vehicle, distance)
             self._steer(time, vehicle)
+
+    def _has_settled(self, time: float) -> bool:
+        """Whether the setpoint has stood on the goal for so long that the vehicle is no nearer."""
+        path = self._reference.trajectory
+        return (
+            time > max(path.rest_time, self._arrival_time) + _SETTLING_S
+            and self._arrival_time > -math.inf
+            and norm(path.state(time)[0] - self.goal) <= self._settings.goal_tolerance
+        )
 
     @property
     def _target(self) -> np.ndarray:
@@ -156,7 +169,8 @@ class Mission:
             self._needs_first_look = False
             if self._state is not State.BLOCKED:
                 self._enter(State.TURNING)
-                if abs(off_course) <= _IN_VIEW_RAD:
+                # From rest it turns first, and so sees what stands beside its way.
+                if abs(off_course) <= _IN_VIEW_RAD and not reference.is_at_rest(time):
                     self._set_off(vehicle)
         elif self._state is State.FLYING and abs(off_course) > self._most_off_course(norm(offset)):
             self._enter(State.TURNING)

@@ -20,7 +20,7 @@ from policy_trt.flight.watchdogs.continuity import Break
 from policy_trt.flight.watchdogs.depth_intake import DepthIntake
 from policy_trt.flight.watchdogs.odometry_track import Fix, OdometryTrack
 from policy_trt.flight.watchdogs.tracking import Tracking
-from policy_trt.geometry.frames import shortened
+from policy_trt.geometry.frames import Pose, shortened
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.surroundings import Surroundings
@@ -40,7 +40,7 @@ class SafePilot(Pilot):
         self._odometry = OdometryTrack(settings)
         self._training = policy.spec.training
         self._depth = DepthIntake(settings, self._training.rate_hz)
-        self._surroundings = Surroundings(settings.memory_time)
+        self._surroundings = Surroundings()
         self._guard = settings.guard_over(self._surroundings)
         self._reference = Reference(settings)
         self._assignment = self._new_assignment()
@@ -189,7 +189,12 @@ class SafePilot(Pilot):
                 self._reference.limits.acceleration,
                 self._reference.limits.jerk,
             )
-        return partial(self.worker.examine, frame, camera, situation)
+        return partial(self._examine, frame, camera, situation)
+
+    def _examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
+        # A driver that does no follow-up has left the last frame out of the map.
+        self._surroundings.remember()
+        return self.worker.examine(frame, camera, situation)
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
         time, fix = self._advance(now), self._odometry.latest
@@ -200,11 +205,17 @@ class SafePilot(Pilot):
             self._on_failed_job(time, findings.failure)
         if findings.view is None or fix is None:
             return None
-        self._surroundings.update(time, findings.view)
+        if self._guard:
+            self._surroundings.update(findings.view)
+            job.follow_up = self._surroundings.remember
         mission = self._mission
         if not (findings.proposal and mission and mission.wants_plans) or self._tracking.is_braking:
             return None
-        return mission.consider(time, self._start_state(time, fix), findings.proposal, self._guard)
+        start = self._start_state(time, fix)
+        guard = self._guard and self._guard.allowing_for(
+            fix.position_at(time) - start[0], self._tracking.wander.margin
+        )
+        return mission.consider(time, start, findings.proposal, guard)
 
     def _on_failed_job(self, time: float, failure: Status) -> None:
         if failure.state is State.DEPTH_INVALID:

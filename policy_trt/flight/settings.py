@@ -20,6 +20,8 @@ _LAST_STRETCH_M = 3.0
 # The default of PSC_JERK_XY, to which ArduPilot's Guided mode shapes every setpoint, in m/s^3.
 GUIDED_JERK = 5.0
 _LEAST_JERK = 1.0
+# The body's sides come into a view of 70 degrees this many radii from its centre.
+_BLIND_RADII = 1.75
 
 
 def setting(
@@ -90,7 +92,9 @@ class PilotSettings(Document):
     comfort_margin: Real = setting(
         0.2, "Further room, preferred over a better score where some path has it.", "m", 0, 5
     )
-    memory_time: Real = setting(2.0, "How long an earlier frame is believed.", "s", 0.1, 30)
+    memory_time: Real = setting(
+        2.0, "Has no effect, because the map does not forget by the clock.", "s", 0.1, 30
+    )
 
     camera_x: Real = setting(
         0.0, "How far the camera is ahead of the body's centre.", "m", -0.5, 0.5
@@ -103,6 +107,13 @@ class PilotSettings(Document):
     camera_fov_deg: Real = setting(
         90.0, "The camera's horizontal field of view, used only without CameraInfo.", "°", 20, 150
     )
+    depth_scale: Real = setting(
+        0.0,
+        "The metres in one unit of a pixel. 0 reads integers as millimetres and floats as metres.",
+        "m",
+        0,
+        10,
+    )
     depth_min_range: Real = setting(0.3, "The nearest the camera can measure.", "m", 0.01, 2)
     depth_trusted_range: Real = setting(
         8.0, "How far the camera is believed. Speed is capped to stop inside it.", "m", 2, 20
@@ -114,10 +125,21 @@ class PilotSettings(Document):
         8.0, "A hole up to this wide and tall takes the nearest reading around it.", "°", 0, 45
     )
     trust_enclosed_holes: bool = setting(
-        False, "Take a large hole with readings above it for distance, as under a canopy."
+        False, "Take every large hole for distance, and none for something too near to measure."
     )
     min_valid_fraction: Real = setting(
-        0.05, "A frame with a smaller share of readings is not used.", "", 0, 1
+        0.05,
+        "A frame with a smaller share of readings is used only if they are of far ground.",
+        "",
+        0,
+        1,
+    )
+    open_air_height: Real = setting(
+        1e4,
+        "Above this z, a view with no readings is open air, though a covered lens looks the same.",
+        "m",
+        -1e4,
+        1e4,
     )
 
     depth_timeout: Real = setting(
@@ -221,7 +243,11 @@ class PilotSettings(Document):
         if not self.guard:
             return None
         radius, camera_offset = self.guard_radius, norm(self.body_from_camera().position)
-        return Guard(radius, radius + self.comfort_margin, camera_offset, surroundings)
+        # A path enters the view of a camera that is off its line only further on.
+        blind_radius = _BLIND_RADII * self.vehicle_radius + 2 * camera_offset
+        return Guard(
+            surroundings, radius, radius + self.comfort_margin, self.vehicle_radius, blind_radius
+        )
 
     def depth_rules(self) -> DepthRules:
         return DepthRules(
@@ -230,4 +256,5 @@ class PilotSettings(Document):
             self.max_hole_deg,
             self.trust_enclosed_holes,
             read_mask_file(Path(self.depth_mask).expanduser()) if self.depth_mask else None,
+            self.open_air_height,
         )

@@ -17,7 +17,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STOPPED, State, Status
 from policy_trt.flight.watchdogs.odometry_track import why_unusable
-from policy_trt.geometry.depth_image import check_image
+from policy_trt.geometry.depth_image import check_image, rescaled
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
@@ -152,7 +152,8 @@ class UpstreamPilot(Pilot):
         return Job(frame, partial(self.examine, frame, camera, situation), now, now)
 
     def examine(self, frame: DepthFrame, camera: Pose, situation: Situation) -> Findings:
-        depth = upstream_depth_u8(frame.pixels, self._spec).astype(np.float32) / np.float32(255)
+        pixels = rescaled(frame.pixels, self.settings.depth_scale)
+        depth = upstream_depth_u8(pixels, self._spec).astype(np.float32) / np.float32(255)
         outputs = self._policy.infer(depth[None, None], self._proposer.state(situation))
         return findings_from(outputs, self._proposer, situation, camera, view=None)
 

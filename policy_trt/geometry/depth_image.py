@@ -4,6 +4,7 @@ A decoded image is uint16 millimetres or float32 metres, measured along the opti
 """
 
 import io
+import math
 import struct
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ MAX_SIDE = 4096
 MAX_PIXELS = 2560 * 1600
 MIN_SIDE = 8
 MAX_FILE_BYTES = 64 << 20
+
+# No depth camera measures only beyond the first, or only within the second.
+_NO_RANGE_IN_METRES, _NO_RANGE_IN_MILLIMETRES = 150, 50
 
 _PIXEL_TYPES = (np.dtype(np.uint16), np.dtype(np.float32))
 _ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
@@ -129,6 +133,24 @@ def read_mask_file(path: Path) -> np.ndarray:
     if mask.mean() > 0.5:
         raise InputError(f"{path} hides most of the view. Paint the vehicle white, the rest black.")
     return mask
+
+
+def rescaled(pixels: np.ndarray, metres_per_unit: float) -> np.ndarray:
+    """In the unit that the type of a decoded image stands for. 0 means that they already are."""
+    return np.multiply(pixels, metres_per_unit, dtype=np.float32) if metres_per_unit else pixels
+
+
+def wrong_unit(pixels: np.ndarray) -> str:
+    """What shows that an image is in another unit than its type stands for, if anything does."""
+    sample = pixels[:: len(pixels) // MIN_SIDE, :: pixels.shape[1] // MIN_SIDE].ravel().tolist()
+    readings = sorted(value for value in sample if 0 < value < math.inf)
+    if len(readings) < MIN_SIDE:
+        return ""
+    if pixels.dtype == np.float32 and readings[1] > _NO_RANGE_IN_METRES:
+        return "the depth image is float, but seems to be in millimetres; set depth_scale to 0.001"
+    if pixels.dtype == np.uint16 and readings[-1] < _NO_RANGE_IN_MILLIMETRES:
+        return "the depth image is 16-bit, but seems not to be in millimetres; set depth_scale"
+    return ""
 
 
 def to_metres(pixels: np.ndarray) -> np.ndarray:

@@ -20,6 +20,9 @@ class Pose:
     def compose(self, child: "Pose") -> "Pose":
         return Pose(self.place(child.position), self.rotation.dot(child.rotation))
 
+    def inverse(self) -> "Pose":
+        return Pose(-self.rotation.T.dot(self.position), self.rotation.T)
+
 
 def norm(vector: np.ndarray) -> float:
     return math.hypot(*vector.tolist())

@@ -7,7 +7,7 @@
 
 #include "kernel.h"
 
-static const char VIEW[] = "policy_trt.View";
+static const char VIEW[] = "policy_trt.View", MAP[] = "policy_trt.Map";
 enum { PLAIN = PyBUF_C_CONTIGUOUS };
 
 /* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
@@ -101,7 +101,7 @@ CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, acceleration), FIELD(Li
           FIELD(Limits, brake_ramp), FIELD(Limits, reaction_time), FIELD(Limits, lowest),
           FIELD(Limits, highest))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
-          FIELD(Guard, blind_radius))
+          FIELD(Guard, body_radius), FIELD(Guard, blind_radius), FIELD(Guard, vehicle_offset))
 CONVERTER(to_demand, FIELD(Demand, lookahead), FIELD(Demand, goal), FIELD(Demand, within))
 CONVERTER(to_rules, FIELD(DepthRules, min_range), FIELD(DepthRules, trusted_range),
           FIELD(DepthRules, policy_range), FIELD(DepthRules, small_hole_cells),
@@ -162,38 +162,31 @@ static int to_report(PyObject *tuple, void *result) {
     return PyArg_Parse(tuple, "(ddddddd)", at, at + 1, at + 2, q, q + 1, q + 2, q + 3);
 }
 
-static int to_views(PyObject *list, void *result) {
-    Views *views = result;
-    if (!PyList_Check(list) || PyList_GET_SIZE(list) > MAX_VIEWS) {
-        PyErr_Format(PyExc_ValueError, "the kernel needs a list of at most %d views", MAX_VIEWS);
-        return false;
-    }
-    views->count = PyList_GET_SIZE(list);
-    for (int i = 0; i < views->count; i++)
-        if (!(views->view[i] = PyCapsule_GetPointer(PyList_GET_ITEM(list, i), VIEW))) return false;
-    return true;
+static int to_view(PyObject *capsule, void *result) {
+    return (*(View **)result = PyCapsule_GetPointer(capsule, VIEW)) != NULL;
+}
+
+static int to_map(PyObject *capsule, void *result) {
+    return (*(Map **)result = PyCapsule_GetPointer(capsule, MAP)) != NULL;
 }
 
 static int to_guard(PyObject *object, void *result) {
     Guard *guard = result;
-    guard->clearance_at_start = -1;
-    OWNED views = ATTRIBUTE(object, "views");
-    return views && to_views(views, &guard->views) && to_margins(object, guard);
+    guard->lanes = 0;
+    OWNED around = ATTRIBUTE(object, "surroundings");
+    OWNED view = around ? ATTRIBUTE(around, "view") : NULL;
+    OWNED map = view ? ATTRIBUTE(around, "map") : NULL;
+    OWNED pose = map ? ATTRIBUTE(around, "map_from_world") : NULL;
+    return pose && to_view(view, &guard->view) && to_map(map, &guard->map) &&
+           to_pose(pose, &guard->map_from_world) && to_margins(object, guard);
 }
 
 enum { PIXELS, MASK, MASKED_CELLS, FRAME_BUFFERS };
 
-typedef struct {
-    Image image;
-    DepthRules rules;
-    Grid grid;
-    Py_buffer buffer[FRAME_BUFFERS];
-} Frame;
-
-/* `frame` starts zeroed, and its buffers must be released whatever the outcome. */
-static bool borrow_frame(PyObject *pixels, PyObject *tables, Frame *frame) {
+/* `buffer` starts zeroed, and must be released whatever the outcome. */
+static bool borrow_frame(PyObject *pixels, PyObject *tables, Frame *frame,
+                         Py_buffer buffer[FRAME_BUFFERS]) {
     Grid *grid = &frame->grid;
-    Py_buffer *buffer = frame->buffer;
     OWNED mask = ATTRIBUTE(tables, "mask");
     OWNED masked_cells = mask ? ATTRIBUTE(tables, "masked_cells") : NULL;
     if (!masked_cells || !to_size(tables, &frame->image) || !to_rules(tables, &frame->rules) ||

@@ -10,13 +10,29 @@ static const float OPEN_BEYOND_M = 6;
 
 enum { CACHE_LINE = 64, ROWS_AHEAD = 4 };
 
-static inline float from_millimetres(uint16_t pixel, float range) {
-    return pixel ? LESSER(pixel * 0.001f, range) : INFINITY;
+/* Cameras often measure a little nearer than they promise, but not twice as near. */
+static inline float least_possible(float min_range) { return min_range / 2; }
+
+static inline uint16_t least_millimetres_possible(float min_range) {
+    return ceilf(1000 * least_possible(min_range));
+}
+
+static inline float from_millimetres(uint16_t pixel, uint16_t least, float range) {
+    return pixel >= least ? LESSER(pixel * 0.001f, range) : INFINITY;
 }
 
 static inline float from_metres(float pixel, float min_range, float range) {
     const float depth = pixel == -INFINITY ? min_range : pixel;
-    return depth > 0 ? LESSER(depth, range) : INFINITY;
+    return depth >= least_possible(min_range) ? LESSER(depth, range) : INFINITY;
+}
+
+float depth_at(const Frame *frame, int row, int column) {
+    const Image *image = &frame->image;
+    const float min_range = frame->rules.min_range, range = frame->rules.policy_range;
+    const char *pixel = image->pixels + row * image->row_stride + column * image->column_stride;
+    if (image->mask && image->mask[(size_t)row * image->width + column]) return INFINITY;
+    if (image->in_metres) return from_metres(*(const float *)pixel, min_range, range);
+    return from_millimetres(*(const uint16_t *)pixel, least_millimetres_possible(min_range), range);
 }
 
 /* A row with adjacent pixels and the masked ones zeroed: in place if it already is so. */
@@ -99,16 +115,19 @@ static inline void nearest_of_metres(Rows *rows, int bottom, const DepthRules *r
 static inline void nearest_of_millimetres(Rows *rows, int bottom, const DepthRules *rules,
                                           const Grid *grid, float *nearest) {
     const int width = rows->image->width, cell = LESSER(grid->cell, width);
-    /* Less one, a pixel with no reading wraps round to be the farthest. */
+    /* Less this, a pixel with no reading wraps round to be the farthest. */
+    const uint16_t possible = least_millimetres_possible(rules->min_range);
     uint16_t copy[2 * MAX_SIDE], least[2 * MAX_SIDE];
     memset(least, 0xff, (width + cell) * sizeof *least);
     for (int row; (row = next_row(rows, bottom)) >= 0;) {
         const uint16_t *pixels = row_of_millimetres(rows->image, row, copy);
-        for (int x = 0; x < width; x++) least[x] = LESSER((uint16_t)(pixels[x] - 1), least[x]);
+        for (int x = 0; x < width; x++)
+            least[x] = LESSER((uint16_t)(pixels[x] - possible), least[x]);
     }
     const uint16_t *cells = least_millimetres(least, copy, width, cell);
     for (int column = 0; column < grid->columns; column++)
-        nearest[column] = from_millimetres(cells[column * cell] + 1, rules->policy_range);
+        nearest[column] =
+            from_millimetres(cells[column * cell] + possible, possible, rules->policy_range);
 }
 
 /* Each cell's nearest depth, so that no reading, however thin, is lost. */
@@ -128,18 +147,20 @@ VECTORISED void nearest_in_cells(const Image *image, const DepthRules *rules, co
 
 /* The network only proposes. Showing it unknown space as open keeps it near what it was trained
  * on, and the guard still refuses to go there. */
-static inline float shown_for_hole(Belief belief, int cell, float range) {
-    const float depth = belief.depth[cell];
-    return depth == 0 || (belief.evidence[cell] == GUESSED && depth > OPEN_BEYOND_M) ? range
-                                                                                     : depth;
+static inline float shown_for_hole(const Belief *belief, int cell, float range) {
+    const float depth = belief->depth[cell];
+    return depth == 0 || (belief->evidence[cell] == GUESSED && depth > OPEN_BEYOND_M) ? range
+                                                                                      : depth;
 }
 
 /* Fills the network's input, and returns how many of its pixels have a reading. */
 VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid *grid,
-                        Belief belief, const Sampling *sampling, float *restrict network_input) {
+                        const Belief *belief, const Sampling *sampling,
+                        float *restrict network_input) {
     const int width = sampling->width;
     const int32_t *columns = sampling->columns;
     const float min_range = rules->min_range, range = rules->policy_range, scale = 1 / range;
+    const int possible = least_millimetres_possible(min_range);
     int cell_columns[MAX_SIDE], filled_band = -1, readings = 0;
     float fill[MAX_SIDE];
     for (int x = 0; x < width; x++) cell_columns[x] = columns[x] / grid->cell;
@@ -174,8 +195,8 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
             for (int x = 0; x < width; x++) picked[x] = pixels[columns[x]];
             for (int x = 0; x < width; x++) {
                 const float metres = LESSER(picked[x] * 0.001f, range), hole = fill[x];
-                readings += picked[x] != 0;
-                depth[x] = (picked[x] ? metres : hole) * scale;
+                readings += picked[x] >= possible;
+                depth[x] = (picked[x] >= possible ? metres : hole) * scale;
             }
         }
     }

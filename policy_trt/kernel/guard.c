@@ -2,10 +2,18 @@
 
 #include "kernel.h"
 
-enum { SAMPLES = 48, LANES = 8, BOXES_AT_ONCE = 64 };
+enum { SAMPLES = 48 };
 /* A distance must be this much less than the start's to count as coming nearer. */
 static const double NEARER_M = 1e-3;
 static const double WIDEST_GAP_M = 0.45;
+/* A vehicle this near its setpoint is on it, as far as the map can tell. */
+static const double SAME_LANE_M = 0.08;
+/* A camera sees a line beside its own from this many times their distance on. */
+static const double INTO_VIEW = 2.5;
+/* No turn on the spot shows what is this near above or below the view. */
+static const double STEEPLY_HIDDEN_M = 2;
+/* The depth of a point at the side of a view of 90 degrees, as a share of its distance. */
+static const double CORNER_DEPTH = 0.7;
 
 typedef struct {
     double point[SAMPLES][3], reach[SAMPLES]; /* how far each point is from the first */
@@ -51,129 +59,95 @@ static void sample_path(const Path *path, double lookahead, Samples *samples) {
     }
 }
 
-static inline float gap(float low, float high, float other_low, float other_high) {
-    const float apart = GREATER(low - other_high, other_low - high);
-    return GREATER(apart, 0);
+static bool was_seen_free(const Guard *guard, const double point[3]) {
+    return shows_empty(guard->view, point) || occupancy(guard->map, point) == FREE;
 }
 
-/* Neighbours on a path. They share a small box, which few blocks come near. */
-typedef struct {
-    float low[3], high[3], xyz[3][LANES];
-} Stretch;
-
-static inline Stretch stretch_of(const double (*points)[3], int count) {
-    Stretch stretch = {0};
-    for (int axis = 0; axis < 3; axis++)
-        for (int i = 0; i < count; i++) {
-            const float offset = stretch.xyz[axis][i] = points[i][axis] - points[0][axis];
-            stretch.low[axis] = LESSER(offset, stretch.low[axis]);
-            stretch.high[axis] = GREATER(offset, stretch.high[axis]);
-        }
-    return stretch;
+/* Whether the point would be above or below the view's corners, were the camera turned to it. */
+static bool is_too_steep_to_see(const View *view, const double point[3]) {
+    const double *camera = view->camera.position;
+    const double east = view->camera.rotation[0][0], north = view->camera.rotation[1][0];
+    const double level = CORNER_DEPTH * hypot(point[0] - camera[0], point[1] - camera[1]);
+    const double share = level / hypot(east, north);
+    const double turned[3] = {camera[0] + share * east, camera[1] + share * north, point[2]};
+    const Projection seen = project(view, turned);
+    return seen.depth <= 0 || seen.row < 0 || seen.row >= view->grid.rows;
 }
 
-/* The squared distances from the stretch's box to those of `count` blocks from `first` on. Returns
- * whether any is under `least`. */
-static inline bool box_distances(const Stretch *stretch, const float shift[3], const View *view,
-                                 int first, int count, float least, float *restrict squared) {
-    int any = 0;
-    for (ptrdiff_t i = 0; i < count; i++) {
-        float total = 0;
-        for (int axis = 0; axis < 3; axis++) {
-            const float apart =
-                gap(stretch->low[axis] + shift[axis], stretch->high[axis] + shift[axis],
-                    view->low[axis][first + i], view->high[axis][first + i]);
-            total += apart * apart;
-        }
-        squared[i] = total;
-        any |= total < least;
-    }
-    return any;
-}
-
-/* Whether any one point of the stretch is within that squared distance of a block's box. */
-static inline bool comes_near(const Stretch *stretch, const float shift[3], const View *view,
-                              int block, float squared) {
-    int near = 0;
-#pragma GCC unroll 1 /* Unrolled, it would not be vectorised. */
-    for (int i = 0; i < LANES; i++) {
-        float total = 0;
-        for (int axis = 0; axis < 3; axis++) {
-            const float at = stretch->xyz[axis][i] + shift[axis];
-            const float apart = gap(at, at, view->low[axis][block], view->high[axis][block]);
-            total += apart * apart;
-        }
-        near |= total < squared;
-    }
-    return near;
-}
-
-/* The least squared distance between them. `shift` takes the stretch into the block's frame. */
-static inline float squared_between(const Stretch *stretch, const float shift[3],
-                                    const Block *block) {
-    /* Positive floats sort as their bits do, and the least of integers vectorises. */
-    union {
-        float squared;
-        int32_t bits;
-    } least = {INFINITY};
-#pragma GCC unroll 1 /* Unrolled, it would not be vectorised. */
-    for (int i = 0; i < LANES; i++) {
-        const float x = stretch->xyz[0][i] + shift[0], y = stretch->xyz[1][i] + shift[1];
-        const float z = stretch->xyz[2][i] + shift[2];
-        __typeof__(least) own = {INFINITY};
-#pragma GCC unroll 16
-        for (int j = 0; j < BLOCK_POINTS; j++) {
-            const float dx = x - block->xyz[0][j], dy = y - block->xyz[1][j];
-            const float dz = z - block->xyz[2][j];
-            own.squared = LESSER(dx * dx + dy * dy + dz * dz, own.squared);
-        }
-        least.bits = LESSER(own.bits, least.bits);
-    }
-    return least.squared;
-}
-
-/* The least distance from any of the points to an obstacle, or `enough` if that is less. Once it
- * is known to be under `too_near`, the search is given up. */
-VECTORISED static double clearance(const Views *views, const double (*points)[3], int count,
-                                   double enough, double too_near) {
-    const float unbeaten = enough * enough, give_up = too_near * fabs(too_near);
-    float least = unbeaten;
-    /* The far end first: that is where a path usually fails. */
-    for (int end = count; end > 0; end -= LANES) {
-        const int first = GREATER(end - LANES, 0);
-        const Stretch stretch = stretch_of(points + first, end - first);
-        for (int i = 0; i < views->count; i++) {
-            const View *view = views->view[i];
-            float shift[3], boxes[BOXES_AT_ONCE];
+/* Whether the middle, the sides, the top and the bottom of the body pass only through free space,
+ * and its front ends in it. */
+static bool sweeps_free_space(const Guard *guard, const Lane *lane, const double (*points)[3],
+                              int count) {
+    double ahead[3] = {0}, left[3] = {0};
+    for (int i = 1; i < count; i++) {
+        const double *from = points[i - 1], *at = points[i], step = distance(at, from);
+        const double east = at[0] - from[0], north = at[1] - from[1];
+        const double level = sqrt(east * east + north * north);
+        for (int axis = 0; axis < 3 && step > 0; axis++)
+            ahead[axis] = (at[axis] - from[axis]) / step;
+        if (level > 0) left[0] = -north / level, left[1] = east / level;
+        const double *sides[] = {left, left, left, (double[3]){0, 0, 1}, (double[3]){0, 0, 1},
+                                 ahead};
+        static const double SIGNS[] = {0, 1, -1, 1, -1, 1};
+        for (int side = 0; side < (i == count - 1 ? 6 : 5); side++) {
+            double point[3];
             for (int axis = 0; axis < 3; axis++)
-                shift[axis] = points[first][axis] - view->position[axis];
-            const int blocks = i ? view->remembered : view->blocks;
-            for (int from = 0; from < blocks; from += BOXES_AT_ONCE) {
-                const int batch = LESSER(blocks - from, BOXES_AT_ONCE);
-                if (!box_distances(&stretch, shift, view, from, batch, least, boxes)) continue;
-                for (int j = 0; j < batch; j++) {
-                    if (boxes[j] >= least || !comes_near(&stretch, shift, view, from + j, least))
-                        continue;
-                    const float squared = squared_between(&stretch, shift, view->block + from + j);
-                    least = LESSER(squared, least);
-                    if (least < give_up) return sqrt(least);
-                }
-            }
+                point[axis] = at[axis] + SIGNS[side] * guard->body_radius * sides[side][axis];
+            const double away = distance(point, points[0]);
+            if (away <= lane->blind_radius || was_seen_free(guard, point)) continue;
+            const bool is_middle = side == 0;
+            if (is_middle || away >= STEEPLY_HIDDEN_M || !is_too_steep_to_see(guard->view, point))
+                return false;
         }
-    }
-    return least < unbeaten ? sqrt(least) : enough;
-}
-
-static bool is_seen(const Guard *guard, const Samples *samples) {
-    for (int i = 0; i < samples->committed; i++) {
-        const bool too_near_to_see = samples->reach[i] <= guard->blind_radius;
-        if (!too_near_to_see && !seen_empty(&guard->views, samples->point[i])) return false;
     }
     return true;
 }
 
+static void in_the_map(const Guard *guard, const Lane *lane, const double (*points)[3], int count,
+                       double (*placed)[3]) {
+    for (int i = 0; i < count; i++) {
+        for (int axis = 0; axis < 3; axis++) placed[i][axis] = points[i][axis] + lane->offset[axis];
+        place(&guard->map_from_world, placed[i], placed[i]);
+    }
+}
+
+/* The vehicle may stay as far off its setpoints as it is, or come back to them. */
+static void lay_lanes(Guard *guard, const Obstacles *const sets[2], const double (*start)[3]) {
+    const double *offset = guard->vehicle_offset, apart = sqrt(dot(offset, offset));
+    guard->lanes = apart <= SAME_LANE_M ? 1 : 2;
+    guard->lane[0] = (Lane){.blind_radius = guard->blind_radius + INTO_VIEW * apart};
+    guard->lane[1] = (Lane){{offset[0], offset[1], offset[2]}, guard->blind_radius};
+    for (Lane *lane = guard->lane; lane < guard->lane + guard->lanes; lane++) {
+        Excuses *excuses = &lane->excuses;
+        excuses->radius = guard->radius;
+        in_the_map(guard, lane, start, 1, &excuses->start);
+        lane->clearance_at_start =
+            clearance(sets, excuses, &excuses->start, 1, guard->preferred_clearance + NEARER_M, 0);
+        if (lane->clearance_at_start < guard->radius) find_excuses(sets, excuses);
+    }
+}
+
+/* The lane's clearance up to the horizon, at most the preferred one. It is no more than `to_beat`
+ * if the lane cannot be flown. */
+static double room_in(const Guard *guard, const Obstacles *const sets[2], const Lane *lane,
+                      const Samples *samples, double to_beat) {
+    double points[SAMPLES][3];
+    const int committed = samples->committed, beyond = samples->considered - committed;
+    in_the_map(guard, lane, samples->point, samples->considered, points);
+    /* What is already beside the vehicle is the same for every path, and does not rank them. */
+    const double preferred = guard->preferred_clearance;
+    const double nearer =
+        GREATER(LESSER(lane->clearance_at_start - NEARER_M, preferred), guard->radius);
+    const double needed = LESSER(GREATER(guard->radius, to_beat), nearer);
+    double least = clearance(sets, &lane->excuses, points, committed, nearer, needed);
+    if (!(least >= needed) || !sweeps_free_space(guard, lane, points, committed)) return to_beat;
+    least =
+        clearance(sets, &lane->excuses, points + committed, beyond, least, LESSER(to_beat, least));
+    return least < nearer ? least : preferred;
+}
+
 /* Whether the path can be flown as far as its stop, and for at least `lookahead`, with more than
- * `room`. If so, `room` becomes its clearance up to the horizon, at most the preferred one. */
+ * `room`. If so, `room` becomes its own. */
 bool judge(Guard *guard, const Path *path, double lookahead, double *room,
            double horizon_point[3]) {
     Samples samples;
@@ -181,25 +155,17 @@ bool judge(Guard *guard, const Path *path, double lookahead, double *room,
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
     const bool leads_on =
         lookahead == INFINITY || samples.farthest >= LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
-    if (!samples.committed || !leads_on || !is_seen(guard, &samples)) return false;
+    if (!samples.committed || !leads_on) return false;
 
-    /* What is already beside the vehicle is the same for every path. From inside the margin, a
-     * path may leave, but may come no nearer. */
-    const Views *views = &guard->views;
-    const double preferred = guard->preferred_clearance;
-    if (guard->clearance_at_start < 0)
-        guard->clearance_at_start = clearance(views, samples.point, 1, preferred + NEARER_M, 0);
-    const double nearer = GREATER(LESSER(guard->clearance_at_start - NEARER_M, preferred), 0);
-
-    const int committed = samples.committed, beyond = samples.considered - committed;
-    const double needed = LESSER(GREATER(guard->radius, *room), nearer);
-    double least = clearance(views, samples.point, committed, nearer, needed);
-    if (!(least >= needed)) return false;
-    least = clearance(views, samples.point + committed, beyond, least, LESSER(*room, least));
-    const double own_room = least < nearer ? least : preferred;
-    if (!(own_room > *room)) return false;
-
-    *room = own_room;
+    const Obstacles *const sets[2] = {&guard->view->obstacles, remembered_obstacles(guard->map)};
+    if (!guard->lanes) lay_lanes(guard, sets, samples.point);
+    double least = INFINITY;
+    for (int i = 0; i < guard->lanes; i++) {
+        const double own = room_in(guard, sets, guard->lane + i, &samples, *room);
+        if (!(own > *room)) return false;
+        least = LESSER(own, least);
+    }
+    *room = least;
     for (int axis = 0; axis < 3; axis++)
         horizon_point[axis] = samples.point[samples.considered - 1][axis];
     return true;

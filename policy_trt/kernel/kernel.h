@@ -159,7 +159,7 @@ bool arrive(const Limits *limits, const State *start, const double goal[3], doub
             double brake_time, Path *path);
 bool brake_sooner(const Limits *limits, double elapsed, double quickest, Path *path);
 
-/* depth.c and holes.c */
+/* depth.c, specks.c and holes.c */
 
 enum { MAX_SIDE = 4096 };
 
@@ -188,13 +188,33 @@ typedef enum {
     MEASURED,
     GUESSED, /* may be open sky or a blank wall */
     UNKNOWN,
-    SUSPECT, /* unknown, and may hide something too near to measure */
+    SUSPECT, /* may hide something too near to measure, and is otherwise as guessed */
 } Evidence;
+
+enum { MAX_SPECKS = 256 };
+
+/* A reading too small to be believed on the word of one frame. */
+typedef struct {
+    int cell;
+    float depth;
+} Speck;
 
 typedef struct {
     float *depth; /* to which each cell is taken to be empty; 0 if unknown */
     uint8_t *evidence;
+    int specks;
+    Speck speck[MAX_SPECKS];
+    /* Room to work in, a cell each. */
+    float *nearest;
+    int *queue;
+    bool *marked;
 } Belief;
+
+typedef struct {
+    Image image;
+    DepthRules rules;
+    Grid grid;
+} Frame;
 
 /* The image's row and column behind each pixel of the network's input. */
 typedef struct {
@@ -202,52 +222,132 @@ typedef struct {
     const int32_t *rows, *columns;
 } Sampling;
 
+/* The pixels of one cell. */
+typedef struct {
+    int top, bottom, left, right;
+} Patch;
+
+static inline Patch patch_of(const Frame *frame, int cell) {
+    const int size = frame->grid.cell;
+    const int top = cell / frame->grid.columns * size, left = cell % frame->grid.columns * size;
+    return (Patch){top, LESSER(top + size, frame->image.height), left,
+                   LESSER(left + size, frame->image.width)};
+}
+
+float depth_at(const Frame *frame, int row, int column);
 void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
                       const bool *rows_read, float *nearest);
-Belief new_belief(const Image *image, const DepthRules *rules, const Grid *grid,
-                  const bool *rows_read);
-int resample(const Image *image, const DepthRules *rules, const Grid *grid, Belief belief,
+int resample(const Image *image, const DepthRules *rules, const Grid *grid, const Belief *belief,
              const Sampling *sampling, float *network_input);
+void set_specks_aside(const Frame *frame, Belief *belief);
+bool new_belief(const Grid *grid, Belief *belief);
+void believe_for_the_network(const Frame *frame, const bool *rows_read, Belief *belief);
+void believe_for_the_guard(const Frame *frame, const double up[3], bool is_above_everything,
+                           Belief *belief);
 
-/* view.c and guard.c */
+/* obstacles.c */
 
-enum { BLOCK_POINTS = 16, MAX_VIEWS = 32 };
+enum { BLOCK_POINTS = 16 };
 
-/* Neighbouring obstacles. They are measured from the camera's position, so that far from the origin
- * no digits are lost. */
 typedef struct {
     float xyz[3][BLOCK_POINTS];
 } Block;
 
+/* Points, in blocks of neighbours. They are measured from `origin`, so that far from the frame's
+ * own no digits are lost. */
+typedef struct {
+    double origin[3];
+    float radius; /* how far from its point an obstacle may be */
+    int points;
+    Block *block;
+    float *low[3], *high[3]; /* the box round each block */
+} Obstacles;
+
+enum { MAX_EXCUSES = 4 };
+
+/* The obstacles that a path starts too near to, each by its nearest point. */
+typedef struct {
+    double start[3], radius;
+    int count;
+    double place[MAX_EXCUSES][3], clearance[MAX_EXCUSES];
+} Excuses;
+
+static inline void add_obstacle(Obstacles *obstacles, const float point[3]) {
+    Block *block = obstacles->block + obstacles->points / BLOCK_POINTS;
+    for (int axis = 0; axis < 3; axis++)
+        block->xyz[axis][obstacles->points % BLOCK_POINTS] = point[axis];
+    obstacles->points++;
+}
+
+bool reserve_obstacles(Obstacles *obstacles, const double origin[3], int most_points);
+void end_block(Obstacles *obstacles);
+void fit_boxes(Obstacles *obstacles);
+void find_excuses(const Obstacles *const sets[2], Excuses *excuses);
+double clearance(const Obstacles *const sets[2], const Excuses *excuses, const double (*points)[3],
+                 int count, double enough, double too_near);
+
+/* view.c */
+
 /* What one frame says of the space in front of it. */
 typedef struct {
-    double position[3], projection[3][3];
-    int rows, columns;
-    float *free_to;
-    float *low[3], *high[3]; /* the box round each block */
-    /* Where each part of `block` ends: worth remembering, then the rest, then the suspected. */
-    int remembered, known, blocks;
-    Block block[];
+    Pose camera;
+    Grid grid;
+    float min_range, trusted_range;
+    Belief belief;
+    Obstacles obstacles;
 } View;
 
-/* The newest view, then earlier ones. */
+/* Where a point appears, in cells from the image's corner. */
 typedef struct {
-    int count;
-    View *view[MAX_VIEWS];
-} Views;
+    double column, row, depth;
+} Projection;
+
+static inline void place(const Pose *pose, const double point[3], double placed[3]) {
+    const double given[3] = {point[0], point[1], point[2]};
+    for (int axis = 0; axis < 3; axis++)
+        placed[axis] = pose->position[axis] + dot(pose->rotation[axis], given);
+}
+
+View *new_view(const Frame *frame, const Pose *camera, bool is_above_everything);
+void free_view(View *view);
+void move_view(View *view, const Pose *shift);
+void offset_of_cell(const View *view, int cell, float depth, float offset[3]);
+Projection project(const View *view, const double point[3]);
+float empty_to(const View *view, int cell);
+bool shows_empty(const View *view, const double point[3]);
+double open_share(const View *view);
+
+/* map.c */
+
+typedef struct Map Map;
+typedef enum { UNSEEN, FREE, OCCUPIED } Occupancy;
+
+Map *new_map(void);
+void free_map(Map *map);
+bool remember(Map *map, const View *view);
+Occupancy occupancy(const Map *map, const double point[3]);
+const Obstacles *remembered_obstacles(const Map *map);
+void dismiss_suspects(const Map *map, View *view);
+
+/* guard.c */
+
+/* A line that the vehicle may take along a path. */
+typedef struct {
+    double offset[3], blind_radius;
+    double clearance_at_start; /* the paths judged must share their start */
+    Excuses excuses;
+} Lane;
 
 typedef struct {
-    double radius, preferred_clearance, blind_radius;
-    Views views;
-    /* Of the paths judged, which must share their start. Negative until it is known. */
-    double clearance_at_start;
+    double radius, preferred_clearance, body_radius, blind_radius;
+    double vehicle_offset[3]; /* from its setpoint */
+    Pose map_from_world;
+    const View *view; /* in the map's frame */
+    const Map *map;
+    int lanes; /* 0 until the first path is judged */
+    Lane lane[2];
 } Guard;
 
-View *new_view(const DepthRules *rules, const Grid *grid, Belief belief, const double position[3],
-               const double rotation[3][3]);
-void move_view(View *view, const Pose *shift);
-bool seen_empty(const Views *views, const double point[3]);
-void dismiss_suspects(const Views *views);
 bool judge(Guard *guard, const Path *path, double lookahead, double *room, double horizon_point[3]);
 
 /* pose.c */

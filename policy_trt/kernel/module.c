@@ -64,9 +64,9 @@ static PyObject *py_network_input(PyObject *module, PyObject *arguments) {
     OWNED rows_read = ATTRIBUTE(tables, "rows_read");
     OWNED rows = rows_read ? ATTRIBUTE(tables, "rows") : NULL;
     OWNED columns = rows ? ATTRIBUTE(tables, "columns") : NULL;
-    Py_buffer buffer[ARRAYS] = {0};
-    Frame frame = {0};
-    if (columns && borrow_frame(pixels, tables, &frame) &&
+    Py_buffer buffer[ARRAYS] = {0}, borrowed[FRAME_BUFFERS] = {0};
+    Frame frame;
+    if (columns && borrow_frame(pixels, tables, &frame, borrowed) &&
         borrow(rows_read, &buffer[ROWS_READ], PLAIN, "?", frame.image.height) &&
         borrow(rows, &buffer[ROWS], PLAIN, "i", -1) &&
         borrow(columns, &buffer[COLUMNS], PLAIN, "i", -1)) {
@@ -79,60 +79,92 @@ static PyObject *py_network_input(PyObject *module, PyObject *arguments) {
                    sampling.height * sampling.width)) {
             int readings = -1;
             Py_BEGIN_ALLOW_THREADS
-            const Belief belief =
-                new_belief(&frame.image, &frame.rules, &frame.grid, buffer[ROWS_READ].buf);
-            if (belief.depth)
-                readings = resample(&frame.image, &frame.rules, &frame.grid, belief, &sampling,
+            Belief belief;
+            if (new_belief(&frame.grid, &belief)) {
+                believe_for_the_network(&frame, buffer[ROWS_READ].buf, &belief);
+                readings = resample(&frame.image, &frame.rules, &frame.grid, &belief, &sampling,
                                     buffer[OUT].buf);
+            }
             free(belief.depth);
             Py_END_ALLOW_THREADS
             result = readings < 0 ? PyErr_NoMemory() : PyLong_FromLong(readings);
         }
     }
     release(buffer, ARRAYS);
-    release(frame.buffer, FRAME_BUFFERS);
+    release(borrowed, FRAME_BUFFERS);
     return result;
 }
 
-static void free_view(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, VIEW)); }
+static void drop_view(PyObject *capsule) { free_view(PyCapsule_GetPointer(capsule, VIEW)); }
 
 static PyObject *py_view(PyObject *module, PyObject *arguments) {
     PyObject *pixels, *tables, *result = NULL;
-    Frame frame = {0};
+    Py_buffer borrowed[FRAME_BUFFERS] = {0};
+    Frame frame;
     Pose pose;
-    if (PyArg_ParseTuple(arguments, "OOO&", &pixels, &tables, to_pose, &pose) &&
-        borrow_frame(pixels, tables, &frame)) {
-        View *view = NULL;
+    int is_above_everything;
+    if (PyArg_ParseTuple(arguments, "OOO&p", &pixels, &tables, to_pose, &pose,
+                         &is_above_everything) &&
+        borrow_frame(pixels, tables, &frame, borrowed)) {
+        View *view;
         Py_BEGIN_ALLOW_THREADS
-        const Belief belief = new_belief(&frame.image, &frame.rules, &frame.grid, NULL);
-        if (belief.depth)
-            view = new_view(&frame.rules, &frame.grid, belief, pose.position, pose.rotation);
-        free(belief.depth);
+        view = new_view(&frame, &pose, is_above_everything);
         Py_END_ALLOW_THREADS
-        result = view ? PyCapsule_New(view, VIEW, free_view) : PyErr_NoMemory();
+        result = view ? PyCapsule_New(view, VIEW, drop_view) : PyErr_NoMemory();
     }
-    release(frame.buffer, FRAME_BUFFERS);
+    release(borrowed, FRAME_BUFFERS);
     return result;
 }
 
 static PyObject *py_move_view(PyObject *module, PyObject *arguments) {
-    PyObject *capsule;
+    View *view;
     Pose shift;
-    if (!PyArg_ParseTuple(arguments, "OO&", &capsule, to_pose, &shift)) return NULL;
-    View *view = PyCapsule_GetPointer(capsule, VIEW);
-    if (!view) return NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_view, &view, to_pose, &shift)) return NULL;
     move_view(view, &shift);
     Py_RETURN_NONE;
 }
 
-/* The guard. */
+static PyObject *py_open_share(PyObject *module, PyObject *capsule) {
+    View *view;
+    return to_view(capsule, &view) ? PyFloat_FromDouble(open_share(view)) : NULL;
+}
 
-static PyObject *py_dismiss_suspects(PyObject *module, PyObject *list) {
-    Views views;
-    if (!to_views(list, &views)) return NULL;
-    if (views.count) dismiss_suspects(&views);
+/* The map. */
+
+static void drop_map(PyObject *capsule) { free_map(PyCapsule_GetPointer(capsule, MAP)); }
+
+static PyObject *py_new_map(PyObject *module, PyObject *nothing) {
+    Map *map = new_map();
+    return map ? PyCapsule_New(map, MAP, drop_map) : PyErr_NoMemory();
+}
+
+static PyObject *py_remember(PyObject *module, PyObject *arguments) {
+    Map *map;
+    View *view;
+    bool had_memory;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_map, &map, to_view, &view)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    had_memory = remember(map, view);
+    Py_END_ALLOW_THREADS
+    return had_memory ? Py_NewRef(Py_None) : PyErr_NoMemory();
+}
+
+static PyObject *py_occupancy(PyObject *module, PyObject *arguments) {
+    Map *map;
+    double point[3];
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_map, &map, to_vector, point)) return NULL;
+    return PyLong_FromLong(occupancy(map, point));
+}
+
+static PyObject *py_dismiss_suspects(PyObject *module, PyObject *arguments) {
+    Map *map;
+    View *view;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_map, &map, to_view, &view)) return NULL;
+    dismiss_suspects(map, view);
     Py_RETURN_NONE;
 }
+
+/* The guard. */
 
 static PyObject *py_judge(PyObject *module, PyObject *arguments) {
     Guard guard;
@@ -311,7 +343,11 @@ static PyMethodDef functions[] = {
     {"network_input", py_network_input, METH_VARARGS, NULL},
     {"view", py_view, METH_VARARGS, NULL},
     {"move_view", py_move_view, METH_VARARGS, NULL},
-    {"dismiss_suspects", py_dismiss_suspects, METH_O, NULL},
+    {"open_share", py_open_share, METH_O, NULL},
+    {"new_map", py_new_map, METH_NOARGS, NULL},
+    {"remember", py_remember, METH_VARARGS, NULL},
+    {"occupancy", py_occupancy, METH_VARARGS, NULL},
+    {"dismiss_suspects", py_dismiss_suspects, METH_VARARGS, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
     {"camera_between", py_camera_between, METH_VARARGS, NULL},
     {"familiar_situation", py_familiar_situation, METH_VARARGS, NULL},

@@ -2,176 +2,137 @@
 
 #include "kernel.h"
 
-/* Farther readings are noisy, and are measured again before they matter. */
-static const float REMEMBERED_RANGE_M = 4;
-/* Beyond any path, yet finite when squared. */
-static const float NOWHERE = 1e12f;
-
 enum { STRIP_CELLS = 4 };
+/* Nearer than this, a view that ends everywhere does not look open. */
+static const float OPEN_M = 4;
 
-typedef enum { REMEMBERED, PASSING, SUSPECTED, PARTS } Part;
-
-typedef struct {
-    Block *block;
-    int points;
-} Writer;
-
-static inline void add_point(Writer *writer, const float point[3]) {
-    Block *block = writer->block + writer->points / BLOCK_POINTS;
+static inline void offset_at(const View *view, int row, int column, float depth, float offset[3]) {
+    const Grid *grid = &view->grid;
+    const double ray[3] = {1, (grid->cx - column) / grid->fx, (grid->cy - row) / grid->fy};
     for (int axis = 0; axis < 3; axis++)
-        block->xyz[axis][writer->points % BLOCK_POINTS] = point[axis];
-    writer->points++;
+        offset[axis] = dot(view->camera.rotation[axis], ray) * depth;
 }
 
-static inline void fit_box(View *view, int index, int axis) {
-    const float *values = view->block[index].xyz[axis];
-    float low = values[0], high = values[0];
-    for (int i = 1; i < BLOCK_POINTS; i++) {
-        low = LESSER(values[i], low);
-        high = GREATER(values[i], high);
-    }
-    view->low[axis][index] = low;
-    view->high[axis][index] = high;
-}
-
-/* Appends what was written to the view's blocks. The last point pads the last block. */
-static inline void append_blocks(const Writer *writer, View *view) {
-    for (int first = 0; first < writer->points; first += BLOCK_POINTS) {
-        const int last = LESSER(writer->points - first, BLOCK_POINTS) - 1;
-        Block *block = &view->block[view->blocks];
-        *block = writer->block[first / BLOCK_POINTS];
-        for (int axis = 0; axis < 3; axis++) {
-            float *values = block->xyz[axis];
-            for (int i = last + 1; i < BLOCK_POINTS; i++) values[i] = values[last];
-            fit_box(view, view->blocks, axis);
-        }
-        view->blocks++;
-    }
+/* From the camera to the middle of a cell, at `depth`. */
+void offset_of_cell(const View *view, int cell, float depth, float offset[3]) {
+    offset_at(view, cell / view->grid.columns, cell % view->grid.columns, depth, offset);
 }
 
 /* Goes down narrow strips of cells, so that each block's points lie close together. */
-static inline void find_obstacles(const DepthRules *rules, const Grid *grid, Belief belief,
-                                  const double rotation[3][3], Writer writers[PARTS]) {
-    const float range = LESSER(rules->trusted_range, rules->policy_range);
-    const double first_ray[3] = {1, grid->cx / grid->fx, grid->cy / grid->fy};
-    float corner[3], across[3], down[3];
-    for (int axis = 0; axis < 3; axis++) {
-        corner[axis] = dot(rotation[axis], first_ray);
-        across[axis] = -rotation[axis][1] / grid->fx;
-        down[axis] = -rotation[axis][2] / grid->fy;
-    }
+VECTORISED static void find_obstacles(View *view) {
+    const Grid *grid = &view->grid;
+    const Belief *belief = &view->belief;
+    Obstacles *obstacles = &view->obstacles;
+    int suspects = 0;
+    float point[3];
+    obstacles->points = 0;
     for (int left = 0; left < grid->columns; left += STRIP_CELLS)
         for (int row = 0; row < grid->rows; row++)
             for (int column = left; column < LESSER(left + STRIP_CELLS, grid->columns); column++) {
                 const int cell = row * grid->columns + column;
-                const Evidence evidence = belief.evidence[cell];
-                const float depth = evidence == SUSPECT ? rules->min_range : belief.depth[cell];
-                if (evidence == UNKNOWN || (evidence != SUSPECT && depth >= range)) continue;
-                float point[3], squared = 0;
-                for (int axis = 0; axis < 3; axis++) {
-                    point[axis] = (corner[axis] + column * across[axis] + row * down[axis]) * depth;
-                    squared += point[axis] * point[axis];
-                }
-                const bool lasts =
-                    evidence == MEASURED && squared < REMEMBERED_RANGE_M * REMEMBERED_RANGE_M;
-                add_point(&writers[evidence == SUSPECT ? SUSPECTED
-                                   : lasts             ? REMEMBERED
-                                                       : PASSING],
-                          point);
+                const float depth = belief->depth[cell];
+                if (belief->evidence[cell] == SUSPECT) belief->queue[suspects++] = cell;
+                if (belief->evidence[cell] == UNKNOWN || !depth || depth >= view->trusted_range)
+                    continue;
+                offset_at(view, row, column, depth, point);
+                add_obstacle(obstacles, point);
             }
+    end_block(obstacles);
+    for (int i = 0; i < suspects; i++) {
+        offset_of_cell(view, belief->queue[i], view->min_range, point);
+        add_obstacle(obstacles, point);
+    }
+    end_block(obstacles);
+    fit_boxes(obstacles);
 }
 
-/* `rotation` maps the camera's vectors into the world. The result is freed with `free`, and is
- * NULL if memory ran out. */
-VECTORISED View *new_view(const DepthRules *rules, const Grid *grid, Belief belief,
-                          const double position[3], const double rotation[3][3]) {
-    const int cells = grid->rows * grid->columns, most_blocks = cells / BLOCK_POINTS + PARTS;
-    View *view = malloc(sizeof(View) + most_blocks * sizeof(Block) +
-                        (cells + 6 * most_blocks) * sizeof(float));
-    Block *scratch = malloc(PARTS * most_blocks * sizeof(Block));
-    if (!view || !scratch) {
-        free(view);
-        free(scratch);
+/* NULL if memory ran out. */
+View *new_view(const Frame *frame, const Pose *camera, bool is_above_everything) {
+    const DepthRules *rules = &frame->rules;
+    const int most_points = 2 * (frame->grid.rows * frame->grid.columns + BLOCK_POINTS);
+    View *view = calloc(1, sizeof(View));
+    if (!view || !new_belief(&frame->grid, &view->belief) ||
+        !reserve_obstacles(&view->obstacles, camera->position, most_points)) {
+        free_view(view);
         return NULL;
     }
-    *view = (View){.rows = grid->rows, .columns = grid->columns};
-    view->free_to = (float *)(view->block + most_blocks);
-    const float trusted_range = rules->trusted_range;
-    for (int cell = 0; cell < cells; cell++)
-        view->free_to[cell] = LESSER(belief.depth[cell], trusted_range);
-    for (int axis = 0; axis < 3; axis++) {
-        /* To (column, row, 1) times the depth, measured from the image's corner. */
-        const double forward = rotation[axis][0], left = rotation[axis][1], up = rotation[axis][2];
-        view->projection[0][axis] = (grid->cx + 0.5) * forward - grid->fx * left;
-        view->projection[1][axis] = (grid->cy + 0.5) * forward - grid->fy * up;
-        view->projection[2][axis] = forward;
-        view->position[axis] = position[axis];
-        view->low[axis] = view->free_to + cells + 2 * axis * most_blocks;
-        view->high[axis] = view->low[axis] + most_blocks;
-    }
-
-    Writer writers[PARTS];
-    for (int part = 0; part < PARTS; part++)
-        writers[part] = (Writer){scratch + part * most_blocks, 0};
-    find_obstacles(rules, grid, belief, rotation, writers);
-    append_blocks(&writers[REMEMBERED], view);
-    view->remembered = view->blocks;
-    append_blocks(&writers[PASSING], view);
-    view->known = view->blocks;
-    append_blocks(&writers[SUSPECTED], view);
-    free(scratch);
+    view->camera = *camera;
+    view->grid = frame->grid;
+    view->grid.masked = NULL; /* It was only borrowed. */
+    view->min_range = rules->min_range;
+    view->trusted_range = LESSER(rules->trusted_range, rules->policy_range);
+    believe_for_the_guard(frame, camera->rotation[2], is_above_everything, &view->belief);
+    find_obstacles(view);
     return view;
 }
 
-static void rotate(const double rotation[3][3], double vector[3]) {
-    const double before[3] = {vector[0], vector[1], vector[2]};
-    for (int axis = 0; axis < 3; axis++) vector[axis] = dot(rotation[axis], before);
+void free_view(View *view) {
+    if (view) free(view->belief.depth), free(view->obstacles.block);
+    free(view);
 }
 
-/* Puts the view's obstacles and empty space where `shift` takes them. */
+/* Puts the view where `shift` takes it. */
 void move_view(View *view, const Pose *shift) {
-    rotate(shift->rotation, view->position);
-    for (int axis = 0; axis < 3; axis++) {
-        view->position[axis] += shift->position[axis];
-        rotate(shift->rotation, view->projection[axis]);
-    }
-    for (int index = 0; index < view->blocks; index++) {
-        float (*xyz)[BLOCK_POINTS] = view->block[index].xyz;
-        for (int i = 0; i < BLOCK_POINTS; i++) {
-            double point[3] = {xyz[0][i], xyz[1][i], xyz[2][i]};
-            rotate(shift->rotation, point);
-            for (int axis = 0; axis < 3; axis++) xyz[axis][i] = point[axis];
+    const Pose before = view->camera;
+    place(shift, before.position, view->camera.position);
+    for (int row = 0; row < 3; row++) {
+        view->obstacles.origin[row] = view->camera.position[row];
+        for (int column = 0; column < 3; column++) {
+            const double axis[3] = {before.rotation[0][column], before.rotation[1][column],
+                                    before.rotation[2][column]};
+            view->camera.rotation[row][column] = dot(shift->rotation[row], axis);
         }
-        for (int axis = 0; axis < 3; axis++) fit_box(view, index, axis);
     }
+    find_obstacles(view);
 }
 
-static bool shows_empty(const View *view, const double point[3]) {
-    double offset[3];
-    for (int axis = 0; axis < 3; axis++) offset[axis] = point[axis] - view->position[axis];
-    const double depth = dot(view->projection[2], offset);
-    const double column = dot(view->projection[0], offset) / depth;
-    const double row = dot(view->projection[1], offset) / depth;
-    return depth > 0 && column >= 0 && column < view->columns && row >= 0 && row < view->rows &&
-           depth < view->free_to[(int)row * view->columns + (int)column];
+/* Something too near to measure cannot be where the map has seen free space. */
+void dismiss_suspects(const Map *map, View *view) {
+    bool any = false;
+    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
+        if (view->belief.evidence[cell] != SUSPECT) continue;
+        float offset[3];
+        double point[3];
+        offset_of_cell(view, cell, view->min_range, offset);
+        for (int axis = 0; axis < 3; axis++)
+            point[axis] = view->camera.position[axis] + offset[axis];
+        if (occupancy(map, point) != FREE) continue;
+        view->belief.evidence[cell] = view->belief.depth[cell] ? GUESSED : UNKNOWN;
+        any = true;
+    }
+    if (any) find_obstacles(view);
 }
 
-/* Whether any view looked through `point`. */
-bool seen_empty(const Views *views, const double point[3]) {
-    for (int i = 0; i < views->count; i++)
-        if (shows_empty(views->view[i], point)) return true;
-    return false;
+Projection project(const View *view, const double point[3]) {
+    double own[3] = {0};
+    for (int axis = 0; axis < 3; axis++)
+        for (int i = 0; i < 3; i++)
+            own[i] += view->camera.rotation[axis][i] * (point[axis] - view->camera.position[axis]);
+    const Grid *grid = &view->grid;
+    const double scale = 1 / own[0];
+    return (Projection){grid->cx + 0.5 - grid->fx * own[1] * scale,
+                        grid->cy + 0.5 - grid->fy * own[2] * scale, own[0]};
 }
 
-/* Removes the newest view's suspected obstacles from places that were seen to be empty. */
-void dismiss_suspects(const Views *views) {
-    View *newest = views->view[0];
-    for (Block *block = newest->block + newest->known; block < newest->block + newest->blocks;
-         block++)
-        for (int i = 0; i < BLOCK_POINTS; i++) {
-            double point[3];
-            for (int axis = 0; axis < 3; axis++)
-                point[axis] = newest->position[axis] + block->xyz[axis][i];
-            if (seen_empty(views, point)) block->xyz[0][i] = NOWHERE;
-        }
+float empty_to(const View *view, int cell) {
+    const Evidence evidence = view->belief.evidence[cell];
+    const bool is_known = evidence == MEASURED || evidence == GUESSED;
+    return is_known ? LESSER(view->belief.depth[cell], view->trusted_range) : 0;
+}
+
+bool shows_empty(const View *view, const double point[3]) {
+    const Projection at = project(view, point);
+    const Grid *grid = &view->grid;
+    return at.depth > 0 && at.column >= 0 && at.column < grid->columns && at.row >= 0 &&
+           at.row < grid->rows &&
+           at.depth < empty_to(view, (int)at.row * grid->columns + (int)at.column);
+}
+
+/* The share of the view that is empty for some way. */
+double open_share(const View *view) {
+    const int cells = view->grid.rows * view->grid.columns;
+    int open = 0;
+    for (int cell = 0; cell < cells; cell++)
+        open += empty_to(view, cell) >= LESSER(OPEN_M, view->trusted_range);
+    return (double)open / cells;
 }

@@ -1,35 +1,40 @@
 """The clearance guard: which paths may be flown, given what the camera has seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.perception import View
 from policy_trt.navigation.surroundings import Surroundings
 
 MIN_LOOKAHEAD_M, HORIZON_M = kernel.MIN_LOOKAHEAD_M, kernel.HORIZON_M
-# No camera sees the space right beside it.
-_BLIND_RADIUS_M = 0.5
 
 
 @dataclass(frozen=True)
 class Guard:
-    """Passes a path only if all of it up to its stop was seen to be empty, with room to spare."""
+    """Passes a path only if all that the body sweeps up to its stop was seen to be empty, and no
+    obstacle comes within `radius`. That must hold on the path, and `vehicle_offset` beside it.
+    """
 
+    surroundings: Surroundings
     radius: float
     preferred_clearance: float
-    camera_offset: float
-    surroundings: Surroundings
+    body_radius: float
+    blind_radius: float  # no camera sees the space this near to the vehicle's centre
+    vehicle_offset: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
-    @property
-    def blind_radius(self) -> float:
-        # A path enters the view of a camera that is off its line only further on.
-        return _BLIND_RADIUS_M + 2 * self.camera_offset
-
-    @property
-    def views(self) -> list[View]:
-        return self.surroundings.views
+    def allowing_for(self, vehicle_offset: np.ndarray, wander: float) -> "Guard":
+        """For a vehicle that is off its setpoint, and may stray by `wander` more."""
+        return Guard(
+            self.surroundings,
+            self.radius + wander,
+            self.preferred_clearance + wander,
+            self.body_radius,
+            self.blind_radius,
+            vehicle_offset,
+        )
 
     def room(self, trajectory: Trajectory) -> float | None:
         """None unless all of the path is clear. Otherwise its clearance, up to the preferred."""

@@ -14,6 +14,7 @@ from policy_trt.policy.spec import PolicySpec
 CELL_RAD = 0.05
 # In an image this small, leaving out rows saves nothing.
 _READ_WHOLE_PIXELS = 160 * 120
+UNRELIABLE_EDGE = 0.1
 
 # What one frame says of the space in front of it. Only the kernel looks inside.
 View: TypeAlias = Any
@@ -26,6 +27,7 @@ class DepthRules:
     max_hole_deg: float
     trust_enclosed_holes: bool
     mask: np.ndarray | None = None
+    open_air_height: float = math.inf  # above this z, no reading means nothing in range
 
 
 class Reading(NamedTuple):
@@ -60,7 +62,7 @@ class DepthReader:
     """Holds the index tables for one camera."""
 
     def __init__(self, spec: PolicySpec, camera: Camera, rules: DepthRules) -> None:
-        self.camera = camera
+        self.camera, self._open_air_height = camera, rules.open_air_height
         self._training, self._shape = spec.training, spec.input_shapes["depth"]
         cell = max(1, round(CELL_RAD * min(camera.fx, camera.fy)))
         cells, mask = camera.binned(cell), self._fitted_mask(rules.mask)
@@ -102,7 +104,8 @@ class DepthReader:
 
     def view(self, pixels: np.ndarray, pose: Pose) -> View:
         """For the guard, from every pixel."""
-        return kernel.view(_aligned(pixels), self._tables, pose)
+        is_in_open_air = pose.position.item(2) > self._open_air_height
+        return kernel.view(_aligned(pixels), self._tables, pose, is_in_open_air)
 
     def _fitted_mask(self, mask: np.ndarray | None) -> np.ndarray:
         height, width = self.camera.height, self.camera.width
@@ -122,10 +125,18 @@ class DepthReader:
         ).rays()
         rows = np.rint(camera.cy - camera.fy * rays[2, :, 0]).astype(np.intp)
         columns = np.rint(camera.cx - camera.fx * rays[1, 0]).astype(np.intp)
-        # What the camera does not cover repeats its edge.
-        seen_rows, seen_columns = rows.clip(0, camera.height - 1), columns.clip(0, camera.width - 1)
+        seen_rows, seen_columns = _within(rows, camera.height), _within(columns, camera.width)
         coverage = np.mean(seen_rows == rows) * np.mean(seen_columns == columns)
-        return seen_rows.astype(np.int32), seen_columns.astype(np.int32), float(coverage)
+        return seen_rows, seen_columns, float(coverage)
+
+
+def _within(indices: np.ndarray, size: int) -> np.ndarray:
+    """What the camera does not cover repeats a line near its edge. The edge itself is where most
+    false readings lie, and repeating one would show the network a wall.
+    """
+    inset = int(min(max(-indices.min(), indices.max() - size + 1, 0), UNRELIABLE_EDGE * size))
+    is_covered = (indices >= 0) & (indices < size)
+    return np.where(is_covered, indices, indices.clip(inset, size - 1 - inset)).astype(np.int32)
 
 
 def _aligned(pixels: np.ndarray) -> np.ndarray:

@@ -69,3 +69,4 @@ class PlanningThread:
             plan = self._pilot.finish_job(self._now(), job)
             if plan is not None:
                 self._on_plan(job, plan)
+        job.follow_up()

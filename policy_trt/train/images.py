@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from policy_trt.navigation.perception import UNRELIABLE_EDGE
 from policy_trt.policy.yopo.spec import YopoSpec
 
 _BASELINE_M = 0.05
@@ -73,12 +74,15 @@ def _sampled(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def default_input(depth: Tensor, focal: Tensor, spec: YopoSpec) -> Tensor:
-    """As `DepthReader`: resampled by intrinsics, edges repeated, holes filled cell by cell."""
+    """As `DepthReader`: resampled by intrinsics, extended sideways, holes filled cell by cell."""
 
     def behind(pixels: int, fov_deg: float, size: int) -> Tensor:
         slopes = (2 * _count(pixels, depth) + 1 - pixels) / pixels
         place = (size - 1) / 2 + focal[:, None] * slopes * math.tan(math.radians(fov_deg) / 2)
-        return place.round().clamp(0, size - 1).long()
+        place = place.round()
+        inset = (-place[:, :1]).clamp(0, UNRELIABLE_EDGE * size).floor()
+        is_covered = (place >= 0) & (place < size)
+        return torch.where(is_covered, place, place.clamp(inset, size - 1 - inset)).long()
 
     geometry, depth_range = spec.geometry, spec.depth_range_m
     rows = behind(geometry.image_height, geometry.vertical_fov_deg, depth.shape[1])

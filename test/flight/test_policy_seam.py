@@ -157,7 +157,7 @@ def test_it_is_told_the_bodys_attitude_and_rates_whatever_the_mounting(camera_ro
     pilot = make_pilot(policy, PilotSettings(camera_roll_deg=camera_roll_deg, camera_pitch_deg=-20))
     pilot.set_goal(0, FAR)
     for now in np.arange(0, 0.3, 0.02):
-        attitude = rotation_from_euler(yaw=0.3) @ rotation_from_euler(roll=0.5 * now)
+        attitude = rotation_from_euler(yaw=0.2) @ rotation_from_euler(roll=0.5 * now)
         pilot.receive_odometry(
             now, Odometry(now, START, quaternion_from_rotation(attitude), np.zeros(3))
         )

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support.flying import START, fit, proposal_of, rest_to_rest, room_on_the_way
+from support.flying import START, bodiless_guard, fit, proposal_of, rest_to_rest, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.flight.course import level_offset_ahead
@@ -34,11 +34,10 @@ def read(camera, pixels, rules=RULES):
 
 
 def cluttered(rng, camera):
-    """Millimetres: a far wall, with patches and single pixels nearer than it."""
+    """Millimetres: a far wall, and poles before it that are as little as one pixel wide."""
     pixels = np.full((camera.height, camera.width), 15_000, np.uint16)
-    for row, column, tall, wide in rng.random((8, 4)) * (camera.height, camera.width, 30, 12):
-        patch = np.s_[int(row) : int(row + tall) + 1, int(column) : int(column + wide) + 1]
-        pixels[patch] = rng.integers(1500, 7000)
+    for column, wide in rng.random((8, 2)) * (camera.width, 12):
+        pixels[:, int(column) : int(column + wide) + 1] = rng.integers(1500, 7000)
     return pixels
 
 
@@ -57,13 +56,13 @@ def obstacle_points(camera, pixels, pose):
 @given(seeds, st.sampled_from([0, 5e6]))
 def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed, far):
     rng = np.random.default_rng(seed)
-    # The narrower the view, the more pixels a cell has: here from 2 to 40 each way.
-    fov = rng.choice([10, 15, 22, 35, 60, 90])
-    camera = Camera.from_fov(int(rng.integers(70, 140)), int(rng.integers(50, 90)), fov)
+    # The larger the image, the more pixels a cell has: here from 2 to 37 each way.
+    size = rng.integers((70, 50), (140, 90)) * rng.choice([1, 2, 3, 6])
+    camera = Camera.from_fov(*size.tolist(), rng.choice([60, 90]))
     pose = Pose(START + far, rotation_from_euler(*rng.normal(0, (0.2, 0.2, 2))))
-    pixels, surroundings = cluttered(rng, camera), Surroundings(2)
+    pixels, surroundings = cluttered(rng, camera), Surroundings()
     image = pixels if seed % 2 else pixels / np.float32(1000)
-    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(image, pose))
+    surroundings.update(DepthReader(SPEC, camera, RULES).view(image, pose))
     end = pose.position + pose.rotation @ rng.uniform((2, -1, -0.5), (4.5, 1, 0.5))
     path = rest_to_rest(pose.position, end)
 
@@ -75,7 +74,7 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
     )
     if clearance < 1:
         for radius, passes in ((clearance - 1e-3, True), (clearance + 1e-3, False)):
-            guard = Guard(radius, 1.1, 100, surroundings)
+            guard = bodiless_guard(surroundings, radius, 1.1)
             assert (guard.room(path) is not None) == passes
 
 
@@ -103,7 +102,7 @@ def test_the_network_is_shown_each_reading_as_a_share_of_its_range():
     geometry = SPEC.geometry
     size = (geometry.image_width, geometry.image_height)
     camera = Camera.from_fov(*size, geometry.horizontal_fov_deg, geometry.vertical_fov_deg)
-    pixels = np.random.default_rng(0).integers(1, 65536, size[::-1]).astype(np.uint16)
+    pixels = np.random.default_rng(0).integers(150, 65536, size[::-1]).astype(np.uint16)
     for image in (pixels, pixels / np.float32(1000)):
         shown = read(camera, image).network_input[0, 0]
         assert_allclose(shown, np.minimum(pixels / 20_000, 1), atol=1e-6)
@@ -112,17 +111,17 @@ def test_the_network_is_shown_each_reading_as_a_share_of_its_range():
 @pytest.mark.parametrize("row", range(236, 244))
 def test_the_guard_sees_a_wire_in_a_row_that_the_network_is_not_shown(row):
     camera, pixels = Camera.from_fov(640, 480, 90), np.full((480, 640), 15_000, np.uint16)
-    pixels[row], surroundings = 3000, Surroundings(2)
-    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(pixels, LEVEL))
+    pixels[row], surroundings = 3000, Surroundings()
+    surroundings.update(DepthReader(SPEC, camera, RULES).view(pixels, LEVEL))
     assert room_on_the_way(surroundings, START, START + np.array([3, 0, 0])) < 0.15
 
 
 @given(seeds, st.sampled_from([0.05, 0.3, 1.0]))
 def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, comfort):
     rng, camera = np.random.default_rng(seed), Camera.from_fov(96, 72, 100)
-    surroundings, limits = Surroundings(2), PilotSettings().limits(3)
-    surroundings.update(0, DepthReader(SPEC, camera, RULES).view(cluttered(rng, camera), LEVEL))
-    selector = Selector(limits, Guard(0.2, 0.2 + comfort, 0, surroundings))
+    surroundings, limits = Surroundings(), PilotSettings().limits(3)
+    surroundings.update(DepthReader(SPEC, camera, RULES).view(cluttered(rng, camera), LEVEL))
+    selector = Selector(limits, Guard(surroundings, 0.2, 0.2 + comfort, 0, 0.5))
     ends = rng.normal(
         [(4, 0, 0), (0, 0, 0), (0, 0, 0)], [(0.2, 1, 0.4), [0] * 3, [0] * 3], (8, 3, 3)
     )
@@ -132,7 +131,7 @@ def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, c
         alone = proposal_of(start, ends[cell : cell + 1], scores[:1], 4.0)
         path = selector.best_clear(alone, start, 0).trajectory
         # With no margin and no blind spot, the whole path passes and only its room is left.
-        return path and Guard(0, 0.2 + comfort, 100, surroundings).room(path)
+        return path and bodiless_guard(surroundings, 0, 0.2 + comfort).room(path)
 
     rooms = {cell: judged(cell) for cell in np.argsort(scores, kind="stable").tolist()}
     clear = {cell: room for cell, room in rooms.items() if room is not None}
@@ -166,7 +165,7 @@ def test_arrays_of_the_wrong_size_or_type_are_refused_not_read():
         with pytest.raises(ValueError, match="needs 9 items"):
             quintic(start, np.zeros((3, 3)), 1)
     with pytest.raises(ValueError, match="PyCapsule"):
-        kernel.dismiss_suspects([None])
+        kernel.dismiss_suspects(None, None)
 
 
 @given(seeds)

@@ -1,4 +1,4 @@
-"""The guard on single frames, with a proposal that points straight ahead."""
+"""The guard on a few frames, with a proposal that points straight ahead."""
 
 import numpy as np
 import pytest
@@ -29,23 +29,29 @@ def scene(demo_policy):
     class Scene:
         def __init__(self, **settings):
             self.settings = PilotSettings(**settings)
-            self.surroundings = Surroundings(self.settings.memory_time)
+            self.surroundings = Surroundings()
 
-        def see(self, pixels, pose=LEVEL, time=0.0):
+        def see(self, pixels, pose=LEVEL):
             reader = DepthReader(demo_policy.spec, CAMERA, self.settings.depth_rules())
             self.reading = reader.read(pixels)
-            self.surroundings.update(time, reader.view(pixels, pose))
+            self.surroundings.update(reader.view(pixels, pose))
             return self
 
-        def choice(self, bearings_deg=(0,), speed=4.0, position=START):
+        def look_round(self, **obstacles):
+            for yaw in (1.2, 0.6, -1.2, -0.6, 0):
+                pose = Pose(START, rotation_from_euler(yaw=yaw))
+                self.see(picture(pose, **obstacles), pose)
+            return self
+
+        def choice(self, bearings_deg=(0,), speed=4.0, position=START, offset=(0, 0, 0), wander=0):
             """Which of these straight paths is flown. Earlier ones score better."""
             angles = np.radians(bearings_deg)
             ways = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
             ends = np.stack([9 * ways, 3.6 * ways, 0 * ways], axis=1)
             start = np.array([position, 0.9 * speed * ways[0], np.zeros(3)])
-            selector = Selector(
-                self.settings.limits(4), self.settings.guard_over(self.surroundings)
-            )
+            guard = self.settings.guard_over(self.surroundings)
+            guard = guard.allowing_for(np.array(offset, float), wander)
+            selector = Selector(self.settings.limits(4), guard)
             return selector.best_clear(
                 proposal_of(start, ends, np.arange(len(ends)), 2.5), start, 0
             ).candidate
@@ -55,7 +61,7 @@ def scene(demo_policy):
 
 def test_the_best_clear_path_is_flown(scene):
     assert scene().see(picture()).choice((0, 30, -30), speed=0) == 0
-    assert scene().see(picture(trees=[(3, 0, 0.3)])).choice((0, 30, -30), speed=0) == 1
+    assert scene().look_round(trees=[(3, 0, 0.3)]).choice((0, 30, -30), speed=0) == 1
 
 
 def test_the_vehicles_radius_decides_a_gap(scene):
@@ -117,27 +123,87 @@ def test_a_blank_wall_is_not_sky(scene, distance, pitch):
     assert scene().see(blank, pose).choice() is None
 
 
-def test_an_enclosed_hole_is_unknown_unless_trusted(scene):
+def test_a_far_gap_under_a_canopy_is_open(scene):
     canopy = millimetres(picture())
     canopy[:40] = 6000
-    assert scene().see(canopy).choice() is None
-    assert scene(trust_enclosed_holes=True).see(canopy).choice() == 0
+    assert scene().see(canopy).choice() == 0
+
+
+def test_a_hole_in_a_wall_may_be_something_near_unless_it_is_trusted_or_was_seen_free(scene):
+    wall = millimetres(picture(walls=[(7, -20, 7, 20)]))
+    holed = wall.copy()
+    holed[100:240, 240:400] = 0
+    assert scene().see(holed).choice() is None
+    assert scene(trust_enclosed_holes=True).see(holed).choice() == 0
+    assert scene().see(wall).see(holed).choice() == 0
+
+
+def test_a_puddle_is_ground(scene):
+    field = millimetres(picture())
+    field[280:320, 280:360] = 0
+    assert scene().see(field).choice() == 0
+
+
+def test_a_blank_door_hangs_from_its_measured_edge(scene):
+    field = millimetres(picture())
+    field[240:250] = 2500
+    field[:240] = 0
+    assert scene().see(field).choice() is None
+
+
+@pytest.mark.parametrize("false_mm", [100, 400, 1500])
+def test_a_lone_false_reading_is_no_obstacle(scene, false_mm):
+    field = millimetres(picture())
+    dusty = field.copy()
+    dusty[178:180, 320:322] = false_mm
+    assert scene().see(dusty).choice() == 0
+    assert scene().see(field).see(dusty).see(field).choice() == 0
+
+
+def test_a_small_thing_that_stays_is_one(scene):
+    field, seen = millimetres(picture()), scene()
+    field[178:180, 320:322] = 1500
+    for _ in range(5):
+        seen.see(field)
+    assert seen.choice() is None
+
+
+def test_the_bodys_sides_must_have_been_seen_too(scene):
+    assert scene().see(picture()).choice((30,), speed=0) is None
+    assert scene().look_round().choice((30,), speed=0) == 0
+
+
+def test_the_path_must_be_clear_from_where_the_vehicle_is_too(scene):
+    seen = scene().see(picture(trees=[(2, 0.8, 0.2)]))
+    assert seen.choice() == 0
+    assert seen.choice(offset=(0, 0.4, 0)) is None
+    assert seen.choice(wander=0.3) is None
+
+
+def test_being_too_near_one_obstacle_excuses_no_other(scene):
+    near, ahead = (0.25, -0.25, 0.1), (1.5, 0.45, 0.15)
+    behind = Pose(START - [1, 0, 0], np.eye(3))
+    for trees, choice in (([near], 0), ([near, ahead], None)):
+        seen = scene().see(picture(behind, trees=trees), behind)
+        seen.see(picture(behind, trees=trees), behind)
+        assert seen.choice(speed=0, position=START + np.array([0.3, 0, 0])) == choice
 
 
 def test_it_does_not_fly_where_it_has_not_looked(scene):
     seen = scene().see(picture())
     assert seen.choice((70,), speed=0) is None
-    left = Pose(START, rotation_from_euler(yaw=1.2))
-    assert seen.see(picture(left), left, 0.3).see(picture(), time=0.6).choice((70,), speed=0) == 0
+    assert seen.look_round().choice((70,), speed=0) == 0
 
 
 def test_an_obstacle_that_has_left_the_view_is_remembered(scene):
     tree = {"trees": [(1.5, 0.35, 0.05)]}
     beside = Pose(START + np.array([1.25, 0, 0]), np.eye(3))
     assert scene().see(picture(beside, **tree), beside).choice(position=beside.position) == 0
-    remembering = scene().see(picture(**tree)).see(picture(beside, **tree), beside, 0.4)
+    remembering = scene().see(picture(**tree)).see(picture(beside, **tree), beside)
     assert remembering.choice(position=beside.position) is None
-    assert remembering.see(picture(beside, **tree), beside, 9).choice(position=beside.position) == 0
+    for _ in range(100):
+        remembering.see(picture(beside, **tree), beside)
+    assert remembering.choice(position=beside.position) is None
 
 
 def test_a_mask_hides_the_propellers(scene, tmp_path):

@@ -91,10 +91,10 @@ def test_a_start_that_has_moved_on_gives_a_short_first_piece_no_jolt(seed):
 
 
 def guard_before(policy, trees):
-    camera, surroundings, pose = DepthCamera(), Surroundings(2), Pose(START, np.eye(3))
+    camera, surroundings, pose = DepthCamera(), Surroundings(), Pose(START, np.eye(3))
     reader = DepthReader(policy.spec, camera.camera, PilotSettings().depth_rules())
-    surroundings.update(0, reader.view(camera.render(world(trees=trees), pose), pose))
-    return Guard(0.4, 0.6, 0, surroundings)
+    surroundings.update(reader.view(camera.render(world(trees=trees), pose), pose))
+    return Guard(surroundings, 0.4, 0.6, body_radius=0.2, blind_radius=0.5)
 
 
 def through(offsets, durations, speed=3.0):

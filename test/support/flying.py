@@ -103,10 +103,14 @@ def proposal_of(start, ends, costs, duration):
     return Proposal.by_cost(start, ends[:, None], np.full((len(ends), 1), float(duration)), costs)
 
 
+def bodiless_guard(surroundings, radius, preferred):
+    """It keeps clear of obstacles, and does not mind the unknown."""
+    return Guard(surroundings, radius, preferred, body_radius=0, blind_radius=100)
+
+
 def room_on_the_way(surroundings, start, end):
     """The guard's least clearance, up to 1 m, on the straight way between two points."""
-    path = rest_to_rest(start, end)
-    return Guard(0, 1, 100, surroundings).room(path)
+    return bodiless_guard(surroundings, 0, 1).room(rest_to_rest(start, end))
 
 
 def fit(limits, start, end, duration):

@@ -73,8 +73,8 @@ def test_one_scene_puts_obstacles_in_the_same_place_however_it_arrives(demo_poli
         reading = reader.read(pixels)
         trunk = np.flatnonzero(reading.network_input[0, 0, 47] < 4 / 20)
         np.testing.assert_allclose(trunk[[0, -1]], edges, atol=1.1)
-        surroundings = Surroundings(1)
-        surroundings.update(0, reader.view(pixels, LEVEL))
+        surroundings = Surroundings()
+        surroundings.update(reader.view(pixels, LEVEL))
         for place in ((2.2, 0.73), (2.6, 0.3), (2.3, 1.4)):
             room = room_on_the_way(surroundings, START, np.array([*place, START[2]]))
             assert room == pytest.approx(SCENE.clearance(np.array([*place, 9])), abs=0.1)

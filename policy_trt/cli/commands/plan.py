@@ -13,7 +13,7 @@ from policy_trt.extras import require
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.geometry import path as paths
 from policy_trt.geometry.camera import Camera
-from policy_trt.geometry.depth_image import read_depth_file
+from policy_trt.geometry.depth_image import read_depth_file, rescaled
 from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion
 from policy_trt.navigation.selection import Plan
 from policy_trt.policy.loading import load_policy
@@ -108,8 +108,9 @@ def plan(
             from policy_trt.workflows.fly import plots
 
             lens = Camera.from_fov(pixels.shape[1], pixels.shape[0], settings.camera_fov_deg)
+            depth_m = rescaled(pixels, settings.depth_scale)
             pose = body.compose(settings.body_from_camera())
-            plots.save(plots.draw_plan(result, pixels, lens, pose, np.array(goal)), plot)
+            plots.save(plots.draw_plan(result, depth_m, lens, pose, np.array(goal)), plot)
             report.text.append(f"Wrote {plot}")
 
 

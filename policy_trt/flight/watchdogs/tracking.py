@@ -8,6 +8,7 @@ from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.watchdogs.odometry_track import Fix
+from policy_trt.flight.watchdogs.wander import Wander
 from policy_trt.geometry.frames import norm
 
 # The error that counts is the one that its present growth would give this much later. A brake
@@ -63,7 +64,7 @@ class Tracking:
 
     def __init__(self, settings: PilotSettings, reference: Reference) -> None:
         self._settings, self._reference = settings, reference
-        self.error = 0.0
+        self.error, self.wander = 0.0, Wander()
         self.restart()
 
     def restart(self) -> None:
@@ -82,6 +83,7 @@ class Tracking:
         reference, place = self._reference, vehicle.position_at(time)
         position, velocity, _ = reference.trajectory.state(time)
         self.error = norm(place - position)
+        self.wander.add(time, place - position, velocity)
         if self._settings.slow_when_lagging:
             self._govern(time, position - place, velocity)
         if self.error <= self._settings.max_tracking_error:

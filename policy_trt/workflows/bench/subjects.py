@@ -110,6 +110,8 @@ class WholeFrame(Subject):
         examined = perf_counter()
         plan = pilot.finish_job(now, job) if job else None
         ended = perf_counter()
+        if job is not None:
+            job.follow_up()
         if plan is None:
             why = (job and job.findings.failure) or pilot.status
             raise CheckError(f"The Pilot made no plan ({why}). Give other frames or parameters.")

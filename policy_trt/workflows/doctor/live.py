@@ -8,6 +8,7 @@ from policy_trt.errors import sentence
 from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
 from policy_trt.flight.watchdogs.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
 from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
+from policy_trt.geometry.depth_image import wrong_unit
 from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
@@ -191,6 +192,8 @@ def _coverage(survey: Survey, spec: PolicySpec, reader: DepthReader) -> Check:
 
 
 def _readings(survey: Survey, share: float) -> Check:
+    if reason := wrong_unit(survey.frames[-1][1].pixels):
+        return Check("depth readings", "failed", reason, "Nothing flies on it until then.")
     finding = f"{share:.0%} of a typical frame has a reading"
     if share < survey.settings.min_valid_fraction:
         remedy = "Uncover the camera, and point it at a lit scene within its range."

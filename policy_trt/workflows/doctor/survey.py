@@ -1,11 +1,12 @@
 """What was heard while the vehicle was carried. It is judged afterwards, so none is missed."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from policy_trt.flight.signals import DepthFrame, Odometry
 from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.depth_image import rescaled
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistFrame, TwistReader
 
@@ -57,6 +58,7 @@ class Survey:
         self.depth.add(arrival, frame.stamp)
         if arrival.time - self._kept_at >= self._frame_spacing:
             self._kept_at = arrival.time
+            frame = replace(frame, pixels=rescaled(frame.pixels, self.settings.depth_scale))
             self.frames.append((self._measured_at(arrival, frame.stamp), frame))
 
     def add_camera_info(self, arrival: Arrival, stamp: float, camera: Camera | None) -> None:

@@ -106,6 +106,7 @@ class Flight:
     def _finish_job(self, now: float) -> None:
         if self._running is not None and not self.fault.hangs:
             self.pilot.finish_job(now, self._running)
+            self._running.follow_up()
             self._running = None
 
     def _deliver(self, now: float, seen: Observation) -> None:

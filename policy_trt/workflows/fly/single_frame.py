@@ -20,6 +20,9 @@ from policy_trt.policy.proposal import Situation
 
 log = logging.getLogger(__name__)
 
+# In flight, earlier frames would have shown this much more of the space beside the vehicle.
+_LOOKED_ROUND_M = 0.5
+
 
 def plan_frame(
     policy: Policy,
@@ -50,9 +53,12 @@ def plan_frame(
     if norm(start[1]) > 0.95 * limits.speed:
         log.warning("The start is at or over the speed limit. In flight, it would brake first.")
         limits = replace(limits, speed=1.1 * norm(start[1]))
-    surroundings = Surroundings(settings.memory_time)
-    surroundings.update(0.0, findings.view)
-    selector = Selector(limits, settings.guard_over(surroundings))
+    surroundings = Surroundings()
+    surroundings.update(findings.view)
+    guard = settings.guard_over(surroundings)
+    selector = Selector(
+        limits, guard and replace(guard, blind_radius=guard.blind_radius + _LOOKED_ROUND_M)
+    )
     if norm(goal - start[0]) <= settings.arrival_distance(limits.speed):
         arrival = selector.arrival(start, goal, 0.0, keep_duration=0)
         if arrival is not None:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.depth_image import rescaled
 from policy_trt.workflows.fly import plots
 from policy_trt.workflows.replay.summary import Picture, Summary
 
@@ -31,8 +32,9 @@ def _draw_picture(picture: Picture, settings: PilotSettings) -> Figure:
     frame = picture.frame
     height, width = frame.pixels.shape
     camera = frame.camera or Camera.from_fov(width, height, settings.camera_fov_deg)
+    pixels = rescaled(frame.pixels, settings.depth_scale)
     figure = plots.draw_plan(
-        picture.plan, frame.pixels, camera.resized(width, height), picture.camera_pose, picture.goal
+        picture.plan, pixels, camera.resized(width, height), picture.camera_pose, picture.goal
     )
     figure.suptitle(f"Recomputed at {picture.time:.2f} s")
     return figure

@@ -115,24 +115,28 @@ def test_a_wall_seen_before_a_reset_is_still_kept_clear_of(demo_policy, offset, 
 
 
 @given(seeds)
-def test_a_moved_memory_is_the_one_that_the_moved_camera_would_have_made(demo_policy, seed):
+def test_the_map_follows_a_correction_of_odometry(demo_policy, seed):
     rng, camera = np.random.default_rng(seed), Pose(START, rotation_from_euler(0.1, 0.1, 0.2))
     shift = Pose(rng.normal(0, 5, 3), rotation_from_euler(yaw=rng.uniform(-3, 3)))
     reader = DepthReader(demo_policy.spec, DEFAULT_CAMERA, PilotSettings().depth_rules())
     forest = world(trees=rng.uniform((1.5, -2, 0.1), (4, 2, 0.2), (3, 3)))
-    frames = [DepthCamera().render(place, camera) for place in (forest, world())]
-    moved, made = Surroundings(2), Surroundings(2)
-    for time, pixels in enumerate(frames):
-        moved.update(time, reader.view(pixels, camera))
-        made.update(time, reader.view(pixels, shift.compose(camera)))
+    away = Pose(START, rotation_from_euler(yaw=3))
+    moved, unmoved = Surroundings(), Surroundings()
+    for each in (moved, unmoved):
+        each.update(reader.view(DepthCamera().render(forest, camera), camera))
     moved.shift(shift)
+    unmoved.update(reader.view(DepthCamera().render(forest, away), away))
+    moved.update(reader.view(DepthCamera().render(forest, away), shift.compose(away)))
     for offset in rng.uniform((1, -3, -1), (3, 3, 1), (5, 3)):
-        ends = shift.place(START), shift.place(START + offset)
-        assert room_on_the_way(moved, *ends) == pytest.approx(
-            room_on_the_way(made, *ends), abs=1e-4
+        ways = (shift.place(START), shift.place(START + offset)), (START, START + offset)
+        assert room_on_the_way(moved, *ways[0]) == pytest.approx(
+            room_on_the_way(unmoved, *ways[1]), abs=1e-4
         )
-        path = rest_to_rest(*ends)
-        assert len({Guard(0, 1, 0, each).room(path) is None for each in (moved, made)}) == 1
+        rooms = [
+            Guard(each, 0, 1, 0.2, 0.5).room(rest_to_rest(*way))
+            for each, way in zip((moved, unmoved), ways, strict=True)
+        ]
+        assert (rooms[0] is None) == (rooms[1] is None)
 
 
 @given(seeds)

@@ -1,0 +1,37 @@
+"""How far gusts and a loose controller move the vehicle across its way."""
+
+import math
+
+import numpy as np
+
+from policy_trt.geometry.frames import norm
+
+# An offset that lasts longer than the first is steady. The second is how long a gust is remembered.
+_STEADY_S, _REMEMBERED_S = 1.5, 4.0
+_DEVIATIONS = 2.5
+# `clearance_margin` already holds the first. Beyond the second no gap would be left to fly through.
+_ALLOWED_FOR_M, _MOST_M = 0.1, 0.35
+
+
+class Wander:
+    """The guard is told the present offset anyway, so only its changes call for more margin."""
+
+    def __init__(self) -> None:
+        self._time, self._variance = -math.inf, 0.0
+        self._steady = np.zeros(3)
+
+    @property
+    def margin(self) -> float:
+        return min(max(_DEVIATIONS * math.sqrt(self._variance) - _ALLOWED_FOR_M, 0), _MOST_M)
+
+    def add(self, time: float, offset: np.ndarray, velocity: np.ndarray) -> None:
+        """`offset` is the vehicle's from its setpoint, and `velocity` is the setpoint's."""
+        elapsed, self._time = time - self._time, time
+        if elapsed > _STEADY_S:
+            self._steady, self._variance = offset, 0.0
+            return
+        change, speed = offset - self._steady, norm(velocity)
+        self._steady = self._steady + change * (elapsed / _STEADY_S)
+        along = float(change.dot(velocity)) / speed if speed else 0.0
+        across = max(norm(change) ** 2 - along**2, 0)
+        self._variance += (across - self._variance) * (elapsed / _REMEMBERED_S)

@@ -1,0 +1,97 @@
+"""Whole flights among thin, blank and hanging things, in wind and dust, and high up."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.flying import START, Trip, world
+
+from policy_trt import DepthFrame, PilotSettings
+from policy_trt.flight.jobs import FrameWorker
+from policy_trt.flight.states import State
+from policy_trt.flight.watchdogs.wander import Wander
+from policy_trt.geometry.frames import Pose
+from policy_trt.sim.conditions import Conditions
+from policy_trt.sim.depth_camera import DepthCamera
+from policy_trt.sim.layouts import generate_world
+from policy_trt.workflows.fly.episode import fly_episode
+
+LEVEL = Pose(START, np.eye(3))
+
+
+def flown(policy, place, conditions=None, **settings):
+    if isinstance(place, str):
+        place = generate_world(place, np.random.default_rng(1))
+    conditions = Conditions(max_range=12, **conditions or {})
+    return fly_episode(
+        policy, PilotSettings(speed=4, **settings), place, "realistic", None, 1, conditions
+    )
+
+
+def at_height(height):
+    return replace(world(goal=(15, 0, height)), start=np.array([0.0, 0, height]))
+
+
+@pytest.mark.parametrize("layout", ["wires", "overhang", "bar"])
+def test_it_keeps_its_distance(demo_policy, layout):
+    assert flown(demo_policy, layout).least_clearance > 0.28
+
+
+@pytest.mark.parametrize(
+    ("place", "conditions"), [("canopy", {}), (world((15, 0, 2)), {"dust": 3})]
+)
+def test_it_is_not_stopped_by_what_is_no_obstacle(demo_policy, place, conditions):
+    assert flown(demo_policy, place, conditions).outcome == "arrived"
+
+
+def test_a_vehicle_that_the_wind_holds_off_its_goal_arrives_and_says_so(demo_policy):
+    episode = flown(demo_policy, world((10, 0, 2)), {"wind": 12})
+    assert episode.outcome == "arrived" and episode.goal_distance > 0.3
+    assert "stays 0.4 m from its setpoint" in episode.statuses[-1][1].reason
+
+
+def test_a_strip_of_far_ground_is_enough_to_fly_by(demo_policy):
+    assert flown(demo_policy, at_height(6.2)).outcome == "arrived"
+
+
+def test_with_nothing_in_range_it_flies_only_above_the_height_that_was_allowed(demo_policy):
+    assert flown(demo_policy, at_height(15), open_air_height=10).outcome == "arrived"
+    for settings in ({}, {"open_air_height": 20}):
+        trip = Trip(demo_policy, at_height(15), "realistic", **settings).go().fly(1)
+        assert trip.state is State.DEPTH_INVALID and "open_air_height" in trip.pilot.status.reason
+        assert not trip.commands
+
+
+@pytest.mark.parametrize(("dtype", "metres_per_unit"), [(np.float32, 0.001), (np.uint16, 1)])
+def test_depth_in_the_wrong_unit_is_refused_until_it_is_given_a_scale(
+    demo_policy, dtype, metres_per_unit
+):
+    metres = DepthCamera().render(world(walls=[(3, -9, 3, 9)]), LEVEL)
+    frame = DepthFrame(0, (metres / metres_per_unit).astype(dtype))
+    failure = FrameWorker(demo_policy, PilotSettings()).examine(frame, LEVEL, None).failure
+    assert failure.state is State.DEPTH_INVALID and "depth_scale" in failure.reason
+    scaled = FrameWorker(demo_policy, PilotSettings(depth_scale=metres_per_unit))
+    assert scaled.examine(frame, LEVEL, None).failure is None
+
+
+def test_a_simulators_far_plane_is_no_wrong_unit(demo_policy):
+    metres = DepthCamera().render(world(), LEVEL)
+    frame = DepthFrame(0, np.where(metres < 20, metres, np.float32(1000)))
+    assert FrameWorker(demo_policy, PilotSettings()).examine(frame, LEVEL, None).failure is None
+
+
+@pytest.mark.parametrize(
+    ("offset", "least", "most"),
+    [
+        (lambda time: (0, 0.5, 0), 0, 0),
+        (lambda time: (0.3 * np.sin(3 * time), 0, 0), 0, 0),
+        (lambda time: (0, 0.15 * np.sin(3 * time), 0), 0.1, 0.2),
+        (lambda time: (0, 0, np.sin(3 * time)), 0.35, 0.35),
+    ],
+    ids=["steady", "along the way", "gusts", "storm"],
+)
+def test_the_margin_grows_with_what_changes_across_the_way(offset, least, most):
+    wander = Wander()
+    for time in np.arange(0, 10, 0.02):
+        wander.add(time, np.array(offset(time), float), np.array([3.0, 0, 0]))
+    assert least <= wander.margin <= most

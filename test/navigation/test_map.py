@@ -1,0 +1,124 @@
+"""The map, against the exact geometry of the worlds that it is shown."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.flying import START, world
+
+from policy_trt import PilotSettings
+from policy_trt.geometry.frames import Pose, rotation_from_euler
+from policy_trt.kernel import kernel
+from policy_trt.navigation.perception import DepthReader
+from policy_trt.navigation.surroundings import Surroundings
+from policy_trt.policy.bundle import Bundle
+from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
+from policy_trt.sim.world import box
+
+UNSEEN, FREE, OCCUPIED = range(3)
+READER = DepthReader(Bundle.open("demo").spec, DEFAULT_CAMERA, PilotSettings().depth_rules())
+LEVEL = Pose(START, np.eye(3))
+WALL = world(walls=[(2.05, -9, 2.05, 9)])
+ON_THE_WALL = np.array([2.05, 0.05, 2.05])
+seeds = st.integers(0, 10_000)
+
+
+class Mapper:
+    def __init__(self):
+        self.surroundings = Surroundings()
+
+    def see(self, place, pose=LEVEL, times=1):
+        pixels = DepthCamera().render(place, pose)
+        for _ in range(times):
+            self.surroundings.update(READER.view(pixels, pose))
+        self.surroundings.remember()
+        return self
+
+    def at(self, point):
+        return kernel.occupancy(self.surroundings.map, np.array(point, float))
+
+
+def cluttered(rng):
+    boxes = [
+        box(rng.uniform((2, -2, 1), (4, 2, 3)), rng.uniform(0.3, 1, 3), *rng.uniform(-1, 1, 2))
+        for _ in range(3)
+    ]
+    trees = rng.uniform((2, -3, 0.1), (4, 3, 0.3), (3, 3))
+    return replace(world(trees=trees), boxes=np.array(boxes))
+
+
+@settings(max_examples=15)
+@given(seeds)
+def test_what_is_free_is_empty_and_what_is_occupied_is_near_a_surface(seed):
+    rng, mapper = np.random.default_rng(seed), Mapper()
+    place = cluttered(rng)
+    for _ in range(4):
+        mapper.see(
+            place, Pose(START + rng.normal(0, 0.3, 3), rotation_from_euler(*rng.normal(0, 0.2, 3)))
+        )
+    points = rng.uniform((0.5, -2, 1), (4, 2, 3), (600, 3))
+    found = np.array([mapper.at(point) for point in points])
+    clearances = np.array([place.clearance(point) for point in points])
+    # A point is at most 0.09 m from its voxel's middle. A cell of 3 degrees is 0.2 m wide at 4 m.
+    assert clearances[found == FREE].min() > -0.09
+    assert np.abs(clearances[found == OCCUPIED]).max(initial=0) < 0.27
+    assert (found == FREE).sum() > 100
+
+
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([0, -5e6]))
+def test_a_wall_parts_the_free_from_the_unseen_anywhere(seed, far):
+    rng, shift = np.random.default_rng(seed), np.array([far, far, 0])
+    pose = Pose(START + shift + rng.uniform(0.5, 1, 3), np.eye(3))
+    mapper = Mapper().see(world(walls=[(far + 2.05, far - 9, far + 2.05, far + 9)]), pose)
+    line = [mapper.at((far + x, *pose.position[1:])) for x in (-1, 1.5, 2.05, 2.6)]
+    assert line == [UNSEEN, FREE, OCCUPIED, UNSEEN]
+
+
+def test_an_obstacle_stays_until_it_is_seen_to_be_gone():
+    mapper = Mapper().see(WALL, times=10)
+    assert (
+        mapper.see(world(), Pose(START, rotation_from_euler(yaw=3)), 200).at(ON_THE_WALL)
+        == OCCUPIED
+    )
+    assert mapper.see(world(), times=2).at(ON_THE_WALL) == OCCUPIED
+    assert mapper.see(world(), times=15).at(ON_THE_WALL) == FREE
+
+
+def test_what_is_seen_in_every_second_frame_stays():
+    mapper = Mapper()
+    for _ in range(10):
+        assert mapper.see(WALL).see(world()).at(ON_THE_WALL) == OCCUPIED
+
+
+@pytest.mark.parametrize(("metres_flown", "expected"), [(20, OCCUPIED), (40, UNSEEN)])
+def test_the_way_flown_makes_old_evidence_doubtful(metres_flown, expected):
+    mapper = Mapper().see(WALL)
+    for step in range(metres_flown):
+        mapper.see(WALL, Pose(START - [3 + step % 2, 0, 0], rotation_from_euler(yaw=3)))
+    assert mapper.at(ON_THE_WALL) == expected
+
+
+def test_places_that_share_memory_are_not_mistaken_for_each_other():
+    mapper = Mapper().see(WALL)
+    for axis, maps_width in enumerate((51.2, 51.2, 12.8)):
+        assert mapper.at(ON_THE_WALL + maps_width * np.eye(3)[axis]) == UNSEEN
+
+
+def test_forgetting_drops_the_frame_that_was_still_to_be_added():
+    mapper = Mapper()
+    mapper.surroundings.update(READER.view(DepthCamera().render(WALL, LEVEL), LEVEL))
+    mapper.surroundings.forget()
+    mapper.surroundings.remember()
+    assert mapper.at(ON_THE_WALL) == UNSEEN
+
+
+@given(seeds, st.sampled_from([0, 1e7, 1e300]))
+def test_any_bits_in_an_image_leave_the_space_behind_the_camera_unseen(seed, far):
+    pixels = np.frombuffer(np.random.default_rng(seed).bytes(4 * 160 * 90), np.float32)
+    mapper = Mapper()
+    mapper.surroundings.update(READER.view(pixels.reshape(90, 160), Pose(START + far, np.eye(3))))
+    mapper.surroundings.remember()
+    assert mapper.at(START + far - [1, 0, 0]) == UNSEEN
