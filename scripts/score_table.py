@@ -13,6 +13,21 @@ from policy_trt.sim.faults import FAULTS
 
 FORESTS = Path(__file__).resolve().parents[1] / "test" / "data" / "forests"
 
+# A camera of modest range, with a false patch in every fifth frame.
+POOR_CAMERA = ("max_range=12", "false_patches=0.2")
+FLAWS = ("drift=0.02", "yaw_drift_deg=0.1", "pitch_error_deg=5", "stamp_error=0.06")
+SOLID_WORLDS = {
+    **{
+        name: (name,)
+        for name in ("wires", "poles", "overhang", "bar", "canopy", "branches", "high")
+    },
+    "gateway in gusts": ("gateway", "gusts=3"),
+    "canopy in dust": ("canopy", "dust=3"),
+    "poles in a crosswind": ("poles", "wind=11"),
+    "branches with every flaw": ("branches", *FLAWS, "wind=4", "gusts=1", "camera_rate=15"),
+    **{name: (name,) for name in ("slope", "rooms", "blank-rooms", "trap", "people")},
+}
+
 
 def runs() -> dict[str, list[str]]:
     rows = {}
@@ -36,6 +51,14 @@ def runs() -> dict[str, list[str]]:
             "--episodes=30",
             f"--speed={speed}",
         ]
+    for name, (layout, *conditions) in SOLID_WORLDS.items():
+        for speed in (2, 4):
+            rows[f"solid {name}, {speed} m/s"] = [
+                *realistic,
+                f"--layout={layout}",
+                f"--speed={speed}",
+                *(f"--condition={each}" for each in (*POOR_CAMERA, *conditions)),
+            ]
     for fault in FAULTS:
         rows[f"fault {fault}"] = [
             *realistic,
