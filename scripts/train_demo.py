@@ -5,7 +5,7 @@ import logging
 import statistics
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -15,6 +15,7 @@ from policy_trt.extras import require
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER
 from policy_trt.policy.yopo.checkpoint import read_checkpoint
 from policy_trt.policy.yopo.upstream_config import read_config
+from policy_trt.sim.layouts import Layout
 from policy_trt.storage import write_atomically
 
 CONFIG = (DEMO_FOLDER / CHECKPOINT).with_suffix(".yaml")
@@ -35,6 +36,10 @@ def train(
     head_only: Annotated[
         bool, typer.Option("--head-only", help="Keep the built-in policy's backbone as it is.")
     ] = False,
+    layout: Annotated[
+        list[str] | None,
+        typer.Option(help="Train in this layout of `policy-trt fly`, not in forests. Repeatable."),
+    ] = None,
     cpu: Annotated[
         bool, typer.Option("--cpu", help="Use no GPU. For a few steps, or with --head-only.")
     ] = False,
@@ -49,6 +54,11 @@ def train(
         for path in (checkpoint, config):
             if path.exists():
                 raise InputError(f"{path} already exists. Remove it, or give another folder.")
+        layouts: list[Any] = layout or []
+        if unknown := set(layouts) - set(known := get_args(Layout)):
+            raise InputError(
+                f"There is no layout {min(unknown)!r}. Choose from {', '.join(known)}."
+            )
         torch = require("torch", "Training")
         if not cpu and not torch.cuda.is_available():
             raise UnavailableError("PyTorch finds no CUDA GPU. To try a few steps, pass --cpu.")
@@ -62,7 +72,7 @@ def train(
             parent = PolicyNetwork.from_checkpoint(built_in, read_config(CONFIG, 2))
         began, costs, recent = time.monotonic(), [], []
         with torch.device("cpu" if cpu else "cuda"):
-            trainer = Trainer(read_config(source, generation), batch, seed, parent)
+            trainer = Trainer(read_config(source, generation), batch, seed, parent, layouts)
             for done, cost in enumerate(trainer.run(steps), start=1):
                 recent.append(cost)
                 if done * REPORTS // steps > (done - 1) * REPORTS // steps:

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA
+from policy_trt.train.courses import Courses
 from policy_trt.train.images import as_stereo, default_input, upstream_input
 from policy_trt.train.worlds import Worlds, direction, uniform
 
@@ -48,8 +49,7 @@ def attitude(thrust: Tensor, yaw: Tensor, pitch: Tensor) -> Tensor:
 class Flights:
     """Its tensors are only ever changed in place, as a CUDA graph requires."""
 
-    trees: Tensor
-    walls: Tensor
+    worlds: Worlds
     height: Tensor
     situation: Tensor
     pace: Tensor
@@ -58,7 +58,8 @@ class Flights:
     focal: Tensor
 
     @classmethod
-    def random(cls, count: int, spec: YopoSpec) -> "Flights":
+    def random(cls, count: int, spec: YopoSpec, courses: Courses | None = None) -> "Flights":
+        """On `courses`, or else in endless forests."""
         worlds, cruise = Worlds.random(count), spec.training_speed
         height = torch.where(
             torch.rand(count) < 0.9, uniform(0.8, 3.5, count), uniform(3.5, 10, count)
@@ -70,12 +71,13 @@ class Flights:
         goal_height = (height + torch.randn(count) * torch.rand(count) * 2).clamp(min=1)
         rise = (goal_height - height)[:, None].clamp(-distance / 2, distance / 2)
         goal = torch.cat([distance * direction(0.4 * torch.randn(count)), rise], dim=1)
+        if courses:
+            worlds, height, goal = courses.draw(count)
         # Down to 65 degrees wide. Upstream ignores intrinsics, so its half keeps to 90.
         zoom = uniform(0.4, 1.57, count).clamp(min=1)
         zoom = torch.where(torch.arange(count) < count // 2, 1.0, zoom)
         return cls(
-            worlds.trees,
-            worlds.walls,
+            worlds,
             height,
             torch.stack([velocity, acceleration, goal], dim=1),
             pace=uniform(0.2, 1.1, count),
@@ -84,9 +86,9 @@ class Flights:
             focal=DEFAULT_CAMERA.fx * zoom,
         )
 
-    @property
-    def worlds(self) -> Worlds:
-        return Worlds(self.trees, self.walls)
+    def _tensors(self) -> list[Tensor]:
+        worlds, *own = vars(self).values()
+        return [*vars(worlds).values(), *own]
 
     def is_clear(self) -> Tensor:
         here = functional.pad(self.height[:, None, None], (2, 0))
@@ -112,7 +114,8 @@ class Flights:
         offset = stereo * pace * (_noise(0.04, 0.02, count) - velocity * delay)
         worlds = self.worlds.seen_from(offset)
         depth = worlds.render(self.height + offset[:, 2], rotation, self.focal)
-        depth = torch.where(stereo[:, :, None], as_stereo(depth, self.focal), depth)
+        has_texture, depth = depth > 0, depth.abs()
+        depth = torch.where(stereo[:, :, None], as_stereo(depth, self.focal) * has_texture, depth)
         half = count // 2
         shown = [
             upstream_input(depth[:half], spec),
@@ -131,17 +134,17 @@ class Flights:
         toward = functional.normalize(goal / distance + spread * _noise(0.4, 0.12, *shape), dim=2)
         return torch.stack([velocity, acceleration + push, distance * toward], dim=2)
 
-    def advance(self, state: Tensor, spec: YopoSpec) -> None:
+    def advance(self, state: Tensor, spec: YopoSpec, courses: Courses | None = None) -> None:
         """Move on to an offset, velocity and acceleration. A flight that is over starts afresh."""
         offset = state[:, 0]
         worlds, goal = self.worlds.seen_from(offset), self.situation[:, 2] - offset
         over = ~self.is_clear() | (goal.norm(dim=1) < _ARRIVAL_M)
         over |= torch.rand(len(over)) < _RESTART_CHANCE
-        self.trees.copy_(worlds.trees)
-        self.walls.copy_(worlds.walls)
+        for name, table in vars(self.worlds).items():
+            table.copy_(getattr(worlds, name))
         self.height.add_(offset[:, 2])
         self.situation.copy_(torch.cat([state[:, 1:], goal[:, None]], dim=1))
 
-        fresh = Flights.random(len(over), spec)
-        for old, new in zip(vars(self).values(), vars(fresh).values(), strict=True):
+        fresh = Flights.random(len(over), spec, courses)
+        for old, new in zip(self._tensors(), fresh._tensors(), strict=True):
             old.copy_(torch.where(over.view(-1, *[1] * (old.dim() - 1)), new, old))

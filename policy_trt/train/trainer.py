@@ -1,7 +1,7 @@
 """Training a policy of generation 2 or 3 on its own flights, with no expert and no stored data."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,9 @@ from policy_trt.errors import CheckError
 from policy_trt.policy.yopo.architecture import Architecture
 from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.policy.yopo.spec import YopoSpec
+from policy_trt.sim.layouts import Layout
 from policy_trt.train.cost import path_cost
+from policy_trt.train.courses import Courses
 from policy_trt.train.flights import Flights
 from policy_trt.train.minco_paths import MincoPaths
 from policy_trt.train.optimiser import Optimiser, half_precision
@@ -38,7 +40,12 @@ class Trainer:
     """
 
     def __init__(
-        self, spec: YopoSpec, batch: int, seed: int, parent: PolicyNetwork | None = None
+        self,
+        spec: YopoSpec,
+        batch: int,
+        seed: int,
+        parent: PolicyNetwork | None = None,
+        layouts: Sequence[Layout] = (),
     ) -> None:
         torch.manual_seed(seed)
         torch.backends.cudnn.benchmark = True
@@ -56,7 +63,8 @@ class Trainer:
             self.network.backbone.eval().requires_grad_(False)
             self.network.head[:-1].load_state_dict(parent.head[:-1].state_dict())
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._flights = Flights.random(batch, spec)
+        self._courses = Courses(layouts, seed) if layouts else None
+        self._flights = Flights.random(batch, spec, self._courses)
         self._optimiser = Optimiser(self.network if parent is None else self.network.head)
 
     def run(self, steps: int) -> Iterator[float]:
@@ -105,7 +113,7 @@ class Trainer:
         with torch.no_grad():
             rows, best = torch.arange(len(depth)), scores.argmin(dim=2)
             cost = (costs.gather(2, best[..., None])[..., 0] * clear).mean()
-            flights.advance(next_states[rows, 0, best[:, 0]], self._spec)
+            flights.advance(next_states[rows, 0, best[:, 0]], self._spec, self._courses)
         return cost
 
     def _propose(self, depth: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -132,8 +140,7 @@ class Trainer:
         facing = direction(torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0]))
         nearby = flights.worlds.around(0.45 * self._spec.geometry.reach_m * facing, 32, 5)
         points = offsets.flatten(1, 3) + flights.height[:, None, None] * torch.eye(3)[2]
-        points = torch.cat([points[..., :2], _GROUND_LENIENCE * points[..., 2:]], dim=2)
-        return nearby.clearance(points).view(offsets.shape[:4])
+        return nearby.clearance(points, _GROUND_LENIENCE).view(offsets.shape[:4])
 
 
 def _as_cuda_graph(step: Callable[[], Tensor]) -> Callable[[], Tensor]:

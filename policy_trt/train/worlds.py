@@ -15,7 +15,7 @@ from policy_trt.sim.depth_camera import DEFAULT_CAMERA, RANGE_M
 
 # A world is one square, repeated for ever, with up to a tree per 6 m^2.
 _SIDE_M, _TREES, _WALLS = 44.0, 320, 24
-_ABSENT_M = 1e3
+ABSENT_M = 1e3
 _BEARINGS, _WIDEST_BEARING_RAD = 512, math.radians(66)
 
 
@@ -29,6 +29,20 @@ def direction(bearing: Tensor) -> Tensor:
 
 def _rows(table: Tensor, indices: Tensor) -> Tensor:
     return table.gather(1, indices[..., None].expand(-1, -1, table.shape[2]))
+
+
+def nearest_rows(table: Tensor, distances: Tensor, most: int) -> Tensor:
+    nearest = distances.topk(min(most, table.shape[1]), largest=False, sorted=False)
+    return _rows(table, nearest.indices)
+
+
+def image_rays(axis: Tensor, focal: Tensor) -> Tensor:
+    """[world, pixel]: how far each ray gets along `axis` of the camera's frame, for each metre."""
+    camera = DEFAULT_CAMERA
+    left = (camera.cx - torch.arange(camera.width)) / focal[:, None, None]
+    up = (camera.cy - torch.arange(camera.height))[:, None] / focal[:, None, None]
+    x, y, z = axis[:, :, None, None].unbind(1)
+    return (x + y * left + z * up).flatten(1)
 
 
 def _wall_distances(walls: Tensor, points: Tensor) -> Tensor:
@@ -48,7 +62,7 @@ class Worlds:
     def random(cls, count: int) -> "Worlds":
         def places(most: int, share: Tensor) -> Tensor:
             absent = torch.rand(count, most, 1) >= share
-            return uniform(-_SIDE_M / 2, _SIDE_M / 2, count, most, 2) + _ABSENT_M * absent
+            return uniform(-_SIDE_M / 2, _SIDE_M / 2, count, most, 2) + ABSENT_M * absent
 
         walled = torch.rand(count, 1, 1) < 0.3
         wooded = uniform(-0.05, 1, count, 1, 1) * torch.where(walled, 0.4, 1.0)
@@ -74,45 +88,39 @@ class Worlds:
         to_trees = (self.trees[..., :2] - point[:, None]).norm(dim=2)
         to_walls = _wall_distances(self.walls, point[:, None])[:, 0]
         return Worlds(
-            _rows(self.trees, to_trees.topk(trees, largest=False, sorted=False).indices),
-            _rows(self.walls, to_walls.topk(walls, largest=False, sorted=False).indices),
+            nearest_rows(self.trees, to_trees, trees), nearest_rows(self.walls, to_walls, walls)
         )
 
-    def clearance(self, points: Tensor) -> Tensor:
+    def clearance(self, points: Tensor, ground_lenience: float = 1) -> Tensor:
         """From each of [world, point, xyz] to the nearest trunk, wall or the ground."""
         level = points[..., :2]
         with torch.no_grad():
             to_trees = torch.cdist(level, self.trees[..., :2]).sub_(self.trees[:, None, :, 2])
             tree = _rows(self.trees, to_trees.argmin(dim=2))
         to_tree = (level - tree[..., :2]).norm(dim=2) - tree[..., 2]
-        return to_tree.minimum(_wall_distances(self.walls, points).amin(2)).minimum(points[..., 2])
+        to_ground = ground_lenience * points[..., 2]
+        return to_tree.minimum(_wall_distances(self.walls, points).amin(2)).minimum(to_ground)
 
     def render(self, height: Tensor, rotation: Tensor, focal: Tensor) -> Tensor:
-        """As `DepthCamera.render`, for cameras of the default size with these focal lengths."""
-        camera = DEFAULT_CAMERA
-        left = (camera.cx - torch.arange(camera.width)) / focal[:, None, None]
-        up = (camera.cy - torch.arange(camera.height))[:, None] / focal[:, None, None]
+        """As `DepthCamera.render`, for cameras of the default size with these focal lengths.
 
-        def rays_along(axis: Tensor) -> Tensor:
-            x, y, z = axis[:, :, None, None].unbind(1)
-            return (x + y * left + z * up).flatten(1)
-
+        The depth of a blank surface is negative.
+        """
         facing = torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0])
         ahead, aside = (
-            rays_along((direction(facing + turn)[:, :, None] * rotation[:, :2]).sum(1))
+            image_rays((direction(facing + turn)[:, :, None] * rotation[:, :2]).sum(1), focal)
             for turn in (0, math.pi / 2)
         )
         step = 2 * _WIDEST_BEARING_RAD / _BEARINGS
         bearings = facing[:, None] + (torch.arange(_BEARINGS) - (_BEARINGS - 1) / 2) * step
-        in_sight = self.around(
-            12 * direction(facing), min(144, self.trees.shape[1]), self.walls.shape[1]
-        )
+        in_sight = self.around(12 * direction(facing), 144, self.walls.shape[1])
         distances = in_sight._level_distances(direction(bearings))
         steps = (torch.atan2(aside, ahead) / step + _BEARINGS / 2).clamp(0, _BEARINGS - 1).long()
 
-        to_ground = height[:, None].clamp(min=1e-3) / rays_along(-rotation[:, 2]).clamp(min=1e-6)
+        fall = image_rays(-rotation[:, 2], focal).clamp(min=1e-6)
+        to_ground = height[:, None].clamp(min=1e-3) / fall
         depth = (distances.gather(1, steps) / torch.hypot(ahead, aside)).minimum(to_ground)
-        return depth.clamp(0.01, RANGE_M).view(-1, camera.height, camera.width)
+        return depth.clamp(0.01, RANGE_M).view(-1, DEFAULT_CAMERA.height, DEFAULT_CAMERA.width)
 
     def _level_distances(self, rays: Tensor) -> Tensor:
         centres, radii = self.trees[..., :2], self.trees[..., 2]

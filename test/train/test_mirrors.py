@@ -1,5 +1,7 @@
 """The trainer's batched arithmetic against the NumPy that flies."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from support import golden
 
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.geometry.camera import Camera
-from policy_trt.geometry.frames import rotation_from_euler
+from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.proposal import Situation
@@ -18,6 +20,7 @@ from policy_trt.sim import vehicles
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.layouts import generate_world
 from policy_trt.sim.scenes import random_pose
+from policy_trt.train.courses import SolidWorlds
 from policy_trt.train.flights import attitude
 from policy_trt.train.images import as_stereo, default_input, upstream_input
 from policy_trt.train.minco_paths import MincoPaths
@@ -61,6 +64,25 @@ def test_clearance_is_the_simulators():
         expected = [world.clearance(point + pose.position * (1, 1, 0)) for point in points]
         ours = seen_from(world, pose.position).clearance(one(points))[0]
         np.testing.assert_allclose(ours, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("layout", ["rooms", "overhang", "slope", "poles", "wires", "branches"])
+def test_solids_look_and_measure_as_the_simulators_do(layout):
+    rng, camera = np.random.default_rng(0), DepthCamera()
+    world = generate_world(layout, rng)
+    place = world.start + 0.2 * (world.goal - world.start)
+    pose = Pose(place, rotation_from_euler(0.1, 0.1, 0.2))
+    worlds = SolidWorlds.of([world]).seen_from(one(place))
+    ours = worlds.render(one(place[2]), one(pose.rotation), one(camera.camera.fx))[0].numpy()
+    depth = camera.render(world, pose)
+    bare = camera.render(replace(world, boxes=world.boxes[:0], capsules=world.capsules[:0]), pose)
+    shows_a_near_solid = (depth < bare) & (depth < 6)
+    assert np.mean((abs(abs(ours) - depth) < 0.03 * depth)[shows_a_near_solid]) > 0.8
+    assert (ours < 0).any() == (layout == "overhang")
+
+    points = rng.uniform((-8, -4, 0.5), (8, 4, 4), (50, 3))
+    expected = [world.clearance(point + place * (1, 1, 0)) for point in points]
+    np.testing.assert_allclose(worlds.clearance(one(points))[0], expected, atol=1e-3)
 
 
 def test_a_world_repeats_and_keeps_its_absent_trees_away():

@@ -46,6 +46,13 @@ def test_a_generation_3_head_is_trained_on_the_demos_backbone(tmp_path):
         assert np.array_equal(tensor, demo.tensors[name]) == name.startswith("image_backbone")
 
 
+def test_it_learns_in_the_simulators_own_layouts(tmp_path):
+    flags = ("--cpu", "--steps", 20, "--batch", 4, "--layout", "rooms", "--layout", "wires")
+    costs = train(tmp_path, *flags)["costs"]
+    assert np.mean(costs[-5:]) < 0.7 * np.mean(costs[:2])
+    assert "Choose from sparse" in train(tmp_path / "b", "--layout", "room", status=2)["error"]
+
+
 def test_a_seed_fixes_the_weights_and_the_checkpoint_holds_them(tmp_path, spec):
     trainers = []
     for seed in (2, 1, 1):
