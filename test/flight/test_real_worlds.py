@@ -85,8 +85,8 @@ def test_a_simulators_far_plane_is_no_wrong_unit(demo_policy):
     [
         (lambda time: (0, 0.5, 0), 0, 0),
         (lambda time: (0.3 * np.sin(3 * time), 0, 0), 0, 0),
-        (lambda time: (0, 0.15 * np.sin(3 * time), 0), 0.1, 0.2),
-        (lambda time: (0, 0, np.sin(3 * time)), 0.35, 0.35),
+        (lambda time: (0, 0.15 * np.sin(3 * time), 0), 0.1, 0.18),
+        (lambda time: (0, 0, np.sin(3 * time)), 0.2, 0.2),
     ],
     ids=["steady", "along the way", "gusts", "storm"],
 )

@@ -7,10 +7,10 @@ import numpy as np
 from policy_trt.geometry.frames import norm
 
 # An offset that lasts longer than the first is steady. The second is how long a gust is remembered.
-_STEADY_S, _REMEMBERED_S = 1.5, 4.0
+_STEADY_S, _REMEMBERED_S = 1.0, 4.0
 _DEVIATIONS = 2.5
 # `clearance_margin` already holds the first. Beyond the second no gap would be left to fly through.
-_ALLOWED_FOR_M, _MOST_M = 0.1, 0.35
+_ALLOWED_FOR_M, _MOST_M = 0.1, 0.2
 
 
 class Wander:
@@ -18,7 +18,7 @@ class Wander:
 
     def __init__(self) -> None:
         self._time, self._variance = -math.inf, 0.0
-        self._steady = np.zeros(3)
+        self._steady, self._way = np.zeros((2, 3))
 
     @property
     def margin(self) -> float:
@@ -32,6 +32,7 @@ class Wander:
             return
         change, speed = offset - self._steady, norm(velocity)
         self._steady = self._steady + change * (elapsed / _STEADY_S)
-        along = float(change.dot(velocity)) / speed if speed else 0.0
-        across = max(norm(change) ** 2 - along**2, 0)
+        # The way is kept at rest, because the overshoot of a stop is along it too.
+        self._way = velocity / speed if speed else self._way
+        across = max(norm(change) ** 2 - float(change.dot(self._way)) ** 2, 0)
         self._variance += (across - self._variance) * (elapsed / _REMEMBERED_S)
