@@ -23,7 +23,11 @@ from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.workflows.bundle.conversion import Route, convert_policy
 
 ROOT = Path(__file__).resolve().parents[1]
-PRECISIONS: tuple[Precision, ...] = ("fp16", "fp32")
+# torch2trt cannot keep single layers in FP32, so it may rightly fall from FP16 to FP32.
+PRECISIONS: dict[Route, tuple[Precision | None, ...]] = {
+    "onnx": ("fp16", "fp32"),
+    "torch2trt": (None, "fp32"),
+}
 
 
 def full_size_checkpoints(folder: Path) -> list[Path]:
@@ -33,7 +37,7 @@ def full_size_checkpoints(folder: Path) -> list[Path]:
     return [write_checkpoint(name, folder / f"{name}.pth") for name in ("gen1", "gen2", "gen3")]
 
 
-def converts(checkpoint: Path, bundle: Path, via: Route, precision: Precision) -> bool:
+def converts(checkpoint: Path, bundle: Path, via: Route, precision: Precision | None) -> bool:
     try:
         conversion = convert_policy(checkpoint, bundle, via=via, precision=precision)
     except PolicyTrtError as error:
@@ -51,10 +55,10 @@ def succeeds(*arguments: str | Path) -> bool:
 def conversions(checkpoints: list[Path], scratch: Path, jobs: int) -> list[bool]:
     routes: tuple[Route, ...] = ("onnx", "torch2trt") if find_spec("torch2trt") else ("onnx",)
     cases = [
-        (checkpoint, scratch / f"{checkpoint.stem}-{via}-{precision}", via, precision)
+        (checkpoint, scratch / f"{checkpoint.stem}-{via}-{precision or 'default'}", via, precision)
         for checkpoint in full_size_checkpoints(scratch) + checkpoints
         for via in routes
-        for precision in PRECISIONS
+        for precision in PRECISIONS[via]
     ]
     # A CUDA context does not survive a fork.
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
