@@ -20,7 +20,7 @@ class Pilot(ABC):
     """Is told the time and the inputs, and is asked for setpoints.
 
     It owns no clock, thread or message type. `now` is the driver's time in seconds, on the
-    clock that stamps the inputs. Only `Job.run` may be called while another call is under way.
+    clock that stamps the inputs. Only a Job's work may be done while another call is under way.
     """
 
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
