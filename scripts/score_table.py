@@ -23,6 +23,7 @@ SOLID_WORLDS = {
     },
     "gateway in gusts": ("gateway", "gusts=3"),
     "canopy in dust": ("canopy", "dust=3"),
+    "sparse in a crosswind": ("sparse", "wind=11"),
     "poles in a crosswind": ("poles", "wind=11"),
     "branches with every flaw": ("branches", *FLAWS, "wind=4", "gusts=1", "camera_rate=15"),
     **{name: (name,) for name in ("slope", "rooms", "blank-rooms", "trap", "people")},
@@ -93,10 +94,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle")
     parser.add_argument("--rows", default="", help="only the rows that match this expression")
+    parser.add_argument("--episodes", type=int, help="in every row; default: 30, or 100 forests")
     arguments = parser.parse_args()
+    episodes = [f"--episodes={arguments.episodes}"] if arguments.episodes else []
     for name, flags in runs().items():
         if re.search(arguments.rows, name):
-            command = ["fly", arguments.bundle, "--backend=onnx", "--json", *flags]
+            command = ["fly", arguments.bundle, "--backend=onnx", "--json", *flags, *episodes]
             result = subprocess.run(
                 [sys.executable, "-m", "policy_trt", *command], capture_output=True, text=True
             )
