@@ -74,6 +74,12 @@ def test_depth_in_the_wrong_unit_is_refused_until_it_is_given_a_scale(
     assert scaled.examine(frame, LEVEL, None).failure is None
 
 
+def test_plan_takes_a_wrong_unit_for_bad_input(cli, tmp_path):
+    np.save(tmp_path / "depth.npy", np.full((90, 160), 1000, np.float32))
+    refusal = cli("plan", "demo", tmp_path / "depth.npy", "--goal", 30, 0, 2, status=2)
+    assert "set depth_scale to 0.001" in refusal["error"]
+
+
 def test_a_simulators_far_plane_is_no_wrong_unit(demo_policy):
     metres = DepthCamera().render(world(), LEVEL)
     frame = DepthFrame(0, np.where(metres < 20, metres, np.float32(1000)))

@@ -11,6 +11,7 @@ from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.upstream_pilot import UpstreamPilot
+from policy_trt.geometry.depth_image import rescaled, wrong_unit
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.geometry.path import Path, at_rest
 from policy_trt.navigation.selection import Plan, Selector, first_choice
@@ -34,6 +35,8 @@ def plan_frame(
 ) -> Plan:
     if settings.speed < MIN_SPEED_M_S:
         raise InputError(f"There is no plan at a speed of {settings.speed:g}. Raise --speed.")
+    if reason := wrong_unit(rescaled(frame.pixels, settings.depth_scale)):
+        raise InputError(f"No plan: {reason} in --params.")
     worker, limits = FrameWorker(policy, settings), settings.limits(settings.speed)
     camera = Pose(start[0], world_from_body).compose(settings.body_from_camera())
     situation = Situation(
