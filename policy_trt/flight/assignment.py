@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from policy_trt.flight.cockpit import Cockpit
 from policy_trt.flight.goal_requests import GoalRequests, noting_the_repeats
 from policy_trt.flight.goals import (
     flatten,
@@ -10,22 +11,24 @@ from policy_trt.flight.goals import (
     why_goal_is_unusable,
 )
 from policy_trt.flight.mission import Mission
-from policy_trt.flight.reference import Reference
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
 
 
 class Assignment:
     """What has been asked of the Pilot since it last got control, and what came of it."""
 
-    def __init__(self, settings: PilotSettings, reference: Reference, reach_m: float) -> None:
+    def __init__(self, cockpit: Cockpit) -> None:
         self.mission: Mission | None = None
         # Why the last mission ended. It is reported until the next goal.
         self.ending: Status | None = None
         # A goal and its frame wait here until there is odometry to check them against.
         self.offer: tuple[np.ndarray, str] | None = None
         self.cautions: list[str] = []  # about the last goal
-        self._settings, self._reference, self._reach_m = settings, reference, reach_m
+        self._cockpit, self._settings, self._reference = (
+            cockpit,
+            cockpit.settings,
+            cockpit.reference,
+        )
         self._requests = GoalRequests()
         self._noted_ending: Status | None = None
         self._interrupted_since: float | None = None
@@ -54,7 +57,7 @@ class Assignment:
         goal = just_inside(goal, limits)
         # A goal that creeps along must not starve the planning.
         if self.mission is None or not self.mission.move_goal(goal):
-            self.mission = Mission(goal, self._reference, self._settings, self._reach_m)
+            self.mission = Mission([goal], self._cockpit)
         return None
 
     def interrupt(self, time: float) -> bool:

@@ -21,17 +21,21 @@ from policy_trt.policy.proposal import Airframe, Proposal, Proposer, Situation
 # Turns a camera's frame half a turn about its axis.
 _HALF_ROLL = (1, -1, -1)
 # A few readings of far ground can show this share of the view to be open.
-_MOSTLY_OPEN = 0.5
+MOSTLY_OPEN = 0.5
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What came of one frame. Without a goal there is a view but no proposal."""
+    """What came of one frame. Without a goal there is a view but no proposal.
+
+    A frame with too few readings has both a view and a failure.
+    """
 
     view: View | None = None
     proposal: Proposal | None = None
     failure: Status | None = None
     camera: Pose | None = None  # where the proposal was made from
+    valid_fraction: float = 1.0
 
     def moved(self, shift: Pose) -> "Findings":
         """In a frame that has moved. The view is changed in place."""
@@ -49,6 +53,7 @@ class Job:
 
     frame: DepthFrame
     work: Callable[[], Findings]
+    captured_at: float
     arrived_at: float
     taken_at: float
     findings: Findings = Findings()
@@ -77,6 +82,11 @@ class FrameWorker:
             self._rules = replace(self._rules, mask=self._rules.mask[::-1, ::-1])
         self._reader: DepthReader | None = None
         self._reader_is_for: tuple[object, ...] = ()
+        self._too_few_readings = Status(
+            State.DEPTH_INVALID,
+            f"under {settings.min_valid_fraction:.0%} of the depth image has a reading; "
+            "the camera may be covered, too near something, or too high (see open_air_height)",
+        )
 
     @property
     def view_coverage(self) -> float | None:
@@ -107,30 +117,34 @@ class FrameWorker:
             situation = situation and _with_camera_upright(situation)
         reader = self._reader_for(frame)
         reading = reader.read(pixels)
-        if reading.valid_fraction < self._settings.min_valid_fraction and (
-            kernel.open_share(reader.view(pixels, camera)) < _MOSTLY_OPEN
-        ):
-            reason = (
-                f"under {self._settings.min_valid_fraction:.0%} of the depth image has a reading; "
-                "the camera may be covered, too near something, or too high (see open_air_height)"
-            )
-            return Findings(failure=Status(State.DEPTH_INVALID, reason))
+        valid, views = reading.valid_fraction, []
+        if valid < self._settings.min_valid_fraction:
+            views.append(reader.view(pixels, camera))
+            if kernel.open_share(views[0]) < MOSTLY_OPEN:
+                return Findings(views[0], failure=self._too_few_readings, valid_fraction=valid)
+
+        def make_view() -> None:
+            if not views:
+                views.append(reader.view(pixels, camera))
+
         if situation is None:
-            return Findings(reader.view(pixels, camera))
-        views: list[View] = []
-        outputs = self._policy.infer(
-            reading.network_input,
-            self._proposer.state(situation),
-            meanwhile=lambda: views.append(reader.view(pixels, camera)),
-        )
-        return findings_from(outputs, self._proposer, situation, camera, views[0])
+            make_view()
+            return Findings(views[0], valid_fraction=valid)
+        state = self._proposer.state(situation)
+        outputs = self._policy.infer(reading.network_input, state, meanwhile=make_view)
+        return findings_from(outputs, self._proposer, situation, camera, views[0], valid)
 
 
 def findings_from(
-    outputs: np.ndarray, proposer: Proposer, situation: Situation, camera: Pose, view: View | None
+    outputs: np.ndarray,
+    proposer: Proposer,
+    situation: Situation,
+    camera: Pose,
+    view: View | None,
+    valid_fraction: float = 1.0,
 ) -> Findings:
     if math.isfinite(sum(outputs.ravel().tolist())):
-        return Findings(view, proposer.proposal(outputs, situation), camera=camera)
+        return Findings(view, proposer.proposal(outputs, situation), None, camera, valid_fraction)
     reason = "the network returned a non-finite number; run `policy-trt verify`"
     return Findings(failure=Status(State.INFERENCE_NAN, reason))
 

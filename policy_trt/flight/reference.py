@@ -1,6 +1,7 @@
 """The reference: the motion that setpoints are read from."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +9,16 @@ from policy_trt.flight.course import course_of, gaze, with_course_in_view
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.watchdogs.odometry_track import Fix
-from policy_trt.geometry.frames import Pose, clamp, heading, norm, wrap
+from policy_trt.geometry.frames import Pose, bearing, clamp, heading, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.selection import Author
 
 _YAW_GAIN = 4.0
 _TIME_TO_FULL_YAW_RATE_S = 0.25
 # Slower than this, a hovering vehicle's velocity is the estimator's noise.
 _HOVER_SPEED_M_S = 0.1
+_TOO_NEAR_TO_FACE_M = 0.2
 
 
 class Reference:
@@ -30,11 +34,20 @@ class Reference:
         self._time, self._is_guarded = 0.0, settings.guard
         self._told_yaw_rate: float | None = None
         self._course: float | None = None
+        self.author = Author.APPROACH
+        self.flown_m = dict.fromkeys(Author, 0.0)
 
     @property
     def cruise(self) -> float:
         """The speed to plan for. The limit stays, so that a faster path can ease down to this."""
         return min(self.limits.speed, self.speed_cap)
+
+    @property
+    def cruising_limits(self) -> Limits:
+        limits, cruise = self.limits, self.cruise
+        if limits.cruise != cruise:
+            limits = self.limits = replace(limits, cruise=cruise)
+        return limits
 
     def follow(self, time: float, fix: Fix) -> None:
         """Be where the vehicle is, so that taking control causes no jump."""
@@ -46,15 +59,22 @@ class Reference:
         self.yaw = self.wanted_yaw = fix.yaw
         self._yaw_rate, self._told_yaw_rate, self._time = 0.0, None, time
 
-    def fly(self, trajectory: Trajectory, aim: np.ndarray, yaw_rate: float | None) -> None:
+    def fly(
+        self, trajectory: Trajectory, author: Author, aim: np.ndarray, yaw_rate: float | None = None
+    ) -> None:
         """Turn at `yaw_rate` until the trajectory brakes or is replaced, or else towards `aim`.
 
         A guard knows only what it has seen, so with one the path is always kept in view.
         """
-        self.trajectory, self._told_yaw_rate = trajectory, yaw_rate
+        self.trajectory, self.author, self._told_yaw_rate = trajectory, author, yaw_rate
         self._course = course_of(trajectory)
         if self._course is not None:
             self.wanted_yaw = gaze(self._course, trajectory.path.origin, aim)
+
+    def look_at(self, place: np.ndarray, time: float) -> None:
+        offset = place - self.trajectory.state(time)[0]
+        if norm(offset[:2]) > _TOO_NEAR_TO_FACE_M:
+            self.wanted_yaw = bearing(offset)
 
     def brake(self, time: float) -> None:
         self.trajectory, self._told_yaw_rate = self.limits.braked(self.trajectory, time), None
@@ -92,6 +112,7 @@ class Reference:
         self._yaw_rate += clamp(wanted_rate - self._yaw_rate, most_change)
         self.yaw = wrap(self.yaw + self._yaw_rate * elapsed)
         position, velocity, acceleration = self.trajectory.state(time)
+        self.flown_m[self.author] += norm(velocity) * elapsed
         return Setpoint(
             position, velocity, acceleration, wrap(self.yaw - self._camera_yaw), self._yaw_rate
         )

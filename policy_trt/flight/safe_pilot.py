@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 
 from policy_trt.flight.assignment import Assignment
+from policy_trt.flight.cockpit import Cockpit
+from policy_trt.flight.evasion import GIVING_WAY, Evasion
 from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.mission import Mission
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
@@ -43,7 +45,11 @@ class SafePilot(Pilot):
         self._surroundings = Surroundings()
         self._guard = settings.guard_over(self._surroundings)
         self._reference = Reference(settings)
-        self._assignment = self._new_assignment()
+        self._evasion = Evasion(settings, self._reference)
+        self._cockpit = Cockpit(
+            settings, self._reference, self._surroundings, self._evasion, self._training.reach_m
+        )
+        self._assignment = Assignment(self._cockpit)
         self._status = Status(State.WAITING, "no odometry yet")
         self._commanding = self._has_commanded = False
         self._has_control = True
@@ -52,7 +58,11 @@ class SafePilot(Pilot):
 
     @property
     def status(self) -> Status:
-        on_the_way = self._assignment.cautions + self._tracking.cautions if self._mission else []
+        on_the_way = (
+            self._assignment.cautions + self._tracking.cautions
+            if self._mission
+            else self._evasion.cautions
+        )
         return self._status.noting(self._odometry.cautions + on_the_way)
 
     @property
@@ -85,6 +95,8 @@ class SafePilot(Pilot):
             "tracking_error_m": self._tracking.error,
             "speed_limit_m_s": self._reference.limits.speed,
             "cruise_speed_m_s": self._reference.cruise,
+            "movers": len(self._surroundings.traffic.movers(time)),
+            **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
 
     def receive_odometry(self, now: float, odometry: Odometry) -> None:
@@ -149,8 +161,9 @@ class SafePilot(Pilot):
 
     def set_control(self, now: float, granted: bool) -> None:
         time, fix = self._advance(now), self._odometry.latest
-        self._assignment, self._odometry.is_of_an_autopilot = self._new_assignment(), True
+        self._assignment, self._odometry.is_of_an_autopilot = Assignment(self._cockpit), True
         self._tracking.restart()
+        self._evasion.restart()
         self._has_control = self._has_commanded = granted
         self._commanding = False
         if granted and fix and not self._odometry.problem(time) and not self.settings.shadow:
@@ -193,29 +206,36 @@ class SafePilot(Pilot):
 
     def _examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
         # A driver that does no follow-up has left the last frame out of the map.
-        self._surroundings.remember()
+        self._surroundings.catch_up()
         return self.worker.examine(frame, camera, situation)
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
         time, fix = self._advance(now), self._odometry.latest
         if job is not self._depth.job:
             return None
-        findings = self._depth.finish_job(time, job)
+        findings = self._depth.finish_job(time, job, self._mission is not None)
         if findings.failure:
             self._on_failed_job(time, findings.failure)
         if findings.view is None or fix is None:
             return None
+        job.follow_up = self._surroundings.catch_up
         if self._guard:
-            self._surroundings.update(findings.view)
-            job.follow_up = self._surroundings.remember
-        mission = self._mission
-        if not (findings.proposal and mission and mission.wants_plans) or self._tracking.is_braking:
+            self._surroundings.update(findings.view, job.captured_at)
+        mission, wander = self._mission, self._tracking.wander
+        if self._tracking.is_braking or self._is_paused or not (mission or self._keeps_watch):
             return None
         start = self._start_state(time, fix)
-        guard = self._guard and self._guard.allowing_for(
-            fix.position_at(time) - start[0], self._tracking.wander.margin
+        guard = self._guard and self._guard.at(
+            time, fix.position_at(time) - start[0], wander.steady_offset, wander.margin
         )
-        return mission.consider(time, start, findings.proposal, guard)
+        if mission:
+            return mission.consider(time, start, findings.proposal, guard)
+        return self._evasion.keep_watch(time, start, guard)
+
+    @property
+    def _keeps_watch(self) -> bool:
+        """Whether it holds a position that it may leave, should something come at it."""
+        return self._commanding and not self._status.state.is_fault
 
     def _on_failed_job(self, time: float, failure: Status) -> None:
         if failure.state is State.DEPTH_INVALID:
@@ -255,12 +275,10 @@ class SafePilot(Pilot):
             self._end(fault)
         return self._clock.time
 
-    def _new_assignment(self) -> Assignment:
-        return Assignment(self.settings, self._reference, self._training.reach_m)
-
     def _end(self, why: Status) -> None:
         """Drop the goal and stop."""
         self._reference.stop(self._clock.time)
+        self._evasion.restart()
         if self._has_control:
             self._status = self._assignment.end(why)
 
@@ -309,6 +327,8 @@ class SafePilot(Pilot):
     def _wait(self, time: float, problem: Status | None) -> Status:
         if problem and self._assignment.interrupt(time) and self._has_commanded:
             self._end(problem)
+        if self._evasion.is_giving_way(time):
+            return GIVING_WAY
         return self._assignment.ending or problem or (READY if self._has_control else STANDBY)
 
     def _start_state(self, time: float, fix: Fix) -> np.ndarray:

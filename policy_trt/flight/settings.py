@@ -73,13 +73,32 @@ class PilotSettings(Document):
         False, "Ignore each goal's z and keep the present height, for RViz's 2D Goal Pose."
     )
     goal_tolerance: Real = setting(0.3, "How near the goal counts as arrived.", "m", 0.05, 5)
+    waypoint_tolerance: Real = setting(
+        0.7, "How near a waypoint the vehicle turns for the next.", "m", 0.2, 10
+    )
     blocked_timeout: Real = setting(
         8.0,
-        "How long to try without getting nearer the goal, beyond one plan's duration, "
-        "before reporting `blocked`.",
+        "How long to try without getting nearer the goal or anywhere new, beyond one plan's "
+        "duration, before reporting `blocked`.",
         "s",
         1,
         600,
+    )
+    assist: Literal["route", "none"] = setting(
+        "route",
+        "With `route` the policy is aimed along a route through the map, which is flown slowly "
+        "where none of its paths passes. With `none` it is aimed at the goal and flies alone.",
+    )
+    assist_speed: Real = setting(1.5, "The speed limit while the route is flown.", "m/s", 0.2, 5)
+    max_detour: Real = setting(
+        30.0,
+        "How much farther from the goal the route may lead than the vehicle has been.",
+        "m",
+        1,
+        1000,
+    )
+    give_way: bool = setting(
+        True, "Move out of the way of something that comes at the vehicle, even while holding."
     )
 
     guard: bool = setting(

@@ -10,6 +10,8 @@ class State(Enum):
     READY = "ready"
     TURNING = "turning"
     FLYING = "flying"
+    ASSISTED = "assisted"
+    GIVING_WAY = "giving_way"
     BRAKING = "braking"
     SEARCHING = "searching"
     BLOCKED = "blocked"
@@ -51,6 +53,7 @@ class State(Enum):
 _SOUND = {
     *(State.WAITING, State.STANDBY, State.READY, State.TURNING, State.FLYING, State.BRAKING),
     *(State.SEARCHING, State.BLOCKED, State.PAUSED, State.ARRIVED, State.STOPPED),
+    *(State.ASSISTED, State.GIVING_WAY),
 }
 
 

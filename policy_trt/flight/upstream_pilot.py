@@ -149,7 +149,7 @@ class UpstreamPilot(Pilot):
         goal = start[0] + (self._goal - self.reference[0])
         attitude, airframe = camera.rotation, self.worker.airframe
         situation = Situation(start, goal, self._speed, attitude, attitude, airframe)
-        return Job(frame, partial(self.examine, frame, camera, situation), now, now)
+        return Job(frame, partial(self.examine, frame, camera, situation), now, now, now)
 
     def examine(self, frame: DepthFrame, camera: Pose, situation: Situation) -> Findings:
         pixels = rescaled(frame.pixels, self.settings.depth_scale)

@@ -7,12 +7,12 @@ from typing import NewType, TypeAlias
 from numpy import ndarray
 
 BRAKE_RAMP_S: float
-MIN_LOOKAHEAD_M: float
 HORIZON_M: float
 MAX_PIECES: int
 
 _View = NewType("_View", object)
 _Map = NewType("_Map", object)
+_Chart = NewType("_Chart", object)
 _Camera: TypeAlias = object
 _Pose: TypeAlias = object
 _Trajectory: TypeAlias = object
@@ -20,9 +20,12 @@ _Limits: TypeAlias = object
 _Guard: TypeAlias = object
 _CameraTables: TypeAlias = object
 _Proposal: TypeAlias = object
-_Demand: TypeAlias = object
+_Errand: TypeAlias = object
+_Stereo: TypeAlias = object
 _Scales: TypeAlias = object
 _TrainedRange: TypeAlias = object
+_Point: TypeAlias = tuple[float, float, float]
+_Mover: TypeAlias = tuple[float, float, float, float, float]
 _Durations: TypeAlias = tuple[float, ...]
 
 def join(start: ndarray, end: ndarray, duration: float, out: ndarray, /) -> ndarray: ...
@@ -42,10 +45,21 @@ def view(
 def move_view(view: _View, shift: _Pose, /) -> None: ...
 def open_share(view: _View, /) -> float: ...
 def new_map() -> _Map: ...
-def remember(voxels: _Map, view: _View, /) -> None: ...
+def remember(voxels: _Map, view: _View, movers: list[_Mover], /) -> None: ...
 def occupancy(voxels: _Map, point: ndarray, /) -> int: ...
 def dismiss_suspects(voxels: _Map, view: _View, /) -> None: ...
-def judge(guard: _Guard, trajectory: _Trajectory, lookahead: float, /) -> float | None: ...
+def remembered_obstacles(voxels: _Map, /) -> tuple[_Point, bytes]: ...  # an origin, and Blocks
+def newcomers(view: _View, earlier: list[_View], /) -> list[_Point]: ...  # x, y and top
+def miss_distance(
+    guard: _Guard, trajectory: _Trajectory, elapsed: float, braked: bool, /
+) -> float: ...
+def new_chart() -> _Chart: ...
+def find_route(
+    chart: _Chart, voxels: _Map, errand: _Errand, world_from_map: _Pose, refusals: ndarray, /
+) -> tuple[bytes, int]: ...  # the corners, and the Bounds that it met
+def judge(
+    guard: _Guard, trajectory: _Trajectory, lookahead: float, /
+) -> tuple[int, float, _Point]: ...  # a Ruling
 def camera_between(
     before: tuple[float, ...],  # a position and a quaternion
     after: tuple[float, ...],
@@ -54,7 +68,7 @@ def camera_between(
     out: ndarray,  # a position above a rotation
     /,
 ) -> ndarray: ...
-def level_offset_ahead(trajectory: _Trajectory, far_enough: float, /) -> tuple[float, float]: ...
+def offset_ahead(trajectory: _Trajectory, far_enough: float, /) -> _Point: ...
 def best_clear(
     limits: _Limits,
     guard: _Guard | None,
@@ -62,8 +76,8 @@ def best_clear(
     order: list[int],
     start: ndarray,
     brake_time: float,
-    demand: _Demand,
     out: ndarray,
+    rulings: ndarray,  # a verdict and a place for each of `order`
     /,
 ) -> tuple[int, _Durations, float] | None: ...  # the candidate first, and the brake time last
 
@@ -83,10 +97,12 @@ def end_states(
 def draw(
     camera: _Camera,
     pose: _Pose,
-    boxes: ndarray,
-    capsules: ndarray,
+    things: tuple[ndarray, ...],  # a World's trees, walls, boxes and capsules
     farthest: float,
     thinnest: float,
     depth: ndarray,
     /,
 ) -> ndarray: ...
+
+# `depth` and `noise` are float32, and `pixels` is uint16.
+def measure(stereo: _Stereo, depth: ndarray, noise: ndarray, pixels: ndarray, /) -> ndarray: ...

@@ -7,7 +7,8 @@
 
 #include "kernel.h"
 
-static const char VIEW[] = "policy_trt.View", MAP[] = "policy_trt.Map";
+static const char VIEW[] = "policy_trt.View", MAP[] = "policy_trt.Map",
+ CHART[] = "policy_trt.Chart";
 enum { PLAIN = PyBUF_C_CONTIGUOUS };
 
 /* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
@@ -97,12 +98,14 @@ static bool read_fields(PyObject *object, Field *fields, void *result) {
 
 CONVERTER(to_pose, FIELD(Pose, position), FIELD(Pose, rotation))
 CONVERTER(to_brake, FIELD(Path, brake_after), FIELD(Path, brake_time), FIELD(Path, brake_ramp))
-CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, acceleration), FIELD(Limits, jerk),
+CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, acceleration), FIELD(Limits, jerk),
           FIELD(Limits, brake_ramp), FIELD(Limits, reaction_time), FIELD(Limits, lowest),
           FIELD(Limits, highest))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
-          FIELD(Guard, body_radius), FIELD(Guard, blind_radius), FIELD(Guard, vehicle_offset))
-CONVERTER(to_demand, FIELD(Demand, lookahead), FIELD(Demand, goal), FIELD(Demand, within))
+          FIELD(Guard, body_radius), FIELD(Guard, blind_radius), FIELD(Guard, vehicle_offset), FIELD(Guard, steady_offset))
+CONVERTER(to_errand, FIELD(Errand, start), FIELD(Errand, facing), FIELD(Errand, goal),
+          FIELD(Errand, tolerance), FIELD(Errand, radius), FIELD(Errand, farthest),
+          FIELD(Errand, most_age), FIELD(Errand, lowest), FIELD(Errand, highest))
 CONVERTER(to_rules, FIELD(DepthRules, min_range), FIELD(DepthRules, trusted_range),
           FIELD(DepthRules, policy_range), FIELD(DepthRules, small_hole_cells),
           FIELD(DepthRules, trust_enclosed_holes))
@@ -111,6 +114,8 @@ CONVERTER(to_grid, FIELD(Grid, cell), FIELD(Grid, fx), FIELD(Grid, fy), FIELD(Gr
 CONVERTER(to_size, FIELD(Image, height), FIELD(Image, width))
 CONVERTER(to_canvas, FIELD(Canvas, height), FIELD(Canvas, width), FIELD(Canvas, fx),
           FIELD(Canvas, fy), FIELD(Canvas, cx), FIELD(Canvas, cy))
+CONVERTER(to_stereo, FIELD(Stereo, min_range), FIELD(Stereo, max_range),
+          FIELD(Stereo, noise_per_m2), FIELD(Stereo, disparity_at_1_m))
 CONVERTER(to_scales, FIELD(Scales, reach), FIELD(Scales, full_goal), FIELD(Scales, speed),
           FIELD(Scales, acceleration))
 CONVERTER(to_trained_range, FIELD(TrainedRange, speed), FIELD(TrainedRange, acceleration),
@@ -170,6 +175,24 @@ static int to_map(PyObject *capsule, void *result) {
     return (*(Map **)result = PyCapsule_GetPointer(capsule, MAP)) != NULL;
 }
 
+static int to_chart(PyObject *capsule, void *result) {
+    return (*(Chart **)result = PyCapsule_GetPointer(capsule, CHART)) != NULL;
+}
+
+/* From a list of tuples. */
+static int to_movers(PyObject *list, void *result) {
+    Movers *movers = result;
+    const Py_ssize_t count = PyList_Size(list);
+    movers->count = LESSER(count, MAX_MOVERS);
+    for (int i = 0; i < movers->count; i++) {
+        Mover *m = movers->mover + i;
+        if (!PyArg_Parse(PyList_GET_ITEM(list, i), "(ddddd)", &m->x, &m->y, &m->east, &m->north,
+                         &m->top))
+            return false;
+    }
+    return count >= 0;
+}
+
 static int to_guard(PyObject *object, void *result) {
     Guard *guard = result;
     guard->lanes = 0;
@@ -177,7 +200,8 @@ static int to_guard(PyObject *object, void *result) {
     OWNED view = around ? ATTRIBUTE(around, "view") : NULL;
     OWNED map = view ? ATTRIBUTE(around, "map") : NULL;
     OWNED pose = map ? ATTRIBUTE(around, "map_from_world") : NULL;
-    return pose && to_view(view, &guard->view) && to_map(map, &guard->map) &&
+    OWNED movers = pose ? ATTRIBUTE(object, "movers") : NULL;
+    return movers && to_movers(movers, &guard->movers) && to_view(view, &guard->view) && to_map(map, &guard->map) &&
            to_pose(pose, &guard->map_from_world) && to_margins(object, guard);
 }
 

@@ -75,9 +75,9 @@ static bool is_too_steep_to_see(const View *view, const double point[3]) {
 }
 
 /* Whether the middle, the sides, the top and the bottom of the body pass only through free space,
- * and its front ends in it. */
+ * and its front ends in it. If not, `point` is the first that does not. */
 static bool sweeps_free_space(const Guard *guard, const Lane *lane, const double (*points)[3],
-                              int count) {
+                              int count, double point[3]) {
     double ahead[3] = {0}, left[3] = {0};
     for (int i = 1; i < count; i++) {
         const double *from = points[i - 1], *at = points[i], step = distance(at, from);
@@ -90,7 +90,6 @@ static bool sweeps_free_space(const Guard *guard, const Lane *lane, const double
                                  ahead};
         static const double SIGNS[] = {0, 1, -1, 1, -1, 1};
         for (int side = 0; side < (i == count - 1 ? 6 : 5); side++) {
-            double point[3];
             for (int axis = 0; axis < 3; axis++)
                 point[axis] = at[axis] + SIGNS[side] * guard->body_radius * sides[side][axis];
             const double away = distance(point, points[0]);
@@ -111,26 +110,27 @@ static void in_the_map(const Guard *guard, const Lane *lane, const double (*poin
     }
 }
 
-/* The vehicle may stay as far off its setpoints as it is, or come back to them. */
+/* The vehicle may stay as far off its setpoints as it is, or come back to where it usually is. */
 static void lay_lanes(Guard *guard, const Obstacles *const sets[2], const double (*start)[3]) {
-    const double *offset = guard->vehicle_offset, apart = sqrt(dot(offset, offset));
+    const double *now = guard->vehicle_offset, *steady = guard->steady_offset;
+    const double apart = distance(now, steady);
     guard->lanes = apart <= SAME_LANE_M ? 1 : 2;
-    guard->lane[0] = (Lane){.blind_radius = guard->blind_radius + INTO_VIEW * apart};
-    guard->lane[1] = (Lane){{offset[0], offset[1], offset[2]}, guard->blind_radius};
+    guard->lane[0] =
+        (Lane){{steady[0], steady[1], steady[2]}, guard->blind_radius + INTO_VIEW * apart};
+    guard->lane[1] = (Lane){{now[0], now[1], now[2]}, guard->blind_radius};
     for (Lane *lane = guard->lane; lane < guard->lane + guard->lanes; lane++) {
         Excuses *excuses = &lane->excuses;
         excuses->radius = guard->radius;
         in_the_map(guard, lane, start, 1, &excuses->start);
-        lane->clearance_at_start =
-            clearance(sets, excuses, &excuses->start, 1, guard->preferred_clearance + NEARER_M, 0);
+        lane->clearance_at_start = clearance(sets, excuses, &excuses->start, 1,
+                                             guard->preferred_clearance + NEARER_M, 0, NULL);
         if (lane->clearance_at_start < guard->radius) find_excuses(sets, excuses);
     }
 }
 
-/* The lane's clearance up to the horizon, at most the preferred one. It is no more than `to_beat`
- * if the lane cannot be flown. */
-static double room_in(const Guard *guard, const Obstacles *const sets[2], const Lane *lane,
-                      const Samples *samples, double to_beat) {
+/* The room is the lane's clearance up to the horizon, and at most the preferred one. */
+static Ruling judge_lane(const Guard *guard, const Obstacles *const sets[2], const Lane *lane,
+                         const Samples *samples, double to_beat) {
     double points[SAMPLES][3];
     const int committed = samples->committed, beyond = samples->considered - committed;
     in_the_map(guard, lane, samples->point, samples->considered, points);
@@ -139,34 +139,39 @@ static double room_in(const Guard *guard, const Obstacles *const sets[2], const 
     const double nearer =
         GREATER(LESSER(lane->clearance_at_start - NEARER_M, preferred), guard->radius);
     const double needed = LESSER(GREATER(guard->radius, to_beat), nearer);
-    double least = clearance(sets, &lane->excuses, points, committed, nearer, needed);
-    if (!(least >= needed) || !sweeps_free_space(guard, lane, points, committed)) return to_beat;
-    least =
-        clearance(sets, &lane->excuses, points + committed, beyond, least, LESSER(to_beat, least));
-    return least < nearer ? least : preferred;
+    Ruling ruling = {TOO_NEAR};
+    double least = clearance(sets, &lane->excuses, points, committed, nearer, needed, ruling.place);
+    if (!(least >= needed)) return ruling;
+    ruling.verdict = NOT_SEEN;
+    if (!sweeps_free_space(guard, lane, points, committed, ruling.place)) return ruling;
+    least = clearance(sets, &lane->excuses, points + committed, beyond, least,
+                      LESSER(to_beat, least), ruling.place);
+    ruling.room = least < nearer ? least : preferred;
+    ruling.verdict = ruling.room > to_beat ? CLEAR : TOO_NEAR;
+    return ruling;
 }
 
-/* Whether the path can be flown as far as its stop, and for at least `lookahead`, with more than
- * `room`. If so, `room` becomes its own. */
-bool judge(Guard *guard, const Path *path, double lookahead, double *room,
-           double horizon_point[3]) {
+/* Whether the path can be flown as far as its stop, and for at least `lookahead`, with more room
+ * than `to_beat`. */
+Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat) {
     Samples samples;
     sample_path(path, lookahead, &samples);
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
     const bool leads_on =
         lookahead == INFINITY || samples.farthest >= LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
-    if (!samples.committed || !leads_on) return false;
+    if (!samples.committed || !leads_on) return (Ruling){TOO_SHORT};
+
+    Ruling ruling = {CROSSED};
+    const double miss = miss_distance(guard, path, 0, false, ruling.place);
+    if (!(miss >= guard->radius && miss > to_beat)) return ruling;
+    ruling = (Ruling){CLEAR, miss};
 
     const Obstacles *const sets[2] = {&guard->view->obstacles, remembered_obstacles(guard->map)};
     if (!guard->lanes) lay_lanes(guard, sets, samples.point);
-    double least = INFINITY;
     for (int i = 0; i < guard->lanes; i++) {
-        const double own = room_in(guard, sets, guard->lane + i, &samples, *room);
-        if (!(own > *room)) return false;
-        least = LESSER(own, least);
+        const Ruling own = judge_lane(guard, sets, guard->lane + i, &samples, to_beat);
+        if (own.verdict != CLEAR) return own;
+        ruling.room = LESSER(own.room, ruling.room);
     }
-    *room = least;
-    for (int axis = 0; axis < 3; axis++)
-        horizon_point[axis] = samples.point[samples.considered - 1][axis];
-    return true;
+    return ruling;
 }

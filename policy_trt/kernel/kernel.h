@@ -68,7 +68,7 @@ typedef struct {
 void join(const State *start, const State *end, Piece *piece);
 Piece *add_piece(Path *path, double duration);
 Span time_on_piece(const Path *path, int index, Span within);
-void level_offset_ahead(const Path *path, double far_enough, double offset[2]);
+void offset_ahead(const Path *path, double far_enough, double offset[3]);
 
 /* These are inline, so that a caller pays only for the parts that it reads, and can vectorise.
  * Loops over many samples therefore go piece by piece. */
@@ -142,7 +142,7 @@ static inline State flown_state(const Path *path, double elapsed) {
 /* limits.c */
 
 typedef struct {
-    double speed, acceleration, jerk, brake_ramp, reaction_time, lowest[3], highest[3];
+    double speed, cruise, acceleration, jerk, brake_ramp, reaction_time, lowest[3], highest[3];
 } Limits;
 
 /* A path as a policy proposed it from `start`. Its knots are the states in which its pieces end,
@@ -284,7 +284,7 @@ void end_block(Obstacles *obstacles);
 void fit_boxes(Obstacles *obstacles);
 void find_excuses(const Obstacles *const sets[2], Excuses *excuses);
 double clearance(const Obstacles *const sets[2], const Excuses *excuses, const double (*points)[3],
-                 int count, double enough, double too_near);
+                 int count, double enough, double too_near, double culprit[3]);
 
 /* view.c */
 
@@ -312,22 +312,83 @@ View *new_view(const Frame *frame, const Pose *camera, bool is_above_everything)
 void free_view(View *view);
 void move_view(View *view, const Pose *shift);
 void offset_of_cell(const View *view, int cell, float depth, float offset[3]);
+void place_of_cell(const View *view, int cell, float depth, double point[3]);
 Projection project(const View *view, const double point[3]);
 float empty_to(const View *view, int cell);
 bool shows_empty(const View *view, const double point[3]);
 double open_share(const View *view);
 
+/* movers.c, but for miss_distance below */
+
+enum { MAX_NEWCOMERS = 16, MAX_MOVERS = 8, MAX_EARLIER_VIEWS = 8 };
+
+typedef struct {
+    double x, y, bottom, top;
+} Newcomer;
+
+/* It stands on the ground. `east` and `north` are its velocity. */
+typedef struct {
+    double x, y, east, north, top;
+} Mover;
+
+typedef struct {
+    int count;
+    Mover mover[MAX_MOVERS];
+} Movers;
+
+int find_newcomers(const View *view, const View *const *earlier, int count,
+                   Newcomer found[MAX_NEWCOMERS]);
+bool is_part_of_a_mover(const Movers *movers, const double point[3]);
+
 /* map.c */
+
+enum { BRICK_SIDE = 8, BRICK_COLUMNS = BRICK_SIDE * BRICK_SIDE, LAYERS = 64 };
+static const double VOXEL_M = 0.1, BRICK_M = 0.8;
+
+/* One bit for each voxel of a column, from the lowest up. */
+typedef uint64_t Layers;
 
 typedef struct Map Map;
 typedef enum { UNSEEN, FREE, OCCUPIED } Occupancy;
 
 Map *new_map(void);
 void free_map(Map *map);
-bool remember(Map *map, const View *view);
+bool remember(Map *map, const View *view, const Movers *movers);
 Occupancy occupancy(const Map *map, const double point[3]);
 const Obstacles *remembered_obstacles(const Map *map);
+bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
+                Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]);
 void dismiss_suspects(const Map *map, View *view);
+
+/* chart.c and route.c */
+
+typedef struct Chart Chart;
+enum { MAX_CORNERS = 64 };
+
+/* What a route is sought for, in the map's frame. Only the fence and height band are the world's.
+ */
+typedef struct {
+    double start[3], facing[2], goal[3], tolerance, radius;
+    double farthest; /* from the goal */
+    double most_age; /* in frames, of what the map holds */
+    double lowest[3], highest[3];
+    Pose world_from_map;
+    int refusals;
+    const double (*refusal)[3];
+} Errand;
+
+/* What a search came up against, besides obstacles. */
+typedef enum { FENCE = 1, DETOUR = 2, CROWDED_GOAL = 4 } Bounds;
+
+typedef struct {
+    int corners; /* 0 if there is no way */
+    double corner[MAX_CORNERS][3];
+    Bounds met;
+} Route;
+
+Chart *new_chart(void);
+void free_chart(Chart *chart);
+void find_route(Chart *chart, const Map *map, const Errand *errand, Route *route);
 
 /* guard.c */
 
@@ -340,7 +401,8 @@ typedef struct {
 
 typedef struct {
     double radius, preferred_clearance, body_radius, blind_radius;
-    double vehicle_offset[3]; /* from its setpoint */
+    double vehicle_offset[3], steady_offset[3]; /* from its setpoint */
+    Movers movers;
     Pose map_from_world;
     const View *view; /* in the map's frame */
     const Map *map;
@@ -348,7 +410,18 @@ typedef struct {
     Lane lane[2];
 } Guard;
 
-bool judge(Guard *guard, const Path *path, double lookahead, double *room, double horizon_point[3]);
+/* As Verdict in navigation/guard.py. */
+typedef enum { UNTRIED, CLEAR, OVER_A_LIMIT, TOO_SHORT, TOO_NEAR, NOT_SEEN, CROSSED } Verdict;
+
+/* `place` is where a refused path fails, in the map's frame. */
+typedef struct {
+    Verdict verdict;
+    double room, place[3];
+} Ruling;
+
+Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat);
+double miss_distance(const Guard *guard, const Path *path, double elapsed, bool braked,
+                     double where[3]);
 
 /* pose.c */
 
@@ -360,15 +433,10 @@ Pose camera_between(const Report *before, const Report *after, double share, con
 
 /* selection.c */
 
-/* A path must be clear for `lookahead`, and at the horizon be nearer to `goal` than `within`. */
-typedef struct {
-    double lookahead, goal[3], within;
-} Demand;
-
 int best_clear(const Limits *limits, Guard *guard, const Candidate *ranked, int count,
-               const State *start, double brake_time, const Demand *demand, Path *best);
+               const State *start, double brake_time, Path *best, Ruling *rulings);
 
-/* render.c, for the simulator alone */
+/* render.c and scenery.c, for the simulator alone */
 
 /* A depth image in which a surface without texture is negative. */
 typedef struct {
@@ -387,6 +455,19 @@ typedef struct {
     double ends[2][3], radius;
 } Capsule;
 
+/* What is endlessly tall: trees as x, y and radius, and walls as their two ends. */
+typedef struct {
+    int trees, walls;
+    const double (*tree)[3], (*wall)[4];
+} Scenery;
+
+typedef struct {
+    float min_range, max_range, noise_per_m2, disparity_at_1_m;
+} Stereo;
+
+bool draw_scenery(const Canvas *canvas, const Pose *camera, const Scenery *scenery);
+void measure_row(const Stereo *stereo, const float *depth, const float *noise, int width,
+                 uint16_t *pixels);
 void draw_box(const Canvas *canvas, const Pose *camera, const Box *box);
 void draw_capsule(const Canvas *canvas, const Pose *camera, const Capsule *capsule);
 

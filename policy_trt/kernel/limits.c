@@ -27,6 +27,11 @@ static const struct {
 /* The last of them are tried only under a jerk limit, which they meet when setting off. */
 enum { FOR_JERK_ALONE = 3 };
 
+/* At a low speed a policy's path lasts so long that the vehicle would take many seconds to get
+ * going. It is then flown quicker, down to the first duration, so long as it stays under the cruise
+ * speed for the second. */
+static const double BRISK_S = 2.5, CRUISES_FOR_S = 1.5, LESS_HASTE = 1.25;
+
 /* From 1 to SAMPLES, as a share of a duration. They are closest where the path bends most. */
 static inline double sample(int index) {
     const double share = index * (1.0 / SAMPLES);
@@ -154,6 +159,14 @@ static double cruise_excess(const Limits *limits, const Path *path, const double
     return GREATER(sqrt(fastest) - CRUISE_SHARE * limits->speed, 0);
 }
 
+static bool stays_under_cruise(const Limits *limits, const Path *path) {
+    for (int i = 1; i <= 3; i++)
+        if (!no_longer_than(unbraked_state(path, CRUISES_FOR_S * i / 3).velocity,
+                            CRUISE_SHARE * limits->cruise))
+            return false;
+    return true;
+}
+
 static State slowed(State state, double rate) {
     for (int axis = 0; axis < 3; axis++) {
         state.velocity[axis] *= rate;
@@ -206,6 +219,11 @@ static void lay_out(const Candidate *candidate, double slower, const State *star
     join(&from, &slowed_end, path->piece + last);
 }
 
+static bool can_be_flown(const Limits *limits, const State *start, Path *path) {
+    return fit_jerk(limits, path) && path->brake_after + path->brake_time / 2 <= path->duration &&
+           stop_keeps_limits(limits, start, path);
+}
+
 /* The quickest form of the candidate that keeps the limits, with a brake of at least `brake_time`.
  */
 bool fit(const Limits *limits, const State *start, const Candidate *candidate, double brake_time,
@@ -214,20 +232,31 @@ bool fit(const Limits *limits, const State *start, const Candidate *candidate, d
     double onward[3], least_cost = INFINITY;
     for (int axis = 0; axis < 3; axis++) onward[axis] = end.position[axis] - start->position[axis];
 
+    Path tried;
+    tried.brake_after = limits->reaction_time;
+    tried.brake_ramp = limits->brake_ramp;
+
+    double duration = 0;
+    for (int i = 0; i < candidate->pieces; i++) duration += candidate->durations[i];
+    for (double share = GREATER(BRISK_S / duration, 0.01); share < 0.95; share *= LESS_HASTE) {
+        tried.brake_time = brake_time;
+        lay_out(candidate, share, start, &end, &tried);
+        if (stays_under_cruise(limits, &tried) && cruise_excess(limits, &tried, onward) < INFINITY &&
+            can_be_flown(limits, start, &tried)) {
+            *path = tried;
+            return true;
+        }
+    }
+
     const size_t ways =
         sizeof SLOWDOWNS / sizeof *SLOWDOWNS - (limits->jerk == INFINITY ? FOR_JERK_ALONE : 0);
     for (size_t i = 0; i < ways && least_cost > 0; i++) {
         const double gentler = SLOWDOWNS[i].brake, penalty = gentler > 1 ? limits->speed : 0;
         if (penalty >= least_cost) continue;
-        Path tried;
-        tried.brake_after = limits->reaction_time;
         tried.brake_time = brake_time * gentler;
-        tried.brake_ramp = limits->brake_ramp;
         lay_out(candidate, SLOWDOWNS[i].path, start, &end, &tried);
         const double cost = cruise_excess(limits, &tried, onward) + penalty;
-        if (cost < least_cost && fit_jerk(limits, &tried) &&
-            tried.brake_after + tried.brake_time / 2 <= tried.duration &&
-            stop_keeps_limits(limits, start, &tried)) {
+        if (cost < least_cost && can_be_flown(limits, start, &tried)) {
             least_cost = cost;
             *path = tried;
         }

@@ -7,14 +7,16 @@
 
 #include "kernel.h"
 
-enum { SIDE = 8, VOXELS = SIDE * SIDE * SIDE, WIDE = 64, TALL = 16, SLOTS = WIDE * WIDE * TALL };
-static const double VOXEL_M = 0.1, BRICK_M = 0.8, BRICK_RADIUS_M = 0.7;
+enum { SIDE = BRICK_SIDE, VOXELS = SIDE * SIDE * SIDE, WIDE = 64, TALL = 16, SLOTS = WIDE * WIDE * TALL };
+static const double BRICK_RADIUS_M = 0.7;
 /* Farther readings are noisy, and are measured again before they matter. */
 static const double SURFACE_RANGE_M = 4, FREE_RANGE_M = 4.5;
+/* Space is not cleared right up to a surface that is too far to be entered itself. */
+static const float SHORT_OF_FAR_SURFACES_M = 0.2;
 /* Obstacles are handed to the guard from so many bricks each way. */
 enum { NEAR_BRICKS = 8, NEAR_BRICKS_UP = 5 };
-/* Odometry drifts with the way flown, so after this much a brick that was not seen is dropped.
- * Smaller steps are a hover's noise. */
+/* Odometry drifts with the way flown, so after this much a brick that was not seen is doubtful, and
+ * only the route still reads it. Smaller steps are a hover's noise. */
 static const double DOUBTFUL_AFTER_M = 30, LEAST_STEP_M = 0.25;
 /* Beyond this an index would overflow. */
 static const double FARTHEST_M = 1e8;
@@ -28,10 +30,12 @@ typedef struct {
     bool is_used, is_all_empty;
     int16_t solid;
     float seen_at_m;
+    uint32_t seen_in_frame;
 } Slot;
 
 struct Map {
     double flown_m, last_step[3];
+    uint32_t frames;
     Obstacles obstacles;
     Slot slot[SLOTS];
     uint8_t voxel[SLOTS][VOXELS];
@@ -50,19 +54,29 @@ static inline int slot_of(const int32_t key[3]) {
     return ((key[0] & (WIDE - 1)) * WIDE + (key[1] & (WIDE - 1))) * TALL + (key[2] & (TALL - 1));
 }
 
-static inline bool holds(const Map *map, const Slot *slot, const int32_t key[3]) {
-    return slot->is_used && !memcmp(slot->key, key, sizeof slot->key) &&
-           map->flown_m - slot->seen_at_m < DOUBTFUL_AFTER_M;
+static inline bool recalls(const Slot *slot, const int32_t key[3]) {
+    return slot->is_used && !memcmp(slot->key, key, sizeof slot->key);
 }
 
-/* The brick's slot, emptied of any other brick. */
+static inline bool holds(const Map *map, const Slot *slot, const int32_t key[3]) {
+    return recalls(slot, key) && map->flown_m - slot->seen_at_m < DOUBTFUL_AFTER_M;
+}
+
+/* The brick's slot, emptied of any other brick. Of a doubtful one the obstacles stay, so that a
+ * dead end is not tried twice, but the first frame that looks through them removes them. */
 static int claim(Map *map, const int32_t key[3]) {
     const int index = slot_of(key);
-    if (!holds(map, map->slot + index, key)) {
-        map->slot[index] = (Slot){{key[0], key[1], key[2]}, .is_used = true};
-        memset(map->voxel[index], 0, VOXELS);
+    Slot *slot = map->slot + index;
+    uint8_t *voxel = map->voxel[index];
+    if (!recalls(slot, key)) {
+        *slot = (Slot){{key[0], key[1], key[2]}, .is_used = true};
+        memset(voxel, 0, VOXELS);
+    } else if (!holds(map, slot, key)) {
+        for (int i = 0; i < VOXELS; i++) voxel[i] = voxel[i] >= SOLID ? SOLID : 0;
+        slot->is_all_empty = false;
     }
-    map->slot[index].seen_at_m = map->flown_m;
+    slot->seen_at_m = map->flown_m;
+    slot->seen_in_frame = map->frames;
     return index;
 }
 
@@ -91,6 +105,38 @@ Occupancy occupancy(const Map *map, const double point[3]) {
     if (index < 0 || !holds(map, map->slot + slot_of(key), key)) return UNSEEN;
     const uint8_t voxel = map->voxel[slot_of(key)][index];
     return !voxel ? UNSEEN : voxel < SOLID ? FREE : OCCUPIED;
+}
+
+/* One bit for each of a brick's column of voxels, set where the value is at least `least`. */
+static inline Layers at_least(const uint8_t voxels[SIDE], int least) {
+    const uint64_t EACH = 0x0101010101010101;
+    uint64_t values;
+    memcpy(&values, voxels, SIDE);
+    return ((values + (128 - least) * EACH) >> 7 & EACH) * 0x0102040810204080 >> 56;
+}
+
+/* The bricks from `lowest` up, doubtful ones included, if they were in view in the last `most_age`
+ * frames. Without an obstacle among them, it returns false and writes nothing. */
+bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
+                Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]) {
+    int index[LAYERS / SIDE], obstacles = 0;
+    for (int i = 0; i < LAYERS / SIDE; i++) {
+        const int32_t key[3] = {lowest[0], lowest[1], lowest[2] + i};
+        const Slot *slot = map->slot + slot_of(key);
+        const bool counts = recalls(slot, key) && map->frames - slot->seen_in_frame <= most_age;
+        index[i] = counts ? slot_of(key) : -1;
+        obstacles += counts ? slot->solid : 0;
+    }
+    for (int column = 0; column < BRICK_COLUMNS && obstacles; column++) {
+        Layers seen = solid[column] = 0;
+        for (int i = 0; i < LAYERS / SIDE; i++) {
+            if (index[i] < 0) continue;
+            solid[column] |= at_least(map->voxel[index[i]] + column * SIDE, SOLID) << i * SIDE;
+            seen |= at_least(map->voxel[index[i]] + column * SIDE, EMPTY) << i * SIDE;
+        }
+        seen_free[column] = seen & ~solid[column];
+    }
+    return obstacles;
 }
 
 /* A wire may lie anywhere in its voxel, so it is gone only if all of that was looked through. */
@@ -184,12 +230,7 @@ static bool is_in_view(const View *view, const float *free_to, const int32_t key
     return false;
 }
 
-static void add_evidence(Map *map, const View *view, int cell, float depth, int weight) {
-    float offset[3];
-    offset_of_cell(view, cell, depth, offset);
-    double point[3] = {offset[0], offset[1], offset[2]};
-    if (dot(point, point) > SURFACE_RANGE_M * SURFACE_RANGE_M) return;
-    for (int axis = 0; axis < 3; axis++) point[axis] += view->camera.position[axis];
+static void add_evidence(Map *map, const double point[3], int weight) {
     int32_t key[3];
     const int within = locate(point, key);
     if (within < 0) return;
@@ -233,7 +274,7 @@ static bool list_obstacles(Map *map, const double origin[3], const int32_t centr
 }
 
 /* Adds a view that is in the map's frame. False if memory ran out. */
-bool remember(Map *map, const View *view) {
+bool remember(Map *map, const View *view, const Movers *movers) {
     const double *position = view->camera.position, step = distance(position, map->last_step);
     const Belief *belief = &view->belief;
     const int cells = view->grid.rows * view->grid.columns;
@@ -244,17 +285,33 @@ bool remember(Map *map, const View *view) {
         memcpy(map->last_step, position, sizeof map->last_step);
     }
 
+    map->frames++;
+
     float *free_to = belief->nearest;
-    for (int cell = 0; cell < cells; cell++) free_to[cell] = empty_to(view, cell);
+    bool *is_entered = belief->marked;
+    double point[3];
+    for (int cell = 0; cell < cells; cell++) {
+        const float depth = free_to[cell] = empty_to(view, cell);
+        is_entered[cell] = false;
+        if (!depth || depth >= view->trusted_range) continue;
+        place_of_cell(view, cell, depth, point);
+        is_entered[cell] = distance(point, position) <= SURFACE_RANGE_M;
+        if (!is_entered[cell]) free_to[cell] -= SHORT_OF_FAR_SURFACES_M;
+    }
     const int reach = FREE_RANGE_M / BRICK_M + 1;
     FOR_BRICKS(key, centre, reach, reach)
     if (is_in_view(view, free_to, key)) clear_brick(map, view, free_to, key);
 
-    for (int cell = 0; cell < cells; cell++)
-        if (free_to[cell] && free_to[cell] < LESSER(view->trusted_range, SURFACE_RANGE_M))
-            add_evidence(map, view, cell, free_to[cell],
-                         belief->evidence[cell] == MEASURED ? SURFACE : HINT);
-    for (int i = 0; i < belief->specks; i++)
-        add_evidence(map, view, belief->speck[i].cell, belief->speck[i].depth, HINT);
+    for (int cell = 0; cell < cells; cell++) {
+        if (!is_entered[cell]) continue;
+        place_of_cell(view, cell, free_to[cell], point);
+        /* A mover would leave a trail, and what goes out of view is never cleared again. */
+        if (!is_part_of_a_mover(movers, point))
+            add_evidence(map, point, belief->evidence[cell] == MEASURED ? SURFACE : HINT);
+    }
+    for (int i = 0; i < belief->specks; i++) {
+        place_of_cell(view, belief->speck[i].cell, belief->speck[i].depth, point);
+        if (distance(point, position) <= SURFACE_RANGE_M) add_evidence(map, point, HINT);
+    }
     return list_obstacles(map, position, centre);
 }

@@ -141,10 +141,12 @@ static PyObject *py_new_map(PyObject *module, PyObject *nothing) {
 static PyObject *py_remember(PyObject *module, PyObject *arguments) {
     Map *map;
     View *view;
+    Movers movers;
     bool had_memory;
-    if (!PyArg_ParseTuple(arguments, "O&O&", to_map, &map, to_view, &view)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_map, &map, to_view, &view, to_movers, &movers))
+        return NULL;
     Py_BEGIN_ALLOW_THREADS
-    had_memory = remember(map, view);
+    had_memory = remember(map, view, &movers);
     Py_END_ALLOW_THREADS
     return had_memory ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
@@ -164,16 +166,82 @@ static PyObject *py_dismiss_suspects(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static PyObject *py_remembered_obstacles(PyObject *module, PyObject *capsule) {
+    Map *map;
+    if (!to_map(capsule, &map)) return NULL;
+    const Obstacles *set = remembered_obstacles(map);
+    const Py_ssize_t size = set->points / BLOCK_POINTS * sizeof(Block);
+    return Py_BuildValue("(ddd)y#", set->origin[0], set->origin[1], set->origin[2],
+                         size ? (const char *)set->block : "", size);
+}
+
+/* Things that move. */
+
+static PyObject *py_newcomers(PyObject *module, PyObject *arguments) {
+    View *view, *earlier[MAX_EARLIER_VIEWS];
+    PyObject *list;
+    if (!PyArg_ParseTuple(arguments, "O&O!", to_view, &view, &PyList_Type, &list)) return NULL;
+    const int count = LESSER(PyList_GET_SIZE(list), MAX_EARLIER_VIEWS);
+    for (int i = 0; i < count; i++)
+        if (!to_view(PyList_GET_ITEM(list, i), earlier + i)) return NULL;
+    Newcomer found[MAX_NEWCOMERS];
+    const int things = find_newcomers(view, (const View **)earlier, count, found);
+    OWNED result = PyList_New(things);
+    for (int i = 0; result && i < things; i++)
+        PyList_SET_ITEM(result, i, Py_BuildValue("ddd", found[i].x, found[i].y, found[i].top));
+    return PyErr_Occurred() ? NULL : Py_NewRef(result);
+}
+
+static PyObject *py_miss_distance(PyObject *module, PyObject *arguments) {
+    Guard guard;
+    Path path;
+    double elapsed, where[3];
+    int braked;
+    if (!PyArg_ParseTuple(arguments, "O&O&dp", to_guard, &guard, to_path, &path, &elapsed, &braked))
+        return NULL;
+    return PyFloat_FromDouble(miss_distance(&guard, &path, elapsed, braked, where));
+}
+
+/* The route. */
+
+static void drop_chart(PyObject *capsule) { free_chart(PyCapsule_GetPointer(capsule, CHART)); }
+
+static PyObject *py_new_chart(PyObject *module, PyObject *nothing) {
+    Chart *chart = new_chart();
+    return chart ? PyCapsule_New(chart, CHART, drop_chart) : PyErr_NoMemory();
+}
+
+static PyObject *py_find_route(PyObject *module, PyObject *arguments) {
+    Chart *chart;
+    Map *map;
+    Errand errand;
+    Route route;
+    PyObject *refusals;
+    Py_buffer buffer;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O", to_chart, &chart, to_map, &map, to_errand,
+                          &errand, to_pose, &errand.world_from_map, &refusals) ||
+        !borrow(refusals, &buffer, PLAIN, "d", -1))
+        return NULL;
+    errand.refusal = buffer.buf;
+    errand.refusals = buffer.len / sizeof *errand.refusal;
+    Py_BEGIN_ALLOW_THREADS
+    find_route(chart, map, &errand, &route);
+    Py_END_ALLOW_THREADS
+    PyBuffer_Release(&buffer);
+    return Py_BuildValue("y#i", route.corner, route.corners * sizeof *route.corner, route.met);
+}
+
 /* The guard. */
 
 static PyObject *py_judge(PyObject *module, PyObject *arguments) {
     Guard guard;
     Path path;
-    double lookahead, room = -1, horizon_point[3];
+    double lookahead;
     if (!PyArg_ParseTuple(arguments, "O&O&d", to_guard, &guard, to_path, &path, &lookahead))
         return NULL;
-    if (!judge(&guard, &path, lookahead, &room, horizon_point)) Py_RETURN_NONE;
-    return PyFloat_FromDouble(room);
+    const Ruling ruling = judge(&guard, &path, lookahead, -1);
+    const double *at = ruling.place;
+    return Py_BuildValue("id(ddd)", ruling.verdict, ruling.room, at[0], at[1], at[2]);
 }
 
 /* The course. */
@@ -190,12 +258,12 @@ static PyObject *py_camera_between(PyObject *module, PyObject *arguments) {
     return copy_out(out, &camera, 12) ? Py_NewRef(out) : NULL;
 }
 
-static PyObject *py_level_offset_ahead(PyObject *module, PyObject *arguments) {
+static PyObject *py_offset_ahead(PyObject *module, PyObject *arguments) {
     Path path;
-    double far_enough, offset[2];
+    double far_enough, offset[3];
     if (!PyArg_ParseTuple(arguments, "O&d", to_path, &path, &far_enough)) return NULL;
-    level_offset_ahead(&path, far_enough, offset);
-    return Py_BuildValue("dd", offset[0], offset[1]);
+    offset_ahead(&path, far_enough, offset);
+    return Py_BuildValue("ddd", offset[0], offset[1], offset[2]);
 }
 
 /* Selection. */
@@ -217,17 +285,15 @@ static bool rank(PyObject *order, const State *start, const Py_buffer *knots,
 }
 
 static PyObject *py_best_clear(PyObject *module, PyObject *arguments) {
-    enum { DURATIONS, KNOTS, ARRAYS };
-    PyObject *guarding, *proposal, *order, *out, *result = NULL;
+    enum { DURATIONS, KNOTS, RULED, ARRAYS };
+    PyObject *guarding, *proposal, *order, *out, *ruled, *result = NULL;
     Py_buffer buffer[ARRAYS] = {0};
     Limits limits;
     Guard guard;
     State start, proposed_start;
-    Demand demand;
     double brake_time;
-    if (!PyArg_ParseTuple(arguments, "O&OOO!O&dO&O", to_limits, &limits, &guarding, &proposal,
-                          &PyList_Type, &order, to_matrix, &start, &brake_time, to_demand, &demand,
-                          &out) ||
+    if (!PyArg_ParseTuple(arguments, "O&OOO!O&dOO", to_limits, &limits, &guarding, &proposal,
+                          &PyList_Type, &order, to_matrix, &start, &brake_time, &out, &ruled) ||
         (guarding != Py_None && !to_guard(guarding, &guard)))
         return NULL;
     OWNED from = ATTRIBUTE(proposal, "start");
@@ -235,20 +301,28 @@ static PyObject *py_best_clear(PyObject *module, PyObject *arguments) {
     OWNED durations = knots ? ATTRIBUTE(proposal, "durations") : NULL;
     const int count = PyList_GET_SIZE(order);
     Candidate *ranked = PyMem_New(Candidate, count);
-    if (!ranked) return PyErr_NoMemory();
-    if (durations && to_matrix(from, &proposed_start) &&
+    Ruling *rulings = PyMem_Calloc(count, sizeof(Ruling));
+    if (!ranked || !rulings) PyErr_NoMemory();
+    else if (durations && to_matrix(from, &proposed_start) &&
         borrow(durations, &buffer[DURATIONS], PLAIN, "d", -1) &&
         is_piece_count(buffer[DURATIONS].ndim == 2 ? buffer[DURATIONS].shape[1] : 0) &&
         borrow(knots, &buffer[KNOTS], PLAIN, "d", 9 * buffer[DURATIONS].len / sizeof(double)) &&
+        borrow(ruled, &buffer[RULED], PLAIN | PyBUF_WRITABLE, "d", 4 * count) &&
         rank(order, &proposed_start, &buffer[KNOTS], &buffer[DURATIONS], ranked)) {
         Path path;
         const int best = best_clear(&limits, guarding == Py_None ? NULL : &guard, ranked, count,
-                                    &start, brake_time, &demand, &path);
+                                    &start, brake_time, &path, rulings);
+        double (*rows)[4] = buffer[RULED].buf;
+        for (int i = 0; i < count; i++) {
+            rows[i][0] = rulings[i].verdict;
+            memcpy(rows[i] + 1, rulings[i].place, sizeof rulings->place);
+        }
         result = best < 0 ? Py_NewRef(Py_None)
                           : Py_BuildValue("ONd", PyList_GET_ITEM(order, best),
                                           from_path(&path, out), path.brake_time);
     }
     PyMem_Free(ranked);
+    PyMem_Free(rulings);
     release(buffer, ARRAYS);
     return result;
 }
@@ -313,23 +387,52 @@ static PyObject *py_end_states(PyObject *module, PyObject *arguments) {
 /* The simulator. */
 
 static PyObject *py_draw(PyObject *module, PyObject *arguments) {
-    enum { BOXES, CAPSULES, DEPTH, ARRAYS };
+    enum { TREES, WALLS, BOXES, CAPSULES, DEPTH, ARRAYS };
     PyObject *array[ARRAYS], *result = NULL;
     Py_buffer buffer[ARRAYS] = {0};
     Canvas canvas;
     Pose pose;
-    if (PyArg_ParseTuple(arguments, "O&O&OOddO", to_canvas, &canvas, to_pose, &pose, &array[BOXES],
-                         &array[CAPSULES], &canvas.range, &canvas.thinnest, &array[DEPTH]) &&
-        borrow(array[BOXES], &buffer[BOXES], PLAIN, "d", -1) &&
-        borrow(array[CAPSULES], &buffer[CAPSULES], PLAIN, "d", -1) &&
+    bool is_sound =
+        PyArg_ParseTuple(arguments, "O&O&(OOOO)ddO", to_canvas, &canvas, to_pose, &pose,
+                         &array[TREES], &array[WALLS], &array[BOXES], &array[CAPSULES],
+                         &canvas.range, &canvas.thinnest, &array[DEPTH]) &&
         borrow(array[DEPTH], &buffer[DEPTH], PLAIN | PyBUF_WRITABLE, "f",
-               (Py_ssize_t)canvas.height * canvas.width)) {
+               (Py_ssize_t)canvas.height * canvas.width);
+    for (int i = 0; i < DEPTH; i++)
+        is_sound = is_sound && borrow(array[i], buffer + i, PLAIN, "d", -1);
+    if (is_sound) {
+        const Scenery scenery = {buffer[TREES].len / sizeof *scenery.tree,
+                                 buffer[WALLS].len / sizeof *scenery.wall, buffer[TREES].buf,
+                                 buffer[WALLS].buf};
         canvas.depth = buffer[DEPTH].buf;
+        result = draw_scenery(&canvas, &pose, &scenery) ? Py_NewRef(array[DEPTH]) : PyErr_NoMemory();
         for (size_t i = 0; i < buffer[BOXES].len / sizeof(Box); i++)
             draw_box(&canvas, &pose, (const Box *)buffer[BOXES].buf + i);
         for (size_t i = 0; i < buffer[CAPSULES].len / sizeof(Capsule); i++)
             draw_capsule(&canvas, &pose, (const Capsule *)buffer[CAPSULES].buf + i);
-        result = Py_NewRef(array[DEPTH]);
+    }
+    release(buffer, ARRAYS);
+    return result;
+}
+
+static PyObject *py_measure(PyObject *module, PyObject *arguments) {
+    enum { DEPTH, NOISE, PIXELS, ARRAYS };
+    PyObject *array[ARRAYS], *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Stereo stereo;
+    if (!PyArg_ParseTuple(arguments, "O&OOO", to_stereo, &stereo, &array[DEPTH], &array[NOISE],
+                          &array[PIXELS]) ||
+        !borrow(array[DEPTH], &buffer[DEPTH], PLAIN, "f", -1))
+        return NULL;
+    const Py_ssize_t count = buffer[DEPTH].len / sizeof(float);
+    const int width = buffer[DEPTH].ndim == 2 ? buffer[DEPTH].shape[1] : count;
+    if (borrow(array[NOISE], &buffer[NOISE], PLAIN, "f", count) &&
+        borrow(array[PIXELS], &buffer[PIXELS], PLAIN | PyBUF_WRITABLE, "H", count)) {
+        for (Py_ssize_t first = 0; first < count; first += width)
+            measure_row(&stereo, (float *)buffer[DEPTH].buf + first,
+                        (float *)buffer[NOISE].buf + first, width,
+                        (uint16_t *)buffer[PIXELS].buf + first);
+        result = Py_NewRef(array[PIXELS]);
     }
     release(buffer, ARRAYS);
     return result;
@@ -348,14 +451,20 @@ static PyMethodDef functions[] = {
     {"remember", py_remember, METH_VARARGS, NULL},
     {"occupancy", py_occupancy, METH_VARARGS, NULL},
     {"dismiss_suspects", py_dismiss_suspects, METH_VARARGS, NULL},
+    {"remembered_obstacles", py_remembered_obstacles, METH_O, NULL},
+    {"newcomers", py_newcomers, METH_VARARGS, NULL},
+    {"miss_distance", py_miss_distance, METH_VARARGS, NULL},
+    {"new_chart", py_new_chart, METH_NOARGS, NULL},
+    {"find_route", py_find_route, METH_VARARGS, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
     {"camera_between", py_camera_between, METH_VARARGS, NULL},
     {"familiar_situation", py_familiar_situation, METH_VARARGS, NULL},
-    {"level_offset_ahead", py_level_offset_ahead, METH_VARARGS, NULL},
+    {"offset_ahead", py_offset_ahead, METH_VARARGS, NULL},
     {"state_input", py_state_input, METH_VARARGS, NULL},
     {"end_states", py_end_states, METH_VARARGS, NULL},
     {"best_clear", py_best_clear, METH_VARARGS, NULL},
     {"draw", py_draw, METH_VARARGS, NULL},
+    {"measure", py_measure, METH_VARARGS, NULL},
     {0},
 };
 
@@ -372,7 +481,6 @@ PyMODINIT_FUNC PyInit__compiled(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         !(add_number(module, "BRAKE_RAMP_S", BRAKE_RAMP_S) &&
-          add_number(module, "MIN_LOOKAHEAD_M", MIN_LOOKAHEAD_M) &&
           add_number(module, "HORIZON_M", HORIZON_M) && !PyModule_AddIntMacro(module, MAX_PIECES)))
         Py_CLEAR(module);
     return module;

@@ -174,10 +174,21 @@ static float excused_squared_between(const Excuses *excuses, const double (*poin
     return least * least;
 }
 
+static void nearest_in(const Obstacles *set, int block, const double (*points)[3], int count,
+                       double nearest[3]) {
+    double least = INFINITY, obstacle[3];
+    for (int j = 0; j < BLOCK_POINTS; j++) {
+        point_of(set, block * BLOCK_POINTS + j, obstacle);
+        const double away = distance(points[count / 2], obstacle);
+        if (away < least) point_of(set, block * BLOCK_POINTS + j, nearest);
+        least = LESSER(away, least);
+    }
+}
+
 /* The least distance from any of the points to an obstacle, or `enough` if that is less. Once it
- * is known to be under `too_near`, the search is given up. */
+ * is known to be under `too_near`, the search is given up, and `culprit` gets the obstacle. */
 VECTORISED double clearance(const Obstacles *const sets[2], const Excuses *excuses,
-                            const double (*points)[3], int count, double enough, double too_near) {
+                            const double (*points)[3], int count, double enough, double too_near, double culprit[3]) {
     /* The far end first: that is where a path usually fails. */
     for (int end = count; end > 0; end -= LANES) {
         const int first = GREATER(end - LANES, 0);
@@ -203,7 +214,9 @@ VECTORISED double clearance(const Obstacles *const sets[2], const Excuses *excus
                     if (!(squared < least)) continue;
                     least = squared;
                     enough = LESSER(GREATER(sqrt(least) - set->radius, 0), enough);
-                    if (enough < too_near) return enough;
+                    if (!(enough < too_near)) continue;
+                    nearest_in(set, block, points + first, end - first, culprit);
+                    return enough;
                 }
             }
         }

@@ -50,12 +50,21 @@ Span time_on_piece(const Path *path, int index, Span within) {
     return within;
 }
 
-/* East and north, to the first sample of the path that is `far_enough` away, or else to its end. */
-void level_offset_ahead(const Path *path, double far_enough, double offset[2]) {
+/* From the start to where the path is first `far_enough` away, or else to its end. */
+void offset_ahead(const Path *path, double far_enough, double offset[3]) {
+    const State start = piece_state(path->piece, 0);
+    State before = start, state = start;
+    double share = 1;
     for (int i = 1; i <= LOOK_SAMPLES; i++) {
-        const State state = unbraked_state(path, path->duration * i / LOOK_SAMPLES);
-        for (int axis = 0; axis < 2; axis++)
-            offset[axis] = state.position[axis] - path->piece->coefficients[axis][0];
-        if (offset[0] * offset[0] + offset[1] * offset[1] >= far_enough * far_enough) return;
+        before = state;
+        state = unbraked_state(path, path->duration * i / LOOK_SAMPLES);
+        const double reach = distance(state.position, start.position);
+        if (!(reach >= far_enough)) continue;
+        const double short_of = distance(before.position, start.position);
+        share = (far_enough - short_of) / (reach - short_of + 1e-12);
+        break;
     }
+    for (int axis = 0; axis < 3; axis++)
+        offset[axis] = (1 - share) * before.position[axis] + share * state.position[axis] -
+                       start.position[axis];
 }

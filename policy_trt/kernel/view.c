@@ -18,6 +18,12 @@ void offset_of_cell(const View *view, int cell, float depth, float offset[3]) {
     offset_at(view, cell / view->grid.columns, cell % view->grid.columns, depth, offset);
 }
 
+void place_of_cell(const View *view, int cell, float depth, double point[3]) {
+    float offset[3];
+    offset_of_cell(view, cell, depth, offset);
+    for (int axis = 0; axis < 3; axis++) point[axis] = view->camera.position[axis] + offset[axis];
+}
+
 /* Goes down narrow strips of cells, so that each block's points lie close together. */
 VECTORISED static void find_obstacles(View *view) {
     const Grid *grid = &view->grid;
@@ -91,11 +97,8 @@ void dismiss_suspects(const Map *map, View *view) {
     bool any = false;
     for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
         if (view->belief.evidence[cell] != SUSPECT) continue;
-        float offset[3];
         double point[3];
-        offset_of_cell(view, cell, view->min_range, offset);
-        for (int axis = 0; axis < 3; axis++)
-            point[axis] = view->camera.position[axis] + offset[axis];
+        place_of_cell(view, cell, view->min_range, point);
         if (occupancy(map, point) != FREE) continue;
         view->belief.evidence[cell] = view->belief.depth[cell] ? GUESSED : UNKNOWN;
         any = true;

@@ -25,6 +25,7 @@ class Limits:
     lowest: np.ndarray  # the corners of the fence and height band
     highest: np.ndarray
     reaction_time: float  # how long a plan is flown before it brakes by itself
+    cruise: float = 0.0  # a long, slow path is flown quicker, up to this speed
 
     @cached_property
     def brake_ramp(self) -> float:

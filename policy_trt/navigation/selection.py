@@ -1,27 +1,25 @@
 """From a policy's proposal to the one trajectory that is flown."""
 
-import math
+from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import Enum
 
 import numpy as np
 
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.guard import MIN_LOOKAHEAD_M, Guard
+from policy_trt.navigation.guard import Guard, Ruling, Verdict
 from policy_trt.navigation.limits import Limits
 from policy_trt.policy.proposal import Proposal
 
 
-class Demand(NamedTuple):
-    """A path must be clear for `lookahead`, and at the guard's horizon be `within` of `goal`."""
+class Author(Enum):
+    """Whose path a trajectory is."""
 
-    lookahead: float = MIN_LOOKAHEAD_M
-    goal: np.ndarray = np.zeros(3)
-    within: float = math.inf
-
-
-_ANY_CLEAR_PATH = Demand()
+    POLICY = "policy"
+    APPROACH = "approach"  # the straight way to a near goal
+    ROUTE = "route"
+    EVASION = "evasion"
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,29 @@ class Plan:
     """The outcome of one frame. Without a trajectory, nothing was clear."""
 
     trajectory: Trajectory | None
-    candidate: int | None  # None too for the straight way to a near goal
+    candidate: int | None  # None too for a path that is not the policy's
     proposal: Proposal
+    author: Author = Author.POLICY
+    # For each candidate, in the proposal's order: its Verdict, and its Ruling's place in the map.
+    rulings: np.ndarray | None = None
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        if self.rulings is None:
+            return [Verdict.UNTRIED] * len(self.proposal.order)
+        return [Verdict(int(verdict)) for verdict in self.rulings[:, 0]]
+
+    def commonest_refusal(self, guard: Guard | None) -> Ruling | None:
+        """With the place where the best-ranked path met it."""
+        verdicts = self.verdicts
+        refusals = Counter(verdict for verdict in verdicts if verdict > Verdict.CLEAR)
+        if self.rulings is None or not refusals:
+            return None
+        verdict = refusals.most_common(1)[0][0]
+        place = self.rulings[verdicts.index(verdict), 1:]
+        return Ruling(
+            verdict, 0, guard.surroundings.world_from_map.place(place) if guard else place
+        )
 
 
 def first_choice(proposal: Proposal, time: float) -> Plan:
@@ -46,23 +65,27 @@ class Selector:
     limits: Limits
     guard: Guard | None
 
-    def best_clear(
-        self, proposal: Proposal, start: np.ndarray, time: float, demand: Demand = _ANY_CLEAR_PATH
-    ) -> Plan:
+    def best_clear(self, proposal: Proposal, start: np.ndarray, time: float) -> Plan:
         """The best-ranked path with room to spare, or else the clear one with the most room."""
         limits, coefficients = self.limits, np.empty((proposal.durations.shape[1], 3, 6))
         # Without a guard, the policy's own refusal of a path is the only check there is.
         order = proposal.order if self.guard else proposal.order[: proposal.accepted]
-        brake_time = limits.brake_time_from(start)
+        brake_time, rulings = limits.brake_time_from(start), np.zeros((len(proposal.order), 4))
         found = kernel.best_clear(
-            limits, self.guard, proposal, order, start, brake_time, demand, coefficients
+            limits,
+            self.guard,
+            proposal,
+            order,
+            start,
+            brake_time,
+            coefficients,
+            rulings[: len(order)],
         )
         if found is None:
-            return Plan(None, None, proposal)
+            return Plan(None, None, proposal, rulings=rulings)
         candidate, durations, brake_time = found
-        return Plan(
-            limits.trajectory(coefficients, durations, brake_time, time), candidate, proposal
-        )
+        trajectory = limits.trajectory(coefficients, durations, brake_time, time)
+        return Plan(trajectory, candidate, proposal, rulings=rulings)
 
     def arrival(
         self, start: np.ndarray, goal: np.ndarray, time: float, keep_duration: float

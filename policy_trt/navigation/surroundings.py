@@ -1,5 +1,8 @@
-"""What is known of the space round the vehicle: the newest view, and a map of all before it."""
+"""What is known of the space round the vehicle: the newest view, a map, and what moves."""
 
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +10,7 @@ import numpy as np
 from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
+from policy_trt.navigation.traffic import Traffic
 
 _UNMOVED = Pose(np.zeros(3), np.eye(3))
 
@@ -15,32 +19,48 @@ class Surroundings:
     """The map keeps a frame of its own, so a correction of odometry changes only one pose.
 
     The guard reads the newest view itself. Adding it to the map can therefore wait until the plan
-    has been made.
+    has been made, and so can all that reads the map at length.
     """
 
     def __init__(self) -> None:
         self.view: View | None = None
+        self.frames = 0
         self.forget()
 
     def forget(self) -> None:
-        self.map = kernel.new_map()
-        self.map_from_world = _UNMOVED
-        self._unremembered: list[tuple[Any, View]] = []
+        self.map, self.traffic = kernel.new_map(), Traffic()
+        self.map_from_world = self.world_from_map = _UNMOVED
+        self._chores: deque[Callable[[], None]] = deque()
+
+    @cached_property
+    def chart(self) -> Any:
+        """The memory that route searches work in."""
+        return kernel.new_chart()
 
     def shift(self, shift: Pose) -> None:
-        self.map_from_world = self.map_from_world.compose(shift.inverse())
+        self.world_from_map = shift.compose(self.world_from_map)
+        self.map_from_world = self.world_from_map.inverse()
 
-    def update(self, view: View) -> None:
+    def update(self, view: View, captured_at: float = 0.0) -> None:
         """Takes `view` over, and changes it."""
-        self.remember()
+        self.catch_up()
         if self.map_from_world is not _UNMOVED:
             kernel.move_view(view, self.map_from_world)
         kernel.dismiss_suspects(self.map, view)
         self.view = view
-        self._unremembered.append((self.map, view))
+        self.frames += 1
+        self.later(partial(_remember, self.map, self.traffic, view, captured_at))
 
-    def remember(self) -> None:
-        """Add the newest view to the map. Another thread may `shift` or `forget` meanwhile."""
-        unremembered = self._unremembered
-        if unremembered:
-            kernel.remember(*unremembered.pop())
+    def later(self, chore: Callable[[], None]) -> None:
+        self._chores.append(chore)
+
+    def catch_up(self) -> None:
+        """Do what was left for later. Another thread may `shift` or `forget` meanwhile."""
+        chores = self._chores
+        while chores:
+            chores.popleft()()
+
+
+def _remember(voxels: Any, traffic: Traffic, view: View, captured_at: float) -> None:
+    traffic.watch(view, captured_at)
+    kernel.remember(voxels, view, list(traffic.movers(captured_at)))

@@ -82,6 +82,11 @@ class Proposal:
             start, knots, durations, costs, costs.argsort(kind="stable").tolist(), len(costs)
         )
 
+    @classmethod
+    def empty(cls, start: np.ndarray) -> "Proposal":
+        """For a frame on which the policy was not asked."""
+        return cls(start, np.empty((0, 1, 3, 3)), np.empty((0, 1)), np.empty(0), [], 0)
+
     def path(self, candidate: int) -> Path:
         knots = self.knots[candidate] + at_rest(self.start[0])
         return Path.through([self.start, *knots], self.durations[candidate].tolist())

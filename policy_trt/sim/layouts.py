@@ -1,4 +1,4 @@
-"""Seeded worlds. Each leads along x, and all but `dead-end` have a way with room to spare."""
+"""Seeded worlds. Each leads along x, and all but the `CLOSED` have a way with room to spare."""
 
 import math
 from collections.abc import Callable
@@ -32,7 +32,13 @@ Layout = Literal[
     "rooms",
     "blank-rooms",
     "people",
+    "oncoming",
+    "corner",
+    "buildings",
+    "pillars",
+    "closed-room",
 ]
+CLOSED: tuple[Layout, ...] = ("dead-end", "closed-room")
 Rng = np.random.Generator
 
 _CLEARING_M = 2.5
@@ -206,6 +212,58 @@ def _people(world: World, rng: Rng) -> World:
     return replace(world, people=np.array(rows))
 
 
+def _oncoming(world: World, rng: Rng) -> World:
+    """Two who walk down the way towards the vehicle."""
+    rows = []
+    for share in (0.5, 0.9):
+        x, y = _along(world, share), rng.normal(0, 0.2)
+        rows.append((x, y, x - 12, y + rng.normal(0, 0.3), rng.uniform(1, 1.5), rng.uniform(9, 12)))
+    return replace(world, people=np.array(rows))
+
+
+def _corner(world: World, rng: Rng) -> World:
+    """Two walls that meet in the way, and open towards the start."""
+    tip = np.array([_along(world, 0.6), rng.uniform(-1, 1)])
+    turn = math.pi + rng.uniform(-0.3, 0.3)
+    ends = [
+        tip + rng.uniform(5, 8) * np.array([math.cos(angle), math.sin(angle)])
+        for angle in (turn - math.pi / 4, turn + math.pi / 4)
+    ]
+    return replace(world, walls=np.array([(*tip, *end) for end in ends]))
+
+
+def _buildings(world: World, rng: Rng) -> World:
+    """Two rows of blocks across the way, with lanes between them."""
+    blocks = []
+    for share in (0.28, 0.7):
+        y = rng.uniform(-32, -24)
+        while y < 24:
+            width, depth = rng.uniform(6, 14), rng.uniform(0.12, 0.22) * _along(world, 1)
+            blocks.append(box((_along(world, share), y + width / 2, 5), (depth, width, 10)))
+            y += width + rng.uniform(2.5, 5)
+    return replace(world, boxes=np.array(blocks))
+
+
+def _walls_round(world: World, beyond: float, half_width: float) -> np.ndarray:
+    back, front = world.start[0] - 1, world.goal[0] + beyond
+    corners = np.array([[back, -1], [front, -1], [front, 1], [back, 1]]) * (1, half_width)
+    return np.hstack([corners, np.roll(corners, -1, axis=0)])
+
+
+def _pillars(world: World, rng: Rng) -> World:
+    """A laboratory of 8 by 6 m, with two pillars near the way."""
+    places = [
+        (_along(world, share + rng.uniform(-0.04, 0.04)), rng.uniform(-0.8, 0.8))
+        for share in (0.33, 0.67)
+    ]
+    trees = np.array([(x, y, rng.uniform(0.15, 0.3)) for x, y in places])
+    return replace(world, trees=trees, walls=_walls_round(world, 1, 3))
+
+
+def _closed_room(world: World, rng: Rng) -> World:
+    return replace(world, walls=_walls_round(world, -rng.uniform(3, 6), rng.uniform(2.5, 4)))
+
+
 # The length and height of each course, and what is put on it.
 _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
     "sparse": (55, 2, partial(_forest, 16)),
@@ -226,6 +284,11 @@ _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
     "rooms": (18, 1.4, partial(_rooms, False)),
     "blank-rooms": (18, 1.4, partial(_rooms, True)),
     "people": (30, 1.4, _people),
+    "oncoming": (30, 1.4, _oncoming),
+    "corner": (20, 2, _corner),
+    "buildings": (40, 2, _buildings),
+    "pillars": (6, 1.2, _pillars),
+    "closed-room": (12, 1.4, _closed_room),
 }
 
 

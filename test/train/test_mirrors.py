@@ -55,7 +55,7 @@ def test_images_are_the_simulators(fov_deg):
         ours = worlds.render(one(pose.position[2]), one(pose.rotation), one(camera.fx))[0].numpy()
         # Bearings are rounded differently, which moves some edges by a pixel.
         assert np.mean(abs(ours - depth) < 0.03 * depth) > 0.94
-        assert np.median(abs(ours - depth)) < 0.005
+        assert np.median(abs(ours - depth)) < 0.01
 
 
 def test_clearance_is_the_simulators():

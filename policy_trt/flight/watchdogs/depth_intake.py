@@ -1,12 +1,14 @@
 """From depth frames to planning jobs: the newest frame, and one job at a time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from policy_trt.errors import InputError
 from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.states import State, Status
+from policy_trt.flight.watchdogs.blank_walls import BlankWalls
 from policy_trt.flight.watchdogs.input_watch import InputWatch
 from policy_trt.flight.watchdogs.stamps import Refusal
 from policy_trt.geometry.depth_image import check_image
@@ -34,6 +36,7 @@ class DepthIntake:
             misstamped=State.DEPTH_STAMP,
         )
         self.skipped = 0
+        self._blank_walls = BlankWalls(settings)
         self.job: Job | None = None
         self._settings = settings
         self._period = 1 / min(settings.max_planning_rate, policy_rate_hz)
@@ -67,13 +70,14 @@ class DepthIntake:
         if self._newest is None or self.job is not None:
             return None
         (frame, arrived_at, captured_at), self._newest = self._newest, None
-        self.job = Job(frame, work_for(frame, captured_at), arrived_at, time)
+        self.job = Job(frame, work_for(frame, captured_at), captured_at, arrived_at, time)
         self._job_is_wanted, self._shifts_since_job = wanted, []
         return self.job
 
-    def finish_job(self, time: float, job: Job) -> Findings:
+    def finish_job(self, time: float, job: Job, has_goal: bool) -> Findings:
         """What may be acted on, in the present odometry frame."""
-        failure = self.lateness(time) or job.findings.failure
+        is_excused = self._blank_walls.explain(time, job.findings, has_goal)
+        failure = self.lateness(time) or (None if is_excused else job.findings.failure)
         self.job = None
         if failure:
             if failure.state is State.DEPTH_INVALID:
@@ -82,7 +86,9 @@ class DepthIntake:
         self.watch.accept(job.arrived_at)
         for shift in self._shifts_since_job:
             job.findings = job.findings.moved(shift)
-        return job.findings if self._job_is_wanted else Findings()
+        if not self._job_is_wanted:
+            return Findings()
+        return replace(job.findings, failure=None) if is_excused else job.findings
 
     def disown_job(self) -> None:
         """The job under way still shows that the camera works, but answers an old question."""

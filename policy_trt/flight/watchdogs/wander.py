@@ -24,6 +24,12 @@ class Wander:
     def margin(self) -> float:
         return min(max(_DEVIATIONS * math.sqrt(self._variance) - _ALLOWED_FOR_M, 0), _MOST_M)
 
+    @property
+    def steady_offset(self) -> np.ndarray:
+        """As from a crosswind. A lag along the way is left out, because it ends with the stop."""
+        across: np.ndarray = self._steady - self._steady.dot(self._way) * self._way
+        return across
+
     def add(self, time: float, offset: np.ndarray, velocity: np.ndarray) -> None:
         """`offset` is the vehicle's from its setpoint, and `velocity` is the setpoint's."""
         elapsed, self._time = time - self._time, time

@@ -13,6 +13,7 @@ from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State, Status
 from policy_trt.geometry.frames import norm
+from policy_trt.navigation.selection import Author
 from policy_trt.policy.model import Policy
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import FAIR
@@ -24,8 +25,8 @@ from policy_trt.sim.world import World
 Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 
 FRAME_ID = "odom"
-# A short hop is mostly turning and starting, which the usual allowance leaves no time for.
-_LEAST_ALLOWANCE_S = 15.0
+# Time for turning and for detours, on top of three times what the straight way takes.
+_SPARE_S = 60.0
 _WATCH_BLOCKED_S = 2.0
 
 
@@ -42,6 +43,7 @@ class Episode:
     non_finite_commands: int
     statuses: list[tuple[float, Status]]
     fault_time: float | None
+    flown_m: dict[Author, float]
 
     def rms_jerk(self, period: float) -> float:
         """Of the commanded motion, in m/s^3."""
@@ -128,6 +130,13 @@ class Flight:
                 self.pilot.receive_depth(now, frame)
 
 
+def _flown_m(pilot: Pilot, path: np.ndarray) -> dict[Author, float]:
+    """A Pilot that keeps no such account flies nothing but the policy's paths."""
+    figures, whole = pilot.measurements(), np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
+    unless_told = dict.fromkeys(Author, 0.0) | {Author.POLICY: float(whole)}
+    return {author: figures.get(f"{author.value}_flown_m", m) for author, m in unless_told.items()}
+
+
 def fly_episode(
     policy: Policy,
     settings: PilotSettings,
@@ -192,7 +201,7 @@ def fly_episode(
             outcome = "blocked"
         elif status.state.is_fault and pilot.goal is None and not pilot.is_moving:
             outcome = "stopped"
-        elif time > _LEAST_ALLOWANCE_S and reach > 3 * whole_distance:
+        elif reach > 3 * whole_distance + _SPARE_S * planned_speed:
             outcome = "blocked" if status.state is State.BLOCKED else "timed_out"
     return Episode(
         outcome,
@@ -206,4 +215,5 @@ def fly_episode(
         non_finite,
         statuses,
         fault.began if fault else None,
+        _flown_m(pilot, np.array(path)),
     )

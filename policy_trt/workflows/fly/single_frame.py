@@ -14,7 +14,7 @@ from policy_trt.flight.upstream_pilot import UpstreamPilot
 from policy_trt.geometry.depth_image import rescaled, wrong_unit
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.geometry.path import Path, at_rest
-from policy_trt.navigation.selection import Plan, Selector, first_choice
+from policy_trt.navigation.selection import Author, Plan, Selector, first_choice
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Situation
@@ -65,7 +65,7 @@ def plan_frame(
     if norm(goal - start[0]) <= settings.arrival_distance(limits.speed):
         arrival = selector.arrival(start, goal, 0.0, keep_duration=0)
         if arrival is not None:
-            return Plan(arrival, None, findings.proposal)
+            return Plan(arrival, None, findings.proposal, Author.APPROACH)
     return selector.best_clear(findings.proposal, start, 0.0)
 
 

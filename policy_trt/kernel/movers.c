@@ -1,0 +1,92 @@
+/* Things that move: finding them in a view, and how near a path comes to them. */
+
+#include "kernel.h"
+
+/* A reading must lie this far inside space seen empty: a fixed part, and stereo's noise. */
+static const double INSIDE_M = 0.2, INSIDE_PER_M2 = 0.006;
+/* Readings this near to each other on the level are of one thing. */
+static const double ONE_THING_M = 0.7;
+/* A wire that has only just become visible is flatter than this, and dust has fewer cells. */
+static const double LEAST_HEIGHT_M = 0.3;
+enum { LEAST_CELLS = 4 };
+
+/* A mover is taken to be this wide, and its course to be this uncertain. */
+static const double MOVER_RADIUS_M = 0.35, DOUBT_M_S = 0.15, FORESEEN_S = 3, HEADROOM_M = 0.2;
+enum { FORESEEN_SAMPLES = 40 };
+
+/* The cells round the point must agree, so that a small error of pose finds nothing. */
+static bool was_empty(const View *earlier, const double point[3]) {
+    const Projection at = project(earlier, point);
+    const Grid *grid = &earlier->grid;
+    if (!(at.depth > 0 && at.column >= 1 && at.column < grid->columns - 1 && at.row >= 1 &&
+          at.row < grid->rows - 1))
+        return false;
+    const float beyond = at.depth + INSIDE_M + INSIDE_PER_M2 * at.depth * at.depth;
+    for (int row = at.row - 1; row <= (int)at.row + 1; row++)
+        for (int column = at.column - 1; column <= (int)at.column + 1; column++)
+            if (!(earlier->belief.depth[row * grid->columns + column] > beyond)) return false;
+    return true;
+}
+
+/* The things that stand where one of the `earlier` views looked through. Returns how many. */
+int find_newcomers(const View *view, const View *const *earlier, int count,
+                   Newcomer found[MAX_NEWCOMERS]) {
+    int things = 0, cells[MAX_NEWCOMERS];
+    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
+        const float depth = view->belief.depth[cell];
+        if (view->belief.evidence[cell] != MEASURED || depth >= view->trusted_range) continue;
+        double point[3];
+        place_of_cell(view, cell, depth, point);
+        bool is_new = false;
+        for (int i = 0; i < count && !is_new; i++) is_new = was_empty(earlier[i], point);
+        if (!is_new) continue;
+
+        int i = 0;
+        while (i < things && hypot(point[0] - found[i].x, point[1] - found[i].y) > ONE_THING_M) i++;
+        if (i == MAX_NEWCOMERS) continue;
+        if (i == things) found[things] = (Newcomer){0, 0, point[2], point[2]}, cells[things++] = 0;
+        cells[i]++;
+        found[i].x += (point[0] - found[i].x) / cells[i];
+        found[i].y += (point[1] - found[i].y) / cells[i];
+        found[i].bottom = LESSER(point[2], found[i].bottom);
+        found[i].top = GREATER(point[2], found[i].top);
+    }
+    int kept = 0;
+    for (int i = 0; i < things; i++)
+        if (cells[i] >= LEAST_CELLS && found[i].top - found[i].bottom >= LEAST_HEIGHT_M)
+            found[kept++] = found[i];
+    return kept;
+}
+
+bool is_part_of_a_mover(const Movers *movers, const double point[3]) {
+    for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++)
+        if (hypot(point[0] - mover->x, point[1] - mover->y) < 1.5 * MOVER_RADIUS_M) return true;
+    return false;
+}
+
+/* The least distance to any mover in the next seconds, from `elapsed` on. A path that is not
+ * `braked` is taken to be followed by others like it. `where` gets the vehicle's place then. */
+double miss_distance(const Guard *guard, const Path *path, double elapsed, bool braked,
+                     double where[3]) {
+    double least = INFINITY;
+    const Movers *movers = &guard->movers;
+    for (int i = 1; i <= FORESEEN_SAMPLES && movers->count; i++) {
+        const double ahead = FORESEEN_S * i / FORESEEN_SAMPLES;
+        State state = braked ? flown_state(path, elapsed + ahead)
+                             : unbraked_state(path, LESSER(elapsed + ahead, path->duration));
+        double *at = state.position;
+        for (int axis = 0; axis < 3; axis++) at[axis] += guard->vehicle_offset[axis];
+        place(&guard->map_from_world, at, at);
+        for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++) {
+            const double east = mover->x + ahead * mover->east - at[0];
+            const double north = mover->y + ahead * mover->north - at[1];
+            const double level = hypot(east, north) - MOVER_RADIUS_M - DOUBT_M_S * ahead;
+            const double over = at[2] - mover->top - HEADROOM_M;
+            const double miss = over > 0 ? hypot(GREATER(level, 0), over) : level;
+            if (miss >= least) continue;
+            least = miss;
+            for (int axis = 0; axis < 3; axis++) where[axis] = at[axis];
+        }
+    }
+    return least;
+}

@@ -1,0 +1,113 @@
+"""A way to the goal as a line of corners, and the search of the map that finds it."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import IntFlag
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from policy_trt.geometry.frames import Pose, norm
+from policy_trt.kernel import kernel
+
+
+class Route:
+    def __init__(self, corners: np.ndarray) -> None:
+        self.corners = corners
+        legs = (math.dist(*ends) for ends in pairwise(corners.tolist()))
+        self._marks = np.array([0.0, *accumulate(legs)])
+        self.length = float(self._marks[-1])
+
+    def point_at(self, along: float) -> np.ndarray:
+        """So far from the start, or else the end."""
+        leg = min(int(self._marks.searchsorted(along, side="right")), len(self._marks) - 1)
+        begins, ends = self._marks[leg - 1 : leg + 1].tolist()
+        share = min((along - begins) / max(ends - begins, 1e-9), 1)
+        point: np.ndarray = (1 - share) * self.corners[leg - 1] + share * self.corners[leg]
+        return point
+
+    def nearest(self, point: np.ndarray, within: float) -> tuple[float, float]:
+        """How far along its first `within` metres the route is nearest to `point`, and how near."""
+        legs = min(int(self._marks.searchsorted(within)), len(self._marks) - 1)
+        lengths = np.diff(self._marks[: legs + 1])
+        ways, offsets = np.diff(self.corners[: legs + 1], axis=0), point - self.corners[:legs]
+        shares = ((ways * offsets).sum(axis=1) / np.maximum(lengths**2, 1e-12)).clip(0, 1)
+        misses = ((offsets - shares[:, None] * ways) ** 2).sum(axis=1)
+        leg = int(misses.argmin())
+        return float(self._marks[leg] + shares[leg] * lengths[leg]), math.sqrt(misses[leg])
+
+    def after(self, along: float) -> "Route":
+        later = self.corners[1:-1][self._marks[1:-1] > along]
+        return Route(np.vstack([self.point_at(along), later, self.corners[-1]]))
+
+    def bulge(self, along: float, towards: np.ndarray | None = None) -> float:
+        """How far the first `along` metres stray from the straight line over them, or `towards`."""
+        start, end = self.corners[0], self.point_at(along)
+        way = (end if towards is None else towards) - start
+        offsets = np.vstack([self.corners[self._marks < along], end]) - start
+        shares = (offsets.dot(way) / max(way.dot(way), 1e-12)).clip(0, 1)
+        return math.sqrt(((offsets - shares[:, None] * way) ** 2).sum(axis=1).max())
+
+    def moved(self, shift: Pose) -> "Route":
+        return Route(self.corners @ shift.rotation.T + shift.position)
+
+
+class Bounds(IntFlag):
+    """What a search came up against, besides obstacles. The kernel's Bounds are the same."""
+
+    NONE = 0
+    FENCE = 1
+    DETOUR = 2
+    CROWDED_GOAL = 4
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What a route is sought for. Errand in kernel.h explains each."""
+
+    start: np.ndarray
+    facing: np.ndarray
+    goal: np.ndarray
+    tolerance: float
+    radius: float
+    farthest: float
+    most_age: float
+    lowest: np.ndarray
+    highest: np.ndarray
+
+
+def find_route(
+    chart: Any, voxels: Any, errand: Errand, world_from_map: Pose, refusals: np.ndarray
+) -> Route | Bounds:
+    corners, met = kernel.find_route(chart, voxels, errand, world_from_map, refusals)
+    return Route(np.frombuffer(corners).reshape(-1, 3)) if corners else Bounds(met)
+
+
+# A level camera does not see a way steeper than the first. A ramp is laid at the second.
+_STEEPEST_SLOPE, _RAMP_SLOPE = math.tan(math.radians(24)), math.tan(math.radians(19))
+_LONGEST_RAMP_M, _LEAST_RISE_M = 5.0, 0.4
+
+
+def landings(errand: Errand, world_from_map: Pose) -> list[Errand]:
+    """For a near goal too steep to be seen: errands up ramps that make it less so, best first."""
+    east, north, rise = (errand.goal - errand.start).tolist()
+    level = math.hypot(east, north)
+    if level > _LONGEST_RAMP_M or abs(rise) <= max(_STEEPEST_SLOPE * level, _LEAST_RISE_M):
+        return []
+    wanted = min((abs(rise) / _RAMP_SLOPE + level) / 2, _LONGEST_RAMP_M)
+    heading = complex(east, north) / level if level > _LEAST_RISE_M else complex(*errand.facing)
+    here, ramps = world_from_map.place(errand.start), []
+    for eighths in (0, 1, -1, 2, -2, 3, -3, 4):
+        way = heading * 1j ** (eighths / 2)
+        step = np.array([way.real, way.imag, math.copysign(_RAMP_SLOPE, rise)])
+        level_step = world_from_map.rotation.dot(step)[:2]
+        to_fence = np.where(level_step > 0, errand.highest[:2], errand.lowest[:2]) - here[:2]
+        room = (np.abs(to_fence) / np.maximum(np.abs(level_step), 1e-9)).min() - 0.1
+        ramps += [step * min(length, room) for length in (wanted, wanted / 2)]
+    ramps.sort(key=lambda ramp: -round(norm(ramp), 1))
+    return [
+        replace(errand, goal=errand.start + ramp, farthest=2 * _LONGEST_RAMP_M)
+        for ramp in ramps
+        if norm(ramp) > 2 * _LEAST_RISE_M
+    ]
