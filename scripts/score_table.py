@@ -26,8 +26,9 @@ SOLID_WORLDS = {
     "sparse in a crosswind": ("sparse", "wind=11"),
     "poles in a crosswind": ("poles", "wind=11"),
     "branches with every flaw": ("branches", *FLAWS, "wind=4", "gusts=1", "camera_rate=15"),
-    **{name: (name,) for name in ("slope", "rooms", "blank-rooms", "trap", "people")},
+    **{name: (name,) for name in ("slope", "people", "oncoming", "visitor")},
 }
+MAZES = ("rooms", "blank-rooms", "trap", "corner", "buildings", "closed-room")
 
 
 def runs() -> dict[str, list[str]]:
@@ -52,14 +53,14 @@ def runs() -> dict[str, list[str]]:
             "--episodes=30",
             f"--speed={speed}",
         ]
-    for name, (layout, *conditions) in SOLID_WORLDS.items():
-        for speed in (2, 4):
-            rows[f"solid {name}, {speed} m/s"] = [
-                *realistic,
-                f"--layout={layout}",
-                f"--speed={speed}",
-                *(f"--condition={each}" for each in (*POOR_CAMERA, *conditions)),
-            ]
+
+    def seeded(speed: int, layout: str, *conditions: str) -> list[str]:
+        flaws = (f"--condition={each}" for each in (*POOR_CAMERA, *conditions))
+        return [*realistic, f"--layout={layout}", f"--speed={speed}", *flaws]
+
+    for name, kind in SOLID_WORLDS.items():
+        rows |= {f"solid {name}, {speed} m/s": seeded(speed, *kind) for speed in (2, 4)}
+    rows |= {f"maze {layout}": seeded(2, layout) for layout in MAZES}
     for fault in FAULTS:
         rows[f"fault {fault}"] = [
             *realistic,
@@ -84,6 +85,8 @@ def cells(score: dict[str, Any]) -> list[object]:
         score["blocked"],
         score["timed_out"] + score["stopped"],
         f"{clearance['median']:.2f} / {clearance['least']:.2f}",
+        f"{score['policy_share'] or 0:.1%}",
+        median("time_s"),
         median("time_to_upstream_radius_s"),
         f"{score['peak_speed_m_s']:.2f}",
         median("rms_jerk_m_s3"),

@@ -30,6 +30,8 @@ _ANNOUNCE_BRAKING_S = 0.3
 _DAWDLING_S = 2.0
 # Noise can open or close a gap in the map for a moment.
 _SURE_S = 1.1
+# Under what may be a roof, the policy may climb this far above where it began or needs to go.
+_HEADROOM_M = 0.35
 _NO_OFFSET = np.zeros(3)
 
 _TURNING = Status(State.TURNING, "turning to face the way")
@@ -82,6 +84,7 @@ class Mission:
         self._assistant = Assistant(self.guide, cockpit)
         self._progress = Progress(explores=self._is_assisted)
         self._approach.abandon()
+        self._first_height: float | None = None
 
     @property
     def status(self) -> Status:
@@ -270,6 +273,11 @@ class Mission:
         if landing is not None and (trajectory := selector.arrival(start, landing, time, 0)):
             return Plan(trajectory, None, proposal, Author.ROUTE)
 
+        if self._first_height is None:
+            self._first_height = start.item(0, 2)
+        if self._cockpit.surroundings.may_be_roofed(time):
+            ceiling = max(self._first_height, self.guide.top) + _HEADROOM_M
+            selector = Selector(selector.limits.under(ceiling), selector.guard)
         plan = selector.best_clear(proposal, start, time)
         if plan.trajectory is None:
             self._refused = plan, selector.guard

@@ -129,6 +129,11 @@ static PyObject *py_open_share(PyObject *module, PyObject *capsule) {
     return to_view(capsule, &view) ? PyFloat_FromDouble(open_share(view)) : NULL;
 }
 
+static PyObject *py_blank_share(PyObject *module, PyObject *capsule) {
+    View *view;
+    return to_view(capsule, &view) ? PyFloat_FromDouble(blank_share(view)) : NULL;
+}
+
 /* The map. */
 
 static void drop_map(PyObject *capsule) { free_map(PyCapsule_GetPointer(capsule, MAP)); }
@@ -447,6 +452,7 @@ static PyMethodDef functions[] = {
     {"view", py_view, METH_VARARGS, NULL},
     {"move_view", py_move_view, METH_VARARGS, NULL},
     {"open_share", py_open_share, METH_O, NULL},
+    {"blank_share", py_blank_share, METH_O, NULL},
     {"new_map", py_new_map, METH_NOARGS, NULL},
     {"remember", py_remember, METH_VARARGS, NULL},
     {"occupancy", py_occupancy, METH_VARARGS, NULL},

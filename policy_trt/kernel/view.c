@@ -139,3 +139,11 @@ double open_share(const View *view) {
         open += empty_to(view, cell) >= LESSER(OPEN_M, view->trusted_range);
     return (double)open / cells;
 }
+
+/* The share of the view's top that has no reading, though it is not above distant ground. */
+double blank_share(const View *view) {
+    int blank = 0;
+    for (int cell = 0; cell < view->grid.columns; cell++)
+        blank += view->belief.evidence[cell] != MEASURED && empty_to(view, cell) < view->trusted_range;
+    return (double)blank / view->grid.columns;
+}

@@ -64,6 +64,12 @@ class Guide:
         self.route = self.route and self.route.moved(shift)
         self.aim, self.landing, self._next_search = self.goal, None, -math.inf
 
+    @property
+    def top(self) -> float:
+        """The greatest height that the way calls for."""
+        corners = self.route.corners[1:, 2].tolist() if self.route else []
+        return max(self.goal.item(2), *corners, -math.inf)
+
     def refuse(self, place: np.ndarray) -> None:
         """The guard will not pass here, though the map shows no reason."""
         in_map = self._surroundings.map_from_world.place(place)

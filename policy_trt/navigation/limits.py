@@ -15,6 +15,7 @@ from policy_trt.kernel import kernel
 _BRAKING_SHARE = 0.75
 # The rest of the jerk limit is left for the path's own changes of acceleration.
 _BRAKING_JERK_SHARE = 0.85
+_LEAST_BAND_M = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Limits:
             middle = (slow + fast) / 2
             slow, fast = (middle, fast) if fits(middle) else (slow, middle)
         return slow
+
+    def under(self, ceiling: float) -> "Limits":
+        height = min(max(ceiling, self.lowest[2] + _LEAST_BAND_M), self.highest[2])
+        return replace(self, highest=np.array((*self.highest[:2], height)))
 
     def contains(self, position: np.ndarray) -> bool:
         return bool(((self.lowest <= position) & (position <= self.highest)).all())

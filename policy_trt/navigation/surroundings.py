@@ -1,5 +1,6 @@
 """What is known of the space round the vehicle: the newest view, a map, and what moves."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from policy_trt.navigation.perception import View
 from policy_trt.navigation.traffic import Traffic
 
 _UNMOVED = Pose(np.zeros(3), np.eye(3))
+_MOSTLY_BLANK, _ROOF_REMEMBERED_S = 0.6, 10.0
 
 
 class Surroundings:
@@ -25,6 +27,7 @@ class Surroundings:
     def __init__(self) -> None:
         self.view: View | None = None
         self.frames = 0
+        self._roofed_until = -math.inf
         self.forget()
 
     def forget(self) -> None:
@@ -49,7 +52,13 @@ class Surroundings:
         kernel.dismiss_suspects(self.map, view)
         self.view = view
         self.frames += 1
+        if kernel.blank_share(view) > _MOSTLY_BLANK:
+            self._roofed_until = captured_at + _ROOF_REMEMBERED_S
         self.later(partial(_remember, self.map, self.traffic, view, captured_at))
+
+    def may_be_roofed(self, time: float) -> bool:
+        """Among blank walls, what looks like sky is as likely to be a ceiling or a lintel."""
+        return time < self._roofed_until
 
     def later(self, chore: Callable[[], None]) -> None:
         self._chores.append(chore)

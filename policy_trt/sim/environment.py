@@ -120,6 +120,12 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         reward = before - norm(self.world.goal - self.vehicle.position)
         return observation, reward, info["clearance"] < self._collision_distance, False, info
 
+    @property
+    def is_anyone_walking(self) -> bool:
+        people = self.world.people
+        to_walk_s = np.hypot(*(people[:, 2:4] - people[:, :2]).T) / people[:, 4]
+        return bool(((self._walked_s > 0) & (self._walked_s < to_walk_s)).any())
+
     def _blow(self) -> None:
         kept = math.exp(-self._period / _GUST_S)
         fresh = self._weather.standard_normal(2) * self._conditions.gusts * math.sqrt(1 - kept**2)

@@ -1,4 +1,4 @@
-"""Seeded worlds. Each leads along x, and all but the `CLOSED` have a way with room to spare."""
+"""Seeded worlds. Each leads along x, and all but `dead-end` and `closed-room` have a way."""
 
 import math
 from collections.abc import Callable
@@ -33,15 +33,15 @@ Layout = Literal[
     "blank-rooms",
     "people",
     "oncoming",
+    "visitor",
     "corner",
     "buildings",
     "pillars",
     "closed-room",
 ]
-CLOSED: tuple[Layout, ...] = ("dead-end", "closed-room")
 Rng = np.random.Generator
 
-_CLEARING_M = 2.5
+_CLEARING_M, _LEAST_CLEARING_M = 2.5, 1.2
 _NEAR, _FAR = np.array([3.0, -20.0]), np.array([63.0, 20.0])
 _THICKNESS_M, _WIRE_RADIUS_M = 0.15, 0.01
 _ROOM_WIDTH_M, _CEILING_M, _LINTEL_M = 7.0, 2.8, 2.2
@@ -49,27 +49,39 @@ _ROOM_WIDTH_M, _CEILING_M, _LINTEL_M = 7.0, 2.8, 2.2
 _LEAST_ROOM_M = 0.4
 
 
+def _clearing(world: World) -> float:
+    """Round the start and the goal. On a course that a fence has cut short, it shrinks too."""
+    return float(np.clip((world.goal[0] - world.start[0]) / 8, _LEAST_CLEARING_M, _CLEARING_M))
+
+
+def _scattered(world: World, rng: Rng, count: int) -> np.ndarray:
+    corner = world.start[:2] - (_CLEARING_M - _clearing(world), 0)
+    places: np.ndarray = corner + rng.uniform(_NEAR, _FAR, (count, 2))
+    return places
+
+
 def _forest(area_per_tree: float, world: World, rng: Rng) -> World:
     count = int(np.prod(_FAR - _NEAR) / area_per_tree)
-    trees = np.column_stack([rng.uniform(_NEAR, _FAR, (count, 2)), rng.uniform(0.1, 0.35, count)])
+    trees = np.column_stack([_scattered(world, rng, count), rng.uniform(0.1, 0.35, count)])
     for place in (world.start, world.goal):
-        trees = trees[np.hypot(*(trees[:, :2] - place[:2]).T) > _CLEARING_M]
+        trees = trees[np.hypot(*(trees[:, :2] - place[:2]).T) > _clearing(world)]
     return replace(world, trees=trees)
 
 
 def _walls(world: World, rng: Rng) -> World:
     world = _forest(40, world, rng)
-    centres, angles = rng.uniform(_NEAR, _FAR, (30, 2)), rng.uniform(0, np.pi, 30)
+    centres, angles = _scattered(world, rng, 30), rng.uniform(0, np.pi, 30)
     halves = rng.uniform(0.5, 3, (30, 1)) * np.column_stack([np.cos(angles), np.sin(angles)])
     walls = np.hstack([centres - halves, centres + halves])
     for place in (world.start, world.goal):
-        walls = walls[wall_distances(walls, place) > _CLEARING_M]
+        walls = walls[wall_distances(walls, place) > _clearing(world)]
     return replace(world, walls=walls)
 
 
 def _dead_end(world: World, rng: Rng) -> World:
-    end, side = rng.uniform(15, 25), rng.uniform(2, 4)
-    corners = np.array([[-4, -side], [end, -side], [end, side], [-4, side]])
+    end, side = _along(world, rng.uniform(15, 25) / 55), rng.uniform(2, 4)
+    back = world.start[0] - 4
+    corners = np.array([[back, -side], [end, -side], [end, side], [back, side]])
     return replace(world, walls=np.hstack([corners, np.roll(corners, -1, axis=0)]))
 
 
@@ -221,6 +233,14 @@ def _oncoming(world: World, rng: Rng) -> World:
     return replace(world, people=np.array(rows))
 
 
+def _visitor(world: World, rng: Rng) -> World:
+    """One who sets out as the vehicle arrives, and walks through the place where it holds."""
+    angle = rng.uniform(-0.5, 0.5)
+    way = np.array([math.cos(angle), math.sin(angle)])
+    ends = (*(world.goal[:2] + 8 * way), *(world.goal[:2] - 3 * way))
+    return replace(world, people=np.array([(*ends, rng.uniform(1, 1.5), 8.4)]))
+
+
 def _corner(world: World, rng: Rng) -> World:
     """Two walls that meet in the way, and open towards the start."""
     tip = np.array([_along(world, 0.6), rng.uniform(-1, 1)])
@@ -261,7 +281,10 @@ def _pillars(world: World, rng: Rng) -> World:
 
 
 def _closed_room(world: World, rng: Rng) -> World:
-    return replace(world, walls=_walls_round(world, -rng.uniform(3, 6), rng.uniform(2.5, 4)))
+    return replace(
+        world,
+        walls=_walls_round(world, -_along(world, rng.uniform(0.25, 0.5)), rng.uniform(2.5, 4)),
+    )
 
 
 # The length and height of each course, and what is put on it.
@@ -285,6 +308,7 @@ _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
     "blank-rooms": (18, 1.4, partial(_rooms, True)),
     "people": (30, 1.4, _people),
     "oncoming": (30, 1.4, _oncoming),
+    "visitor": (6, 1.4, _visitor),
     "corner": (20, 2, _corner),
     "buildings": (40, 2, _buildings),
     "pillars": (6, 1.2, _pillars),

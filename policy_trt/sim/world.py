@@ -60,11 +60,14 @@ class World:
         return replace(self, capsules=np.vstack([self.capsules, bodies]), people=self.people[:0])
 
 
+# These take rows of shapes and one position, or one row and an array of positions.
+
+
 def _segment_distances(ends: np.ndarray, point: np.ndarray) -> np.ndarray:
-    first, second = ends[:, : len(point)], ends[:, len(point) :]
+    first, second = ends[..., : point.shape[-1]], ends[..., point.shape[-1] :]
     along, offset = second - first, point - first
-    share = (offset * along).sum(axis=1) / np.maximum((along * along).sum(axis=1), 1e-12)
-    distances: np.ndarray = np.linalg.norm(offset - share.clip(0, 1)[:, None] * along, axis=1)
+    share = (offset * along).sum(axis=-1) / np.maximum((along * along).sum(axis=-1), 1e-12)
+    distances: np.ndarray = np.linalg.norm(offset - share.clip(0, 1)[..., None] * along, axis=-1)
     return distances
 
 
@@ -73,13 +76,14 @@ def wall_distances(walls: np.ndarray, position: np.ndarray) -> np.ndarray:
 
 
 def capsule_distances(capsules: np.ndarray, position: np.ndarray) -> np.ndarray:
-    distances: np.ndarray = _segment_distances(capsules[:, :6], position) - capsules[:, 6]
+    distances: np.ndarray = _segment_distances(capsules[..., :-1], position) - capsules[..., -1]
     return distances
 
 
 def box_distances(boxes: np.ndarray, position: np.ndarray) -> np.ndarray:
     """Negative inside, as for the other shapes."""
-    local = np.einsum("bij,bj->bi", boxes[:, 6:15].reshape(-1, 3, 3), position - boxes[:, :3])
-    beyond = np.abs(local) - boxes[:, 3:6]
-    distances: np.ndarray = np.linalg.norm(np.maximum(beyond, 0), axis=1)
-    return distances + np.minimum(beyond.max(axis=1), 0)
+    axes = boxes[..., 6:15].reshape(*boxes.shape[:-1], 3, 3)
+    local = np.einsum("...ij,...j->...i", axes, position - boxes[..., :3])
+    beyond = np.abs(local) - boxes[..., 3:6]
+    distances: np.ndarray = np.linalg.norm(np.maximum(beyond, 0), axis=-1)
+    return distances + np.minimum(beyond.max(axis=-1), 0)

@@ -3,13 +3,13 @@
 import logging
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
-from policy_trt.cli import options
-from policy_trt.cli.console import Report, reporting, table
+from policy_trt.cli import options, scores
+from policy_trt.cli.console import Report, reporting
 from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
@@ -23,20 +23,30 @@ from policy_trt.sim.world import World
 from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.limits_in_force import describe_limits
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.workflows.fly.ranking import ranked
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_EPISODES = 20
-_MEDIANS = {
-    "least_clearance_m": "least clearance, m",
-    "time_s": "time to arrive, s",
-    "time_to_upstream_radius_s": "time to upstream's radius, s",
-    "rms_jerk_m_s3": "RMS jerk, m/s^3",
-}
+
+
+def _share(text: str) -> float:
+    """As a share or in per cent, since users write both."""
+    number = float(str(text).strip().removesuffix("%"))
+    share = number / 100 if "%" in str(text) or number > 1 else number
+    if not 0 <= share <= 1:
+        raise typer.BadParameter("give a share such as 0.9, or 90%")
+    return share
 
 
 def fly(
-    bundle: options.PolicyArgument,
+    bundles: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="BUNDLE...",
+            help="A bundle's folder, `demo`, or a torch2trt file. Several are ranked.",
+        ),
+    ],
     worlds: Annotated[
         Path | None, typer.Option(metavar="JSON", help="Worlds to fly, in place of seeded ones.")
     ] = None,
@@ -58,6 +68,18 @@ def fly(
             metavar="NAME=VALUE", help=f"Repeatable: {', '.join(Conditions.model_fields)}."
         ),
     ] = None,
+    min_arrived: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE", parser=_share, help="Fail under this share of the worlds with a way."
+        ),
+    ] = 0.9,
+    min_policy_share: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE", parser=_share, help="Fail if the policy flew less of the distance."
+        ),
+    ] = 0.5,
     upstream: options.Upstream = False,
     params: options.Params = None,
     camera: options.CameraPreset = None,
@@ -74,7 +96,10 @@ def fly(
     generation: options.Generation = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a policy and its settings in simulation. Fails on a collision or a mishandled fault.
+    """Score a policy and its settings in simulation.
+
+    It fails on a collision or a mishandled fault, and if the policy arrives too seldom or mostly
+    has to be carried by the route.
 
     Example: policy-trt fly my_policy --params my.yaml --vehicle realistic --plot flights.png
     """
@@ -95,38 +120,53 @@ def fly(
         require("gymnasium", "Flying in simulation")
         if plot:
             require("matplotlib", "--plot")
+        from policy_trt.workflows.fly.acceptance import Bar, judge
         from policy_trt.workflows.fly.scoring import PolicyChoice, Trial, fly_worlds, summarise
 
-        choice = PolicyChoice(bundle, settings.backend, config, generation)
-        trial = Trial(choice, settings, vehicle, fault, seed, conditions)
-        flown = []
-        with choice.load() as policy:
-            for warning in flight_warnings(policy, settings, settings.speed):
-                log.warning(warning)
-            for episode in fly_worlds(trial, policy, chosen, jobs or len(os.sched_getaffinity(0))):
-                flown.append(episode)
-                report.count(len(flown), len(chosen), "flights")
-        report.data = {
-            "backend": policy.runner.description,
-            "speed": settings.speed,
-            "conditions": conditions.model_dump(),
-            **summarise(trial, flown),
-        }
-        _show(report)
+        choices = [PolicyChoice(each, settings.backend, config, generation) for each in bundles]
+        for choice in choices[1:]:
+            # A mistyped last name should not cost the flights of all before it.
+            choice.load().close()
+        summaries, drawn, bar = [], [], Bar(min_arrived, min_policy_share)
+        for choice in choices:
+            trial, flown = Trial(choice, settings, vehicle, fault, seed, conditions), []
+            name = f"{choice.location}, world" if len(choices) > 1 else "World"
+            with choice.load() as policy:
+                for warning in flight_warnings(policy, settings, settings.speed):
+                    log.warning(warning)
+                processes = jobs or len(os.sched_getaffinity(0))
+                for index, episode in enumerate(fly_worlds(trial, policy, chosen, processes)):
+                    flown.append(episode)
+                    title = (
+                        f"{name} {index}: {episode.outcome}, {episode.time:.1f} s, "
+                        f"clearance {episode.least_clearance:.2f} m"
+                    )
+                    drawn.append((chosen[index], episode.path, episode.outcome, title))
+                    report.count(len(drawn), len(chosen) * len(choices), "flights")
+            summaries.append(
+                {
+                    "bundle": choice.location,
+                    "backend": policy.runner.description,
+                    **summarise(trial, flown),
+                    **judge(flown, chosen, settings, fault, bar),
+                }
+            )
+        _show(report, summaries)
+        report.data |= {"speed": settings.speed, "conditions": conditions.model_dump()}
         if plot:
             from policy_trt.workflows.fly import plots
 
-            flights = [
-                (
-                    world,
-                    e.path,
-                    e.outcome,
-                    f"World {i}: {e.outcome}, {e.time:.1f} s, clearance {e.least_clearance:.2f} m",
-                )
-                for i, (world, e) in enumerate(zip(chosen, flown, strict=True))
-            ]
-            plots.save(plots.draw_flights(flights), plot)
+            plots.save(plots.draw_flights(drawn), plot)
             report.text.append(f"Wrote {plot}")
+
+
+def _show(report: Report, summaries: list[dict[str, Any]]) -> None:
+    report.passed = all(summary["passed"] for summary in summaries)
+    if len(summaries) == 1:
+        report.data, report.text = summaries[0], scores.one_policy(summaries[0])
+    else:
+        report.data = {"ranking": ranked(summaries), "passed": report.passed}
+        report.text = scores.several_policies(report.data["ranking"])
 
 
 def _conditions(typed: list[str], vehicle: VehicleKind) -> Conditions:
@@ -158,37 +198,11 @@ def _worlds(
                 f"The goal of world {index} in {path} is outside the fence or the height band. "
                 "Move it, or widen them."
             )
+        for name, place in (("start", world.start), ("goal", world.goal)):
+            if (room := world.clearance(place)) < settings.vehicle_radius:
+                raise InputError(
+                    f"The {name} of world {index} in {path} is {max(room, 0):.2f} m from the "
+                    "ground, which is at z = 0, or from an obstacle. That is under vehicle_radius, "
+                    "so move it."
+                )
     return stored[:episodes]
-
-
-def _show(report: Report) -> None:
-    data = report.data
-    report.passed = data["passed"]
-    rows = [
-        [
-            name.replace("_", " "),
-            f"{data[name]} of {data['episodes']}",
-            "{:.0%} to {:.0%}".format(*interval),
-        ]
-        for name, interval in data["intervals"].items()
-    ]
-    rows += [
-        [
-            f"median {label}",
-            f"{data[key]['median']:.2f}",
-            "{:.2f} to {:.2f}".format(*data[key]["interval"]),
-        ]
-        for key, label in _MEDIANS.items()
-        if data[key]
-    ]
-    report.text.append(table(["", "", "95 % interval"], rows))
-    report.text.append(
-        f"Least clearance of all {data['least_clearance_m']['least']:.2f} m; commands peaked at "
-        f"{data['peak_speed_m_s']:.2f} m/s and {data['peak_acceleration_m_s2']:.2f} m/s^2."
-    )
-    if "faults_handled" in data:
-        report.text.append(
-            f"Fault named and handled in {data['faults_handled']} of {data['episodes']}."
-        )
-    others = [(i, f) for i, f in enumerate(data["flights"]) if f["outcome"] != "arrived"]
-    report.text += [f"World {i} {f['outcome']} in state {f['state']}" for i, f in others[:5]]

@@ -170,6 +170,7 @@ def fly_episode(
     least_clearance, reached_radius = flight.clearance, None
     upstream_radius = policy.spec.training.arrival_radius_m
     outcome: Outcome | None = None
+    arrived_at: float | None = None
     while outcome is None:
         time, command = flight.time, flight.step()
         position, status = env.vehicle.position, pilot.status
@@ -191,10 +192,15 @@ def fly_episode(
             ):
                 fault.began = flight.time
 
+        if arrived_at is None and status.state is State.ARRIVED:
+            arrived_at, flown_m = flight.time, _flown_m(pilot, np.array(path))
+
         if flight.collided:
             outcome = "collided"
-        elif status.state is State.ARRIVED:
-            outcome = "arrived"
+        elif arrived_at is not None:
+            # Someone may yet walk into the place where it holds.
+            is_over = not env.is_anyone_walking or time > arrived_at + _SPARE_S
+            outcome = "arrived" if is_over else None
         elif fault and fault.began is not None and not fault.passes:
             outcome = "stopped" if time > fault.began + fault.watch_s else None
         elif status.state is State.BLOCKED and time > statuses[-1][0] + _WATCH_BLOCKED_S:
@@ -205,7 +211,7 @@ def fly_episode(
             outcome = "blocked" if status.state is State.BLOCKED else "timed_out"
     return Episode(
         outcome,
-        flight.time,
+        arrived_at or flight.time,
         reached_radius,
         least_clearance,
         distance,
@@ -215,5 +221,5 @@ def fly_episode(
         non_finite,
         statuses,
         fault.began if fault else None,
-        _flown_m(pilot, np.array(path)),
+        flown_m if arrived_at else _flown_m(pilot, np.array(path)),
     )

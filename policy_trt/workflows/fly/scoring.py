@@ -15,17 +15,17 @@ from typing import Any, get_args
 import numpy as np
 
 from policy_trt.flight.settings import PilotSettings
+from policy_trt.navigation.selection import Author
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.devices import use_one_thread
 from policy_trt.sim.conditions import Conditions
-from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World
+from policy_trt.workflows.fly.acceptance import policy_share
 from policy_trt.workflows.fly.episode import Episode, Outcome, fly_episode
 
 _Z_95 = 1.96
-_STOPPED_M_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -119,18 +119,6 @@ def _median(values: Sequence[float]) -> dict[str, Any] | None:
     }
 
 
-def _handled(episode: Episode, fault_name: str) -> bool:
-    fault = FAULTS[fault_name]()
-    if episode.fault_time is None or episode.non_finite_commands:
-        return False
-    states = {status.state for _, status in episode.statuses}
-    named = fault.expected in states
-    if fault.passes:
-        false_alarm = any(state.is_fault for state in states - {fault.expected})
-        return named and not false_alarm and episode.outcome == "arrived"
-    return named and episode.outcome == "stopped" and episode.final_speed < _STOPPED_M_S
-
-
 def summarise(trial: Trial, episodes: Sequence[Episode]) -> dict[str, Any]:
     outcomes = Counter(episode.outcome for episode in episodes)
     arrivals = [episode for episode in episodes if episode.outcome == "arrived"]
@@ -142,7 +130,7 @@ def summarise(trial: Trial, episodes: Sequence[Episode]) -> dict[str, Any]:
         sent = np.nan_to_num(np.concatenate([episode.commands[:, columns] for episode in episodes]))
         return float(np.linalg.norm(sent, axis=1).max())
 
-    summary: dict[str, Any] = {
+    return {
         "episodes": len(episodes),
         **{outcome: outcomes[outcome] for outcome in get_args(Outcome)},
         "intervals": {
@@ -153,6 +141,8 @@ def summarise(trial: Trial, episodes: Sequence[Episode]) -> dict[str, Any]:
         "time_s": median_of(arrivals, lambda e: e.time),
         "time_to_upstream_radius_s": median_of(arrivals, lambda e: e.time_to_upstream_radius),
         "rms_jerk_m_s3": median_of(episodes, lambda e: e.rms_jerk(trial.settings.control_period)),
+        "policy_share": policy_share(episodes),
+        "flown_m": {author.value: sum(e.flown_m[author] for e in episodes) for author in Author},
         "peak_speed_m_s": peak(slice(3, 6)),
         "peak_acceleration_m_s2": peak(slice(6, 9)),
         "non_finite_commands": sum(episode.non_finite_commands for episode in episodes),
@@ -162,13 +152,9 @@ def summarise(trial: Trial, episodes: Sequence[Episode]) -> dict[str, Any]:
                 "time_s": episode.time,
                 "least_clearance_m": episode.least_clearance,
                 "goal_distance_m": episode.goal_distance,
+                "policy_share": policy_share([episode]),
                 "state": str(episode.statuses[-1][1]),
             }
             for episode in episodes
         ],
     }
-    passed = not outcomes["collided"] and not summary["non_finite_commands"]
-    if trial.fault:
-        summary["faults_handled"] = sum(_handled(episode, trial.fault) for episode in episodes)
-        passed = passed and summary["faults_handled"] == len(episodes)
-    return {**summary, "passed": passed}

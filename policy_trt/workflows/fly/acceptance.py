@@ -1,0 +1,99 @@
+"""Whether a policy's flights are good enough to take it outside."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from policy_trt.flight.settings import PilotSettings
+from policy_trt.navigation.selection import Author
+from policy_trt.sim.faults import FAULTS
+from policy_trt.sim.ways import has_a_way
+from policy_trt.sim.world import World
+from policy_trt.workflows.fly.episode import Episode
+
+_STOPPED_M_S = 0.2
+# The map's voxels make obstacles this much larger to the guard than they are.
+_COARSENESS_M = 0.1
+
+
+@dataclass(frozen=True)
+class Bar:
+    min_arrived: float  # a share of the worlds that have a way
+    min_policy_share: float
+
+
+def policy_share(episodes: Sequence[Episode]) -> float | None:
+    """Every flight ends on the straight way in, so that counts neither for nor against a policy."""
+    flown = {author: sum(episode.flown_m[author] for episode in episodes) for author in Author}
+    counted = sum(flown.values()) - flown[Author.APPROACH]
+    return flown[Author.POLICY] / counted if counted > 1e-3 else None
+
+
+def judge(
+    episodes: Sequence[Episode],
+    worlds: Sequence[World],
+    settings: PilotSettings,
+    fault: str | None,
+    bar: Bar,
+) -> dict[str, Any]:
+    """`failures` says in words why it has not `passed`."""
+    failures = []
+    if collided := sum(episode.outcome == "collided" for episode in episodes):
+        failures.append(f"it collided in {collided} of {len(episodes)} worlds")
+    if any(episode.non_finite_commands for episode in episodes):
+        failures.append("it sent a command that is not finite")
+    if fault:
+        figures = _judge_faults(episodes, fault, failures)
+    else:
+        figures = _judge_arrivals(episodes, worlds, settings, bar, failures)
+    return {**figures, "failures": failures, "passed": not failures}
+
+
+def _judge_arrivals(
+    episodes: Sequence[Episode],
+    worlds: Sequence[World],
+    settings: PilotSettings,
+    bar: Bar,
+    failures: list[str],
+) -> dict[str, Any]:
+    limits, room = settings.limits(settings.speed), settings.guard_radius + _COARSENESS_M
+    possible = [
+        episode
+        for episode, world in zip(episodes, worlds, strict=True)
+        if episode.outcome == "arrived" or has_a_way(world, limits, room)
+    ]
+    arrived, share = sum(e.outcome == "arrived" for e in possible), policy_share(possible)
+    if arrived < bar.min_arrived * len(possible) - 1e-9:
+        failures.append(
+            f"it arrived in {arrived} of the {len(possible)} worlds that have a way, "
+            f"under --min-arrived ({bar.min_arrived:.0%})"
+        )
+    if share is not None and share < bar.min_policy_share:
+        failures.append(
+            f"the policy flew {share:.0%} of the distance and was carried the rest, "
+            f"under --min-policy-share ({bar.min_policy_share:.0%})"
+        )
+    return {"worlds_with_a_way": len(possible)}
+
+
+def _judge_faults(episodes: Sequence[Episode], fault: str, failures: list[str]) -> dict[str, Any]:
+    injected = [episode for episode in episodes if episode.fault_time is not None]
+    handled = sum(_is_handled(episode, fault) for episode in injected)
+    if not injected:
+        failures.append(
+            "the fault was never injected, because no flight got to mid-course; "
+            "try a longer or easier world"
+        )
+    elif handled < len(injected):
+        failures.append(f"the fault was mishandled in {len(injected) - handled} flights")
+    return {"faults_handled": handled, "faults_not_injected": len(episodes) - len(injected)}
+
+
+def _is_handled(episode: Episode, fault_name: str) -> bool:
+    fault, states = FAULTS[fault_name](), {status.state for _, status in episode.statuses}
+    if episode.non_finite_commands or fault.expected not in states:
+        return False
+    if fault.passes:
+        false_alarm = any(state.is_fault for state in states - {fault.expected})
+        return not false_alarm and episode.outcome == "arrived"
+    return episode.outcome == "stopped" and episode.final_speed < _STOPPED_M_S
