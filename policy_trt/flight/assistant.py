@@ -37,7 +37,7 @@ class Assistant:
         self._stuck_at, self._stuck_since, self._facing_since = np.full(3, np.inf), 0.0, 0.0
 
     def step_in(self, here: np.ndarray) -> None:
-        self._stepped_in_at = here
+        self._stepped_in_at, self._guide.is_leading = here, True
 
     def _route_from(self, here: np.ndarray) -> Route | None:
         route = self._guide.route
@@ -55,7 +55,7 @@ class Assistant:
         if norm(stop - here) > norm(to_aim):
             return False
         if self._stepped_in_at is not None and norm(here - self._stepped_in_at) > _ON_PROBATION_M:
-            self._stepped_in_at = None
+            self._stepped_in_at, self._guide.is_leading = None, False
         route = None if self._stepped_in_at is None else self._route_from(here)
         if route is None:
             return True

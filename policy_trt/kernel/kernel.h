@@ -317,7 +317,7 @@ Projection project(const View *view, const double point[3]);
 float empty_to(const View *view, int cell);
 bool shows_empty(const View *view, const double point[3]);
 double open_share(const View *view);
-double blank_share(const View *view);
+bool is_among_blank_walls(const View *view);
 
 /* movers.c, but for miss_distance below */
 

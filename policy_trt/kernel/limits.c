@@ -15,7 +15,7 @@ static const double SAMPLED_JERK = 0.95;
 enum { SOFTENINGS = 12 };
 static const double SOFTER = 1.12;
 
-static const double CRUISE_SHARE = 0.98, GENTLE_ARRIVAL_SHARE = 0.6;
+static const double CRUISE_SHARE = 0.98, GENTLE_ARRIVAL_SHARE = 0.7;
 
 /* Ways to fly one candidate, most wanted first: how much slower, and how much gentler a brake. */
 static const struct {

@@ -22,8 +22,9 @@ static const double DOUBTFUL_AFTER_M = 30, LEAST_STEP_M = 0.25;
 static const double FARTHEST_M = 1e8;
 
 /* A voxel is 0 until it is seen. Each frame that looks through it takes 1 off, down to EMPTY. So a
- * surface counts at once and outlasts two frames that miss it, and a hint must come three times. */
-enum { EMPTY = 1, SOLID = 7, MOST = 17, SURFACE = 8, HINT = 3 };
+ * surface counts at once and outlasts two frames that miss it, and a hint must come three times. A
+ * blank wall is only ever guessed, so it counts at once too, and goes with the first miss. */
+enum { EMPTY = 1, SOLID = 7, MOST = 17, SURFACE = 8, BLANK_WALL = 6, HINT = 3 };
 
 typedef struct {
     int32_t key[3];
@@ -236,7 +237,7 @@ static void add_evidence(Map *map, const double point[3], int weight) {
     if (within < 0) return;
     const int index = claim(map, key), before = map->voxel[index][within];
     /* A hint says nothing of a voxel that was never seen, so it must not make it free. */
-    const int after = before ? before + weight : weight == SURFACE ? EMPTY + weight : 0;
+    const int after = before ? before + weight : weight > HINT ? EMPTY + weight : 0;
     map->voxel[index][within] = LESSER(after, MOST);
     map->slot[index].solid += before < SOLID && after >= SOLID;
     map->slot[index].is_all_empty = false;
@@ -302,12 +303,13 @@ bool remember(Map *map, const View *view, const Movers *movers) {
     FOR_BRICKS(key, centre, reach, reach)
     if (is_in_view(view, free_to, key)) clear_brick(map, view, free_to, key);
 
+    const int guessed = is_among_blank_walls(view) ? BLANK_WALL : HINT;
     for (int cell = 0; cell < cells; cell++) {
         if (!is_entered[cell]) continue;
         place_of_cell(view, cell, free_to[cell], point);
         /* A mover would leave a trail, and what goes out of view is never cleared again. */
         if (!is_part_of_a_mover(movers, point))
-            add_evidence(map, point, belief->evidence[cell] == MEASURED ? SURFACE : HINT);
+            add_evidence(map, point, belief->evidence[cell] == MEASURED ? SURFACE : guessed);
     }
     for (int i = 0; i < belief->specks; i++) {
         place_of_cell(view, belief->speck[i].cell, belief->speck[i].depth, point);

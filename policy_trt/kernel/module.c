@@ -129,9 +129,9 @@ static PyObject *py_open_share(PyObject *module, PyObject *capsule) {
     return to_view(capsule, &view) ? PyFloat_FromDouble(open_share(view)) : NULL;
 }
 
-static PyObject *py_blank_share(PyObject *module, PyObject *capsule) {
+static PyObject *py_is_among_blank_walls(PyObject *module, PyObject *capsule) {
     View *view;
-    return to_view(capsule, &view) ? PyFloat_FromDouble(blank_share(view)) : NULL;
+    return to_view(capsule, &view) ? PyBool_FromLong(is_among_blank_walls(view)) : NULL;
 }
 
 /* The map. */
@@ -452,7 +452,7 @@ static PyMethodDef functions[] = {
     {"view", py_view, METH_VARARGS, NULL},
     {"move_view", py_move_view, METH_VARARGS, NULL},
     {"open_share", py_open_share, METH_O, NULL},
-    {"blank_share", py_blank_share, METH_O, NULL},
+    {"is_among_blank_walls", py_is_among_blank_walls, METH_O, NULL},
     {"new_map", py_new_map, METH_NOARGS, NULL},
     {"remember", py_remember, METH_VARARGS, NULL},
     {"occupancy", py_occupancy, METH_VARARGS, NULL},

@@ -5,13 +5,14 @@
 /* A reading must lie this far inside space seen empty: a fixed part, and stereo's noise. */
 static const double INSIDE_M = 0.2, INSIDE_PER_M2 = 0.006;
 /* Readings this near to each other on the level are of one thing. */
-static const double ONE_THING_M = 0.7;
+static const double ONE_THING_M = 0.7, WHOLE_M = 0.6;
 /* A wire that has only just become visible is flatter than this, and dust has fewer cells. */
 static const double LEAST_HEIGHT_M = 0.3;
 enum { LEAST_CELLS = 4 };
 
 /* A mover is taken to be this wide, and its course to be this uncertain. */
 static const double MOVER_RADIUS_M = 0.35, DOUBT_M_S = 0.15, FORESEEN_S = 3, HEADROOM_M = 0.2;
+static const double WALKING_M_S = 1.4;
 enum { FORESEEN_SAMPLES = 40 };
 
 /* The cells round the point must agree, so that a small error of pose finds nothing. */
@@ -26,6 +27,23 @@ static bool was_empty(const View *earlier, const double point[3]) {
         for (int column = at.column - 1; column <= (int)at.column + 1; column++)
             if (!(earlier->belief.depth[row * grid->columns + column] > beyond)) return false;
     return true;
+}
+
+/* Only a thing's leading edge is new as it sets off, and the middle of that moves at half its
+ * speed. So the rest of it is added, from above its feet, which the ground cannot be told from. */
+static void centre_on_the_whole(const View *view, Newcomer *thing) {
+    const double lowest = thing->bottom + (thing->top - thing->bottom) / 3;
+    double east = 0, north = 0, point[3];
+    int cells = 0;
+    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
+        if (view->belief.evidence[cell] != MEASURED) continue;
+        place_of_cell(view, cell, view->belief.depth[cell], point);
+        const double dx = point[0] - thing->x, dy = point[1] - thing->y;
+        if (dx * dx + dy * dy > WHOLE_M * WHOLE_M || point[2] < lowest || point[2] > thing->top)
+            continue;
+        east += dx, north += dy, cells++;
+    }
+    if (cells) thing->x += east / cells, thing->y += north / cells;
 }
 
 /* The things that stand where one of the `earlier` views looked through. Returns how many. */
@@ -55,6 +73,7 @@ int find_newcomers(const View *view, const View *const *earlier, int count,
     for (int i = 0; i < things; i++)
         if (cells[i] >= LEAST_CELLS && found[i].top - found[i].bottom >= LEAST_HEIGHT_M)
             found[kept++] = found[i];
+    for (int i = 0; i < kept; i++) centre_on_the_whole(view, found + i);
     return kept;
 }
 
@@ -62,6 +81,17 @@ bool is_part_of_a_mover(const Movers *movers, const double point[3]) {
     for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++)
         if (hypot(point[0] - mover->x, point[1] - mover->y) < 1.5 * MOVER_RADIUS_M) return true;
     return false;
+}
+
+/* The distance to the stretch of its course on which a mover may be after so long. One that has
+ * just set off will go faster, so passing in front of it needs more room than behind. */
+static double to_course(const Mover *mover, const double at[3], double ahead) {
+    const double speed = hypot(mover->east, mover->north) + 1e-9;
+    const double east = at[0] - mover->x, north = at[1] - mover->y;
+    const double along = (east * mover->east + north * mover->north) / speed;
+    const double across = (east * mover->north - north * mover->east) / speed;
+    const double least = 0.9 * speed * ahead, most = GREATER(1.1 * speed, WALKING_M_S) * ahead;
+    return hypot(across, along - LESSER(GREATER(along, least), most));
 }
 
 /* The least distance to any mover in the next seconds, from `elapsed` on. A path that is not
@@ -78,9 +108,7 @@ double miss_distance(const Guard *guard, const Path *path, double elapsed, bool 
         for (int axis = 0; axis < 3; axis++) at[axis] += guard->vehicle_offset[axis];
         place(&guard->map_from_world, at, at);
         for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++) {
-            const double east = mover->x + ahead * mover->east - at[0];
-            const double north = mover->y + ahead * mover->north - at[1];
-            const double level = hypot(east, north) - MOVER_RADIUS_M - DOUBT_M_S * ahead;
+            const double level = to_course(mover, at, ahead) - MOVER_RADIUS_M - DOUBT_M_S * ahead;
             const double over = at[2] - mover->top - HEADROOM_M;
             const double miss = over > 0 ? hypot(GREATER(level, 0), over) : level;
             if (miss >= least) continue;

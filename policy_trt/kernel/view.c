@@ -4,7 +4,7 @@
 
 enum { STRIP_CELLS = 4 };
 /* Nearer than this, a view that ends everywhere does not look open. */
-static const float OPEN_M = 4;
+static const float OPEN_M = 4, MOSTLY_BLANK = 0.6;
 
 static inline void offset_at(const View *view, int row, int column, float depth, float offset[3]) {
     const Grid *grid = &view->grid;
@@ -140,10 +140,10 @@ double open_share(const View *view) {
     return (double)open / cells;
 }
 
-/* The share of the view's top that has no reading, though it is not above distant ground. */
-double blank_share(const View *view) {
+/* Whether most of the view's top has no reading, though it is not above distant ground. */
+bool is_among_blank_walls(const View *view) {
     int blank = 0;
     for (int cell = 0; cell < view->grid.columns; cell++)
         blank += view->belief.evidence[cell] != MEASURED && empty_to(view, cell) < view->trusted_range;
-    return (double)blank / view->grid.columns;
+    return blank > MOSTLY_BLANK * view->grid.columns;
 }

@@ -14,9 +14,9 @@ from policy_trt.navigation.surroundings import Surroundings
 
 # A search that fails has tried every column, so it is repeated less often.
 _SEARCH_PERIOD_S, _HOPELESS_PERIOD_S = 0.25, 1.0
-# A route that strays less from a straight line goes round no more than a tree, which is the
-# policy's own business.
-_POLICYS_DETOUR_M = 1.0
+# A route that strays less than the first from a straight line, or adds less than the second, goes
+# round no more than a few trees. The policy sees farther than the map, and does that better.
+_POLICYS_DETOUR_M, _POLICYS_EXCESS_M = 1.0, 2.5
 _AT_LANDING_M = 0.4
 _MOST_REFUSALS = 64
 
@@ -44,7 +44,11 @@ class Guide:
     """
 
     def __init__(self, goal: np.ndarray, surroundings: Surroundings, rules: Rules) -> None:
-        self.goal = self.aim = goal
+        self.goal = goal
+        # Whether the policy is aimed along the route even where that is hardly longer.
+        self.is_leading = False
+        self._aim: np.ndarray | None = None
+        self._is_a_detour = False
         self.route: Route | None = None
         self.no_way: Bounds | None = None
         # The end of a ramp, on the way to a goal that is too steep to be seen.
@@ -58,11 +62,16 @@ class Guide:
 
     def move_goal(self, goal: np.ndarray) -> None:
         self._nearest += norm(goal - self.goal)
-        self.aim, self.goal = goal if self.aim is self.goal else self.aim, goal
+        self.goal = goal
+
+    @property
+    def aim(self) -> np.ndarray:
+        is_needed = self.is_leading or self._is_a_detour
+        return self._aim if is_needed and self._aim is not None else self.goal
 
     def shift(self, shift: Pose) -> None:
         self.route = self.route and self.route.moved(shift)
-        self.aim, self.landing, self._next_search = self.goal, None, -math.inf
+        self._aim, self.landing, self._next_search = None, None, -math.inf
 
     @property
     def top(self) -> float:
@@ -137,9 +146,11 @@ class Guide:
         self._answer = None
         into_world = self._surroundings.world_from_map
         into_world = replace(into_world, position=into_world.position - offset)
-        self.aim = self.goal if answer.aim is None else into_world.place(answer.aim)
+        self._aim = None if answer.aim is None else into_world.place(answer.aim)
         if isinstance(answer.found, Route):
             self.route, self.no_way = answer.found.moved(into_world), None
+            excess = self.route.length - norm(self.route.corners[-1] - self.route.corners[0])
+            self._is_a_detour = excess > _POLICYS_EXCESS_M or answer.is_to_a_landing
             if answer.is_to_a_landing and self.landing is None:
                 self.landing = self.route.corners[-1]
         elif self.landing is not None:

@@ -14,7 +14,7 @@ from policy_trt.navigation.perception import View
 from policy_trt.navigation.traffic import Traffic
 
 _UNMOVED = Pose(np.zeros(3), np.eye(3))
-_MOSTLY_BLANK, _ROOF_REMEMBERED_S = 0.6, 10.0
+_ROOF_REMEMBERED_S = 10.0
 
 
 class Surroundings:
@@ -52,7 +52,7 @@ class Surroundings:
         kernel.dismiss_suspects(self.map, view)
         self.view = view
         self.frames += 1
-        if kernel.blank_share(view) > _MOSTLY_BLANK:
+        if kernel.is_among_blank_walls(view):
             self._roofed_until = captured_at + _ROOF_REMEMBERED_S
         self.later(partial(_remember, self.map, self.traffic, view, captured_at))
 

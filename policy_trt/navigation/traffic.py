@@ -11,7 +11,7 @@ from policy_trt.navigation.perception import View
 _VIEWS_KEPT, _BETWEEN_VIEWS_S = 4, 0.28
 _SAME_THING_M = 0.8
 # A velocity is fitted to the sightings of the first span, once they cover the second.
-_FITTED_S, _LEAST_SPAN_S, _LEAST_SIGHTINGS = 0.6, 0.2, 4
+_FITTED_S, _LEAST_SPAN_S, _LEAST_SIGHTINGS = 0.6, 0.12, 3
 # Slower is the drift of a standing thing's outline, and faster is two things taken for one.
 _SLOWEST_M_S, _FASTEST_M_S = 0.45, 5.0
 _MOST_SCATTER_M = 0.15
