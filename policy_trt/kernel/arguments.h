@@ -8,7 +8,7 @@
 #include "kernel.h"
 
 static const char VIEW[] = "policy_trt.View", MAP[] = "policy_trt.Map",
- CHART[] = "policy_trt.Chart";
+                  CHART[] = "policy_trt.Chart";
 enum { PLAIN = PyBUF_C_CONTIGUOUS };
 
 /* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
@@ -98,11 +98,12 @@ static bool read_fields(PyObject *object, Field *fields, void *result) {
 
 CONVERTER(to_pose, FIELD(Pose, position), FIELD(Pose, rotation))
 CONVERTER(to_brake, FIELD(Path, brake_after), FIELD(Path, brake_time), FIELD(Path, brake_ramp))
-CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, acceleration), FIELD(Limits, jerk),
-          FIELD(Limits, brake_ramp), FIELD(Limits, reaction_time), FIELD(Limits, lowest),
-          FIELD(Limits, highest))
+CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, acceleration),
+          FIELD(Limits, jerk), FIELD(Limits, brake_ramp), FIELD(Limits, reaction_time),
+          FIELD(Limits, lowest), FIELD(Limits, highest))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
-          FIELD(Guard, body_radius), FIELD(Guard, blind_radius), FIELD(Guard, vehicle_offset), FIELD(Guard, steady_offset))
+          FIELD(Guard, body_radius), FIELD(Guard, blind_radius), FIELD(Guard, vehicle_offset),
+          FIELD(Guard, steady_offset))
 CONVERTER(to_errand, FIELD(Errand, start), FIELD(Errand, facing), FIELD(Errand, goal),
           FIELD(Errand, tolerance), FIELD(Errand, radius), FIELD(Errand, farthest),
           FIELD(Errand, most_age), FIELD(Errand, lowest), FIELD(Errand, highest))
@@ -201,8 +202,9 @@ static int to_guard(PyObject *object, void *result) {
     OWNED map = view ? ATTRIBUTE(around, "map") : NULL;
     OWNED pose = map ? ATTRIBUTE(around, "map_from_world") : NULL;
     OWNED movers = pose ? ATTRIBUTE(object, "movers") : NULL;
-    return movers && to_movers(movers, &guard->movers) && to_view(view, &guard->view) && to_map(map, &guard->map) &&
-           to_pose(pose, &guard->map_from_world) && to_margins(object, guard);
+    return movers && to_movers(movers, &guard->movers) && to_view(view, &guard->view) &&
+           to_map(map, &guard->map) && to_pose(pose, &guard->map_from_world) &&
+           to_margins(object, guard);
 }
 
 enum { PIXELS, MASK, MASKED_CELLS, FRAME_BUFFERS };

@@ -16,7 +16,8 @@ void free_chart(Chart *chart) { free(chart); }
 
 Layers layers_between(int low, int high) {
     if (high < 0 || low >= LAYERS || low > high) return 0;
-    return (~(Layers)0 << GREATER(low, 0)) & (~(Layers)0 >> (LAYERS - 1 - LESSER(high, LAYERS - 1)));
+    return (~(Layers)0 << GREATER(low, 0)) &
+           (~(Layers)0 >> (LAYERS - 1 - LESSER(high, LAYERS - 1)));
 }
 
 static Layers thickened(Layers layers, int by) {

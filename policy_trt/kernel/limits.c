@@ -241,7 +241,8 @@ bool fit(const Limits *limits, const State *start, const Candidate *candidate, d
     for (double share = GREATER(BRISK_S / duration, 0.01); share < 0.95; share *= LESS_HASTE) {
         tried.brake_time = brake_time;
         lay_out(candidate, share, start, &end, &tried);
-        if (stays_under_cruise(limits, &tried) && cruise_excess(limits, &tried, onward) < INFINITY &&
+        if (stays_under_cruise(limits, &tried) &&
+            cruise_excess(limits, &tried, onward) < INFINITY &&
             can_be_flown(limits, start, &tried)) {
             *path = tried;
             return true;

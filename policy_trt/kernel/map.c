@@ -7,7 +7,13 @@
 
 #include "kernel.h"
 
-enum { SIDE = BRICK_SIDE, VOXELS = SIDE * SIDE * SIDE, WIDE = 64, TALL = 16, SLOTS = WIDE * WIDE * TALL };
+enum {
+    SIDE = BRICK_SIDE,
+    VOXELS = SIDE * SIDE * SIDE,
+    WIDE = 64,
+    TALL = 16,
+    SLOTS = WIDE * WIDE * TALL
+};
 static const double BRICK_RADIUS_M = 0.7;
 /* Farther readings are noisy, and are measured again before they matter. */
 static const double SURFACE_RANGE_M = 4, FREE_RANGE_M = 4.5;

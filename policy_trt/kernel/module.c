@@ -307,13 +307,15 @@ static PyObject *py_best_clear(PyObject *module, PyObject *arguments) {
     const int count = PyList_GET_SIZE(order);
     Candidate *ranked = PyMem_New(Candidate, count);
     Ruling *rulings = PyMem_Calloc(count, sizeof(Ruling));
-    if (!ranked || !rulings) PyErr_NoMemory();
+    if (!ranked || !rulings)
+        PyErr_NoMemory();
     else if (durations && to_matrix(from, &proposed_start) &&
-        borrow(durations, &buffer[DURATIONS], PLAIN, "d", -1) &&
-        is_piece_count(buffer[DURATIONS].ndim == 2 ? buffer[DURATIONS].shape[1] : 0) &&
-        borrow(knots, &buffer[KNOTS], PLAIN, "d", 9 * buffer[DURATIONS].len / sizeof(double)) &&
-        borrow(ruled, &buffer[RULED], PLAIN | PyBUF_WRITABLE, "d", 4 * count) &&
-        rank(order, &proposed_start, &buffer[KNOTS], &buffer[DURATIONS], ranked)) {
+             borrow(durations, &buffer[DURATIONS], PLAIN, "d", -1) &&
+             is_piece_count(buffer[DURATIONS].ndim == 2 ? buffer[DURATIONS].shape[1] : 0) &&
+             borrow(knots, &buffer[KNOTS], PLAIN, "d",
+                    9 * buffer[DURATIONS].len / sizeof(double)) &&
+             borrow(ruled, &buffer[RULED], PLAIN | PyBUF_WRITABLE, "d", 4 * count) &&
+             rank(order, &proposed_start, &buffer[KNOTS], &buffer[DURATIONS], ranked)) {
         Path path;
         const int best = best_clear(&limits, guarding == Py_None ? NULL : &guard, ranked, count,
                                     &start, brake_time, &path, rulings);
@@ -397,12 +399,11 @@ static PyObject *py_draw(PyObject *module, PyObject *arguments) {
     Py_buffer buffer[ARRAYS] = {0};
     Canvas canvas;
     Pose pose;
-    bool is_sound =
-        PyArg_ParseTuple(arguments, "O&O&(OOOO)ddO", to_canvas, &canvas, to_pose, &pose,
-                         &array[TREES], &array[WALLS], &array[BOXES], &array[CAPSULES],
-                         &canvas.range, &canvas.thinnest, &array[DEPTH]) &&
-        borrow(array[DEPTH], &buffer[DEPTH], PLAIN | PyBUF_WRITABLE, "f",
-               (Py_ssize_t)canvas.height * canvas.width);
+    bool is_sound = PyArg_ParseTuple(arguments, "O&O&(OOOO)ddO", to_canvas, &canvas, to_pose, &pose,
+                                     &array[TREES], &array[WALLS], &array[BOXES], &array[CAPSULES],
+                                     &canvas.range, &canvas.thinnest, &array[DEPTH]) &&
+                    borrow(array[DEPTH], &buffer[DEPTH], PLAIN | PyBUF_WRITABLE, "f",
+                           (Py_ssize_t)canvas.height * canvas.width);
     for (int i = 0; i < DEPTH; i++)
         is_sound = is_sound && borrow(array[i], buffer + i, PLAIN, "d", -1);
     if (is_sound) {
@@ -410,7 +411,8 @@ static PyObject *py_draw(PyObject *module, PyObject *arguments) {
                                  buffer[WALLS].len / sizeof *scenery.wall, buffer[TREES].buf,
                                  buffer[WALLS].buf};
         canvas.depth = buffer[DEPTH].buf;
-        result = draw_scenery(&canvas, &pose, &scenery) ? Py_NewRef(array[DEPTH]) : PyErr_NoMemory();
+        result =
+            draw_scenery(&canvas, &pose, &scenery) ? Py_NewRef(array[DEPTH]) : PyErr_NoMemory();
         for (size_t i = 0; i < buffer[BOXES].len / sizeof(Box); i++)
             draw_box(&canvas, &pose, (const Box *)buffer[BOXES].buf + i);
         for (size_t i = 0; i < buffer[CAPSULES].len / sizeof(Capsule); i++)

@@ -188,7 +188,8 @@ static void nearest_in(const Obstacles *set, int block, const double (*points)[3
 /* The least distance from any of the points to an obstacle, or `enough` if that is less. Once it
  * is known to be under `too_near`, the search is given up, and `culprit` gets the obstacle. */
 VECTORISED double clearance(const Obstacles *const sets[2], const Excuses *excuses,
-                            const double (*points)[3], int count, double enough, double too_near, double culprit[3]) {
+                            const double (*points)[3], int count, double enough, double too_near,
+                            double culprit[3]) {
     /* The far end first: that is where a path usually fails. */
     for (int end = count; end > 0; end -= LANES) {
         const int first = GREATER(end - LANES, 0);

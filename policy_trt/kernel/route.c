@@ -93,9 +93,8 @@ static void step_on(Search *search, int from_x, int from_y) {
     const Column *from = &chart->column[from_x][from_y];
     const int height = from->layer, goal_layer = search->goal_layer;
     const int wanted = height + (goal_layer > height) - (goal_layer < height);
-    const Layers shaft = from->clear[TIGHT] == chart->band
-                             ? chart->band
-                             : spread(only(height), from->clear[TIGHT]);
+    const Layers shaft =
+        from->clear[TIGHT] == chart->band ? chart->band : spread(only(height), from->clear[TIGHT]);
     for (int step = 0; step < 8; step++) {
         const int x = from_x + STEPS[step][0], y = from_y + STEPS[step][1];
         if (!is_in_chart(x, y)) continue;
@@ -180,7 +179,8 @@ static float surcharge(Chart *chart, const double from[3], const double to[3]) {
     for (int i = 0; i < samples; i++) {
         const double share = (i + 0.5) / samples;
         double at[3];
-        for (int axis = 0; axis < 3; axis++) at[axis] = from[axis] + share * (to[axis] - from[axis]);
+        for (int axis = 0; axis < 3; axis++)
+            at[axis] = from[axis] + share * (to[axis] - from[axis]);
         const int x = column_of(chart, at, 0), y = column_of(chart, at, 1);
         const int layer = layer_of(chart, at[2]);
         if (is_in_chart(x, y) && layers_between(layer, layer) & chart->band)

@@ -94,7 +94,8 @@ VECTORISED bool draw_scenery(const Canvas *canvas, const Pose *camera, const Sce
     float axes[3][3];
     for (int i = 0; i < 3; i++) {
         for (int j = 0; j < 2; j++)
-            axes[j][i] = level[j][0] * camera->rotation[0][i] + level[j][1] * camera->rotation[1][i];
+            axes[j][i] =
+                level[j][0] * camera->rotation[0][i] + level[j][1] * camera->rotation[1][i];
         axes[2][i] = camera->rotation[2][i];
     }
     const float height = GREATER(camera->position[2], 1e-3), range = canvas->range;
@@ -106,7 +107,8 @@ VECTORISED bool draw_scenery(const Canvas *canvas, const Pose *camera, const Sce
         for (int column = 0; column < canvas->width; column++) {
             const float beside = (cx - column) * per_fx;
             float ray[3];
-            for (int i = 0; i < 3; i++) ray[i] = axes[i][0] + beside * axes[i][1] + above * axes[i][2];
+            for (int i = 0; i < 3; i++)
+                ray[i] = axes[i][0] + beside * axes[i][1] + above * axes[i][2];
             const unsigned entry = entry_of(&fan, ray[0], ray[1]);
             const float spread = sqrtf(ray[0] * ray[0] + ray[1] * ray[1]) + 1e-6f;
             const float upright = fan.distance[LESSER(entry, last)] / spread;

@@ -144,6 +144,7 @@ double open_share(const View *view) {
 bool is_among_blank_walls(const View *view) {
     int blank = 0;
     for (int cell = 0; cell < view->grid.columns; cell++)
-        blank += view->belief.evidence[cell] != MEASURED && empty_to(view, cell) < view->trusted_range;
+        blank +=
+            view->belief.evidence[cell] != MEASURED && empty_to(view, cell) < view->trusted_range;
     return blank > MOSTLY_BLANK * view->grid.columns;
 }
