@@ -9,6 +9,7 @@ from policy_trt.flight.profiles import make_pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import State
+from policy_trt.flight.task import Task
 from policy_trt.geometry.camera import Camera
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
@@ -29,6 +30,7 @@ __all__ = [
     "Runner",
     "Setpoint",
     "State",
+    "Task",
     "TensorSpec",
     "UnavailableError",
     "load",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,13 +10,39 @@ from policy_trt.flight.cockpit import Cockpit
 from policy_trt.geometry.frames import norm
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Selector
+from policy_trt.policy.proposal import Proposal
 
 _LAST_MOMENTS_S, _SETTLING_S = 1.5, 2.0
+# At this speed the camera turns in time to see round a corner. A turn of over 130 degrees leaves
+# nothing to round, and begins with a stop.
+_CORNER_M_S, _SHARPEST_TURN, _RUN_OUT_M = 1.0, math.cos(math.radians(130 / 2)), 2.5
+# With this much of the run out left, the vehicle is round the corner.
+_OUT_M = 1.6
+
+_Passage = tuple[np.ndarray, np.ndarray]  # a place, and the velocity there
+
+
+def _curve(
+    selector: Selector, time: float, start: np.ndarray, passages: list[_Passage]
+) -> Trajectory | None:
+    knots, durations = np.zeros((1, len(passages), 3, 3)), []
+    for knot, (before, after) in zip(
+        knots[0], pairwise([(start[0], start[1]), *passages]), strict=True
+    ):
+        knot[:2] = after[0] - start[0], after[1]
+        mean_speed = (max(norm(before[1]), norm(after[1])) + norm(after[1])) / 2
+        durations.append(norm(after[0] - before[0]) / mean_speed)
+    proposal = Proposal.by_cost(start, knots, np.array([durations]), np.zeros(1))
+    # A curve is slow on purpose, and must not be hastened to the cruise speed.
+    unhurried = Selector(replace(selector.limits, cruise=0.0), selector.guard)
+    return unhurried.best_clear(proposal, start, time).trajectory
 
 
 class Approach:
     def __init__(self, cockpit: Cockpit) -> None:
         self._settings, self._reference = cockpit.settings, cockpit.reference
+        self._corner: _Passage | None = None
+        self._exit: _Passage | None = None
         self.abandon()
 
     def abandon(self) -> None:
@@ -49,14 +76,42 @@ class Approach:
     def through(
         self, selector: Selector, time: float, start: np.ndarray, goal: np.ndarray, then: np.ndarray
     ) -> Trajectory | None:
-        """Past a waypoint, and the slower the sharper the turn for `then`."""
-        way_in, way_out = (way / max(norm(way), 1e-9) for way in (goal - start[0], then - goal))
-        run_out = min(norm(then - goal), self._settings.near_distance(selector.limits.speed) / 2)
-        selector = self._gentler(selector, start)
-        for beyond in (run_out * max(way_in.dot(way_out), 0) ** 2, 0):
-            if trajectory := selector.arrival(start, goal + beyond * way_in, time, 0):
+        """Round a waypoint in a curve, and the slower the sharper the turn for `then`."""
+        distance, onward = norm(goal - start[0]), norm(then - goal)
+        way_in, way_out = (goal - start[0]) / max(distance, 1e-9), (then - goal) / max(onward, 1e-9)
+        selector, between = self._gentler(selector, start), (way_in + way_out) / 2
+        # The length of `between` is the cosine of half the turn.
+        straightness, cruise = norm(between), 0.9 * selector.limits.speed
+        if straightness > _SHARPEST_TURN:
+            speed = min(_CORNER_M_S + cruise * straightness**8, cruise, math.sqrt(2 * onward))
+            # The vehicle swings out before the corner, which makes that seem ever less sharp.
+            speed = min(speed, norm(self._corner[1])) if self._corner else speed
+            run_out = min(onward, _RUN_OUT_M)
+            turning = goal, between * (speed / straightness)
+            leaving = goal + run_out * way_out, speed * way_out
+            if trajectory := _curve(selector, time, start, [turning, leaving]):
+                self._corner = leaving
                 return trajectory
-        return None
+        self._corner = None
+        return selector.arrival(start, goal, time, 0)
+
+    @property
+    def is_before_a_corner(self) -> bool:
+        return self._corner is not None
+
+    def pass_waypoint(self) -> None:
+        self.abandon()
+        self._exit, self._corner = self._corner, None
+
+    def out_of_the_corner(
+        self, selector: Selector, time: float, start: np.ndarray
+    ) -> Trajectory | None:
+        """The rest of the curve round the last waypoint. A policy would swing wide there."""
+        leaving, trajectory = self._exit, None
+        if leaving and (leaving[0] - start[0]).dot(leaving[1]) > _OUT_M * norm(leaving[1]):
+            trajectory = _curve(selector, time, start, [leaving])
+        self._exit = leaving if trajectory else None
+        return trajectory
 
     def _gentler(self, selector: Selector, start: np.ndarray) -> Selector:
         """A vehicle that lags also overshoots, and the more so the faster it comes in."""

@@ -48,11 +48,12 @@ class Assistant:
         here, course = trajectory.path.origin, course_of(trajectory)
         to_aim = self._guide.aim - here
         # A policy turns wide, and would circle a goal that is close beside it or overrun it.
-        most = _ASTRAY_RAD if norm(to_aim) > self._near_m else _PASSING_RAD
+        distance = norm(to_aim)
+        most = _ASTRAY_RAD if distance > self._near_m / 2 else _PASSING_RAD
         if course is None or abs(wrap(course - bearing(to_aim))) > most:
             return False
-        stop = trajectory.state(trajectory.rest_time)[0] if most == _PASSING_RAD else here
-        if norm(stop - here) > norm(to_aim):
+        is_near = distance < self._near_m
+        if is_near and norm(trajectory.state(trajectory.rest_time)[0] - here) > distance:
             return False
         if self._stepped_in_at is not None and norm(here - self._stepped_in_at) > _ON_PROBATION_M:
             self._stepped_in_at, self._guide.is_leading = None, False

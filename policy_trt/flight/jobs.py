@@ -1,8 +1,8 @@
 """The slow part of planning, packed so that a driver can run it on any thread."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _HALF_ROLL = (1, -1, -1)
 MOSTLY_OPEN = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Findings:
     """What came of one frame. Without a goal there is a view but no proposal.
 
@@ -34,7 +34,7 @@ class Findings:
     view: View | None = None
     proposal: Proposal | None = None
     failure: Status | None = None
-    camera: Pose | None = None  # where the proposal was made from
+    camera: Pose | None = None  # where the frame was taken from
     valid_fraction: float = 1.0
 
     def moved(self, shift: Pose) -> "Findings":
@@ -47,7 +47,7 @@ class Findings:
         return replace(self, proposal=proposal, camera=shift.compose(self.camera))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Job:
     """Take it from the Pilot, `run` it, and give it back. Run one at a time."""
 
@@ -56,7 +56,7 @@ class Job:
     captured_at: float
     arrived_at: float
     taken_at: float
-    findings: Findings = Findings()
+    findings: Findings = field(default_factory=Findings)
     # Work that no plan waits for. A driver may do it after giving the job back, on the thread that
     # runs jobs. Otherwise the next job begins with it.
     follow_up: Callable[[], None] = field(default=lambda: None)
@@ -76,6 +76,7 @@ class FrameWorker:
         self.airframe = Airframe(settings.body_from_camera().rotation, settings.vehicle_radius)
         self._policy, self._settings = policy, settings
         self._proposer = policy.spec.proposer()
+        self.uses_rates = self._proposer.uses_rates
         self._rules = settings.depth_rules()
         self._upside_down = abs(settings.camera_roll_deg) > 90
         if self._upside_down and self._rules.mask is not None:
@@ -108,43 +109,41 @@ class FrameWorker:
         return self._reader
 
     def examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
+        """The network waits only for its own input. All else is read while a GPU is at work."""
         pixels = rescaled(frame.pixels, self._settings.depth_scale)
-        if reason := wrong_unit(pixels):
-            return Findings(failure=Status(State.DEPTH_INVALID, reason))
         if self._upside_down:
             # The network and the rules for holes expect the ground at the bottom.
             pixels, camera = pixels[::-1, ::-1], Pose(camera.position, camera.rotation * _HALF_ROLL)
             situation = situation and _with_camera_upright(situation)
-        reader = self._reader_for(frame)
-        reading = reader.read(pixels)
-        valid, views = reading.valid_fraction, []
-        if valid < self._settings.min_valid_fraction:
-            views.append(reader.view(pixels, camera))
-            if kernel.open_share(views[0]) < MOSTLY_OPEN:
-                return Findings(views[0], failure=self._too_few_readings, valid_fraction=valid)
-
-        def make_view() -> None:
-            if not views:
-                views.append(reader.view(pixels, camera))
-
+        reader, findings = self._reader_for(frame), Findings(camera=camera)
+        network_input, findings.valid_fraction = reader.read(pixels)
+        look = partial(self._look, reader, pixels, camera, findings)
         if situation is None:
-            make_view()
-            return Findings(views[0], valid_fraction=valid)
-        state = self._proposer.state(situation)
-        outputs = self._policy.infer(reading.network_input, state, meanwhile=make_view)
-        return findings_from(outputs, self._proposer, situation, camera, views[0], valid)
+            look()
+            return findings
+        outputs = self._policy.infer(network_input, self._proposer.state(situation), look)
+        if findings.failure:
+            return findings
+        return with_proposal(findings, outputs, self._proposer, situation)
+
+    def _look(
+        self, reader: DepthReader, pixels: np.ndarray, camera: Pose, findings: Findings
+    ) -> None:
+        if reason := wrong_unit(pixels):
+            findings.failure, findings.camera = Status(State.DEPTH_INVALID, reason), None
+            return
+        findings.view = view = reader.view(pixels, camera)
+        has_few_readings = findings.valid_fraction < self._settings.min_valid_fraction
+        if has_few_readings and kernel.open_share(view) < MOSTLY_OPEN:
+            findings.failure = self._too_few_readings
 
 
-def findings_from(
-    outputs: np.ndarray,
-    proposer: Proposer,
-    situation: Situation,
-    camera: Pose,
-    view: View | None,
-    valid_fraction: float = 1.0,
+def with_proposal(
+    findings: Findings, outputs: np.ndarray, proposer: Proposer, situation: Situation
 ) -> Findings:
-    if math.isfinite(sum(outputs.ravel().tolist())):
-        return Findings(view, proposer.proposal(outputs, situation), None, camera, valid_fraction)
+    if kernel.are_finite(outputs):
+        findings.proposal = proposer.proposal(outputs, situation)
+        return findings
     reason = "the network returned a non-finite number; run `policy-trt verify`"
     return Findings(failure=Status(State.INFERENCE_NAN, reason))
 

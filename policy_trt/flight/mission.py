@@ -10,7 +10,7 @@ from policy_trt.flight.assistant import Assistant
 from policy_trt.flight.cockpit import Cockpit
 from policy_trt.flight.course import BESIDE_M
 from policy_trt.flight.evasion import GIVING_WAY
-from policy_trt.flight.progress import PROGRESS_M, Progress, why_blocked
+from policy_trt.flight.progress import PROGRESS_M, Progress, blocked
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import Pose, bearing, norm, wrap
@@ -23,7 +23,6 @@ from policy_trt.policy.proposal import Proposal
 
 _IN_VIEW_RAD, _FACING_RAD = math.radians(40), math.radians(15)
 _PASSING_RAD, _BEHIND_RAD = math.radians(65), math.radians(115)
-_SAME_GOAL_M = 0.5
 # One frame with nothing clear starts the brake, but is not worth announcing.
 _ANNOUNCE_BRAKING_S = 0.3
 # A policy that has not shortened the route for this long, and the time for 2 m, is helped.
@@ -65,8 +64,8 @@ class Mission:
             cockpit.settings,
             cockpit.reference,
         )
-        self._uses_route = self._settings.assist == "route" and not self._settings.shadow
-        self._is_assisted = self._uses_route and self._settings.guard
+        self._uses_route = self._settings.assist == "route"
+        self._is_assisted = self._uses_route and self._settings.guard and not self._settings.shadow
         self._approach = Approach(cockpit)
         self._status, self._needs_first_look = _FLOWN_BY[Author.POLICY], True
         self._blind_since: float | None = None
@@ -79,11 +78,17 @@ class Mission:
         settings, cockpit = self._settings, self._cockpit
         self.goal, *self.later = self.later
         tolerance = settings.waypoint_tolerance if self.later else settings.goal_tolerance
-        rules = Rules(settings.guard_radius, 0.7 * tolerance, settings.max_detour, cockpit.reach_m)
+        rules = Rules(
+            settings.guard_radius,
+            0.7 * tolerance,
+            settings.max_detour,
+            cockpit.reach_m,
+            lays_ramps=not settings.shadow,
+        )
         self.guide = Guide(self.goal, cockpit.surroundings, rules)
         self._assistant = Assistant(self.guide, cockpit)
         self._progress = Progress(explores=self._is_assisted)
-        self._approach.abandon()
+        self._approach.pass_waypoint()
         self._first_height: float | None = None
 
     @property
@@ -103,16 +108,12 @@ class Mission:
         """Where the policy is told to go."""
         return self.guide.aim
 
-    def move_goal(self, goal: np.ndarray) -> bool:
-        """Take a goal close to the present one in stride. Returns whether it was that close."""
-        shift = norm(goal - self.goal)
-        if shift > _SAME_GOAL_M or self.later:
-            return False
-        self.goal = goal
-        self.guide.move_goal(goal)
+    def move_goals(self, goals: list[np.ndarray], final_yaw: float | None) -> None:
+        """Fly on to these in place of the present ones, without starting afresh."""
+        self._progress.allow_for(norm(goals[0] - self.goal))
+        (self.goal, *self.later), self.final_yaw = goals, final_yaw
+        self.guide.move_goal(self.goal)
         self._approach.abandon()
-        self._progress.allow_for(shift)
-        return True
 
     def shift(self, shift: Pose, vehicle: Fix) -> None:
         """Move what came from the camera with the odometry's frame. The goal keeps its numbers."""
@@ -155,8 +156,9 @@ class Mission:
 
     def _finish(self, shortfall: float) -> None:
         if self.final_yaw is not None and not self._settings.shadow:
-            self._reference.wanted_yaw = self.final_yaw
-            if abs(wrap(self.final_yaw - self._reference.yaw)) > math.radians(1):
+            facing = wrap(self.final_yaw + math.radians(self._settings.camera_yaw_deg))
+            self._reference.wanted_yaw = facing
+            if abs(wrap(facing - self._reference.yaw)) > math.radians(1):
                 self._status = Status(State.TURNING, "turning to the goal's heading")
                 return
         notes = [f"the vehicle stays {shortfall:.1f} m from its setpoint"] if shortfall else []
@@ -188,7 +190,7 @@ class Mission:
 
     def _blocked(self) -> Status:
         refusal = self._refused and self._refused[0].commonest_refusal(self._refused[1])
-        return Status(State.BLOCKED, why_blocked(self.guide.no_way, refusal))
+        return blocked(self.guide.no_way, refusal, has_tried=not self._settings.shadow)
 
     def _steer(self, time: float, vehicle: Fix) -> None:
         reference, offset = self._reference, self.aim - vehicle.position
@@ -243,7 +245,9 @@ class Mission:
             self._hold_back(time)
         else:
             yaw_rate = proposal.yaw_rate if plan.author is Author.POLICY else None
-            reference.fly(plan.trajectory, plan.author, self.aim, yaw_rate)
+            is_cornering = plan.author is Author.APPROACH and self._approach.is_before_a_corner
+            look = self.later[0] if is_cornering and self.later else self.aim
+            reference.fly(plan.trajectory, plan.author, look, yaw_rate)
             self._enter(_FLOWN_BY[plan.author])
         if plan.trajectory is None or plan.author in (Author.ROUTE, Author.EVASION):
             if evasion.is_giving_way(time):
@@ -259,8 +263,9 @@ class Mission:
         """The straight way in, or the policy's path."""
         landing, approach = self.guide.landing, self._approach
         near = self._settings.arrival_distance(selector.limits.speed)
-        trajectory = None
-        if math.dist(self.goal.tolist(), start[0].tolist()) <= near and landing is None:
+        trajectory = approach.out_of_the_corner(selector, time, start)
+        is_near = math.dist(self.goal.tolist(), start[0].tolist()) <= near
+        if trajectory is None and is_near and landing is None:
             if self.later:
                 trajectory = approach.through(selector, time, start, self.goal, self.later[0])
             else:
@@ -311,7 +316,8 @@ class Mission:
     def _hold_back(self, time: float) -> None:
         self._reference.brake(time)
         if self._settings.shadow:
-            self._status = self._blocked() if self.wants_plans else self._status
+            if self.wants_plans and self._status.state is not State.BLOCKED:
+                self._status = self._blocked()
         elif self._blind_since is None:
             self._blind_since = time
         elif time - self._blind_since > _ANNOUNCE_BRAKING_S and self._status.state not in (

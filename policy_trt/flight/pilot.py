@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from policy_trt.flight.jobs import FrameWorker, Job
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import Status
+from policy_trt.flight.task import Task
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import Sight
 from policy_trt.policy.model import Policy
 
 # Below this, a plan would last longer than any flight.
@@ -54,6 +57,28 @@ class Pilot(ABC):
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None: ...
 
     @abstractmethod
+    def set_waypoints(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> None:
+        """As `set_goal`, for several: a repeat changes nothing, and `blocked` waits for a way."""
+
+    @abstractmethod
+    def start_mission(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> Task:
+        """Fly through the positions and stop at the last. Every task gets an outcome."""
+
+    @abstractmethod
+    def return_home(self, now: float) -> Task:
+        """Fly back along the way that was flown, to where the Pilot took control."""
+
+    @abstractmethod
+    def set_frame(
+        self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
+    ) -> None:
+        """Where a frame of goals lies in odometry's. Call again whenever it is corrected."""
+
+    @abstractmethod
     def set_speed(self, now: float, speed: float) -> None: ...
 
     @abstractmethod
@@ -96,6 +121,10 @@ class Pilot(ABC):
 
     def path_ahead(self, time: float) -> Trajectory | None:
         """The rest of the plan and its stop, on a clock that read `time` at the last setpoint."""
+        return None
+
+    def sight(self) -> Sight | None:
+        """The map and the route. Call on the jobs' thread, while no job or follow-up runs."""
         return None
 
     def measurements(self) -> dict[str, float]:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from policy_trt.flight.states import State, Status
 from policy_trt.navigation.guard import Ruling, Verdict
 from policy_trt.navigation.route import Bounds
 
@@ -58,28 +59,43 @@ class Progress:
             self.made_at, self._longest = time, self._shortest
 
 
+_ROOM = ("vehicle_radius", "clearance_margin")
+_BOUNDS = ("min_height", "max_height", "fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y")
+# The words for each cause, and the settings that bear on it.
 _NO_WAY = {
-    Bounds.CROWDED_GOAL: "the goal is nearer to an obstacle than vehicle_radius and "
-    "clearance_margin allow; move it",
-    Bounds.DETOUR: "every way that is left is longer than max_detour allows",
-    Bounds.FENCE: "obstacles and the fence close every way to the goal",
-    Bounds.NONE: "obstacles close every way to the goal, at every height that is allowed",
+    Bounds.CROWDED_GOAL: (
+        "the goal is nearer to an obstacle than vehicle_radius and clearance_margin allow; move it",
+        _ROOM,
+    ),
+    Bounds.DETOUR: ("every way that is left is longer than max_detour allows", ("max_detour",)),
+    Bounds.FENCE: ("obstacles and the fence close every way to the goal", (*_BOUNDS, *_ROOM)),
+    Bounds.NONE: ("obstacles close every way to the goal, at every height that is allowed", _ROOM),
 }
+_NO_PROGRESS = ("the goal has come no nearer for blocked_timeout", ("blocked_timeout", "assist"))
+_NOTHING_CLEAR: tuple[str, tuple[str, ...]] = ("no path is clear", ())
 _REFUSED = {
-    Verdict.OVER_A_LIMIT: "most paths break a limit of speed, acceleration, height or the fence",
-    Verdict.TOO_SHORT: "most of the policy's paths are too short to lead anywhere",
-    Verdict.TOO_NEAR: "most paths are too near an obstacle at {}",
-    Verdict.NOT_SEEN: "most paths enter space that was not seen to be free, at {}",
-    Verdict.CROSSED: "most paths meet something that moves, at {}",
+    Verdict.OVER_A_LIMIT: (
+        "most paths break a limit of speed, acceleration, height or the fence",
+        ("speed", "max_acceleration", *_BOUNDS),
+    ),
+    Verdict.TOO_SHORT: ("most of the policy's paths are too short to lead anywhere", ("speed",)),
+    Verdict.TOO_NEAR: ("most paths are too near an obstacle at {}", _ROOM),
+    Verdict.NOT_SEEN: (
+        "most paths enter space that was not seen to be free, at {}",
+        ("depth_trusted_range", "trust_enclosed_holes", "camera_pitch_deg"),
+    ),
+    Verdict.CROSSED: ("most paths meet something that moves, at {}", ("give_way",)),
 }
 
 
-def why_blocked(no_way: Bounds | None, refusal: Ruling | None) -> str:
-    if no_way is None:
-        parts = ["the goal has come no nearer for blocked_timeout"]
-    else:
-        parts = [next(text for bound, text in _NO_WAY.items() if bound in no_way)]
-    if refusal is not None:
-        place = "({:.1f}, {:.1f}, {:.1f})".format(*refusal.place)
-        parts.append(_REFUSED[refusal.verdict].format(place))
-    return "; ".join([*parts, "holding until a way opens or a new goal comes"])
+def blocked(no_way: Bounds | None, refusal: Ruling | None, has_tried: bool = True) -> Status:
+    """A vehicle that is carried in shadow mode has not tried to get anywhere."""
+    reason, settings = _NO_PROGRESS if has_tried else _NOTHING_CLEAR
+    if no_way is not None:
+        reason, settings = next(cause for bound, cause in _NO_WAY.items() if bound in no_way)
+    if refusal is None:
+        return Status(State.BLOCKED, reason, settings)
+    refused, more = _REFUSED[refusal.verdict]
+    place = "({:.1f}, {:.1f}, {:.1f})".format(*refusal.place)
+    both = tuple(dict.fromkeys((*settings, *more)))
+    return Status(State.BLOCKED, f"{reason}; {refused.format(place)}", both)

@@ -6,7 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from policy_trt.errors import InputError
 from policy_trt.flight.assignment import Assignment
 from policy_trt.flight.cockpit import Cockpit
 from policy_trt.flight.evasion import GIVING_WAY, Evasion
@@ -17,17 +19,23 @@ from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
+from policy_trt.flight.task import Request, Task, as_points
+from policy_trt.flight.trail import Trail
 from policy_trt.flight.watchdogs.clock import FlightClock
 from policy_trt.flight.watchdogs.continuity import Break
 from policy_trt.flight.watchdogs.depth_intake import DepthIntake
 from policy_trt.flight.watchdogs.odometry_track import Fix, OdometryTrack
 from policy_trt.flight.watchdogs.tracking import Tracking
-from policy_trt.geometry.frames import Pose, shortened
+from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion, shortened
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import Sight
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import RATE_SPAN_S, Situation
+
+_NO_HOME = Status(State.GOAL_REJECTED, "the node has not flown the vehicle yet, so it has no home")
+_TAKEN_OVER = Status(State.STANDBY, "the autopilot took control")
 
 
 class SafePilot(Pilot):
@@ -49,7 +57,8 @@ class SafePilot(Pilot):
         self._cockpit = Cockpit(
             settings, self._reference, self._surroundings, self._evasion, self._training.reach_m
         )
-        self._assignment = Assignment(self._cockpit)
+        self._frames: dict[str, Pose] = {}
+        self._assignment, self._trail = Assignment(self._cockpit, self._frames), Trail()
         self._status = Status(State.WAITING, "no odometry yet")
         self._commanding = self._has_commanded = False
         self._has_control = True
@@ -121,6 +130,8 @@ class SafePilot(Pilot):
             if self._mission and self._odometry.latest:
                 self._mission.shift(found.shift, self._odometry.latest)
         if found.fault is not None:
+            if found.shift is not None:
+                self._trail.shift(found.shift)
             self._surroundings.forget()
             self._depth.drop_frames()
             if self._has_commanded or self._mission:
@@ -133,10 +144,51 @@ class SafePilot(Pilot):
         self._depth.receive_malformed(self._advance(now), reason)
 
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
+        self._ask(now, Request(as_points(position), frame_id))
+
+    def set_waypoints(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> None:
+        self._ask(now, Request(as_points(positions), frame_id, final_yaw))
+
+    def start_mission(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> Task:
+        self._ask(now, Request(as_points(positions), frame_id, final_yaw, task := Task()))
+        return task
+
+    def return_home(self, now: float) -> Task:
+        way = self._trail.way_back()
+        if not len(way):
+            self._advance(now)
+            return Task(_NO_HOME if self._has_control else STANDBY)
+        self._ask(now, Request(way, task=(task := Task()), is_way_home=True))
+        return task
+
+    def _ask(self, now: float, request: Request) -> None:
         time = self._advance(now)
         if self._has_control:
-            self._assignment.receive(time, position, frame_id)
+            self._assignment.receive(time, request)
             self._adopt_goal()
+        elif request.task:
+            request.task.outcome = STANDBY
+
+    def set_frame(
+        self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
+    ) -> None:
+        if not (norm(position) < math.inf and is_rotation(orientation_xyzw)):
+            raise InputError(f"The pose of frame {frame_id!r} is not finite, or is no rotation.")
+        self._advance(now)
+        name = frame_id.lstrip("/")
+        self._frames[name] = Pose(
+            position.astype(float), rotation_from_quaternion(orientation_xyzw)
+        )
+        if rejection := self._assignment.follow_frame(name):
+            self._end(rejection)
+
+    def sight(self) -> Sight:
+        route = self._mission.guide.route if self._mission else None
+        return Sight.of(self._surroundings, route.corners if route else None)
 
     def set_speed(self, now: float, speed: float) -> None:
         self._speed = speed
@@ -161,7 +213,9 @@ class SafePilot(Pilot):
 
     def set_control(self, now: float, granted: bool) -> None:
         time, fix = self._advance(now), self._odometry.latest
-        self._assignment, self._odometry.is_of_an_autopilot = Assignment(self._cockpit), True
+        self._assignment.answer(_TAKEN_OVER)
+        self._assignment, self._trail = Assignment(self._cockpit, self._frames), Trail()
+        self._odometry.is_of_an_autopilot = True
         self._tracking.restart()
         self._evasion.restart()
         self._has_control = self._has_commanded = granted
@@ -191,12 +245,17 @@ class SafePilot(Pilot):
     ) -> Callable[[], Findings]:
         mission, camera, situation = self._mission, self._odometry.camera_at(captured_at), None
         if mission and mission.wants_plans and not self._is_paused:
+            earlier = (
+                self._odometry.camera_at(captured_at - RATE_SPAN_S)
+                if self.worker.uses_rates
+                else camera
+            )
             situation = Situation(
                 self._start_state(time, fix),
                 mission.aim,
                 self._reference.cruise,
                 camera.rotation,
-                self._odometry.camera_at(captured_at - RATE_SPAN_S).rotation,
+                earlier.rotation,
                 self.worker.airframe,
                 mission.memory,
                 self._reference.limits.acceleration,
@@ -267,6 +326,7 @@ class SafePilot(Pilot):
         if not self._commanding:
             return None
         setpoint, bias = self._reference.setpoint(time), self._odometry.velocity_bias.correction
+        self._trail.add(setpoint.position)
         return setpoint if bias is None else replace(setpoint, velocity=setpoint.velocity + bias)
 
     def _advance(self, now: float, tick: bool = False) -> float:
@@ -320,7 +380,8 @@ class SafePilot(Pilot):
             mission.interrupt(time)
             return Status(State.PAUSED, "speed is zero; raise it to go on")
         mission.update(time, fix)
-        if mission.is_over:
+        self._assignment.report_progress(fix.position)
+        if self._assignment.is_over:
             self._end(mission.status)
         return mission.status
 

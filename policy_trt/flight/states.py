@@ -1,6 +1,6 @@
 """Every state the Pilot can report. docs/safety.md says what each one means."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 
@@ -63,15 +63,18 @@ class Status:
 
     state: State
     reason: str
+    # The settings that decide it, where the state alone does not tell.
+    bears_on: tuple[str, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return f"{self.state.value}: {self.reason}"
 
     def noting(self, cautions: list[str]) -> "Status":
         """With things that a user should know, though they did not bring this state about."""
-        return Status(self.state, ". Note: ".join([self.reason, *cautions])) if cautions else self
+        return replace(self, reason=". Note: ".join([self.reason, *cautions])) if cautions else self
 
 
 READY = Status(State.READY, "send a goal")
 STOPPED = Status(State.STOPPED, "asked to stop; send a goal to go on")
+REPLACED = Status(State.STOPPED, "replaced by a newer goal")
 STANDBY = Status(State.STANDBY, "the autopilot has control; goals count only after handover")

@@ -8,14 +8,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
-from policy_trt.flight.goals import flatten, why_goal_is_unusable
-from policy_trt.flight.jobs import Findings, Job, findings_from
+from policy_trt.flight.goals import height_cautions, why_frame_is_unknown, why_goals_are_unusable
+from policy_trt.flight.jobs import Findings, Job, with_proposal
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import READY, STOPPED, State, Status
+from policy_trt.flight.task import Task
 from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.depth_image import check_image, rescaled
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
@@ -27,6 +29,9 @@ from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
 
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
+_NO_MISSIONS = Status(
+    State.GOAL_REJECTED, "the upstream profile flies to single goals only; set profile to default"
+)
 _FLYING = Status(State.FLYING, "as upstream would: no guard, limits or failsafes")
 _REFUSED = Status(State.BRAKING, "the network calls no path clear; upstream repeats its command")
 
@@ -94,10 +99,10 @@ class UpstreamPilot(Pilot):
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
         goal = np.array(position, float)
         if self.settings.flat_goals:
-            self._goal_cautions = flatten(goal, self.reference[0, 2])
-        reason = why_goal_is_unusable(
-            goal, frame_id, self._odometry.frame_id if self._odometry else ""
-        )
+            self._goal_cautions = height_cautions(goal, self.reference[0, 2])
+            goal[2] = self.reference[0, 2]
+        own_frame_id = self._odometry.frame_id if self._odometry else ""
+        reason = why_goals_are_unusable(goal[None]) or why_frame_is_unknown(frame_id, own_frame_id)
         if reason:
             self.stop(now)
             self._status = Status(State.GOAL_REJECTED, reason)
@@ -105,6 +110,25 @@ class UpstreamPilot(Pilot):
         self._goal = goal
         if self._odometry is not None:
             self._status = _FLYING
+
+    def set_waypoints(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> None:
+        self.stop(now)
+        self._status = _NO_MISSIONS
+
+    def start_mission(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> Task:
+        return Task(_NO_MISSIONS)
+
+    def return_home(self, now: float) -> Task:
+        return Task(_NO_MISSIONS)
+
+    def set_frame(
+        self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
+    ) -> None:
+        """Upstream knows odometry's frame alone."""
 
     def set_speed(self, now: float, speed: float) -> None:
         self._speed = speed
@@ -155,7 +179,7 @@ class UpstreamPilot(Pilot):
         pixels = rescaled(frame.pixels, self.settings.depth_scale)
         depth = upstream_depth_u8(pixels, self._spec).astype(np.float32) / np.float32(255)
         outputs = self._policy.infer(depth[None, None], self._proposer.state(situation))
-        return findings_from(outputs, self._proposer, situation, camera, view=None)
+        return with_proposal(Findings(camera=camera), outputs, self._proposer, situation)
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
         if self._goal is None or self._speed < MIN_SPEED_M_S:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Pose:
     position: np.ndarray
     rotation: np.ndarray  # maps this frame's vectors into the parent frame
@@ -22,6 +22,11 @@ class Pose:
 
     def inverse(self) -> "Pose":
         return Pose(-self.rotation.T.dot(self.position), self.rotation.T)
+
+
+UNMOVED = Pose(np.zeros(3), np.eye(3))
+# The axes of an image's frame in ROS, as columns in the camera's: x right, y down and z forward.
+OPTICAL_AXES = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 def norm(vector: np.ndarray) -> float:
@@ -62,6 +67,12 @@ def rotation_from_euler(roll: float = 0, pitch: float = 0, yaw: float = 0) -> np
             [-sp, cp * sr, cp * cr],
         ]
     )
+
+
+def euler_from_rotation(rotation: np.ndarray) -> tuple[float, float, float]:
+    """The roll, pitch and yaw that `rotation_from_euler` takes."""
+    ahead, left, up = rotation[2].tolist()
+    return math.atan2(left, up), math.atan2(-ahead, math.hypot(left, up)), heading(rotation)
 
 
 def rotation_from_quaternion(xyzw: Sequence[float] | np.ndarray) -> np.ndarray:

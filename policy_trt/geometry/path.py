@@ -29,7 +29,7 @@ def quintic(start: np.ndarray, end: np.ndarray, duration: float) -> np.ndarray:
     return kernel.join(start, end, duration, np.empty((3, 6)))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Path:
     """Quintics flown one after another. Whatever the policy, flight knows only this."""
 

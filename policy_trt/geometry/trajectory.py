@@ -11,7 +11,7 @@ from policy_trt.kernel import kernel
 BRAKE_RAMP_S = kernel.BRAKE_RAMP_S
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Trajectory:
     """A path flown from `start_time`. Unless it is replaced, it brakes after `brake_after`.
 

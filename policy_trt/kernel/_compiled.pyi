@@ -7,6 +7,7 @@ from typing import NewType, TypeAlias
 from numpy import ndarray
 
 BRAKE_RAMP_S: float
+BLOCK_POINTS: int
 HORIZON_M: float
 MAX_PIECES: int
 
@@ -28,6 +29,7 @@ _Point: TypeAlias = tuple[float, float, float]
 _Mover: TypeAlias = tuple[float, float, float, float, float]
 _Durations: TypeAlias = tuple[float, ...]
 
+def are_finite(values: ndarray, /) -> bool: ...  # of float32
 def join(start: ndarray, end: ndarray, duration: float, out: ndarray, /) -> ndarray: ...
 def flown_state(trajectory: _Trajectory, elapsed: float, out: ndarray, /) -> ndarray: ...
 def arrive(

@@ -122,6 +122,12 @@ static inline Layers at_least(const uint8_t voxels[SIDE], int least) {
     return ((values + (128 - least) * EACH) >> 7 & EACH) * 0x0102040810204080 >> 56;
 }
 
+/* Few voxels of a brick are solid, so they are looked for a column at a time. */
+#define FOR_SOLID_VOXELS(i, voxels)                                                                \
+    for (int first = 0; first < VOXELS; first += SIDE)                                             \
+        for (int left = at_least(voxels + first, SOLID), i;                                        \
+             left && (i = first + __builtin_ctz(left), true); left &= left - 1)
+
 /* The bricks from `lowest` up, doubtful ones included, if they were in view in the last `most_age`
  * frames. Without an obstacle among them, it returns false and writes nothing. */
 bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
@@ -202,8 +208,7 @@ VECTORISED static void clear_brick(Map *map, const View *view, const float *free
     if (slot->is_all_empty) return;
     int is_seen[VOXELS];
     look_through(view, free_to, key, is_seen);
-    for (int i = 0; slot->solid && i < VOXELS; i++)
-        if (voxel[i] >= SOLID && is_seen[i]) {
+    if (slot->solid) FOR_SOLID_VOXELS(i, voxel) if (is_seen[i]) {
             double middle[3];
             middle_of(key, i, middle);
             is_seen[i] = is_wholly_seen_through(view, free_to, middle);
@@ -267,8 +272,7 @@ static bool list_obstacles(Map *map, const double origin[3], const int32_t centr
     FOR_BRICKS(key, centre, NEAR_BRICKS, NEAR_BRICKS_UP) {
         const int index = slot_of(key);
         if (!map->slot[index].solid || !holds(map, map->slot + index, key)) continue;
-        for (int i = 0; i < VOXELS; i++) {
-            if (map->voxel[index][i] < SOLID) continue;
+        FOR_SOLID_VOXELS(i, map->voxel[index]) {
             double middle[3];
             middle_of(key, i, middle);
             add_obstacle(&map->obstacles, (float[3]){middle[0] - origin[0], middle[1] - origin[1],

@@ -2,6 +2,16 @@
 
 #include "arguments.h"
 
+static PyObject *py_are_finite(PyObject *module, PyObject *array) {
+    Py_buffer buffer;
+    if (!borrow(array, &buffer, PLAIN, "f", -1)) return NULL;
+    bool all = true;
+    for (size_t i = 0; i < buffer.len / sizeof(float); i++)
+        all &= isfinite(((float *)buffer.buf)[i]) != 0;
+    PyBuffer_Release(&buffer);
+    return PyBool_FromLong(all);
+}
+
 /* Paths. */
 
 static PyObject *py_join(PyObject *module, PyObject *arguments) {
@@ -446,6 +456,7 @@ static PyObject *py_measure(PyObject *module, PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
+    {"are_finite", py_are_finite, METH_O, NULL},
     {"join", py_join, METH_VARARGS, NULL},
     {"flown_state", py_flown_state, METH_VARARGS, NULL},
     {"arrive", py_arrive, METH_VARARGS, NULL},
@@ -489,7 +500,8 @@ PyMODINIT_FUNC PyInit__compiled(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         !(add_number(module, "BRAKE_RAMP_S", BRAKE_RAMP_S) &&
-          add_number(module, "HORIZON_M", HORIZON_M) && !PyModule_AddIntMacro(module, MAX_PIECES)))
+          add_number(module, "HORIZON_M", HORIZON_M) && !PyModule_AddIntMacro(module, MAX_PIECES) &&
+          !PyModule_AddIntMacro(module, BLOCK_POINTS)))
         Py_CLEAR(module);
     return module;
 }

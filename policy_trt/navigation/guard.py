@@ -33,7 +33,7 @@ class Ruling(NamedTuple):
     place: np.ndarray  # where a path is too near, not seen or crossed
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Guard:
     """Passes a path only if all that the body sweeps up to its stop was seen to be empty, and no
     obstacle or mover comes within `radius`.

@@ -27,6 +27,7 @@ class Rules:
     tolerance: float
     most_detour: float
     reach: float  # of the policy's paths
+    lays_ramps: bool = True  # A vehicle that is carried would never get to the end of one.
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,11 @@ class Guide:
         if isinstance(found, Bounds):
             self._answer = _Answer(found)
             return
-        if not has_landing and found.bulge(found.length) < _POLICYS_DETOUR_M:
+        if (
+            self._rules.lays_ramps
+            and not has_landing
+            and found.bulge(found.length) < _POLICYS_DETOUR_M
+        ):
             for ramp in map(search, landings(errand, world_from_map)):
                 if isinstance(ramp, Route) and len(ramp.corners) == 2:
                     self._answer = _Answer(ramp, ramp.corners[-1], is_to_a_landing=True)

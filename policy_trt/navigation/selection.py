@@ -22,7 +22,7 @@ class Author(Enum):
     EVASION = "evasion"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Plan:
     """The outcome of one frame. Without a trajectory, nothing was clear."""
 
@@ -58,7 +58,7 @@ def first_choice(proposal: Proposal, time: float) -> Plan:
     return Plan(Trajectory(proposal.path(candidate), time), candidate, proposal)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Selector:
     """The policy ranks, the limits fit, and the guard decides."""
 

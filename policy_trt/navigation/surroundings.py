@@ -6,14 +6,11 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
-from policy_trt.geometry.frames import Pose
+from policy_trt.geometry.frames import UNMOVED, Pose
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
 from policy_trt.navigation.traffic import Traffic
 
-_UNMOVED = Pose(np.zeros(3), np.eye(3))
 _ROOF_REMEMBERED_S = 10.0
 
 
@@ -32,7 +29,7 @@ class Surroundings:
 
     def forget(self) -> None:
         self.map, self.traffic = kernel.new_map(), Traffic()
-        self.map_from_world = self.world_from_map = _UNMOVED
+        self.map_from_world = self.world_from_map = UNMOVED
         self._chores: deque[Callable[[], None]] = deque()
 
     @cached_property
@@ -47,7 +44,7 @@ class Surroundings:
     def update(self, view: View, captured_at: float = 0.0) -> None:
         """Takes `view` over, and changes it."""
         self.catch_up()
-        if self.map_from_world is not _UNMOVED:
+        if self.map_from_world is not UNMOVED:
             kernel.move_view(view, self.map_from_world)
         kernel.dismiss_suspects(self.map, view)
         self.view = view

@@ -70,14 +70,25 @@ class Policy:
             raise
         self._outputs_shape = spec.joined_shapes[1]
         tensors = {tensor.name: tensor for tensor in runner.inputs}
-        self._feeds = Feeder(spec, [tensors[name] for name in self.input_names]).feeds
+        inputs = [tensors[name] for name in self.input_names]
+        self._feeds = Feeder(spec, inputs).feeds
+        self._takes_them_as_they_are = (
+            spec.training.depth_scale == 1
+            and [tensor.shape for tensor in inputs[1:]] == [spec.joined_shapes[0]]
+            and all(tensor.dtype == np.float32 for tensor in inputs)
+        )
 
     def infer(
         self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
     ) -> np.ndarray:
         """The model's outputs, joined. `depth` is a share of the range that it was trained for."""
-        feeds = self._feeds(depth, state)
-        results = self.runner.run_beside(feeds, meanwhile) if meanwhile else self.runner.run(feeds)
+        if meanwhile is None:
+            results = self.runner.run(self._feeds(depth, state))
+        elif self._takes_them_as_they_are:
+            depth_name, state_name = self.input_names
+            results = self.runner.run_beside({depth_name: depth, state_name: state}, meanwhile)
+        else:
+            results = self.runner.run_beside(self._feeds(depth, state), meanwhile)
         parts = [results[name] for name in self.output_names]
         return np.concatenate(parts, axis=None, dtype=np.float32).reshape(self._outputs_shape)
 

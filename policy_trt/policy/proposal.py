@@ -103,6 +103,9 @@ class Proposer(ABC):
     that is dropped leaves no trace.
     """
 
+    # Whether it reads a situation's `earlier_world_from_camera`, which takes time to look up.
+    uses_rates = False
+
     @abstractmethod
     def state(self, situation: Situation) -> np.ndarray:
         """The second argument of `Policy.infer`."""

@@ -11,12 +11,18 @@ from policy_trt.flight.states import State, Status
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import Sight
 
 FORMAT_VERSION = 2
 # For each format that can be read: the parameters that make the Pilot fly as it did then.
-# Format 2 added these, `set_vehicle_jerk`, odometry's `prompt`, further states, and `pieces`.
+# Format 2 added these, further calls and states, odometry's `prompt`, and `pieces`.
 IMPLIED_PARAMETERS: dict[str, dict[str, Any]] = {
-    "1": {"max_odometry_reset": 0.0, "slow_when_lagging": False},
+    "1": {
+        "max_odometry_reset": 0.0,
+        "slow_when_lagging": False,
+        "assist": "none",
+        "give_way": False,
+    },
     "2": {},
 }
 # The names of the MCAP metadata records that open and close a log.
@@ -48,6 +54,9 @@ class Call:
     failure: Status | None = None
     new_status: Status | None = None
     lost_before: int = 0
+    # Only for drawing, and never read back.
+    plan: Plan | None = None
+    sight: Sight | None = None
 
 
 def encode(call: Call) -> str:
@@ -62,12 +71,16 @@ def encode(call: Call) -> str:
         "arguments": arguments,
         "setpoint": call.setpoint and call.setpoint.as_vector().tolist(),
         "choice": call.choice and _choice_fields(call.choice),
-        "failure": call.failure and [call.failure.state.value, call.failure.reason],
-        "new_status": call.new_status and [call.new_status.state.value, call.new_status.reason],
+        "failure": call.failure and _status_fields(call.failure),
+        "new_status": call.new_status and _status_fields(call.new_status),
         "lost_before": call.lost_before,
     }
     given = {name: value for name, value in fields.items() if value}
     return json.dumps({"method": call.method, "now": call.now, **given}, default=_plain)
+
+
+def _status_fields(status: Status) -> list[str]:
+    return [status.state.value, status.reason, *status.bears_on]
 
 
 def _choice_fields(choice: Choice) -> dict[str, Any]:
@@ -102,8 +115,8 @@ def _choice(fields: dict[str, Any]) -> Choice:
     return Choice(fields["candidate"], Path(coefficients, durations) if pieces else None)
 
 
-def _status(pair: Any) -> Status | None:
-    return Status(State(pair[0]), str(pair[1])) if pair else None
+def _status(row: Any) -> Status | None:
+    return Status(State(row[0]), str(row[1]), tuple(map(str, row[2:]))) if row else None
 
 
 def _array(values: Any, *shape: int) -> np.ndarray:
@@ -117,6 +130,7 @@ _PLAIN_ARGUMENTS: dict[str, tuple[type, ...]] = {
     "set_vehicle_jerk": (float,),
     "set_control": (bool,),
     "stop": (),
+    "return_home": (),
     "take_job": (),
     "finish_job": (),
     "setpoint": (),
@@ -133,4 +147,8 @@ def _arguments(method: str, values: Any, pixels: np.ndarray | None) -> tuple[Any
         return (Odometry(**{**values, **vectors}),)
     if method == "set_goal":
         return _array(values[0], 3), str(values[1])
+    if method in ("set_waypoints", "start_mission"):
+        return _array(values[0], -1, 3), str(values[1]), values[2] and float(values[2])
+    if method == "set_frame":
+        return str(values[0]), _array(values[1], 3), _array(values[2], 4)
     return tuple(kind(value) for kind, value in zip(_PLAIN_ARGUMENTS[method], values, strict=True))

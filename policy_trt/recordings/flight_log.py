@@ -2,23 +2,30 @@
 
 import base64
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
 from policy_trt.flight.jobs import Job
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
 from policy_trt.flight.states import Status
+from policy_trt.flight.task import Task, as_points
 from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import Sight
 from policy_trt.recordings.calls import FORMAT_VERSION, Call, Choice
 from policy_trt.recordings.log_file import LogFile
 from policy_trt.recordings.log_thread import LogThread
 from policy_trt.storage import read_bytes
+
+# Drawing every frame would cost more than recording it.
+_DRAWING_PERIOD_S = 0.25
 
 
 class RecordingPilot(Pilot):
@@ -31,21 +38,24 @@ class RecordingPilot(Pilot):
         max_mb: int,
         parameters: dict[str, Any],
         policy_checksum: str,
+        vehicle_name: str = "",
     ) -> None:
         # The base class would make a second worker.
         self.settings, self.worker = pilot.settings, pilot.worker
         self._pilot = pilot
         self._logged_status: Status | None = None
+        self._drawn_at = -math.inf
         opening = {
             "format_version": str(FORMAT_VERSION),
             "policy_checksum": policy_checksum,
+            "vehicle_name": vehicle_name,
             "parameters": json.dumps({**parameters, **pilot.settings.model_dump()}, default=str),
         }
         if pilot.settings.depth_mask:
             # The log is read on another computer, which lacks the file.
             mask = read_bytes(Path(pilot.settings.depth_mask).expanduser(), MAX_FILE_BYTES)
             opening["depth_mask_base64"] = base64.b64encode(mask).decode()
-        file = LogFile(folder, max_mb * 10**6, opening)
+        file = LogFile(folder, max_mb * 10**6, opening, pilot.settings.body_from_camera())
         self.path = file.path
         self._log = LogThread(file)
 
@@ -95,6 +105,33 @@ class RecordingPilot(Pilot):
         self._pilot.set_goal(now, position, frame_id)
         self._record(Call("set_goal", now, (np.array(position, float), frame_id)))
 
+    def set_waypoints(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> None:
+        self._pilot.set_waypoints(now, positions, frame_id, final_yaw)
+        self._record(Call("set_waypoints", now, (as_points(positions), frame_id, final_yaw)))
+
+    def start_mission(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> Task:
+        task = self._pilot.start_mission(now, positions, frame_id, final_yaw)
+        self._record(Call("start_mission", now, (as_points(positions), frame_id, final_yaw)))
+        return task
+
+    def return_home(self, now: float) -> Task:
+        task = self._pilot.return_home(now)
+        self._record(Call("return_home", now))
+        return task
+
+    def set_frame(
+        self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
+    ) -> None:
+        self._pilot.set_frame(now, frame_id, position, orientation_xyzw)
+        self._record(Call("set_frame", now, (frame_id, position.copy(), orientation_xyzw.copy())))
+
+    def sight(self) -> Sight | None:
+        return self._pilot.sight()
+
     def set_speed(self, now: float, speed: float) -> None:
         self._pilot.set_speed(now, speed)
         self._record(Call("set_speed", now, (speed,)))
@@ -130,7 +167,10 @@ class RecordingPilot(Pilot):
     def finish_job(self, now: float, job: Job) -> Plan | None:
         plan = self._pilot.finish_job(now, job)
         choice = Choice.of(plan) if plan else None
-        self._record(Call("finish_job", now, choice=choice, failure=job.findings.failure))
+        call = Call("finish_job", now, choice=choice, failure=job.findings.failure)
+        if not 0 <= now - self._drawn_at < _DRAWING_PERIOD_S:
+            self._drawn_at, call.plan, call.sight = now, plan, self._pilot.sight()
+        self._record(call)
         return plan
 
     def setpoint(self, now: float) -> Setpoint | None:

@@ -1,42 +1,44 @@
 """A flight log's MCAP file, which never grows past its limit."""
 
 import os
+import re
 import time
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.extras import require
+from policy_trt.geometry.frames import Pose
 from policy_trt.recordings import calls
 from policy_trt.recordings.calls import Call
-from policy_trt.recordings.ros_messages import Messages, nanoseconds, standard_types
+from policy_trt.recordings.log_topics import LogTopics
+from policy_trt.recordings.ros_messages import nanoseconds, standard_types
 
 _PURPOSE = "The flight log"
 _CHUNK_BYTES = 4 << 20
-_PATH_POINTS = 8
 # Upper bounds on what MCAP adds: definitions and the summary; a chunk's index; a message's.
 _FIXED_BYTES, _BYTES_PER_CHUNK, _BYTES_PER_MESSAGE = 64_000, 256, 64
 
 
 class LogFile:
-    def __init__(self, folder: Path, max_bytes: int, opening: dict[str, str]) -> None:
+    def __init__(
+        self, folder: Path, max_bytes: int, opening: dict[str, str], mounting: Pose
+    ) -> None:
         writer = require("mcap.writer", _PURPOSE)
         if not hasattr(writer.Writer, "flush"):
             raise UnavailableError(
                 f"{_PURPOSE} needs mcap 1.5 or later: run `pip install -U mcap`."
             )
         self._store = standard_types(_PURPOSE)
-        self._messages = Messages(self._store)
+        self._topics = LogTopics(self._store, opening["vehicle_name"], mounting)
         self._max_bytes = max_bytes
         self._channels: dict[str, int] = {}
-        self._frame_id = ""
         self._pending_bytes = self._chunks = 0
         # A drone without a clock battery starts at the same time every day, hence the suffix.
         stem = time.strftime("flight_%Y%m%d_%H%M%S", time.gmtime())
-        self.path = folder.expanduser() / f"{stem}_{uuid.uuid4().hex[:6]}.mcap"
+        name = re.findall(r"\w+", opening["vehicle_name"])
+        self.path = folder.expanduser() / f"{'_'.join([stem, *name, uuid.uuid4().hex[:6]])}.mcap"
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._stream = self.path.open("xb")
@@ -55,7 +57,7 @@ class LogFile:
         """Write all of the call, or none of it if it does not fit."""
         records = [
             (topic, message.__msgtype__, self._store.serialize_cdr(message, message.__msgtype__))
-            for topic, message in self._messages_of(call)
+            for topic, message in self._topics.messages_of(call)
         ]
         # Compression makes noise slightly longer.
         size = sum(len(data) * 129 // 128 + _BYTES_PER_MESSAGE for _, _, data in records)
@@ -102,27 +104,3 @@ class LogFile:
             qos = {"offered_qos_profiles": ""}
             self._channels[topic] = self._writer.register_channel(topic, "cdr", schema, qos)
         return self._channels[topic]
-
-    def _messages_of(self, call: Call) -> Iterator[tuple[str, Any]]:
-        """Replay reads the image and the call that follows it. The rest is for viewers."""
-        make, now = self._messages, call.now
-        if call.method == "receive_depth":
-            frame = call.arguments[0]
-            if frame.pixels.size:
-                yield calls.DEPTH_TOPIC, make.image(frame)
-            if frame.camera:
-                yield "/depth/camera_info", make.camera_info(frame.stamp, frame.camera)
-        elif call.method == "receive_odometry":
-            self._frame_id = call.arguments[0].frame_id
-            yield "/odom", make.odometry(call.arguments[0])
-        elif call.method == "set_goal":
-            position, frame_id = call.arguments
-            yield "/goal_pose", make.place(now, frame_id or self._frame_id, position)
-        if call.setpoint:
-            yield "/policy_trt/setpoint", make.setpoint(now, self._frame_id, call.setpoint)
-        if call.choice and call.choice.path:
-            points = call.choice.path.points(_PATH_POINTS)
-            yield "/policy_trt/path", make.path(now, self._frame_id, points)
-        if call.new_status:
-            yield "/policy_trt/state", make.text(str(call.new_status))
-        yield calls.CALLS_TOPIC, make.text(calls.encode(call))

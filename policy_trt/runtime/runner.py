@@ -75,7 +75,10 @@ class Runner(ABC):
         return self._run(arrays)
 
     def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None]) -> Arrays:
-        """For flight, whose feeds are known to fit: call `meanwhile` while a GPU is at work."""
+        """For flight, whose feeds are known to fit: call `meanwhile` while a GPU is at work.
+
+        The results may lie in the runner's own memory, so copy them before any other call.
+        """
         meanwhile()
         return self._run(feeds)
 

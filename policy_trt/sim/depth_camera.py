@@ -1,6 +1,7 @@
 """Ray-cast depth images, and the flaws that a stereo camera adds to them."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,20 @@ _NOISE_PER_M2 = 0.1 / (424 * _BASELINE_M)
 # The least angle that a capsule must fill, in even frames and in odd ones. A 2 cm wire is seen from
 # 3 m in every second frame, and from 1 m in all.
 _THINNEST_RAD = (0.02 / 3, 0.02 / 1)
+
+_LOST_SHARE, _SPARE_NOISE = 0.02, 1 << 18
+
+
+@lru_cache(maxsize=4)
+def _noise(pixels: int) -> np.ndarray:
+    """Each frame takes a stretch of it, since fresh noise would cost more than drawing the frame.
+
+    It has unit variance, and is NaN for a pixel that is lost.
+    """
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal(pixels + _SPARE_NOISE, dtype=np.float32)
+    noise[rng.random(len(noise)) < _LOST_SHARE] = np.nan
+    return noise
 
 
 class _Stereo(NamedTuple):
@@ -58,14 +73,14 @@ class DepthCamera:
 
         A negative depth is that of a blank surface.
         """
-        (height, width), noise = depth.shape, rng.standard_normal(depth.shape, dtype=np.float32)
+        (height, width), first = depth.shape, rng.integers(_SPARE_NOISE)
+        noise = _noise(depth.size)[first : first + depth.size]
         pixels = kernel.measure(
             self._stereo,
             np.ascontiguousarray(depth, np.float32),
             noise,
             np.empty(depth.shape, np.uint16),
         )
-        pixels[rng.random(depth.shape, dtype=np.float32) < 0.02] = 0
         for row, column, size in (rng.random((6, 3)) * (height, width, 0.06 * width)).tolist():
             pixels[int(row) : int(row + size), int(column) : int(column + size)] = 0
         self._add_false_readings(pixels, rng)

@@ -99,5 +99,5 @@ def test_a_simulators_far_plane_is_no_wrong_unit(demo_policy):
 def test_the_margin_grows_with_what_changes_across_the_way(offset, least, most):
     wander = Wander()
     for time in np.arange(0, 10, 0.02):
-        wander.add(time, np.array(offset(time), float), np.array([3.0, 0, 0]))
+        wander.add(time, offset(time), (3.0, 0, 0))
     assert least <= wander.margin <= most

@@ -21,7 +21,6 @@ from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.proposal import Situation
-from policy_trt.policy.yopo.proposer import familiar_situation
 
 SPEC = Bundle.open("demo").spec
 RULES = PilotSettings().depth_rules()
@@ -177,7 +176,7 @@ def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
     situation = replace(
         Situation.level(start, start[0] + offset, speed), world_from_camera=rotation
     )
-    *motion, told = familiar_situation(SPEC, situation)
+    *motion, told = SPEC.proposer().familiar_situation(situation)
 
     scales = (speed, SPEC.acceleration_scale(speed))
     for shown, real, scale in zip(motion, start[1:], scales, strict=True):

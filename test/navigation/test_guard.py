@@ -50,7 +50,7 @@ def scene(demo_policy):
             ends = np.stack([9 * ways, 3.6 * ways, 0 * ways], axis=1)
             start = np.array([position, 0.9 * speed * ways[0], np.zeros(3)])
             guard = self.settings.guard_over(self.surroundings)
-            guard = guard.allowing_for(np.array(offset, float), wander)
+            guard = guard.at(0, np.array(offset, float), np.zeros(3), wander)
             selector = Selector(self.settings.limits(4), guard)
             return selector.best_clear(
                 proposal_of(start, ends, np.arange(len(ends)), 2.5), start, 0

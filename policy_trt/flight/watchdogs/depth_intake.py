@@ -8,7 +8,7 @@ from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
 from policy_trt.flight.states import State, Status
-from policy_trt.flight.watchdogs.blank_walls import BlankWalls
+from policy_trt.flight.watchdogs.blank_views import BlankViews
 from policy_trt.flight.watchdogs.input_watch import InputWatch
 from policy_trt.flight.watchdogs.stamps import Refusal
 from policy_trt.geometry.depth_image import check_image
@@ -36,7 +36,7 @@ class DepthIntake:
             misstamped=State.DEPTH_STAMP,
         )
         self.skipped = 0
-        self._blank_walls = BlankWalls(settings)
+        self._blank_views = BlankViews(settings)
         self.job: Job | None = None
         self._settings = settings
         self._period = 1 / min(settings.max_planning_rate, policy_rate_hz)
@@ -76,7 +76,7 @@ class DepthIntake:
 
     def finish_job(self, time: float, job: Job, has_goal: bool) -> Findings:
         """What may be acted on, in the present odometry frame."""
-        is_excused = self._blank_walls.explain(time, job.findings, has_goal)
+        is_excused = self._blank_views.explain(time, job.findings, has_goal)
         failure = self.lateness(time) or (None if is_excused else job.findings.failure)
         self.job = None
         if failure:

@@ -19,7 +19,6 @@ from policy_trt.geometry.frames import (
     heading,
     is_rotation,
     norm,
-    rotation_from_quaternion,
     wrap,
 )
 from policy_trt.geometry.trajectory import Trajectory
@@ -32,7 +31,7 @@ _MAX_EXTRAPOLATION_S = 0.1
 _SPARE_S = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Fix:
     """One odometry message, at the flight time when it was measured."""
 
@@ -87,6 +86,7 @@ class OdometryTrack:
         self.is_of_an_autopilot = False
         self._settings = settings
         self._mounting = settings.body_from_camera()
+        self._camera_yaw = math.radians(settings.camera_yaw_deg)
         self._history: deque[Fix] = deque(maxlen=2000)
         # Either stamp may be off, and a frame may wait for the one before it.
         self._history_s = 2 * settings.max_stamp_offset + settings.inference_timeout + _SPARE_S
@@ -118,10 +118,8 @@ class OdometryTrack:
         self.pace.add(now, odometry.stamp)
         timing = self.watch.read_stamp(time, now, odometry.stamp, odometry.prompt)
         orientation = odometry.orientation_xyzw / norm(odometry.orientation_xyzw)
-        yaw = wrap(
-            heading(rotation_from_quaternion(orientation))
-            + math.radians(self._settings.camera_yaw_deg)
-        )
+        x, y, z, w = orientation.tolist()
+        yaw = wrap(math.atan2(x * y + z * w, 0.5 - y * y - z * z) + self._camera_yaw)
         # Copies, because the caller may write its next message into the same arrays.
         position, velocity = odometry.position.astype(float), odometry.velocity_world.astype(float)
         kept = Odometry(
@@ -131,7 +129,7 @@ class OdometryTrack:
             rival = self.continuity.pass_over(Heard(kept, yaw, time, None), timing)
             return rival and self.distrust(time, rival)
 
-        report = (*position.tolist(), *orientation.tolist())
+        report = (*position.tolist(), x, y, z, w)
         fix = Fix(time - timing.age, position, velocity, yaw, report)
         found = self.continuity.follow(Heard(kept, yaw, time, fix.time), timing.stepped, commanded)
         if (found and found.fault) or self.watch.problem(time):

@@ -2,14 +2,12 @@
 
 import math
 
-import numpy as np
-
 from policy_trt.flight.reference import Reference
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.flight.watchdogs.wander import Wander
-from policy_trt.geometry.frames import norm
+from policy_trt.geometry.triples import ZERO, Triple, dot, plus
 
 # The error that counts is the one that its present growth would give this much later. A brake
 # acts sooner than a slower plan, so it looks less far.
@@ -70,7 +68,7 @@ class Tracking:
     def restart(self) -> None:
         self.is_braking = self._has_slowed = False
         self._time = -math.inf
-        self._smooth, self._smoother, self._offset_at_rest = np.zeros((3, 3))
+        self._smooth = self._smoother = self._offset_at_rest = ZERO
         self._set_off = SetOff()
         self._reference.speed_cap = self._after_set_offs = self._after_brakes = math.inf
 
@@ -81,24 +79,31 @@ class Tracking:
     def update(self, time: float, vehicle: Fix) -> Status | None:
         """The fault, if the vehicle is too far from its setpoint."""
         reference, place = self._reference, vehicle.position_at(time)
-        position, velocity, _ = reference.trajectory.state(time)
-        self.error = norm(place - position)
-        self.wander.add(time, place - position, velocity)
+        state = reference.trajectory.state(time)
+        position, velocity, _ = state.tolist()
+        offset = plus(place.tolist(), -1, position)
+        self.error = math.hypot(*offset)
+        self.wander.add(time, offset, velocity)
         if self._settings.slow_when_lagging:
-            self._govern(time, position - place, velocity)
+            self._govern(time, plus(ZERO, -1, offset), velocity)
         if self.error <= self._settings.max_tracking_error:
             return None
         if reference.is_at_rest(time):
             # A far setpoint would make a held vehicle lunge when it is let go.
-            reference.trajectory = reference.limits.glide(position, place, time)
+            reference.trajectory = reference.limits.glide(state[0], place, time)
         return Status(State.TRACKING_ERROR, f"the vehicle is {self.error:.1f} m from its setpoint")
 
-    def _govern(self, time: float, offset: np.ndarray, velocity: np.ndarray) -> None:
+    def _govern(self, time: float, offset: Triple, velocity: Triple) -> None:
         """`offset` leads from the vehicle to its setpoint, and `velocity` is the setpoint's."""
-        reference, speed, most = self._reference, norm(velocity), self._settings.max_tracking_error
+        reference, speed, most = (
+            self._reference,
+            math.hypot(*velocity),
+            self._settings.max_tracking_error,
+        )
         elapsed, self._time = min(time - self._time, _SMOOTHING_S), time
-        self._smooth += (offset - self._smooth) * (elapsed / _SMOOTHING_S)
-        self._smoother += (self._smooth - self._smoother) * (elapsed / _SMOOTHING_S)
+        share = elapsed / _SMOOTHING_S
+        self._smooth = plus(self._smooth, share, plus(offset, -1, self._smooth))
+        self._smoother = plus(self._smoother, share, plus(self._smooth, -1, self._smoother))
         self._after_brakes += _SLOW_RECOVERY_M_S2 * elapsed
         after_set_offs = min(self._after_set_offs, self._set_off.fastest(most))
         cap = reference.speed_cap + _RECOVERY_M_S2 * elapsed
@@ -113,26 +118,26 @@ class Tracking:
         reference.speed_cap = max(cap, min(_SLOWEST_M_S, limit / 2))
         self._has_slowed = reference.cruise < limit * (1 if self._has_slowed else _NOTICEABLE)
 
-    def _react(self, time: float, offset: np.ndarray, velocity: np.ndarray, speed: float) -> float:
+    def _react(self, time: float, offset: Triple, velocity: Triple, speed: float) -> float:
         """Brake if need be. Returns the speed that the present error allows."""
         most = self._settings.max_tracking_error
         # Not from the reported velocity, which an estimator's bias or a slow simulation falsifies.
-        growth = (self._smooth - self._smoother) / _SMOOTHING_S
-        ahead = velocity / speed
+        growth = plus(self._smooth, -1, self._smoother)
+        ahead = plus(ZERO, 1 / speed, velocity)
 
-        lag, error = _lag_and_error(offset + _BRAKE_AHEAD_S * growth, ahead)
+        lag, error = _lag_and_error(plus(offset, _BRAKE_AHEAD_S / _SMOOTHING_S, growth), ahead)
         must_brake = error > _BRAKE_AT * most and lag > _HARMLESS * most and speed > _SLOWEST_M_S
         if must_brake and not self.is_braking:
             self._after_brakes = _SHARE_AFTER_BRAKE * speed
             self._reference.brake(time)
         self.is_braking = must_brake
 
-        lag, error = _lag_and_error(offset + _LOOK_AHEAD_S * growth, ahead)
-        self._set_off.add(speed, lag - float(self._offset_at_rest.dot(ahead)))
+        lag, error = _lag_and_error(plus(offset, _LOOK_AHEAD_S / _SMOOTHING_S, growth), ahead)
+        self._set_off.add(speed, lag - dot(self._offset_at_rest, ahead))
         return speed * _SLOW_AT * most / error if error > _SLOW_AT * most else math.inf
 
 
-def _lag_and_error(offset: np.ndarray, ahead: np.ndarray) -> tuple[float, float]:
+def _lag_and_error(offset: Triple, ahead: Triple) -> tuple[float, float]:
     """The error leaves out how far the vehicle has run ahead, which slowing would add to."""
-    lag = float(offset.dot(ahead))
-    return lag, math.sqrt(max(norm(offset) ** 2 - min(lag, 0) ** 2, 0))
+    lag = dot(offset, ahead)
+    return lag, math.sqrt(max(dot(offset, offset) - min(lag, 0) ** 2, 0))

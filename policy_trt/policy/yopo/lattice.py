@@ -3,6 +3,7 @@
 Cells are in image order. The camera frame has x forward, y left and z up.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ class _Scales(NamedTuple):
 
 class Lattice:
     def __init__(self, spec: YopoSpec) -> None:
-        self._spec = spec
+        self._spec, self._scales = spec, lru_cache(1)(self._scales_at)
         geometry = spec.geometry
 
         def anchors(cells: int, fov_deg: float) -> np.ndarray:
@@ -46,7 +47,7 @@ class Lattice:
         half_view = np.radians([geometry.horizontal_fov_deg, geometry.vertical_fov_deg]) / 2
         self._whole_views = np.tile([0, 0, *half_view, *_UNROTATED.flat], (len(self._cells), 1))
 
-    def _scales(self, speed: float) -> _Scales:
+    def _scales_at(self, speed: float) -> _Scales:
         spec, reach = self._spec, self._spec.geometry.reach_m
         full_goal = reach if spec.goal_shrinks_within_reach else 1e-9
         return _Scales(reach, full_goal, speed, spec.acceleration_scale(speed))

@@ -32,11 +32,11 @@ class _Block:
         self.device = (
             stream.mapped_address(self.host) if self.mapped else stream.device_bytes(sum(padded))
         )
-        self.arrays: list[tuple[str, np.ndarray]] = []
+        self.arrays: dict[str, np.ndarray] = {}
         offset = 0
         for spec, size, step in zip(specs, sizes, padded, strict=True):
             view = self.host[offset : offset + size].view(spec.dtype)
-            self.arrays.append((spec.name, view.reshape(spec.shape)))
+            self.arrays[spec.name] = view.reshape(spec.shape)
             bind(context, spec.name, self.device + offset)
             offset += step
 
@@ -79,8 +79,12 @@ class FixedExecution:
         self._start()
         self._stream.wait()
 
-    def run(self, feeds: Arrays, meanwhile: Callable[[], None] | None = None) -> Arrays:
-        for name, array in self._in.arrays:
+    def run(self, feeds: Arrays) -> Arrays:
+        # The results are copied: views of pinned memory would dangle once the runner is closed.
+        return {name: array.copy() for name, array in self.run_beside(feeds, None).items()}
+
+    def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None] | None) -> Arrays:
+        for name, array in self._in.arrays.items():
             array[...] = feeds[name]
         self._start()
         try:
@@ -88,8 +92,7 @@ class FixedExecution:
                 meanwhile()
         finally:
             self._stream.wait()
-        # The results are copied: views of pinned memory would dangle once the runner is closed.
-        return {name: array.copy() for name, array in self._out.arrays}
+        return self._out.arrays
 
     def close(self) -> None:
         self._context = None

@@ -63,7 +63,7 @@ class TensorRtRunner(Runner):
     def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None]) -> Arrays:
         if self._fixed is None:
             return super().run_beside(feeds, meanwhile)
-        return self._fixed.run(feeds, meanwhile)
+        return self._fixed.run_beside(feeds, meanwhile)
 
     def _run_on_gpu(
         self, feeds: Mapping[str, np.ndarray | CudaArray], out: Mapping[str, CudaArray]

@@ -56,7 +56,7 @@ def plan_frame(
     if norm(start[1]) > 0.95 * limits.speed:
         log.warning("The start is at or over the speed limit. In flight, it would brake first.")
         limits = replace(limits, speed=1.1 * norm(start[1]))
-    surroundings = Surroundings()
+    limits, surroundings = replace(limits, cruise=limits.speed), Surroundings()
     surroundings.update(findings.view)
     guard = settings.guard_over(surroundings)
     selector = Selector(
