@@ -24,7 +24,6 @@ SOLID_WORLDS = {
     "gateway in gusts": ("gateway", "gusts=3"),
     "canopy in dust": ("canopy", "dust=3"),
     "sparse in a crosswind": ("sparse", "wind=11"),
-    "poles in a crosswind": ("poles", "wind=11"),
     "branches with every flaw": ("branches", *FLAWS, "wind=4", "gusts=1", "camera_rate=15"),
     **{name: (name,) for name in ("slope", "people", "oncoming", "visitor")},
 }
@@ -61,6 +60,14 @@ def runs() -> dict[str, list[str]]:
     for name, kind in SOLID_WORLDS.items():
         rows |= {f"solid {name}, {speed} m/s": seeded(speed, *kind) for speed in (2, 4)}
     rows |= {f"maze {layout}": seeded(2, layout) for layout in MAZES}
+    headline = [
+        "--vehicle=realistic",
+        "--layout=dense",
+        "--speed=6",
+        "--seed=4242",
+        "--episodes=300",
+    ]
+    rows |= {"headline": headline, "headline, upstream": [*headline, "--upstream"]}
     for fault in FAULTS:
         rows[f"fault {fault}"] = [
             *realistic,
@@ -97,7 +104,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle")
     parser.add_argument("--rows", default="", help="only the rows that match this expression")
-    parser.add_argument("--episodes", type=int, help="in every row; default: 30, or 100 forests")
+    parser.add_argument(
+        "--episodes",
+        type=int,
+        help="in every row; default: 30, or 100 forests, or 300 for the headline",
+    )
     arguments = parser.parse_args()
     episodes = [f"--episodes={arguments.episodes}"] if arguments.episodes else []
     for name, flags in runs().items():

@@ -104,7 +104,7 @@ class Proposer(ABC):
     """
 
     # Whether it reads a situation's `earlier_world_from_camera`, which takes time to look up.
-    uses_rates = False
+    uses_rates = True
 
     @abstractmethod
     def state(self, situation: Situation) -> np.ndarray:

@@ -79,7 +79,7 @@ def test_a_repeated_goal_undoes_no_stop_until_it_has_paused(demo_policy):
         trip.go().fly(1)
     assert trip.states[-2:] == [State.FLYING, State.STOPPED]
     assert trip.speeds[-1] == 0
-    assert trip.pilot.status.reason.count("The same goal keeps coming") == 1
+    assert trip.pilot.status.reason.count("The goal keeps coming") == 1
     trip.fly(0.6).go().fly(0.5, until=State.FLYING)
 
 

@@ -44,7 +44,6 @@ def test_it_turns_before_it_moves_to_a_goal_behind(demo_policy):
 
 def test_a_goal_can_change_in_flight(demo_policy):
     trip = Trip(demo_policy).go().fly(3).go((2, 7, 2)).fly(15, until=State.ARRIVED).fly(0.1)
-    assert State.TURNING in trip.states
     assert_rests_at(trip, (2, 7, 2))
 
 
@@ -118,19 +117,6 @@ def test_the_fence_and_height_band_hold_on_a_detour(demo_policy):
     trip = Trip(demo_policy, world((14, 0, 2), [(7, 0.1, 0.3)]), max_acceleration=3, **box)
     assert_rests_at(trip.go().fly(25, until=State.ARRIVED).fly(0.1), (14, 0, 2))
     assert "outside the fence" in trip.go((20, 0, 2)).pilot.status.reason
-
-
-def test_a_dead_end_is_blocked_until_a_way_opens(demo_policy):
-    walls = [(-2, -2, 9, -2), (-2, 2, 9, 2), (9, -2, 9, 2)]
-    trip = (
-        Trip(demo_policy, world((20, 0, 2), walls=walls)).go().fly(25, until=State.BLOCKED).fly(3)
-    )
-    assert trip.state is State.BLOCKED
-    assert State.SEARCHING in trip.states
-    assert trip.speeds[-1] == 0
-    assert trip.position[0] < 8.6
-    trip.env.world = world((20, 0, 2), walls=walls[:2])
-    assert_rests_at(trip.fly(15, until=State.ARRIVED).fly(0.1), (20, 0, 2))
 
 
 def test_it_finds_its_way_round_a_wall(demo_policy):

@@ -1,5 +1,6 @@
 """The compiled loops against the same rules written the slow, plain way."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.flying import START, bodiless_guard, fit, proposal_of, rest_to_rest, room_on_the_way
 
 from policy_trt import Camera, PilotSettings
-from policy_trt.flight.course import level_offset_ahead
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path, at_rest, quintic
 from policy_trt.geometry.trajectory import Trajectory
@@ -195,6 +195,10 @@ def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
 def test_the_gaze_rests_on_the_first_place_far_enough_or_else_on_the_end(seed):
     rng = np.random.default_rng(seed)
     path = Path.through(rng.normal(0, rng.choice([0.3, 3]), (3, 3, 3)), [0.7, 1.3])
-    offsets = (path.points(12) - path.origin)[:, :2]
-    expected = next((offset for offset in offsets if np.hypot(*offset) >= 2.5), offsets[-1])
-    assert_allclose(level_offset_ahead(Trajectory(path)), expected)
+    offset = np.array(kernel.offset_ahead(Trajectory(path), 2.5))
+    offsets = path.points(12) - path.origin
+    far = np.flatnonzero(np.linalg.norm(offsets, axis=1) >= 2.5)
+    before, after = offsets[[far[0] - 1, far[0]] if len(far) else [-1, -1]]
+    assert math.dist(before, offset) + math.dist(offset, after) == pytest.approx(
+        math.dist(before, after), abs=1e-9
+    )

@@ -42,8 +42,6 @@ def _quantity(name: str, situation: Situation) -> np.ndarray:
 
 
 class CustomProposer(Proposer):
-    uses_rates = True
-
     def __init__(
         self,
         inputs: contract.Shapes,

@@ -39,6 +39,8 @@ def _trained_range(spec: YopoSpec, speed: float) -> _TrainedRange:
 class LatticeProposer(Proposer):
     """With `as_upstream`, the network is told the situation as it is, however unfamiliar."""
 
+    uses_rates = False
+
     def __init__(self, spec: YopoSpec, as_upstream: bool = False) -> None:
         self._spec, self._lattice, self._as_upstream = spec, Lattice(spec), as_upstream
         # Frame after frame is planned at one speed.

@@ -11,7 +11,14 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from policy_trt.flight.states import State, Status
 from policy_trt.ros.qos import RELIABLE
 
-_WARNINGS = (State.WAITING, State.BLOCKED, State.BRAKING, State.SEARCHING)
+_WARNINGS = (
+    State.WAITING,
+    State.BLOCKED,
+    State.BRAKING,
+    State.SEARCHING,
+    State.ASSISTED,
+    State.GIVING_WAY,
+)
 _MIN_RATE_WINDOW_S = 0.5
 _MOST_LATENCIES = 1000
 
