@@ -115,6 +115,7 @@ setup(
         "console_scripts": [
             "policy-trt = policy_trt.cli.app:main",
             "policy_node = policy_trt.ros.main:policy_node",
+            "px4_relay = policy_trt.ros.main:px4_relay",
             "sim_node = policy_trt.ros.main:sim_node",
         ]
     },

@@ -31,6 +31,7 @@ TOPICS = {
     "camera_info_topic": "depth/camera_info",
     "odom_topic": "odom",
     "goal_topic": "goal_pose",
+    "waypoints_topic": "waypoints",
     "command_topic": "position_command",
 }
 OTHERS = {

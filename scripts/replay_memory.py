@@ -36,7 +36,9 @@ def write_bag(path: Path, storage: str, seconds: float, rate: float, size: list[
         for step in range(round(seconds * rate) * ODOMETRY_PER_FRAME):
             time = step / (rate * ODOMETRY_PER_FRAME)
             position = velocity * time + (0, 0, 2)
-            write(odom, time, make.odometry(Odometry(time, position, np.eye(4)[3], velocity)))
+            write(
+                odom, time, make.odometry(Odometry(time, position, np.eye(4)[3], velocity), "odom")
+            )
             if step % ODOMETRY_PER_FRAME == 0:
                 pixels = noise.integers(15000, 15100, size[::-1], np.uint16)
                 write(depth, time, make.image(DepthFrame(time, pixels)))

@@ -105,6 +105,7 @@ class SafePilot(Pilot):
             "speed_limit_m_s": self._reference.limits.speed,
             "cruise_speed_m_s": self._reference.cruise,
             "movers": len(self._surroundings.traffic.movers(time)),
+            **{f"{chore}_ms": spent for chore, spent in self._surroundings.spent_ms.items()},
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
 

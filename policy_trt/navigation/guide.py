@@ -112,7 +112,9 @@ class Guide:
             limits.highest + offset,
         )
         has_landing = self.landing is not None
-        around.later(partial(self._search, around.map, around.world_from_map, errand, has_landing))
+        around.later(
+            "route", partial(self._search, around.map, around.world_from_map, errand, has_landing)
+        )
 
     def _search(self, voxels: Any, world_from_map: Pose, errand: Errand, has_landing: bool) -> None:
         def search(errand: Errand) -> Route | Bounds:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property, partial
+from time import perf_counter
 from typing import Any
 
 from policy_trt.geometry.frames import UNMOVED, Pose
@@ -24,13 +25,15 @@ class Surroundings:
     def __init__(self) -> None:
         self.view: View | None = None
         self.frames = 0
+        # What each chore last took. It is only reported, and decides nothing.
+        self.spent_ms = {"map": 0.0, "route": 0.0}
         self._roofed_until = -math.inf
         self.forget()
 
     def forget(self) -> None:
         self.map, self.traffic = kernel.new_map(), Traffic()
         self.map_from_world = self.world_from_map = UNMOVED
-        self._chores: deque[Callable[[], None]] = deque()
+        self._chores: deque[tuple[str, Callable[[], None]]] = deque()
 
     @cached_property
     def chart(self) -> Any:
@@ -51,20 +54,22 @@ class Surroundings:
         self.frames += 1
         if kernel.is_among_blank_walls(view):
             self._roofed_until = captured_at + _ROOF_REMEMBERED_S
-        self.later(partial(_remember, self.map, self.traffic, view, captured_at))
+        self.later("map", partial(_remember, self.map, self.traffic, view, captured_at))
 
     def may_be_roofed(self, time: float) -> bool:
         """Among blank walls, what looks like sky is as likely to be a ceiling or a lintel."""
         return time < self._roofed_until
 
-    def later(self, chore: Callable[[], None]) -> None:
-        self._chores.append(chore)
+    def later(self, name: str, chore: Callable[[], None]) -> None:
+        self._chores.append((name, chore))
 
     def catch_up(self) -> None:
         """Do what was left for later. Another thread may `shift` or `forget` meanwhile."""
         chores = self._chores
         while chores:
-            chores.popleft()()
+            (name, chore), began = chores.popleft(), perf_counter()
+            chore()
+            self.spent_ms[name] = 1000 * (perf_counter() - began)
 
 
 def _remember(voxels: Any, traffic: Traffic, view: View, captured_at: float) -> None:

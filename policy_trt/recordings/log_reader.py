@@ -23,6 +23,7 @@ class FlightLog:
     parameters: dict[str, Any]
     policy_checksum: str
     depth_mask_png: bytes
+    vehicle_name: str
 
     @classmethod
     def in_bag(cls, bag: Bag) -> "FlightLog | None":
@@ -43,7 +44,14 @@ class FlightLog:
         try:
             mask = base64.b64decode(opening.get("depth_mask_base64", ""))
             parameters = {**calls.IMPLIED_PARAMETERS[version], **json.loads(opening["parameters"])}
-            return cls(bag, file, parameters, opening["policy_checksum"], mask)
+            return cls(
+                bag,
+                file,
+                parameters,
+                opening["policy_checksum"],
+                mask,
+                opening.get("vehicle_name", ""),
+            )
         except _MALFORMED as error:
             raise InputError(
                 f"The parameters in {file.path} are damaged ({one_line(error, 100)}). "

@@ -7,36 +7,40 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped
-from nav_msgs.msg import Odometry as OdometryMessage
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from policy_trt.errors import InputError
 from policy_trt.flight.handover import AutopilotHandover, Handover, Mode
 from policy_trt.flight.jobs import Job
 from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.flight.signals import Odometry
 from policy_trt.flight.states import State, Status
-from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.inbox import start_inbox
+from policy_trt.ros.missions.desk import MissionDesk
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.reporter import Outlets, Reporter
+from policy_trt.ros.sensors import DepthSource, odometry_feed
+from policy_trt.ros.tf.listener import TfListener
+from policy_trt.ros.tf.px4_pose import Px4Pose
 from policy_trt.ros.vehicles.link import Feed, Link
-from policy_trt.vehicle import inputs
 from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
+from policy_trt.vehicle.wire import SetpointWriter
 
 log = logging.getLogger(__name__)
 
-_PLAN_WAIT_S = 0.1
+_PLAN_WAIT_S, _JOINT_NAME = 0.1, "base_link"
+_ENDING = Status(State.STOPPED, "the node is ending")
+_BEFORE_HANDOVER = Status(
+    State.STANDBY, "a goal before handover does not count; send it afterwards"
+)
 
 
 class Driver:
@@ -47,18 +51,24 @@ class Driver:
     """
 
     def __init__(
-        self, node: Any, pilot: Pilot, settings: NodeSettings, outlets: Outlets, link: Link
+        self,
+        node: Any,
+        pilot: Pilot,
+        settings: NodeSettings,
+        outlets: Outlets,
+        link: Link,
+        tf: TfListener,
     ) -> None:
         self._node, self._pilot, self._settings = node, pilot, settings
         self._outlets, self._link = outlets, link
         self._lock = threading.Lock()
-        self._camera: Camera | None = None
+        self._depth = DepthSource(settings)
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
         self._takes_goals = True
-        self._frame_id, self._yaw = "odom", 0.0
+        self._writer, self._yaw = SetpointWriter("odom", _JOINT_NAME), 0.0
         self._unflown_stamp: float | None = None
-        self._setpoint_message = messages.trajectory_message(1)
+        self._px4_pose: Px4Pose | None = None
         self._policy_is_free = True
 
         with ExitStack() as handles:
@@ -68,12 +78,21 @@ class Driver:
             period = None if settings.shadow else link.report_period
             self._autopilot = AutopilotHandover(pilot, period, at) if period else None
             self._handover = self._autopilot or Handover(pilot)
-            # The clock comes last, so that a simulator's step is taken in before its tick.
-            self._feeds = self._choose_feeds() | clock_feeds
+            if settings.vehicle == "px4":
+                self._px4_pose = Px4Pose(
+                    node, settings.body_frame, tf if settings.publish_tf else None
+                )
+                handles.callback(self._px4_pose.close)
             status = self._handover.status(at)
             self._reporter = Reporter(
                 node, outlets, status, self._measure, self._advise, self._silent_feed, handles
             )
+            self.desk = MissionDesk(
+                node, settings, tf, self.pilot, self._why_no_goals, self._reporter.post
+            )
+            handles.callback(self.desk.close)
+            # The clock comes last, so that a simulator's step is taken in before its tick.
+            self._feeds = self._choose_feeds() | clock_feeds
             self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
             handles.callback(self._stop_planning)
             self._start_setpoints(handles)
@@ -109,13 +128,10 @@ class Driver:
 
     def _choose_feeds(self) -> dict[str, Feed]:
         settings, link = self._settings, self._link
-        image_type = Image if settings.depth_transport == "raw" else CompressedImage
-        image_qos = qos.NEWEST if settings.depth_qos == "best_effort" else qos.NEWEST_RELIABLE
         feeds = {
-            "depth": Feed(image_type, "depth/image", self._on_depth, image_qos),
-            "camera": Feed(CameraInfo, "depth/camera_info", self._on_camera_info, qos.NEWEST),
-            "odometry": Feed(OdometryMessage, "odom", self._on_odom_topic, qos.EVERY),
-            "goal": Feed(PoseStamped, "goal_pose", self._on_goal, qos.RELIABLE),
+            **self._depth.feeds(self._on_depth),
+            "odometry": odometry_feed("odom", self._twist, self._on_odometry),
+            **self.desk.feeds(),
         }
         if self._autopilot:
             feeds.update(zip(("mode", "quick mode"), link.mode_feeds(self._on_mode), strict=False))
@@ -158,33 +174,27 @@ class Driver:
     def _now(self) -> float:
         return self._pace.now_ns() * 1e-9
 
-    def _on_camera_info(self, message: CameraInfo) -> None:
-        self._camera = inputs.camera_from(message)
-
     def _on_depth(self, image: Any) -> None:
         if not self._pace.has_begun:
             return
         try:
-            frame = DepthFrame(
-                inputs.seconds(image.header.stamp), inputs.pixels_from(image), self._camera
-            )
+            frame = self._depth.frame_of(image)
         except InputError as error:
-            with self.pilot() as (pilot, now):
-                pilot.receive_bad_depth(now, str(error))
+            with self._lock:
+                self._pilot.receive_bad_depth(self._now(), str(error))
             return
-        with self.pilot() as (pilot, now):
-            pilot.receive_depth(now, frame)
+        with self._lock:
+            self._pilot.receive_depth(self._now(), frame)
         self._planning.wake()
-
-    def _on_odom_topic(self, message: OdometryMessage) -> None:
-        self._on_odometry(inputs.odometry_from(message, self._twist))
 
     def _on_odometry(self, odometry: Odometry) -> None:
         if not self._pace.has_begun:
             return
-        self._frame_id = odometry.frame_id or "odom"
+        if (frame_id := odometry.frame_id or "odom") != self._writer.frame_id:
+            self._writer = SetpointWriter(frame_id, _JOINT_NAME)
         self._pace.hear_odometry()
-        with self.pilot() as (pilot, now):
+        with self._lock:
+            pilot, now, self.desk.odometry = self._pilot, self._now(), odometry
             pilot.receive_odometry(now, odometry)
             disagreement = self._frame_check and self._frame_check.disagreement(now, odometry)
             if disagreement:
@@ -194,6 +204,8 @@ class Driver:
         if self._autopilot:
             with self._lock:
                 self._autopilot.hear_odometry(self._pace.instant(), norm(odometry.velocity_world))
+        if self._px4_pose and self._px4_pose.is_due(time_ns := self._pace.now_ns()):
+            self._reporter.post(self._px4_pose.show, odometry, time_ns)
         if self._frame_check is None:
             self._on_odometry(odometry)
         else:
@@ -204,21 +216,22 @@ class Driver:
             with self._lock:
                 self._autopilot.hear_mode(self._pace.instant(), mode)
 
-    def _on_goal(self, message: PoseStamped) -> None:
-        with self.pilot() as (pilot, now):
-            if not self._handover.has_control:
-                text = "A goal before handover is ignored. Send it afterwards."
-                self._reporter.post(log.warning, text)
-            elif self._takes_goals:
-                pilot.set_goal(now, inputs.xyz(message.pose.position), message.header.frame_id)
+    def _why_no_goals(self) -> Status | None:
+        if not self._takes_goals:
+            return _ENDING
+        return None if self._handover.has_control else _BEFORE_HANDOVER
 
-    def _on_plan(self, job: Job, plan: Plan) -> None:
-        if plan.trajectory is not None:
+    def _on_plan(self, job: Job, plan: Plan | None) -> None:
+        outlets, post = self._outlets, self._reporter.post
+        if plan and plan.trajectory:
             self._unflown_stamp = job.frame.stamp
-        self._reporter.post(self._show, plan, self._pilot.goal, self._yaw, self._pace.now_ns())
+        if plan and outlets.display.has_listeners:
+            post(outlets.display.show, plan, self._pilot.goal, self._yaw, self._header())
+        if outlets.sight.is_due(self._now()) and (sight := self._pilot.sight()):
+            post(outlets.sight.show, sight, self._header())
 
-    def _show(self, plan: Plan, goal: Any, yaw: float, time_ns: int) -> None:
-        self._outlets.display.show(plan, goal, yaw, messages.header(time_ns, self._frame_id))
+    def _header(self) -> Any:
+        return messages.header(self._pace.now_ns(), self._writer.frame_id)
 
     def _tick(self) -> None:
         try:
@@ -235,14 +248,10 @@ class Driver:
             command, status = self._handover.tick(at), self._handover.status(at)
             stamp, self._unflown_stamp = self._unflown_stamp, None
         if command is not None:
-            message, setpoint = self._setpoint_message, command.setpoint
-            header = message.header
-            header.stamp.sec, header.stamp.nanosec = divmod(self._pace.now_ns(), 10**9)
-            header.frame_id, self._yaw = self._frame_id, setpoint.yaw
-            self._link.send(header, command)
+            time_ns, writer, self._yaw = self._pace.now_ns(), self._writer, command.setpoint.yaw
+            self._link.send(time_ns, writer.frame_id, command)
             if not command.is_offer:
-                messages.fill_point(message.points[0], setpoint)
-                self._outlets.setpoint.publish(message)
+                self._outlets.setpoint.publish(writer.write(time_ns, command.setpoint))
                 self._outlets.diagnostics.count_setpoint(None if stamp is None else at.now - stamp)
         self._reporter.note_status(status)
 
@@ -255,7 +264,9 @@ class Driver:
             coverage = self._pilot.worker.view_coverage
         advice.warn("twist", self._twist.warning())
         if coverage is not None:
-            advice.on_camera(coverage, None if self._camera else self._settings.camera_fov_deg)
+            advice.on_camera(
+                coverage, None if self._depth.camera else self._settings.camera_fov_deg
+            )
 
     def _silent_feed(self, status: Status) -> Feed | None:
         if status.state is State.MODE_UNKNOWN:

@@ -28,11 +28,14 @@ class _NotForTheExecutor(ReentrantCallbackGroup):
 def start_inbox(
     node: Any, feeds: Iterable[Feed], before_each: Callable[[], None], closing: ExitStack
 ) -> None:
-    subscriptions, group = [], _NotForTheExecutor()
-    for feed in feeds:
+    group = _NotForTheExecutor()
+
+    def subscribe(feed: Feed) -> Any:
         try:
             subscription = node.create_subscription(
-                feed.message_type, feed.topic, feed.callback, feed.qos, callback_group=group
+                *(feed.message_type, feed.topic, feed.callback, feed.qos),
+                callback_group=group,
+                raw=feed.is_raw,
             )
         except RuntimeError as error:
             raise InputError(
@@ -40,20 +43,25 @@ def start_inbox(
                 f"({one_line(error)}). Check that no two topics are remapped to that name."
             ) from error
         closing.callback(node.destroy_subscription, subscription)
-        subscriptions.append(subscription)
-    wait_set = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, node.context.handle)
+        return subscription
+
+    # Each row ends with the subscription that is waited for.
+    rows = [[subscribe(each) for each in (feed.companion, feed) if each] for feed in feeds]
+    handles = [row[-1].handle for row in rows]
+    rows_by_pointer = {row[-1].handle.pointer: row for row in rows}
+    wait_set = rclpy_implementation.WaitSet(len(handles), 0, 0, 0, 0, 0, node.context.handle)
     closing.callback(wait_set.destroy_when_not_in_use)
 
     def serve() -> None:
         wait_set.clear_entities()
-        for subscription in subscriptions:
-            wait_set.add_subscription(subscription.handle)
+        for handle in handles:
+            wait_set.add_subscription(handle)
         wait_set.wait(_WAIT_NS)
-        ready = wait_set.get_ready_entities("subscription")
-        for subscription in subscriptions:
-            if subscription.handle.pointer in ready:
-                before_each()
-                if taken := subscription.handle.take_message(subscription.msg_type, False):
+        for pointer in wait_set.get_ready_entities("subscription"):
+            before_each()
+            for subscription in rows_by_pointer[pointer]:
+                taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+                if taken:
                     subscription.callback(taken[0])
 
     thread = NodeThread(node, "inbox", serve)

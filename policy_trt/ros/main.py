@@ -86,7 +86,9 @@ def _never_waiting(stream: TextIO) -> Iterator[None]:
         relay.kill()
 
 
-def _spin(node: Any, is_winding_down: Callable[[], bool] = lambda: False) -> None:
+def _spin(
+    node: Any, is_winding_down: Callable[[], bool] = bool, owes_an_answer: Callable[[], bool] = bool
+) -> None:
     from rclpy.executors import SingleThreadedExecutor
 
     interrupted = threading.Event()
@@ -107,6 +109,12 @@ def _spin(node: Any, is_winding_down: Callable[[], bool] = lambda: False) -> Non
         deadline = time.monotonic() + _LONGEST_BRAKE_S
         while is_winding_down() and time.monotonic() < deadline:
             time.sleep(0.02)
+        deadline = time.monotonic() + _LAST_WORDS_S
+        with suppress(Exception):
+            while owes_an_answer() and time.monotonic() < deadline:
+                executor.spin_once(timeout_sec=0.05)
+            # An action's result leaves one turn after it is ready.
+            executor.spin_once(timeout_sec=0)
         # Lets the last setpoint leave before its publisher goes.
         time.sleep(0.05)
         executor.shutdown()
@@ -125,7 +133,7 @@ def policy_node() -> None:
             node.start()
             # Otherwise each full collection in flight walks all that was imported.
             gc.freeze()
-            _spin(node, node.wind_down)
+            _spin(node, node.wind_down, node.owes_an_answer)
         finally:
             node.release()
             node.destroy_node()
@@ -143,5 +151,16 @@ def sim_node() -> None:
             node.destroy_node()
 
 
+def px4_relay() -> None:
+    with _ros("px4_relay"), _never_waiting(sys.stdout), _never_waiting(sys.stderr):
+        from policy_trt.ros.vehicles.px4_relay import Px4Relay
+
+        node = Px4Relay()
+        try:
+            _spin(node)
+        finally:
+            node.destroy_node()
+
+
 if __name__ == "__main__":
-    {"policy_node": policy_node, "sim_node": sim_node}[sys.argv.pop(1)]()
+    {"policy_node": policy_node, "sim_node": sim_node, "px4_relay": px4_relay}[sys.argv.pop(1)]()

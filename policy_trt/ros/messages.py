@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.signals import Odometry, Setpoint
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import heading, rotation_from_quaternion
 from policy_trt.vehicle.inputs import xyz, xyzw
@@ -35,6 +35,17 @@ def header(time_ns: int, frame_id: str) -> Any:
 
 def set_xyz(vector: Any, values: Iterable[float]) -> None:
     vector.x, vector.y, vector.z = map(float, values)
+
+
+def set_pose(pose: Any, odometry: Odometry) -> None:
+    set_xyz(pose.position, odometry.position)
+    turn = pose.orientation
+    turn.x, turn.y, turn.z, turn.w = map(float, odometry.orientation_xyzw)
+
+
+def fill_header(header: Any, time_ns: int, frame_id: str) -> None:
+    header.stamp.sec, header.stamp.nanosec = divmod(time_ns, 10**9)
+    header.frame_id = frame_id
 
 
 def set_yaw(quaternion: Any, yaw: float) -> None:

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -20,7 +21,7 @@ def start_steady_timer(
 
 
 class NodeThread:
-    """Calls `step` again and again. A step must wait for its work, but not for long.
+    """Calls `step` again and again. A step must wait for its work.
 
     The first error is raised again in the executor, and so ends the node. The steps go on
     meanwhile, because the vehicle has yet to be stopped.
@@ -42,14 +43,18 @@ class NodeThread:
         assert self._thread.native_id is not None
         os.sched_setscheduler(self._thread.native_id, os.SCHED_FIFO, os.sched_param(priority))
 
-    def stop(self) -> bool:
-        """Whether the thread ended."""
+    def stop(self, wake: Callable[[], object] = lambda: None) -> bool:
+        """Whether the thread ended. `wake` ends the wait of a step that has no timeout."""
         self.is_stopping = True
+        wake()
         self._thread.join(_PATIENCE_S)
         self._node.destroy_guard_condition(self._alarm)
         return not self._thread.is_alive()
 
     def _run(self) -> None:
+        # `top -H` and `bench --node` show this name.
+        with suppress(OSError):
+            Path("/proc/thread-self/comm").write_text(self._thread.name)
         while not self.is_stopping:
             try:
                 self._step()

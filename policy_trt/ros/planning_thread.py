@@ -13,7 +13,7 @@ from policy_trt.ros.node_thread import NodeThread
 class PlanningThread:
     """`lock` guards the Pilot. The clock is read under it, so that time never runs back.
 
-    `on_plan` is called under it too, and must be quick.
+    `on_plan` is called under it too, after each frame, and must be quick.
     """
 
     def __init__(
@@ -22,7 +22,7 @@ class PlanningThread:
         pilot: Pilot,
         lock: threading.Lock,
         now: Callable[[], float],
-        on_plan: Callable[[Job, Plan], None],
+        on_plan: Callable[[Job, Plan | None], None],
     ) -> None:
         self._pilot, self._lock, self._now, self._on_plan = pilot, lock, now, on_plan
         self._progress = threading.Condition()
@@ -41,9 +41,7 @@ class PlanningThread:
 
     def stop(self) -> bool:
         """Whether the thread ended. If it did not, the policy is still in use."""
-        self._thread.is_stopping = True
-        self.wake()
-        return self._thread.stop()
+        return self._thread.stop(self.wake)
 
     def _is_idle(self) -> bool:
         return self._frames_done == self._frames_announced
@@ -66,7 +64,5 @@ class PlanningThread:
             return
         job.run()
         with self._lock:
-            plan = self._pilot.finish_job(self._now(), job)
-            if plan is not None:
-                self._on_plan(job, plan)
+            self._on_plan(job, self._pilot.finish_job(self._now(), job))
         job.follow_up()

@@ -16,27 +16,35 @@ from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
 from policy_trt.flight.pilot import Pilot
 from policy_trt.flight.profiles import flight_warnings, make_pilot
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.task import Task
 from policy_trt.policy.bundle import DEMO
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.policy.model import Policy
 from policy_trt.ros import parameters, qos
 from policy_trt.ros.affinity import pin_to
 from policy_trt.ros.driver import Driver
+from policy_trt.ros.missions.desk import INACTIVE, MissionDesk
+from policy_trt.ros.missions.nav2_actions import Nav2Actions
 from policy_trt.ros.node_thread import start_steady_timer
 from policy_trt.ros.reports.diagnostics import Diagnostics
 from policy_trt.ros.reports.plan_display import PlanDisplay
 from policy_trt.ros.reports.reporter import Outlets
+from policy_trt.ros.reports.sight_display import SightDisplay
 from policy_trt.ros.reports.state_report import StateReport
+from policy_trt.ros.tf.listener import TfListener
+from policy_trt.ros.tf.mounting import MountingSearch
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
 from policy_trt.vehicle.consent import load_for_flight
-from policy_trt.vehicle.limits_in_force import describe_limits, refuse_idle_limits
+from policy_trt.vehicle.limits_in_force import (
+    describe_limits,
+    describe_mounting,
+    refuse_idle_limits,
+)
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 
 log = logging.getLogger(__name__)
 
-_INACTIVE = Status(State.WAITING, "the node is not active")
 _REST_CHECK_S = 0.1
 
 
@@ -55,16 +63,22 @@ class PolicyNode(LifecycleNode):
             self.create_publisher(MultiDOFJointTrajectory, "~/setpoint", qos.RELIABLE),
             StateReport(self),
             PlanDisplay(self),
+            SightDisplay(self),
             Diagnostics(self),
         )
         self.create_service(Trigger, "~/stop", self._on_stop)
+        self.create_service(Trigger, "~/return_home", self._on_return_home)
+        self._tf = TfListener(self)
+        self._actions: Nav2Actions | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
         _refuse_impossible_transitions(self)
 
     def start(self) -> None:
         """Configure and activate, unless that is left to a lifecycle manager."""
+        if self._settings.nav2_actions:
+            self._actions = Nav2Actions(self, self._desk)
         if not self._settings.autostart:
-            self._outlets.state.report(_INACTIVE)
+            self._outlets.state.report(INACTIVE)
             return
         if self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
             self.trigger_activate()
@@ -74,6 +88,9 @@ class PolicyNode(LifecycleNode):
     def wind_down(self) -> bool:
         """Brake for good. Returns whether the vehicle is still being brought to rest."""
         return self._driver is not None and self._driver.wind_down()
+
+    def owes_an_answer(self) -> bool:
+        return self._actions is not None and self._actions.is_busy
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
@@ -91,16 +108,17 @@ class PolicyNode(LifecycleNode):
         except Exception as error:
             self.release()
             return self._refuse(error)
-        self._warn_of_speed()
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         if self._policy is None or self._link is None or self._policy_is_busy:
             return self._refuse(InputError("Inference has hung. Restart the node."))
         try:
-            pilot = self._recorded(make_pilot(self._policy, self._settings))
-            self._outlets.diagnostics.restart(self._policy.runner.description)
-            self._driver = Driver(self, pilot, self._settings, self._outlets, self._link)
+            if self._settings.camera_from_tf:
+                found, report = self._start_with_mounting, self._outlets.state.report
+                MountingSearch(self, self._settings, self._tf, report, found, self._activation)
+            else:
+                self._start_driver(self._settings)
         except Exception as error:
             self._activation.close()
             return self._refuse(error)
@@ -112,7 +130,7 @@ class PolicyNode(LifecycleNode):
             log.warning("Braking first. Deactivate again once the vehicle has stopped.")
             return TransitionCallbackReturn.FAILURE
         self._close_driver()
-        self._outlets.state.report(_INACTIVE)
+        self._outlets.state.report(INACTIVE)
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
@@ -140,8 +158,20 @@ class PolicyNode(LifecycleNode):
             self._link.close()
         self._policy, self._policy_is_busy, self._link = None, False, None
 
-    def _recorded(self, pilot: Pilot) -> Pilot:
-        settings = self._settings
+    def _start_with_mounting(self, mounted: NodeSettings) -> None:
+        settings = mounted.model_copy(update={"speed": self._settings.speed})
+        log.info("%s", describe_mounting(settings))
+        self._start_driver(settings)
+
+    def _start_driver(self, settings: NodeSettings) -> None:
+        assert self._policy is not None and self._link is not None
+        for warning in flight_warnings(self._policy, settings, settings.speed):
+            log.warning("%s", warning)
+        pilot = self._recorded(make_pilot(self._policy, settings), settings)
+        self._outlets.diagnostics.restart(self._policy.runner.description)
+        self._driver = Driver(self, pilot, settings, self._outlets, self._link, self._tf)
+
+    def _recorded(self, pilot: Pilot, settings: NodeSettings) -> Pilot:
         if not settings.log_folder:
             return pilot
         from policy_trt.recordings.flight_log import RecordingPilot
@@ -151,7 +181,12 @@ class PolicyNode(LifecycleNode):
             policy_checksum(settings.policy or DEMO),
         )
         recorder = RecordingPilot(
-            pilot, folder, settings.log_max_mb, settings.model_dump(), checksum
+            pilot,
+            folder,
+            settings.log_max_mb,
+            settings.model_dump(),
+            checksum,
+            self.get_namespace().strip("/"),
         )
         self._activation.callback(recorder.close)
         log.info("Recording to %s.", recorder.path)
@@ -173,18 +208,20 @@ class PolicyNode(LifecycleNode):
             log.error("%s", error)
         return TransitionCallbackReturn.FAILURE
 
-    def _warn_of_speed(self) -> None:
-        if self._policy is not None:
-            for warning in flight_warnings(self._policy, self._settings, self._settings.speed):
-                log.warning("%s", warning)
+    def _desk(self) -> MissionDesk | None:
+        return self._driver.desk if self._driver else None
 
     def _on_stop(self, request: Any, response: Any) -> Any:
-        if self._driver is None:
-            response.message = _INACTIVE.reason
-            return response
-        with self._driver.pilot() as (pilot, now):
-            pilot.stop(now)
-        response.success, response.message = True, "the goal is dropped; braking to a hold"
+        if desk := self._desk():
+            desk.stop()
+        response.success = desk is not None
+        response.message = "the goal is dropped; braking to a hold" if desk else INACTIVE.reason
+        return response
+
+    def _on_return_home(self, request: Any, response: Any) -> Any:
+        task = desk.return_home() if (desk := self._desk()) else Task(INACTIVE)
+        response.success = task.outcome is None
+        response.message = str(task.outcome or f"returning home, {task.distance_left:.0f} m")
         return response
 
     def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
@@ -198,10 +235,11 @@ class PolicyNode(LifecycleNode):
             self._settings = validate(NodeSettings, {**current, **values}, "In the parameters")
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._warn_of_speed()
-        if self._driver is not None:
+        if self._driver is not None and self._policy is not None:
             with self._driver.pilot() as (pilot, now):
                 pilot.set_speed(now, self._settings.speed)
+            for warning in flight_warnings(self._policy, pilot.settings, self._settings.speed):
+                log.warning("%s", warning)
         return SetParametersResult(successful=True)
 
 

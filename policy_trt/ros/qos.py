@@ -8,4 +8,6 @@ NEWEST_RELIABLE = QoSProfile(depth=1)
 # Odometry is queued, so that no jump or bad message goes unseen.
 EVERY = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=5)
+TF = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+TF_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

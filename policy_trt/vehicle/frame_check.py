@@ -20,20 +20,26 @@ class FrameCheck:
         if not why_unusable(odometry):
             self._theirs, self._heard_at = odometry, now
 
-    def disagreement(self, now: float, ours: Odometry) -> str:
+    def difference(self, now: float, ours: Odometry) -> tuple[float, float] | None:
+        """In metres and degrees, if the autopilot has just been heard."""
         settings, theirs = self._settings, self._theirs
         if theirs is None or abs(now - self._heard_at) > settings.odometry_timeout:
-            return "the autopilot sends no odometry to check `odom` against"
-        if why_unusable(ours):
-            return ""
+            return None
         lead = ours.stamp - theirs.stamp if settings.use_stamps else now - self._heard_at
         expected = theirs.position + theirs.velocity_world * clamp(lead, _MAX_ALIGNMENT_S)
-        offset = norm(ours.position - expected)
         yaws = [heading(rotation_from_quaternion(o.orientation_xyzw)) for o in (ours, theirs)]
-        turn_deg = abs(math.degrees(wrap(yaws[0] - yaws[1])))
+        return norm(ours.position - expected), abs(math.degrees(wrap(yaws[0] - yaws[1])))
+
+    def disagreement(self, now: float, ours: Odometry) -> str:
+        if why_unusable(ours):
+            return ""
+        if (difference := self.difference(now, ours)) is None:
+            return "the autopilot sends no odometry to check `odom` against"
+        (offset, turn_deg), settings = difference, self._settings
         if offset <= settings.max_frame_offset and turn_deg <= settings.max_frame_yaw_deg:
             return ""
         return (
             f"`odom` is {offset:.1f} m and {turn_deg:.0f} degrees from the autopilot's odometry; "
-            "feed it to the autopilot's estimator, or set odometry_source to autopilot"
+            "feed it to the autopilot's estimator, as px4_relay does, "
+            "or set odometry_source to autopilot"
         )

@@ -8,7 +8,7 @@ import numpy as np
 from policy_trt.flight.signals import Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import decode_compressed, decode_image
-from policy_trt.geometry.frames import is_rotation, rotation_from_quaternion
+from policy_trt.geometry.frames import is_rotation, norm, rotation_from_quaternion
 from policy_trt.vehicle.twist import TwistReader
 
 _PX4_BODY_FRAME = 3
@@ -64,10 +64,19 @@ def swap_enu_and_ned(vector: Any) -> np.ndarray:
     return np.array([vector[1], vector[0], -vector[2]], float)
 
 
-def odometry_from_px4(message: Any) -> Odometry:
+def attitude_from_px4(wxyz: Any) -> np.ndarray:
+    w, x, y, z = map(float, wxyz)
+    return np.array([x + y, x - y, w - z, w + z]) / math.sqrt(2)
+
+
+def attitude_for_px4(xyzw: np.ndarray) -> np.ndarray:
+    x, y, z, w = (xyzw / norm(xyzw)).tolist()
+    return np.array([w + z, x + y, x - y, w - z]) / math.sqrt(2)
+
+
+def odometry_from_px4(message: Any, frame_id: str = "") -> Odometry:
     """Of a px4_msgs/VehicleOdometry, whose world is north-east-down and body forward-right-down."""
-    w, x, y, z = map(float, message.q)
-    orientation = np.array([x + y, x - y, w - z, w + z]) / math.sqrt(2)
+    orientation = attitude_from_px4(message.q)
     velocity = swap_enu_and_ned(message.velocity)
     if message.velocity_frame == _PX4_BODY_FRAME and is_rotation(orientation):
         velocity = rotation_from_quaternion(orientation) @ (
@@ -80,4 +89,4 @@ def odometry_from_px4(message: Any) -> Odometry:
     position = swap_enu_and_ned(message.position)
     resets = int(message.reset_counter)
     # PX4 sends only its newest estimate, best effort, so no backlog builds up on the way.
-    return Odometry(stamp, position, orientation, velocity, resets=resets, prompt=True)
+    return Odometry(stamp, position, orientation, velocity, frame_id, resets, prompt=True)

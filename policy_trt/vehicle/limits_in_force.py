@@ -24,6 +24,14 @@ def describe_limits(settings: PilotSettings) -> str:
     )
 
 
+def describe_mounting(settings: PilotSettings) -> str:
+    return (
+        f"Camera: at x {settings.camera_x:.3g}, y {settings.camera_y:.3g} and "
+        f"z {settings.camera_z:.3g} m, with roll {settings.camera_roll_deg:.1f}, "
+        f"pitch {settings.camera_pitch_deg:.1f} and yaw {settings.camera_yaw_deg:.1f} degrees."
+    )
+
+
 def refuse_idle_limits(settings: PilotSettings) -> None:
     """For settings that will command a vehicle. A simulation may compare profiles on one file."""
     defaults = PilotSettings()

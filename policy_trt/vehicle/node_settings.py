@@ -48,6 +48,23 @@ class NodeSettings(PilotSettings):
         "`none` for FAST-LIO, which leaves it empty.",
     )
 
+    camera_from_tf: bool = setting(
+        False, "Take the camera's position and angles from TF, by the depth image's frame."
+    )
+    body_frame: str = setting("base_link", "The frame in TF whose pose odometry reports.")
+    px4_frame: str = setting(
+        "",
+        "What TF calls PX4's local frame. If set, goals in other frames are transformed. "
+        "If empty, their frame is not checked, and ours is labelled `odom`.",
+    )
+    publish_tf: bool = setting(
+        False, "With `px4`: publish the body's transform, unless another node does."
+    )
+    final_heading: bool = setting(
+        False, "On arriving, turn to the heading of the goal, or of the last waypoint."
+    )
+    nav2_actions: bool = setting(True, "Offer Nav2's actions, if `nav2_msgs` is installed.")
+
     depth_transport: Literal["raw", "compressedDepth"] = setting(
         "raw", "With `compressedDepth`, `depth/image` is a CompressedImage."
     )

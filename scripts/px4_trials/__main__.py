@@ -64,8 +64,9 @@ def _fly(arguments: argparse.Namespace) -> bool:
     isolate()
     keep_dds_on_this_host()
     rclpy = require("rclpy", "The trials")
-    from scenarios import Verdict, attempt_scenario, other_messages, scenarios
+    from scenarios import Verdict, attempt_scenario, other_messages, relayed_vision, scenarios
     from trial import Options
+    from vision import tells_the_truth
 
     known = scenarios(arguments.forests)
     for pattern in arguments.only:
@@ -88,6 +89,9 @@ def _fly(arguments: argparse.Namespace) -> bool:
             continue
         if scenario is other_messages and not options.other_messages:
             print(f"{name:16} skipped  it needs --other-messages", flush=True)
+            continue
+        if scenario is relayed_vision and not tells_the_truth(options.build):
+            print(f"{name:16} skipped  it needs PX4's ground truth topics", flush=True)
             continue
         for attempt in range(1, _ATTEMPTS + 1):
             folder = output / (name if attempt == 1 else f"{name}.{attempt}")

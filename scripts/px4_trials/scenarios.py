@@ -13,12 +13,14 @@ from safety_pilot import OFFBOARD, POSITION
 from simulator import loopback_down
 from std_srvs.srv import Trigger
 from trial import Options, Trial
+from vision import WITHOUT_GPS, Vision
 
 from policy_trt.errors import CheckError
 from policy_trt.flight.states import State
 from policy_trt.geometry.frames import norm
 from policy_trt.ros.tools.simulation.settings import SimSettings
 from policy_trt.sim.environment import COLLISION_DISTANCE_M
+from policy_trt.sim.world import World
 from policy_trt.vehicle.node_settings import NODE_NAME
 
 Figures = dict[str, float]
@@ -53,10 +55,27 @@ def _require(holds: object, otherwise: str) -> None:
 
 def forest(trial: Trial, seed: int, slowed_to: float | None = None) -> Figures:
     """Odd seeds are handed over at 1 m, so that EKF2 resets its heading during the flight."""
-    settings, pilot = SimSettings(seed=seed), trial.pilot
-    world = settings.world()
+    settings = SimSettings(seed=seed)
     trial.start(settings, slowed_to)
-    height = 1.0 if seed % 2 else 2.0
+    return _cross(trial, settings.world(), 1.0 if seed % 2 else 2.0)
+
+
+def relayed_vision(trial: Trial) -> Figures:
+    """With no GPS, on odometry whose origin is 5 m away and whose heading is 90 degrees off."""
+    settings, vision = SimSettings(seed=0), Vision(trial.node)
+    world = settings.world()
+    trial.start(settings, None, **WITHOUT_GPS)
+    trial.start_relay()
+    figures = _cross(trial, world, 2.0)
+    miss = norm(vision.track[-1] - world.goal)
+    clearance = min(world.clearance(np.array([*at[:2], 9])) for at in vision.track)
+    _require(miss < 1, f"it truly ended {miss:.1f} m from the goal")
+    _require(clearance > COLLISION_DISTANCE_M, f"it truly came within {clearance:.2f} m of a tree")
+    return figures | {"true_miss_m": miss, "true_clearance_m": clearance}
+
+
+def _cross(trial: Trial, world: World, height: float) -> Figures:
+    pilot = trial.pilot
     trial.take_off_and_hand_over(height)
     first = len(pilot.track)
     trial.send_goal(world.goal)
@@ -206,6 +225,7 @@ def scenarios(forests: int) -> dict[str, Scenario]:
     return {
         **{f"forest-{seed}": partial(forest, seed=seed) for seed in range(forests)},
         "slow-simulation": partial(forest, seed=1, slowed_to=0.5),
+        "relayed-vision": relayed_vision,
         "stop": stop_service,
         "lost-depth": lost_depth,
         "hangup": hangup,

@@ -84,6 +84,8 @@ def running_px4(
     ]
     start.write_text("\n".join(lines) + "\n")
     command = [str(build / "bin" / "px4"), "-d", "-s", str(start), str(build / "etc")]
+    # A parameter that needs a restart is set this way, before any module starts.
+    at_boot = {f"PX4_PARAM_{name}": f"{value:.9g}" for name, value in parameters.items()}
     pace = {} if speed == 1 else {"PX4_SIM_SPEED_FACTOR": str(speed)}
     with _running(
         command,
@@ -91,6 +93,7 @@ def running_px4(
         PX4_SYS_AUTOSTART=_SIH_QUADROTOR,
         PX4_SIMULATOR="sihsim",
         **pace,
+        **at_boot,
     ) as process:
         while not started.exists():
             if process.poll() is not None:

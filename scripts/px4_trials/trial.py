@@ -58,10 +58,10 @@ class Trial:
             MultiDOFJointTrajectory, f"{NODE_NAME}/setpoint", self._on_setpoint, qos.NEWEST
         )
 
-    def start(self, world: SimSettings, slowed_to: float | None = None) -> None:
+    def start(self, world: SimSettings, slowed_to: float | None = None, **px4: float) -> None:
         """With `slowed_to`, PX4 runs at that share of real time and the node follows its clock."""
         self._follows_px4s_clock = slowed_to is not None
-        parameters = _PX4_PARAMETERS | self.options.px4_parameters
+        parameters = _PX4_PARAMETERS | px4 | self.options.px4_parameters
         if slowed_to:
             parameters["UXRCE_DDS_SYNCT"] = 0
         enter = self._closing.enter_context
@@ -72,6 +72,9 @@ class Trial:
 
     def start_agent(self) -> None:
         self.agent = self._closing.enter_context(running_agent(self.options.agent, self._folder))
+
+    def start_relay(self) -> None:
+        self._start("px4_relay", {})
 
     def start_node(self, workspace: Path | None = None) -> None:
         """`workspace` is a setup script to source first."""

@@ -165,6 +165,7 @@ def test_an_error_in_diagnostics_is_logged_and_costs_no_setpoint(start, sabotage
 def test_drawing_that_hangs_does_not_stop_the_brake(start, sabotage):
     pull_trigger = sabotage("ros.reports.plan_display", "PlanDisplay.show", "time.sleep(999)")
     bench = start(in_step=False)
+    bench.listen(Path, "policy_trt/path")
     bench.until_state("ready")
     bench.take_off()
     pull_trigger()

@@ -86,12 +86,12 @@ class Bench(Stage):
     def call(self, kind, service, **request):
         client = self.node.create_client(kind, f"policy_trt/{service}")
         self.until(client.service_is_ready)
-        self._until_the_node_knows_our_clients()
+        self.until_the_node_knows_our_clients()
         future = client.call_async(kind.Request(**request))
         self.until(future.done)
         return future.result()
 
-    def _until_the_node_knows_our_clients(self):
+    def until_the_node_knows_our_clients(self):
         # Fast DDS drops the reply to a client that the server has yet to discover, and a transition
         # cannot be asked for twice. Clients are announced in order, so a newer one's reply will do.
         probe, replies = self.node.create_client(GetState, "policy_trt/get_state"), []

@@ -19,8 +19,8 @@ from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock
 STEP_S = 0.02
 _AFTER_EXIT_S = 20
 _STATES = QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# A clock for each test, so that tests can run side by side.
-_OWN_CLOCK = ("-r", "/clock:=clock")
+# A clock and a TF tree for each test, so that tests can run side by side.
+_OWN_TOPICS = ("-r", "/clock:=clock", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
 
 
 def new_namespace():
@@ -36,7 +36,7 @@ class Stage:
 
     def __init__(self, namespace, in_step=False):
         self.context = rclpy.Context()
-        rclpy.init(args=["--ros-args", *_OWN_CLOCK], context=self.context)
+        rclpy.init(args=["--ros-args", *_OWN_TOPICS], context=self.context)
         self.node = rclpy.create_node("stage", namespace=namespace, context=self.context)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
@@ -55,7 +55,7 @@ class Stage:
         raise NotImplementedError
 
     def start_node(self, log, parameters, *arguments, output=None):
-        arguments = (*arguments, *_OWN_CLOCK, "-r", f"__ns:={self.node.get_namespace()}")
+        arguments = (*arguments, *_OWN_TOPICS, "-r", f"__ns:={self.node.get_namespace()}")
         parameters = {"backend": "onnx", "use_sim_time": bool(self.clock), **parameters}
         self.log, file = log.read_text, self._closing.enter_context(log.open("a"))
         # pytest shows this with a failure.

@@ -175,16 +175,16 @@ def _show_rows(report: Report) -> None:
     rows = {row["name"]: row for row in report.data["rows"]}
     spread = ("p50", "p99", "worst", "cpu")
     for heading, pick in (
-        ("back to back, ms", lambda row: row),
         (f"at {report.data['rate_hz']:g} Hz, ms", lambda row: row["paced"]),
+        ("back to back, ms", lambda row: row),
     ):
         cells = [[n, *_ms(pick(r), *spread), str(pick(r)["samples"])] for n, r in rows.items()]
         report.text += [table([heading, "p50", "p99", "worst", "CPU", "calls"], cells), ""]
-    staged = {name: row["stages_ms"] for name, row in rows.items() if "stages_ms" in row}
+    staged = {name: row["paced"]["stages_ms"] for name, row in rows.items() if "stages_ms" in row}
     if staged:
         stages = [stage.replace("_", " ") for stage in next(iter(staged.values()))]
         cells = [[name, *(f"{ms:.3f}" for ms in each.values())] for name, each in staged.items()]
-        report.text += [table(["by stage, p50 ms", *stages], cells), ""]
+        report.text += [table(["paced, by stage, p50 ms", *stages], cells), ""]
     cells = [
         [name, f"{row['start_s']:.1f}", f"{row['peak_memory_mib']:.0f}", row["backend"]]
         for name, row in rows.items()
@@ -194,23 +194,28 @@ def _show_rows(report: Report) -> None:
     report.text += [f"Left out {name}: {why}" for name, why in report.data["left_out"].items()]
     if frame := rows.get(FRAME):
         report.text.append(f"A path was clear in {frame['clear_share']:.0%} of frames.")
+        for chore, spent in frame["after_the_plan"].items():
+            p50, p99 = _ms(spent, "p50", "p99")
+            report.text.append(f"After the plan, the {chore} takes {p50} ms, and {p99} ms at p99.")
+        paced = {name: row["paced"]["p50_ms"] for name, row in rows.items()}
         if FLOOR in rows:
-            report.text.append(
-                f"A frame takes {frame['p50_ms'] / rows[FLOOR]['p50_ms']:.2f}x the floor."
-            )
-        if BASELINE in rows:
-            ratio = rows[BASELINE]["p50_ms"] / frame["p50_ms"]
-            report.text.append(f"Upstream's arithmetic on PyTorch takes {ratio:.2f}x as long.")
+            report.text.append(f"A paced frame takes {paced[FRAME] / paced[FLOOR]:.2f}x the floor.")
+        for name in (name for name in rows if name.startswith(BASELINE)):
+            report.text.append(f"Paced, {name} takes {paced[name] / paced[FRAME]:.2f}x as long.")
 
 
 def _show_node(report: Report) -> None:
     data = report.data
+    threads = ", ".join(
+        f"{name} {share:.1%}" for name, share in data["cpu_share_by_thread"].items()
+    )
     cells = [[r["name"], *_ms(r, "p50", "p99", "worst"), str(r["samples"])] for r in data["rows"]]
     report.text += [
         table(["ms", "p50", "p99", "worst", "samples"], cells),
         "",
         f"Frames dropped:  {data['frames_dropped']} of {data['frames_sent']}",
         f"Processor:       {data['cpu_share']:.0%} of one core at {data['control_rate_hz']:g} Hz",
+        f"By thread:       {threads}",
         f"Peak memory:     {data['peak_memory_mib']:.0f} MiB",
         f"Start to ready:  {data['start_s']:.1f} s, DDS discovery included",
         f"Last state:      {data['state']}",

@@ -39,6 +39,13 @@ def doctor(
     depth_topic: Annotated[str | None, _topic("depth/image")] = None,
     camera_info_topic: Annotated[str | None, _topic("depth/camera_info")] = None,
     odom_topic: Annotated[str | None, _topic("odom, or the autopilot's")] = None,
+    external_odom_topic: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TOPIC",
+            help="VINS or the like, to compare with the autopilot's odometry. Default: odom.",
+        ),
+    ] = None,
     policy: Annotated[
         str | None, typer.Option(metavar="BUNDLE", help="Whose view the camera should cover.")
     ] = None,
@@ -53,7 +60,7 @@ def doctor(
     """
     with reporting(as_json) as report:
         if not live:
-            topics_given = (depth_topic, camera_info_topic, odom_topic)
+            topics_given = (depth_topic, camera_info_topic, odom_topic, external_odom_topic)
             given = (params, camera, node_name, seconds, policy, *topics_given)
             if use_sim_time or any(value is not None for value in given):
                 raise InputError("Those options are for listening to a vehicle. Add --live.")
@@ -70,7 +77,10 @@ def doctor(
         from policy_trt.ros.tools.listening import Topics, listen
 
         topics = Topics(
-            depth_topic or "depth/image", camera_info_topic or "depth/camera_info", odom_topic
+            depth_topic or "depth/image",
+            camera_info_topic or "depth/camera_info",
+            odom_topic,
+            external_odom_topic or "odom",
         )
         survey = listen(settings, topics, seconds, use_sim_time)
         _show(report, judge(survey, spec), "GO", "NO-GO")

@@ -1,5 +1,6 @@
 """The plan command."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_depth_file, rescaled
 from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import LEGEND
 from policy_trt.policy.loading import load_policy
 from policy_trt.workflows.fly.single_frame import plan_frame, straight_stop
 
@@ -123,6 +125,10 @@ def _show(report: Report, result: Plan, path: paths.Path) -> None:
         pieces=pieces,
         accepted=proposal.order[: proposal.accepted],
         scores=proposal.costs.tolist(),
+        verdicts=[
+            verdict.name.lower()
+            for _, verdict in sorted(zip(proposal.order, result.verdicts, strict=True))
+        ],
         end_states=(proposal.knots[:, -1] + paths.at_rest(proposal.start[0])).tolist(),
     )
     report.data.update({name: row.tolist() for name, row in (proposal.own_figures or {}).items()})
@@ -131,9 +137,14 @@ def _show(report: Report, result: Plan, path: paths.Path) -> None:
     if len(pieces) == 1:
         report.data.update(pieces[0])
     if result.trajectory is None:
+        counts = ", ".join(
+            f"{count} {LEGEND[verdict][0]}"
+            for verdict, count in Counter(result.verdicts).most_common()
+        )
         report.text.append(
             "Blocked: no path is both clear and within the limits, so the vehicle would brake. "
-            f"The network's own choice is candidate {proposal.order[0]}; --plot shows them all."
+            f"The network's own choice is candidate {proposal.order[0]}. "
+            f"The verdicts are {counts}; --plot shows them."
         )
         return
     way = "Straight to the goal" if result.candidate is None else f"Candidate {result.candidate}"

@@ -99,6 +99,9 @@ def replay(
             topics = {role: topic.name for role, topic in vars(job.topics).items() if topic}
             report.data["topics"] = topics
             report.text.append(", ".join(f"{role}: {name}" for role, name in topics.items()))
+        if job.flight_log and (vehicle := job.flight_log.vehicle_name):
+            report.data["vehicle_name"] = vehicle
+            report.text.append(f"Vehicle: {vehicle}")
         _show_inputs(report)
         _show_decisions(report)
         if compared:
@@ -108,6 +111,10 @@ def replay(
 
             files = report.data["files"] = replay_plots.save_all(summary, job.settings, plot)
             report.text.append(f"Wrote {files[0]} and {len(files) - 1} plans beside it")
+        _show_stops(
+            report,
+            job.settings.model_dump() | (job.flight_log.parameters if job.flight_log else {}),
+        )
 
 
 def _tolerance_m(location: str) -> float:
@@ -156,15 +163,25 @@ def _show_decisions(report: Report) -> None:
         rows.append([state, *(f"{seconds.get(state, 0):.2f} s" for seconds in times)])
     report.text += [table(["", *map(str.capitalize, sides)], rows), ""]
 
+    if "difference" in data:
+        report.text.append(_describe_difference(data["difference"]))
+
+
+def _show_stops(report: Report, values: dict[str, Any]) -> None:
+    data = report.data
+    sides = (
+        {"flown": data["flown"], "recomputed": data} if "flown" in data else {"recomputed": data}
+    )
     if "flown" in sides and data["flown"]["stops"] == data["stops"]:
         sides = {"flown and recomputed": data}
     for name, side in sides.items():
         stops, total = side["stops"][:_STOPS_SHOWN], sum(side["stop_counts"].values())
         shown = f", of which the first {len(stops)} are" if total > len(stops) else ""
         report.text.append(f"Stops, {name}: {total}{shown}")
-        report.text += [f"{s['time_s']:8.2f} s  {s['state']}: {s['reason']}" for s in stops]
-    if "difference" in data:
-        report.text.append(_describe_difference(data["difference"]))
+        for stop in stops:
+            report.text.append(f"{stop['time_s']:8.2f} s  {stop['state']}: {stop['reason']}")
+            if settings := [f"{key} = {values[key]}" for key in stop["settings"] if key in values]:
+                report.text.append(f"{'':12}It depends on {', '.join(settings)}.")
 
 
 def _describe_difference(difference: dict[str, Any]) -> str:

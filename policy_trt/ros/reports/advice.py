@@ -28,6 +28,10 @@ class Advice:
         if text and self._is_new(subject, text):
             self._node.get_logger().warning(text)
 
+    def tell(self, subject: str, text: str) -> None:
+        if self._is_new(subject, text):
+            self._node.get_logger().info(text)
+
     def on_camera(self, coverage: float, assumed_fov_deg: float | None) -> None:
         if assumed_fov_deg is not None:
             self.warn(
@@ -38,8 +42,8 @@ class Advice:
         text = f"The camera covers {coverage:.0%} of the view that the policy was trained on."
         if coverage < _ENOUGH_COVERAGE:
             self.warn("coverage", f"{text} A 16:9 mode, not aligned to colour, may cover more.")
-        elif self._is_new("coverage", text):
-            self._node.get_logger().info(text)
+        else:
+            self.tell("coverage", text)
 
     def _is_new(self, subject: str, text: str) -> bool:
         is_new, self._said[subject] = self._said.get(subject) != text, text

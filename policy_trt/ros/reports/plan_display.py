@@ -13,6 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from policy_trt.flight.signals import Setpoint
 from policy_trt.geometry.frames import bearing, norm
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import LEGEND, judged_candidates
 from policy_trt.ros.messages import fill_point, set_xyz, trajectory_message
 from policy_trt.ros.qos import RELIABLE
 
@@ -26,6 +27,11 @@ class PlanDisplay:
         self._candidates = node.create_publisher(MarkerArray, "~/candidates", RELIABLE)
         self._trajectory_message = trajectory_message(_PATH_POINTS)
         self._path_message = Path(poses=[PoseStamped() for _ in range(_PATH_POINTS)])
+
+    @property
+    def has_listeners(self) -> bool:
+        publishers = self._candidates, self._path, self._trajectory
+        return any(publisher.get_subscription_count() for publisher in publishers)
 
     def show(self, plan: Plan, goal: np.ndarray | None, yaw: float, header: Header) -> None:
         if self._candidates.get_subscription_count():
@@ -54,16 +60,15 @@ class PlanDisplay:
 
 
 def _candidate_lines(plan: Plan, header: Header) -> Marker:
-    """Green for the first choice, through to red for the last."""
     marker = Marker(header=header, ns="candidates", type=Marker.LINE_LIST)
     marker.scale.x, marker.color.a = 0.03, 1.0
-    proposal, last = plan.proposal, max(len(plan.proposal.order) - 1, 1)
-    for place, candidate in enumerate(proposal.order):
-        path, rank = proposal.path(candidate).points(_CANDIDATE_POINTS).tolist(), place / last
-        points = [Point(x=x, y=y, z=z) for x, y, z in path]
+    for verdict, line in judged_candidates(plan, _CANDIDATE_POINTS):
+        points = [Point(x=x, y=y, z=z) for x, y, z in line.tolist()]
         ends = [point for pair in itertools.pairwise(points) for point in pair]
+        red, green, blue = LEGEND[verdict][1]
         marker.points.extend(ends)
-        marker.colors.extend([ColorRGBA(r=rank, g=1 - rank, b=0.1, a=0.8)] * len(ends))
+        marker.colors.extend([ColorRGBA(r=red, g=green, b=blue, a=0.9)] * len(ends))
+    marker.action = Marker.ADD if marker.points else Marker.DELETE
     return marker
 
 

@@ -14,12 +14,13 @@ from policy_trt.ros.node_thread import NodeThread, start_steady_timer
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.diagnostics import Diagnostics
 from policy_trt.ros.reports.plan_display import PlanDisplay
+from policy_trt.ros.reports.sight_display import SightDisplay
 from policy_trt.ros.reports.state_report import StateReport
 from policy_trt.ros.vehicles.link import Feed
 
 log = logging.getLogger(__name__)
 
-_LONGEST_QUEUE, _WAIT_S, _REVIEW_S = 200, 0.1, 1.0
+_LONGEST_QUEUE, _REVIEW_S = 200, 1.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Outlets:
     setpoint: Any
     state: StateReport
     display: PlanDisplay
+    sight: SightDisplay
     diagnostics: Diagnostics
 
 
@@ -55,7 +57,7 @@ class Reporter:
         self.post(self._announce, status)
         thread = NodeThread(node, "reporter", self._work)
         thread.start()
-        closing.callback(thread.stop)
+        closing.callback(thread.stop, wake=partial(self.post, lambda: None))
         start_steady_timer(node, _REVIEW_S, partial(self.post, self._review), closing)
 
     def post(self, task: Callable[..., None], *arguments: Any) -> bool:
@@ -72,9 +74,7 @@ class Reporter:
 
     def _work(self) -> None:
         try:
-            self._queue.get(timeout=_WAIT_S)()
-        except queue.Empty:
-            pass
+            self._queue.get()()
         except Exception as error:
             if type(error) not in self._failures:
                 self._failures.add(type(error))

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 from policy_trt.workflows.bench.footprint import peak_memory_mib
 from policy_trt.workflows.bench.machine import describe_machine
 from policy_trt.workflows.bench.scene import Scene
-from policy_trt.workflows.bench.timing import percentiles
+from policy_trt.workflows.bench.subjects import percentiles
 
 # The node may have to build its engine first.
 _START_TIMEOUT_S = 900.0
@@ -136,9 +137,14 @@ def _use_large_shared_memory() -> None:
     os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
 
 
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def _cpu_ticks(pid: int) -> Counter[str]:
+    """For each kind of thread. Those of DDS differ only after a dot."""
+    ticks: Counter[str] = Counter()
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        name, _, fields = (thread / "stat").read_text().partition("(")[2].rpartition(")")
+        name = "executor" if thread.name == str(pid) else name.partition(".")[0]
+        ticks[name] += sum(map(int, fields.split()[11:13]))
+    return ticks
 
 
 def bench_node(settings: NodeSettings, scene: Scene, seconds: float, rate: float) -> dict[str, Any]:
@@ -181,11 +187,13 @@ def _measure(rig: _Rig, process: Any, period: float, seconds: float) -> dict[str
     rig.play(_SETTLE_S)
 
     del rig.sent_times[:], rig.latencies_ms[:]
-    began, cpu_before = time.monotonic(), _cpu_seconds(process.pid)
+    began, cpu_before = time.monotonic(), _cpu_ticks(process.pid)
     rig.play(seconds, lambda: process.poll() is not None)
     if process.poll() is not None or len(rig.sent_times) < 2 or not rig.latencies_ms:
         raise CheckError(f"The node flew no plan ({rig.state}). Give other frames or parameters.")
-    cpu_share = (_cpu_seconds(process.pid) - cpu_before) / (time.monotonic() - began)
+    whole_core = os.sysconf("SC_CLK_TCK") * (time.monotonic() - began)
+    used_ticks = (_cpu_ticks(process.pid) - cpu_before).most_common()
+    shares = {name: ticks / whole_core for name, ticks in used_ticks}
     period_errors_ms = 1000 * np.abs(np.diff(rig.sent_times) - period)
     rows = [
         {"name": "frame-to-setpoint", **percentiles(rig.latencies_ms)},
@@ -199,7 +207,8 @@ def _measure(rig: _Rig, process: Any, period: float, seconds: float) -> dict[str
         "control_rate_hz": 1 / period,
         "frames_sent": rig.frames_sent - sent_before,
         "frames_dropped": rig.frames_sent - used - lost_before,
-        "cpu_share": cpu_share,
+        "cpu_share": sum(shares.values()),
+        "cpu_share_by_thread": shares,
         "peak_memory_mib": peak_memory_mib(process.pid),
         "start_s": start_s,
         "machine": describe_machine(),

@@ -13,17 +13,24 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.validate_topic_name import validate_topic_name
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo
 
-from policy_trt.errors import InputError, one_line
+from policy_trt.errors import InputError, UnavailableError, one_line
 from policy_trt.extras import require
+from policy_trt.flight import signals
 from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.ros import qos
 from policy_trt.ros.reports.topic_problems import why_silent
+from policy_trt.ros.sensors import depth_topic, odometry_feed
+from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.vehicles.choice import make_link
-from policy_trt.ros.vehicles.link import Feed, Link
+from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic
+from policy_trt.ros.vehicles.px4 import VISION, px4_topic
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.twist import TwistReader
 from policy_trt.workflows.doctor.survey import Arrival, Stream, Survey, uses_autopilot_odometry
 
 log = logging.getLogger(__name__)
@@ -36,6 +43,7 @@ class Topics:
     depth: str
     camera_info: str
     odometry: str | None  # None takes the one that the settings imply
+    external: str = "odom"  # compared with the autopilot's, where that is planned on
 
 
 class _Listener:
@@ -54,13 +62,39 @@ class _Listener:
         self.survey = self._new_survey()
         for feed in self._feeds:
             self._subscribe(feed)
+        self._frame_check, self._tf = FrameCheck(settings), TfListener(node)
+        self._listen_to_both(link, topics)
+        try:
+            self._tf.listen()
+        except UnavailableError:
+            if settings.camera_from_tf:
+                raise
 
     def _depth_feed(self, topic: str) -> Feed:
-        compressed = self._settings.depth_transport == "compressedDepth"
-        if compressed:
+        if self._settings.depth_transport != "raw":
             require("cv2", "compressedDepth")
-        profile = qos.NEWEST_RELIABLE if self._settings.depth_qos == "reliable" else qos.NEWEST
-        return Feed(CompressedImage if compressed else Image, topic, self._on_depth, profile)
+        kind, _, profile = depth_topic(self._settings)
+        return Feed(kind, topic, self._on_depth, profile)
+
+    def _listen_to_both(self, link: Link, topics: Topics) -> None:
+        """To whichever of `odom` and the autopilot's odometry is not planned on."""
+        if not uses_autopilot_odometry(self._settings):
+            other = link.odometry_feed(self._hear_autopilot)
+        elif topics.external != self._feeds[2].topic:
+            twist = TwistReader(self._settings.twist_frame)
+            other = odometry_feed(topics.external, twist, self._hear_external)
+        else:
+            other = None
+        if other:
+            self._subscribe(other)
+
+    def _hear_autopilot(self, odometry: signals.Odometry) -> None:
+        self._frame_check.hear_autopilot(self._arrival().now, odometry)
+
+    def _hear_external(self, odometry: signals.Odometry) -> None:
+        now = self._arrival().now
+        if not why_unusable(odometry) and (offset := self._frame_check.difference(now, odometry)):
+            self.survey.offsets.append(offset)
 
     def _odometry_feed(self, link: Link, topic: str | None) -> Feed:
         feed = uses_autopilot_odometry(self._settings) and link.odometry_feed(lambda _: None)
@@ -70,7 +104,9 @@ class _Listener:
     def _subscribe(self, feed: Feed) -> None:
         try:
             validate_topic_name(feed.topic)
-            self._node.create_subscription(feed.message_type, feed.topic, feed.callback, feed.qos)
+            self._node.create_subscription(
+                feed.message_type, feed.topic, feed.callback, feed.qos, raw=feed.is_raw
+            )
         except (InvalidTopicNameException, ValueError, RuntimeError) as error:
             raise InputError(
                 f"Cannot listen to {feed.topic!r} ({one_line(error, 150)}). "
@@ -94,7 +130,10 @@ class _Listener:
 
     def finish(self) -> Survey:
         survey = self.survey
-        survey.ended = time.monotonic()
+        survey.ended, survey.tf = time.monotonic(), self._tf.tree
+        if self._settings.vehicle == "px4":
+            topic = autopilot_topic(self._settings, px4_topic(*VISION)[1])
+            survey.is_relayed = self._node.count_publishers(topic) > 0
         streams = filter(None, (survey.depth, survey.camera_info, survey.odometry, survey.mode))
         for stream, feed in zip(streams, self._feeds, strict=True):
             if not stream.times:
@@ -105,7 +144,7 @@ class _Listener:
         return Arrival(time.monotonic(), self._node.get_clock().now().nanoseconds * 1e-9)
 
     def _on_depth(self, message: Any) -> None:
-        arrival = self._arrival()
+        arrival, self.survey.image_frame = self._arrival(), message.header.frame_id
         try:
             frame = DepthFrame(inputs.seconds(message.header.stamp), inputs.pixels_from(message))
         except InputError as error:
@@ -131,6 +170,7 @@ class _Listener:
                 odometry.velocity_world,
             )
         self.survey.add_odometry(arrival, odometry)
+        (self._hear_autopilot if self.survey.from_autopilot else self._hear_external)(odometry)
 
 
 def listen(settings: NodeSettings, topics: Topics, seconds: float, use_sim_time: bool) -> Survey:

@@ -13,12 +13,15 @@ from policy_trt.vehicle.node_settings import NodeSettings
 
 @dataclass(frozen=True)
 class Feed:
-    """A topic to subscribe to."""
+    """A topic to subscribe to. A raw one's callback is given the serialised message."""
 
     message_type: Any
     topic: str
-    callback: Callable[[Any], None]
+    callback: Callable[[Any], object]
     qos: Any
+    is_raw: bool = False
+    # A topic that wakes no thread, and is read just before each message of this one.
+    companion: "Feed | None" = None
 
 
 class Link:
@@ -39,7 +42,7 @@ class Link:
         """The autopilot's reports of its mode, the one that is required first."""
         return []
 
-    def send(self, header: Any, command: Command) -> None:
+    def send(self, time_ns: int, frame_id: str, command: Command) -> None:
         """Called in each control period that has a command."""
 
     def close(self) -> None:
@@ -50,9 +53,10 @@ class Link:
         self._publishers.append(self._node.create_publisher(message_type, topic, qos))
         return self._publishers[-1]
 
-    def _autopilot_topic(self, name: str) -> str:
-        namespace = self._settings.autopilot_namespace
-        return f"{namespace.rstrip('/')}/{name}" if namespace else name
+
+def autopilot_topic(settings: NodeSettings, name: str) -> str:
+    namespace = settings.autopilot_namespace
+    return f"{namespace.rstrip('/')}/{name}" if namespace else name
 
 
 def message_type(package: str, name: str, remedy: str) -> Any:
@@ -60,5 +64,5 @@ def message_type(package: str, name: str, remedy: str) -> Any:
         return getattr(import_module(f"{package}.msg"), name)
     except (ImportError, AttributeError) as error:
         raise UnavailableError(
-            f"This vehicle needs {package}/msg/{name} ({one_line(error)}). {remedy}"
+            f"The node needs {package}/msg/{name} ({one_line(error)}). {remedy}"
         ) from error

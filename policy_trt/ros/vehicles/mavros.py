@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from nav_msgs.msg import Odometry as OdometryMessage
-
 from policy_trt.flight.handover import Command, Mode
 from policy_trt.flight.signals import Odometry
 from policy_trt.ros import qos
-from policy_trt.ros.messages import set_xyz
-from policy_trt.ros.vehicles.link import Feed, Link, message_type
-from policy_trt.vehicle import inputs
+from policy_trt.ros.messages import fill_header, set_xyz
+from policy_trt.ros.sensors import odometry_feed
+from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic, message_type
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
@@ -29,14 +27,15 @@ class MavrosLink(Link):
         self._state_type = message_type("mavros_msgs", "State", _REMEDY)
         target = message_type("mavros_msgs", "PositionTarget", _REMEDY)
         self._target = target(coordinate_frame=_LOCAL_FRAME, type_mask=_USE_EVERY_FIELD)
-        topic = self._autopilot_topic("mavros/setpoint_raw/local")
+        topic = autopilot_topic(self._settings, "mavros/setpoint_raw/local")
         self._targets = self._publisher(target, topic, qos.RELIABLE)
 
     def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed:
-        topic, twist = self._autopilot_topic("mavros/local_position/odom"), TwistReader("body")
-        return Feed(
-            OdometryMessage, topic, lambda m: deliver(inputs.odometry_from(m, twist)), qos.EVERY
+        topic, twist = (
+            autopilot_topic(self._settings, "mavros/local_position/odom"),
+            TwistReader("body"),
         )
+        return odometry_feed(topic, twist, deliver)
 
     def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
         def on_state(state: Any) -> None:
@@ -46,13 +45,18 @@ class MavrosLink(Link):
                 deliver(_OUR_MODES.get(state.mode, other) if state.armed else Mode.OTHER)
 
         return [
-            Feed(self._state_type, self._autopilot_topic("mavros/state"), on_state, qos.RELIABLE)
+            Feed(
+                self._state_type,
+                autopilot_topic(self._settings, "mavros/state"),
+                on_state,
+                qos.RELIABLE,
+            )
         ]
 
-    def send(self, header: Any, command: Command) -> None:
+    def send(self, time_ns: int, frame_id: str, command: Command) -> None:
         # Over MAVLink the setpoints are the heartbeat, so an offer is sent like any other.
         target, setpoint = self._target, command.setpoint
-        target.header = header
+        fill_header(target.header, time_ns, frame_id)
         set_xyz(target.position, setpoint.position)
         set_xyz(target.velocity, setpoint.velocity)
         set_xyz(target.acceleration_or_force, setpoint.acceleration)

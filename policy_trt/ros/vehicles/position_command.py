@@ -6,7 +6,7 @@ from typing import Any
 from policy_trt.errors import InputError
 from policy_trt.flight.handover import Command
 from policy_trt.ros import qos
-from policy_trt.ros.messages import set_xyz
+from policy_trt.ros.messages import fill_header, set_xyz
 from policy_trt.ros.vehicles.link import Link, message_type
 from policy_trt.vehicle.node_settings import NodeSettings
 
@@ -31,12 +31,12 @@ class PositionCommandLink(Link):
         self._commands = self._publisher(kind, "position_command", qos.RELIABLE)
         self._was_moving, self._trajectory_id = False, 1
 
-    def send(self, header: Any, command: Command) -> None:
+    def send(self, time_ns: int, frame_id: str, command: Command) -> None:
         setpoint = command.setpoint
         message, moving = self._command, bool(setpoint.velocity.any())
         self._trajectory_id += moving and not self._was_moving
         self._was_moving = moving
-        message.header = header
+        fill_header(message.header, time_ns, frame_id)
         set_xyz(message.position, setpoint.position)
         set_xyz(message.velocity, setpoint.velocity)
         set_xyz(message.acceleration, setpoint.acceleration)

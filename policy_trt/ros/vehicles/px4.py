@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.utilities import get_rmw_implementation_identifier
@@ -10,10 +11,11 @@ from policy_trt.flight.handover import Command, Mode
 from policy_trt.flight.signals import Odometry
 from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
-from policy_trt.ros.vehicles.link import Feed, Link, message_type
+from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic, message_type
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
 
+VISION = ("VehicleOdometry", "in/vehicle_visual_odometry")
 _OFFBOARD, _ARMED = 14, 2
 _REMEDY = "Build the px4_msgs branch that matches your firmware, and source its workspace."
 
@@ -52,10 +54,11 @@ class Px4Link(Link):
 
     def _topic(self, type_name: str, name: str) -> tuple[Any, str]:
         kind, topic = px4_topic(type_name, name)
-        return kind, self._autopilot_topic(topic)
+        return kind, autopilot_topic(self._settings, topic)
 
     def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed:
-        return Feed(*self._odometry, lambda m: deliver(inputs.odometry_from_px4(m)), qos.EVERY)
+        read = partial(inputs.odometry_from_px4, frame_id=self._settings.px4_frame)
+        return Feed(*self._odometry, lambda message: deliver(read(message)), qos.EVERY)
 
     def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
         def on_status(status: Any) -> None:
@@ -79,8 +82,8 @@ class Px4Link(Link):
         # Under Zenoh, PX4's subscriptions need not show in the ROS graph.
         return _uses_zenoh() or self._setpoints.get_subscription_count() > 0
 
-    def send(self, header: Any, command: Command) -> None:
-        microseconds = header.stamp.sec * 10**6 + header.stamp.nanosec // 1000
+    def send(self, time_ns: int, frame_id: str, command: Command) -> None:
+        microseconds = time_ns // 1000
         if self._clocks_may_differ:
             # PX4 takes an old stamp for a lost signal, and 0 for its own present time.
             microseconds = 0

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable, Sequence
 from itertools import count, cycle, islice
 from time import perf_counter
@@ -22,6 +23,11 @@ _NO_FENCE = {
 }
 
 
+def percentiles(milliseconds: Sequence[float] | np.ndarray) -> dict[str, Any]:
+    p50, p99, worst = np.percentile(milliseconds, [50, 99, 100]).tolist()
+    return {"p50_ms": p50, "p99_ms": p99, "worst_ms": worst, "samples": len(milliseconds)}
+
+
 class Subject(ABC):
     stages: tuple[str, ...] = ()
 
@@ -35,7 +41,7 @@ class Subject(ABC):
     def work(self) -> Sequence[float]:
         """The clock at the start, between the stages, and at the end."""
 
-    def findings(self) -> dict[str, float]:
+    def findings(self) -> dict[str, Any]:
         return {}
 
 
@@ -82,6 +88,7 @@ class WholeFrame(Subject):
         settings = settings.model_copy(update=changes)
         self._pilot, self._scene, self._steps = make_pilot(self._policy, settings), scene, count()
         self._frames = self._clear = 0
+        self._chores_ms = {"map": array("d"), "route": array("d")}
         # The Pilot skips the frames that come sooner than the policy's own rate.
         self._stride = math.floor(CAMERA_RATE_HZ / policy.spec.training.rate_hz) + 1
         self._pilot.set_goal(0.0, scene.goal)
@@ -112,6 +119,7 @@ class WholeFrame(Subject):
         ended = perf_counter()
         if job is not None:
             job.follow_up()
+            self._note_chores()
         if plan is None:
             why = (job and job.findings.failure) or pilot.status
             raise CheckError(f"The Pilot made no plan ({why}). Give other frames or parameters.")
@@ -119,5 +127,14 @@ class WholeFrame(Subject):
         self._clear += plan.trajectory is not None
         return began, taken, self._policy.began, self._policy.ended, examined, ended
 
-    def findings(self) -> dict[str, float]:
-        return {"clear_share": self._clear / self._frames}
+    def _note_chores(self) -> None:
+        figures = self._pilot.measurements()
+        for chore, times in self._chores_ms.items():
+            spent = figures.get(f"{chore}_ms", 0)
+            # A route is not searched after every frame, and the last figure then stands.
+            if spent and spent not in times[-1:]:
+                times.append(spent)
+
+    def findings(self) -> dict[str, Any]:
+        chores = {chore: percentiles(times) for chore, times in self._chores_ms.items() if times}
+        return {"clear_share": self._clear / self._frames, "after_the_plan": chores}

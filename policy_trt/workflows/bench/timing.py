@@ -8,15 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.workflows.bench.subjects import Subject
+from policy_trt.workflows.bench.subjects import Subject, percentiles
 
 _TURN_S, _PACED_TURN_S = 0.05, 0.25
 _FEWEST_CALLS = 3
-
-
-def percentiles(milliseconds: Sequence[float] | np.ndarray) -> dict[str, Any]:
-    p50, p99, worst = np.percentile(milliseconds, [50, 99, 100]).tolist()
-    return {"p50_ms": p50, "p99_ms": p99, "worst_ms": worst, "samples": len(milliseconds)}
 
 
 @dataclass

@@ -15,6 +15,7 @@ from policy_trt.policy.spec import PolicySpec
 from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.workflows.doctor.check import Check, Outcome
 from policy_trt.workflows.doctor.floor import floor_normal, roll_and_pitch
+from policy_trt.workflows.doctor.frames import mounting_in_tf, odometry_agreement
 from policy_trt.workflows.doctor.survey import Stream, Survey
 
 _ADVISED_DEPTH_HZ, _ADVISED_ODOMETRY_HZ = 14.0, 28.0  # 15 and 30, less jitter
@@ -33,10 +34,15 @@ def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
     settings, depth, odometry = survey.settings, survey.depth, survey.odometry
     checks = [_rate(survey, depth, settings.depth_timeout, _ADVISED_DEPTH_HZ)]
     if depth.times:
-        checks += [_stamps(survey, depth), *_view(survey, spec)]
+        checks += [_stamps(survey, depth), *_view(survey, spec), *mounting_in_tf(survey)]
     checks.append(_rate(survey, odometry, settings.odometry_timeout, _ADVISED_ODOMETRY_HZ))
     if odometry.times:
-        checks += [_stamps(survey, odometry), _twist(survey), *_attitude(survey)]
+        checks += [
+            _stamps(survey, odometry),
+            _twist(survey),
+            *_attitude(survey),
+            *odometry_agreement(survey),
+        ]
     if survey.mode is not None:
         checks.append(_mode_reports(survey, survey.mode))
     if depth.times and odometry.times:

@@ -8,6 +8,7 @@ from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import rescaled
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.tf_tree import TfTree
 from policy_trt.vehicle.twist import TwistFrame, TwistReader
 
 _FRAMES_KEPT = 30
@@ -52,6 +53,10 @@ class Survey:
         self.from_autopilot = uses_autopilot_odometry(settings)
         self.twist_frame: TwistFrame = fixed_frame if self.from_autopilot else settings.twist_frame
         self.twist = TwistReader(self.twist_frame)
+        self.tf, self.image_frame = TfTree(), ""
+        # For each message on `odom`, its metres and degrees from the autopilot's odometry.
+        self.offsets: list[tuple[float, float]] = []
+        self.is_relayed = False
         self._frame_spacing, self._kept_at = seconds / _FRAMES_KEPT, -math.inf
 
     def add_depth(self, arrival: Arrival, frame: DepthFrame) -> None:

@@ -16,7 +16,9 @@ from policy_trt.errors import InputError
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import to_metres
 from policy_trt.geometry.frames import Pose
+from policy_trt.navigation.route import Route
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import LEGEND, Sight, judged_candidates
 from policy_trt.sim.world import World
 from policy_trt.storage import write_atomically
 
@@ -27,7 +29,7 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _FACES = np.array(
     [(0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5)]
 )
-_FLOWN = "tab:red"
+_FLOWN, _SHOWN_M = "tab:cyan", 12
 _OUTCOME_COLOURS = {"arrived": "tab:blue", "collided": "tab:red"}
 
 
@@ -42,7 +44,12 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def draw_plan(
-    plan: Plan, pixels: np.ndarray, camera: Camera, pose: Pose, goal: np.ndarray
+    plan: Plan,
+    pixels: np.ndarray,
+    camera: Camera,
+    pose: Pose,
+    goal: np.ndarray,
+    sight: Sight | None = None,
 ) -> Figure:
     figure = Figure(figsize=(12, 4.5), layout="constrained")
     image, above = figure.subplots(1, 2, width_ratios=(3, 2))
@@ -64,16 +71,28 @@ def draw_plan(
         ahead = projected[:, projected[2] > 0.3]
         image.plot(*(ahead[:2] / ahead[2]), **style)  # type: ignore[arg-type]
 
-    for candidate in plan.proposal.order:
-        draw(plan.proposal.path(candidate).points(_PATH_POINTS).T, color="tab:cyan", linewidth=0.8)
+    if sight is not None:
+        remembered = sight.obstacles[np.abs(sight.obstacles[:, 2] - pose.position[2]) < 1]
+        above.scatter(*remembered[:, :2].T, s=4, marker="s", color="black", label="the map")
+        if len(sight.route):
+            route = Route(sight.route)
+            ahead = [route.point_at(along) for along in np.linspace(0, _SHOWN_M, 60)]
+            draw(np.transpose(ahead), color="tab:olive", linestyle="--", label="route")
+    named = set()
+    for verdict, line in judged_candidates(plan, _PATH_POINTS):
+        name, colour = LEGEND[verdict]
+        draw(line.T, color=colour, linewidth=1, label=None if name in named else name)
+        named.add(name)
     if plan.trajectory is not None:
-        draw(plan.trajectory.path.points(_PATH_POINTS).T, color=_FLOWN, linewidth=2.5)
+        draw(
+            plan.trajectory.path.points(_PATH_POINTS).T, color=_FLOWN, linewidth=2.5, label="chosen"
+        )
     offset = goal[:2] - pose.position[:2]
-    marker = pose.position[:2] + offset * min(1, 12 / max(math.hypot(*offset), 1e-9))
+    marker = pose.position[:2] + offset * min(1, _SHOWN_M / max(math.hypot(*offset), 1e-9))
     above.plot(*marker, "*", color="tab:orange", markersize=14, label="towards the goal")
-    chosen = "red: chosen" if plan.trajectory else "none is clear"
-    above.set(aspect="equal", xlabel="x (m)", ylabel="y (m)", title=f"From above ({chosen})")
-    above.legend(loc="best")
+    title = "From above" if plan.trajectory else "From above: no path is flown"
+    above.set(aspect="equal", xlabel="x (m)", ylabel="y (m)", title=title)
+    above.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
     return figure
 
 

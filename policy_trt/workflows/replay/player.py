@@ -12,7 +12,14 @@ from policy_trt.flight.watchdogs.odometry_track import why_unusable
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.calls import Call
-from policy_trt.workflows.replay.summary import Arrivals, History, Picture, Sample, Summary
+from policy_trt.workflows.replay.summary import (
+    MAX_PICTURES,
+    Arrivals,
+    History,
+    Picture,
+    Sample,
+    Summary,
+)
 
 # They happened to the vehicle's GPU, and no input would bring them about again.
 _BACKEND_FAULTS = (State.INFERENCE_ERROR, State.INFERENCE_NAN)
@@ -29,7 +36,7 @@ class Player:
         )
         self.odometry: Odometry | None = None
         self._job: Job | None = None
-        self._now = math.nan
+        self._now, self._was_blocked = math.nan, False
 
     def play(self, call: Call) -> None:
         summary = self.summary
@@ -91,7 +98,12 @@ class Player:
         goal, pose = self.pilot.goal, job.findings.camera
         if goal is None or pose is None:
             return
-        self.summary.pictures.add(Picture(self.summary.duration, plan, job.frame, pose, goal))
+        summary, is_blocked = self.summary, self.pilot.status.state is State.BLOCKED
+        picture = Picture(summary.duration, plan, job.frame, pose, goal, self.pilot.sight())
+        summary.pictures.add(picture)
+        if is_blocked and not self._was_blocked and len(summary.stop_pictures) < MAX_PICTURES:
+            summary.stop_pictures.append(picture)
+        self._was_blocked = is_blocked
 
     def _tick(self, call: Call) -> None:
         summary, odometry = self.summary, self.odometry

@@ -22,7 +22,8 @@ _STYLES = {
 def save_all(summary: Summary, settings: PilotSettings, folder: Path) -> list[Path]:
     paths = [folder / "timeline.png"]
     plots.save(draw_timeline(summary), paths[0])
-    for picture in summary.pictures.items:
+    pictures = {each.time: each for each in (*summary.pictures.items, *summary.stop_pictures)}
+    for _, picture in sorted(pictures.items()):
         paths.append(folder / f"plan_{picture.time:08.3f}s.png")
         plots.save(_draw_picture(picture, settings), paths[-1])
     return paths
@@ -34,7 +35,12 @@ def _draw_picture(picture: Picture, settings: PilotSettings) -> Figure:
     camera = frame.camera or Camera.from_fov(width, height, settings.camera_fov_deg)
     pixels = rescaled(frame.pixels, settings.depth_scale)
     figure = plots.draw_plan(
-        picture.plan, pixels, camera.resized(width, height), picture.camera_pose, picture.goal
+        picture.plan,
+        pixels,
+        camera.resized(width, height),
+        picture.camera_pose,
+        picture.goal,
+        picture.sight,
     )
     figure.suptitle(f"Recomputed at {picture.time:.2f} s")
     return figure

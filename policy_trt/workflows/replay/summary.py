@@ -11,13 +11,15 @@ from policy_trt.flight.signals import DepthFrame, Setpoint
 from policy_trt.flight.states import State, Status
 from policy_trt.geometry.frames import Pose, norm, wrap
 from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import Sight
+from policy_trt.workflows.replay.account import settings_behind
 
 Item = TypeVar("Item")
 
 MAX_EVENTS = 200
 # Far below what a vehicle can follow, and above the rounding of another CPU.
 SAME_SETPOINT = 1e-3
-_MAX_SAMPLES, _MAX_PICTURES = 2000, 12
+_MAX_SAMPLES, MAX_PICTURES = 2000, 12
 _STOPS = (State.BRAKING, State.BLOCKED, State.PAUSED, State.STOPPED, State.ARRIVED)
 
 
@@ -126,7 +128,12 @@ class History:
             "seconds_in_state": {state.value: time for state, time in self.seconds.items()},
             "stop_counts": {state.value: count for state, count in self.stop_counts.items()},
             "stops": [
-                {"time_s": time, "state": status.state.value, "reason": status.reason}
+                {
+                    "time_s": time,
+                    "state": status.state.value,
+                    "reason": status.reason,
+                    "settings": settings_behind(status),
+                }
                 for time, status in self.stops
             ],
         }
@@ -178,6 +185,7 @@ class Picture:
     frame: DepthFrame
     camera_pose: Pose
     goal: np.ndarray
+    sight: Sight | None
 
 
 @dataclass
@@ -191,7 +199,8 @@ class Summary:
     difference: Difference = field(default_factory=Difference)
     duration: float = 0.0
     samples: Thinned[Sample] = field(default_factory=lambda: Thinned(_MAX_SAMPLES))
-    pictures: Thinned[Picture] = field(default_factory=lambda: Thinned(_MAX_PICTURES))
+    pictures: Thinned[Picture] = field(default_factory=lambda: Thinned(MAX_PICTURES))
+    stop_pictures: list[Picture] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
         result = {

@@ -91,7 +91,7 @@ def _prefixes():
 
 def _fingerprint():
     digest = hashlib.sha256(f"{sys.prefix} {sys.version} {_prefixes()}".encode())
-    for path in [Path(__file__), *sorted(_INTERFACES.glob("*/*.msg"))]:
+    for path in [Path(__file__), *sorted(_INTERFACES.glob("*/*"))]:
         digest.update(f"{path.parent.name}/{path.name}".encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -110,13 +110,17 @@ def _build_package(definitions, prefix):
     # The package files exist only here, so colcon never finds them inside this repository.
     with tempfile.TemporaryDirectory() as folder:
         source, binary = Path(folder, "source"), Path(folder, "build")
-        files = sorted(shutil.copytree(definitions, source / "msg").glob("*.msg"))
+        files = sorted(definitions.iterdir())
+        for path in files:
+            # Each kind of definition belongs in a folder that is named as its ending is.
+            (source / path.suffix[1:]).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, source / path.suffix[1:])
         used = re.findall(r"^(\w+)/", "".join(path.read_text() for path in files), re.MULTILINE)
         (source / "package.xml").write_text(_PACKAGE_XML.format(name=definitions.name))
         (source / "CMakeLists.txt").write_text(
             _CMAKE_LISTS.format(
                 name=definitions.name,
-                files=" ".join(f"msg/{path.name}" for path in files),
+                files=" ".join(f"{path.suffix[1:]}/{path.name}" for path in files),
                 dependencies=" ".join(sorted(set(used))),
             )
         )

@@ -31,13 +31,7 @@ def test_a_preset_is_valid_documented_and_only_about_the_camera(path):
 def test_the_rviz_view_uses_the_nodes_topics():
     view = read_yaml(ROOT / "config/policy_trt.rviz")["Visualization Manager"]
     topics = {
-        part["Class"].rpartition("/")[2]: part["Topic"]["Value"]
-        for part in view["Displays"] + view["Tools"]
-        if "Topic" in part
+        part["Topic"]["Value"] for part in view["Displays"] + view["Tools"] if "Topic" in part
     }
-    assert topics == {
-        "Path": "/policy_trt/path",
-        "MarkerArray": "/policy_trt/candidates",
-        "Odometry": "/odom",
-        "SetGoal": "/goal_pose",
-    }
+    shown = {f"/policy_trt/{name}" for name in ("path", "candidates", "route", "obstacles", "odom")}
+    assert topics == {*shown, "/odom", "/goal_pose"}

@@ -1,0 +1,1 @@
+"""Goals, waypoints and actions, on their way to the Pilot."""

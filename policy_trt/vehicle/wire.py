@@ -1,0 +1,101 @@
+"""The busiest messages, read and written as the bytes that DDS carries.
+
+rclpy builds a dozen Python objects for each of them, and copies an image twice more.
+"""
+
+import math
+import struct
+
+import numpy as np
+
+from policy_trt.errors import InputError
+from policy_trt.flight.signals import Odometry, Setpoint
+from policy_trt.geometry.depth_image import decode_image
+from policy_trt.vehicle.twist import TwistReader
+
+# Four bytes name the encoding, and all that follows is aligned from there on.
+_PREAMBLE, _STAMP_END = 4, 12
+_LITTLE_ENDIAN_CDR, _FIRST_XCDR2 = b"\0\1\0\0", 6
+_COVARIANCE_BYTES = 36 * 8
+
+
+class _Cursor:
+    """Stands after a message's stamp."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data, self._at = data, _PREAMBLE
+        self._order = "<" if data[1] & 1 else ">"
+        self.double_alignment = 4 if data[1] >= _FIRST_XCDR2 else 8
+        seconds, nanoseconds = self.read("iI", 4, 8)
+        self.stamp = seconds + nanoseconds * 1e-9
+
+    def read(self, layout: str, alignment: int, size: int) -> tuple:
+        start = self._at + (_PREAMBLE - self._at) % alignment
+        self._at = start + size
+        return struct.unpack_from(self._order + layout, self._data, start)
+
+    def sequence(self) -> memoryview:
+        (size,) = self.read("I", 4, 4)
+        self._at += size
+        return memoryview(self._data)[self._at - size : self._at]
+
+    def text(self) -> str:
+        return str(self.sequence()[:-1], "utf-8", "replace")
+
+
+def read_image(data: bytes) -> tuple[float, np.ndarray]:
+    """The stamp of a sensor_msgs/Image, and its pixels in place. Raises InputError."""
+    try:
+        cursor = _Cursor(data)
+        cursor.sequence()
+        (height, width), encoding = cursor.read("II", 4, 8), cursor.text()
+        (is_big_endian,), (step,) = cursor.read("B", 1, 1), cursor.read("I", 4, 4)
+        pixels = cursor.sequence()
+    except (struct.error, IndexError) as error:
+        raise InputError("The depth message is cut off. Check the camera driver.") from error
+    return cursor.stamp, decode_image(encoding, height, width, step, is_big_endian, pixels)
+
+
+def read_odometry(data: bytes, twist: TwistReader) -> Odometry | None:
+    """Of a nav_msgs/Odometry, unless it is cut off."""
+    try:
+        cursor = _Cursor(data)
+        frame_id = cursor.text()
+        cursor.sequence()
+        values = np.array(cursor.read(f"7d{_COVARIANCE_BYTES}x3d", cursor.double_alignment, 0))
+    except (struct.error, IndexError):
+        return None
+    position, orientation = values[:3], values[3:7]
+    velocity = twist.velocity_world(cursor.stamp, position, orientation, values[7:])
+    return Odometry(cursor.stamp, position, orientation, velocity, frame_id)
+
+
+def without_stamp(data: bytes) -> bytes:
+    """What a message with a header has in common with an unchanged later one."""
+    return data[_STAMP_END:]
+
+
+def _string(text: str) -> bytes:
+    encoded = text.encode() + b"\0"
+    return struct.pack("<I", len(encoded)) + encoded + bytes(-len(encoded) % 4)
+
+
+class SetpointWriter:
+    """Writes a trajectory_msgs/MultiDOFJointTrajectory with one point."""
+
+    def __init__(self, frame_id: str, joint_name: str) -> None:
+        self.frame_id = frame_id
+        one = struct.pack("<I", 1)
+        # The sequences of names, of points and of the point's transforms each begin with a count.
+        names = _string(frame_id) + one + _string(joint_name) + one + one
+        self._names = names + bytes(-len(names) % 8)
+        self._layout = struct.Struct(f"<4siI{len(self._names)}s7dI4x3d16xdI4x3d24x8x")
+
+    def write(self, time_ns: int, setpoint: Setpoint) -> bytes:
+        half = setpoint.yaw / 2
+        return self._layout.pack(
+            *(_LITTLE_ENDIAN_CDR, *divmod(time_ns, 10**9), self._names),
+            *(*setpoint.position.tolist(), 0, 0, math.sin(half), math.cos(half)),
+            *(1, *setpoint.velocity.tolist(), setpoint.yaw_rate),
+            *(1, *setpoint.acceleration.tolist()),
+        )
