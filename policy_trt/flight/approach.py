@@ -30,8 +30,12 @@ def _curve(
         knots[0], pairwise([(start[0], start[1]), *passages]), strict=True
     ):
         knot[:2] = after[0] - start[0], after[1]
-        mean_speed = (max(norm(before[1]), norm(after[1])) + norm(after[1])) / 2
-        durations.append(norm(after[0] - before[0]) / mean_speed)
+        way = after[0] - before[0]
+        length = max(norm(way), 1e-3)
+        last = max(after[1].dot(way) / length, norm(after[1]) / 2)
+        first = max(before[1].dot(way) / length, last)
+        # Planned afresh at each frame, a quintic slows evenly only with this mean speed.
+        durations.append(length / (0.45 * first + 0.55 * last))
     proposal = Proposal.by_cost(start, knots, np.array([durations]), np.zeros(1))
     # A curve is slow on purpose, and must not be hastened to the cruise speed.
     unhurried = Selector(replace(selector.limits, cruise=0.0), selector.guard)
@@ -92,7 +96,6 @@ class Approach:
             if trajectory := _curve(selector, time, start, [turning, leaving]):
                 self._corner = leaving
                 return trajectory
-        self._corner = None
         return selector.arrival(start, goal, time, 0)
 
     @property

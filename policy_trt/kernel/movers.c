@@ -7,7 +7,7 @@ static const double INSIDE_M = 0.2, INSIDE_PER_M2 = 0.006;
 /* Readings this near to each other on the level are of one thing. */
 static const double ONE_THING_M = 0.7, WHOLE_M = 0.6;
 /* A wire that has only just become visible is flatter than this, and dust has fewer cells. */
-static const double LEAST_HEIGHT_M = 0.3;
+static const double LEAST_HEIGHT_M = 0.3, SAME_SURFACE_M = 0.1;
 enum { LEAST_CELLS = 4 };
 
 /* A mover is taken to be this wide, and its course to be this uncertain. */
@@ -26,6 +26,22 @@ static bool was_empty(const View *earlier, const double point[3]) {
     for (int row = at.row - 1; row <= (int)at.row + 1; row++)
         for (int column = at.column - 1; column <= (int)at.column + 1; column++)
             if (!(earlier->belief.depth[row * grid->columns + column] > beyond)) return false;
+    return true;
+}
+
+/* A branch becomes visible bit by bit as the camera nears it, which looks like motion. But unlike a
+ * walker, it is not solid from top to bottom. */
+static bool is_upright(const View *view, int cell) {
+    const Grid *grid = &view->grid;
+    const float depth = view->belief.depth[cell];
+    const int row = cell / grid->columns, reach = LEAST_HEIGHT_M / 2 * grid->fy / depth + 1;
+    for (int y = GREATER(row - reach, 0); y <= LESSER(row + reach, grid->rows - 1); y++) {
+        const int other = cell + (y - row) * grid->columns;
+        if (view->belief.evidence[other] != MEASURED ||
+            fabsf(view->belief.depth[other] - depth) >
+                SAME_SURFACE_M + INSIDE_PER_M2 * depth * depth)
+            return false;
+    }
     return true;
 }
 
@@ -52,7 +68,9 @@ int find_newcomers(const View *view, const View *const *earlier, int count,
     int things = 0, cells[MAX_NEWCOMERS];
     for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
         const float depth = view->belief.depth[cell];
-        if (view->belief.evidence[cell] != MEASURED || depth >= view->trusted_range) continue;
+        if (view->belief.evidence[cell] != MEASURED || depth >= view->trusted_range ||
+            !is_upright(view, cell))
+            continue;
         double point[3];
         place_of_cell(view, cell, depth, point);
         bool is_new = false;
