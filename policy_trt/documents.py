@@ -2,21 +2,26 @@
 
 import difflib
 import io
+import re
 import reprlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
 from policy_trt.errors import InputError, one_line
+from policy_trt.file_kinds import refuse_other_kinds
 from policy_trt.storage import read_bytes
 
 MAX_YAML_BYTES = 1 << 20
 # Pure-Python scanning of nested brackets is quadratic; real files have a handful.
 MAX_YAML_BRACKETS = 1000
+# So is building a mapping. A fleet's parameter file has a few hundred entries.
+MAX_YAML_ENTRIES = 10_000
+_ENTRY_MARKS = re.compile(rb"[:,?]|-[\s\0]")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -37,7 +42,21 @@ class Document(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class _ScalarsAsText(SafeConstructor):
+class _Bounded(SafeConstructor):
+    """Counts entries with aliases spelt out, as a few lines of aliases can stand for billions."""
+
+    def construct_document(self, node: Any) -> Any:
+        ahead = [node]
+        for _ in range(10 * MAX_YAML_ENTRIES):
+            found = ahead.pop()
+            content = found if isinstance(found, tuple) else found.value
+            ahead += [] if isinstance(content, str) else content
+            if not ahead:
+                return super().construct_document(node)
+        raise ValueError("its aliases stand for too many entries")
+
+
+class _ScalarsAsText(_Bounded):
     yaml_constructors = SafeConstructor.yaml_constructors | {
         f"tag:yaml.org,2002:{kind}": SafeConstructor.construct_scalar
         for kind in ("null", "bool", "int", "float", "timestamp")
@@ -45,6 +64,7 @@ class _ScalarsAsText(SafeConstructor):
 
 
 def read_yaml(path: Path, as_text: bool = False) -> dict[Any, Any]:
+    refuse_other_kinds(path, "YAML")
     document = parse_yaml(read_bytes(path, MAX_YAML_BYTES), str(path), as_text)
     if not isinstance(document, dict):
         raise InputError(f"{path} holds no `key: value` lines. Check that it is the right file.")
@@ -55,11 +75,13 @@ def parse_yaml(content: bytes, source: str, as_text: bool = False) -> Any:
     """With `as_text`, every scalar stays as it was typed."""
     if content.count(b"[") + content.count(b"{") > MAX_YAML_BRACKETS:
         raise InputError(f"{source} has over {MAX_YAML_BRACKETS} brackets. Is it the right file?")
+    if len(_ENTRY_MARKS.findall(content)) > MAX_YAML_ENTRIES:
+        raise InputError(f"{source} has over {MAX_YAML_ENTRIES} entries. Is it the right file?")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _ScalarsAsText if as_text else SafeConstructor
+    yaml.Constructor = _ScalarsAsText if as_text else _Bounded
     try:
         return yaml.load(content)
-    except (YAMLError, RecursionError, ValueError) as error:
+    except Exception as error:  # A tag that does not fit its value can raise nearly anything.
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = one_line(getattr(error, "problem", None) or error, 200)

@@ -1,14 +1,17 @@
 """Writing files and folders so that an interruption never leaves half of one."""
 
+import fcntl
 import hashlib
 import os
 import shutil
-import uuid
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from policy_trt.errors import InputError
+
+SCRATCH_PREFIX = ".policy_trt-partial-"
 
 
 def sha256(content: bytes) -> str:
@@ -35,37 +38,38 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
-def _hidden_sibling(path: Path, role: str) -> Path:
-    return path.with_name(f".{path.name}.{role}-{uuid.uuid4().hex[:8]}")
+@contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder for work in progress. Those that killed runs left there are cleared."""
+    for left in folder.glob(f"{SCRATCH_PREFIX}*"):
+        # A run that is alive holds the lock on its own, from before it puts anything in it.
+        with suppress(OSError):
+            if any(left.iterdir()):
+                with _locked(left):
+                    shutil.rmtree(left)
+    with ExitStack() as lock, tempfile.TemporaryDirectory("", SCRATCH_PREFIX, folder) as name:
+        # Some network file systems have no locks, and there nothing is cleared.
+        with suppress(OSError):
+            lock.enter_context(_locked(Path(name)))
+        yield Path(name)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _hidden_sibling(path, "partial")
-    try:
-        with partial.open("wb") as stream:
+    with scratch_in(path.parent) as scratch:
+        with (scratch / path.name).open("wb") as stream:
             stream.write(content)
             stream.flush()
             # Drones are switched off by pulling the battery.
             os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `path` only if the block succeeds."""
-    path = path.resolve()
-    staging, previous = _hidden_sibling(path, "partial"), _hidden_sibling(path, "previous")
-    staging.mkdir(parents=True)
-    try:
-        yield staging
-        if path.exists():
-            path.rename(previous)
-        staging.rename(path)
-    finally:
-        if previous.exists() and not path.exists():
-            previous.rename(path)
-        shutil.rmtree(staging, ignore_errors=True)
-        shutil.rmtree(previous, ignore_errors=True)
+        (scratch / path.name).replace(path)

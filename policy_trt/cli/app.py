@@ -16,19 +16,20 @@ from policy_trt.cli.commands.plan import plan
 from policy_trt.cli.commands.quantize import quantize
 from policy_trt.cli.commands.replay import replay
 from policy_trt.cli.commands.verify import verify
-from policy_trt.cli.model_options import ShapeCommand
+from policy_trt.cli.parsing import Command, Group
 from policy_trt.runtime.devices import use_one_thread
 
 app = typer.Typer(
     help="From a YOPO checkpoint to a verified TensorRT engine to flight. "
     "Exit status: 0 done, 1 a check failed, 2 unusable input.",
+    cls=Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (convert, build, verify, export, quantize, plan, fly, bench, replay, demo, doctor):
-    app.command(cls=ShapeCommand)(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """What every command shares: progress on standard error, one result, and an exit status."""
 
 import ctypes
+import errno
 import json
 import logging
 import os
@@ -8,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 from rich import box
@@ -16,12 +17,18 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from policy_trt.errors import PolicyTrtError
+from policy_trt.cli.failures import explain
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which means that a check failed."""
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
 
 def plain_console(*, stderr: bool = False) -> Console:
     # Paths and messages come from users, and must never be read as markup.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
@@ -95,20 +102,37 @@ def reporting(as_json: bool) -> Iterator[Report]:
     try:
         with _printing_to_stderr(), progress:
             yield report
-    except PolicyTrtError as error:
-        failure, status = str(error), error.exit_status
-    except OSError as error:
-        failure, status = f"{error}. Check the path, its permissions and the free space.", 2
+    except Exception as error:
+        if not (explained := explain(error)):
+            raise
+        failure, status = str(explained), explained.exit_status
     finally:
         log.removeHandler(handler)
+    finish(report.data if as_json else report.text, failure, status or int(not report.passed))
 
-    if as_json:
-        extra = {"passed": False, "error": failure} if failure else {}
-        print(json.dumps({**report.data, **extra}, allow_nan=False, default=str))
-    else:
-        for part in report.text:
-            plain_console().print(part, soft_wrap=isinstance(part, str))
+
+def finish(result: dict[str, Any] | list[RenderableType], failure: str, status: int) -> None:
+    """Prints one JSON object or some text, then any failure, and exits unless `status` is 0."""
+    try:
+        if isinstance(result, dict):
+            extra = {"passed": False, "error": failure} if failure else {}
+            print(json.dumps({**result, **extra}, allow_nan=False, default=str), flush=True)
+        else:
+            for part in result:
+                plain_console().print(part, soft_wrap=isinstance(part, str))
+    except OSError as error:
+        _discard(sys.stdout)
+        failure = failure or f"The result cannot be printed: {error.strerror}. Send it to a file."
+        status = 2
     if failure:
-        errors.print(f"error: {failure}", soft_wrap=True)
-    if failure or not report.passed:
-        raise typer.Exit(status or 1)
+        try:
+            plain_console(stderr=True).print(f"error: {failure}", soft_wrap=True)
+        except OSError:
+            _discard(sys.stderr)
+    if status:
+        raise typer.Exit(status)
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes its streams as it exits, and would fail on this one again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

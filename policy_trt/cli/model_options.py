@@ -1,11 +1,9 @@
 """Options for plain model files, as against bundles."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from policy_trt.errors import InputError
 
@@ -16,6 +14,15 @@ Shapes = Annotated[
         metavar="[NAME=]SIZES",
         help="An input's shape, once for each input: `224 224` for one image, `1x3x224x224`, or "
         "`images=1:8:70x3x224x224`, where an axis that varies is MIN:OPT:MAX.",
+    ),
+]
+WeightsKey = Annotated[
+    str | None,
+    typer.Option(
+        "--weights-key",
+        metavar="KEY",
+        help="Which set of weights to take from a file that holds several, such as `ema`. "
+        "Default: those as trained, not an average.",
     ),
 ]
 KeepFp32 = Annotated[
@@ -62,17 +69,3 @@ def refuse_for_bundle(**options: Any) -> None:
         raise InputError(
             f"A bundle has settings of its own. Leave out {flags}, or give a model file."
         )
-
-
-class ShapeCommand(TyperCommand):
-    """Joins the numbers after --shape into one value, as an option's count is otherwise fixed."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        joined: list[str] = []
-        for word in args:
-            in_shape = joined[-2:-1] == ["--shape"] or "".join(joined[-1:]).startswith("--shape=")
-            if in_shape and re.fullmatch(r"[0-9:]+|-[0-9]+", word):
-                joined[-1] += f" {word}"
-            else:
-                joined.append(word)
-        return super().parse_args(ctx, joined)

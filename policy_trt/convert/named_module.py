@@ -3,23 +3,28 @@
 import dataclasses
 import inspect
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
+from policy_trt.convert.exported_program import ProgramModule
 from policy_trt.errors import InputError
 from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import Shape
 
 log = logging.getLogger(__name__)
 
+Call = Callable[[torch.nn.Module, dict[str, torch.Tensor]], Any]
+
 _TO_NCHW = (0, 3, 1, 2)
 _BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 def parameter_names(module: torch.nn.Module) -> list[str]:
+    if isinstance(module, ProgramModule):
+        return [spec.name for spec in module.inputs]
     if isinstance(module, torch.jit.ScriptModule):
         return [argument.name for argument in module.forward.schema.arguments[1:]]  # type: ignore[attr-defined]
     parameters = inspect.signature(module.forward).parameters.values()
@@ -39,15 +44,8 @@ class NamedModule(torch.nn.Module):
         self.model = model
         self.input_names = list(input_names)
         self._channels_last = channels_last
-        self._by_keyword = _binds_by_keyword(parameter_names(model), self.input_names)
+        self._calls = _possible_calls(parameter_names(model), self.input_names)
         self.eval()
-
-    def train(self, mode: bool = True) -> "NamedModule":
-        self.training = mode
-        # A torch.export program keeps the mode that it was saved in.
-        with suppress(NotImplementedError):
-            self.model.train(mode)
-        return self
 
     @contextmanager
     def in_evaluation(self) -> Iterator[None]:
@@ -81,27 +79,48 @@ class NamedModule(torch.nn.Module):
             name: tensor.permute(_TO_NCHW) if name in self._channels_last else tensor
             for name, tensor in zip(self.input_names, tensors, strict=True)
         }
-        returned = self.model(**inputs) if self._by_keyword else self.model(*inputs.values())
-        return list(_leaves(returned, ""))
+        errors = []
+        for call in self._calls:
+            try:
+                returned = call(self.model, inputs)
+            except Exception as error:  # Only a run shows how the user's code takes its inputs.
+                errors.append(error)
+            else:
+                self._calls = [call]
+                return list(_leaves(returned, ""))
+        raise errors[0]
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(leaf for _, leaf in self.results(*tensors) if isinstance(leaf, torch.Tensor))
 
 
-def _binds_by_keyword(parameters: list[str], names: list[str]) -> bool:
-    if names != parameters[: len(names)] and set(names) <= set(parameters):
-        return True
-    for place, name in enumerate(names):
-        if name in parameters and parameters.index(name) != place:
-            unknown = next(name for name in names if name not in parameters)
-            raise InputError(
-                f"The model's forward has no parameter `{unknown}`. "
-                f"Name the inputs from: {', '.join(parameters[:12])}."
-            )
-    for name, parameter in zip(names, parameters, strict=False):
-        if name != parameter:
-            log.info("Input `%s` is passed as forward's `%s`", name, parameter)
-    return False
+def _possible_calls(parameters: list[str], names: list[str]) -> list[Call]:
+    """The ways to pass the inputs. Those that name no parameter may be one dict or one tuple."""
+    loose = [name for name in names if name not in parameters]
+    if not loose and names != parameters[: len(names)]:
+        return [lambda model, inputs: model(**inputs)]
+    unnamed = [parameter for parameter in parameters if parameter not in names]
+
+    def packed(pack: Callable[[dict[str, torch.Tensor]], Any]) -> Call:
+        return lambda model, inputs: model(
+            **{name: tensor for name, tensor in inputs.items() if name not in loose},
+            **{unnamed[0]: pack({name: inputs[name] for name in loose})},
+        )
+
+    calls = [packed(dict), packed(lambda t: tuple(t.values()))] if loose and unnamed else []
+    is_in_order = all(parameters.index(n) == at for at, n in enumerate(names) if n not in loose)
+    if not is_in_order and (len(loose) < 2 or not calls):
+        raise InputError(
+            f"The model's forward has no parameter `{loose[0]}`. "
+            f"Name the inputs from: {', '.join(parameters[:12])}."
+        )
+    if is_in_order:
+        # With more inputs than parameters, the error that matters is that of the dict.
+        place = len(calls) if len(names) > len(parameters) else 0
+        calls.insert(place, lambda model, inputs: model(*inputs.values()))
+    if loose and unnamed:
+        log.info("forward has no `%s`, so that goes to `%s`", "`, `".join(loose), unnamed[0])
+    return calls
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

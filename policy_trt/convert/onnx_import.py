@@ -5,25 +5,15 @@ from pathlib import Path
 
 import onnx
 
-from policy_trt.errors import InputError, one_line
-from policy_trt.runtime.precision.onnx_graph import drop_unused
+from policy_trt.runtime.precision.onnx_graph import drop_unused, naming_damage, read_model
 from policy_trt.runtime.shapes import Shape
-from policy_trt.runtime.torch_archive import MAX_ARCHIVE_BYTES
-from policy_trt.storage import read_bytes
 
 
 def import_onnx(path: Path) -> bytes:
     """The model with its external data inside it, and a free batch size fixed at 1."""
-    content = read_bytes(path, MAX_ARCHIVE_BYTES)
-    try:
-        model = onnx.load_from_string(content)
-        onnx.load_external_data_for_model(model, str(path.parent))
+    model = read_model(path)
+    with naming_damage(path):
         onnx.checker.check_model(model)
-    except Exception as error:  # Protobuf's and onnx's errors share no narrower base class.
-        raise InputError(
-            f"{path} is not a whole ONNX model ({one_line(error, 200)}). "
-            "Export it again, and keep any data file beside it."
-        ) from error
     shapes = [t.type.tensor_type.shape.dim for t in (*model.graph.input, *model.graph.output)]
     # A recurrent layer's state has the batch on its second axis.
     batches = {sizes[0].dim_param for sizes in shapes if sizes} - {""}
@@ -31,8 +21,6 @@ def import_onnx(path: Path) -> bytes:
         for axis, size in enumerate(sizes):
             if size.dim_param in batches or not (axis or size.HasField("dim_value")):
                 size.dim_value = 1
-    for index, node in enumerate(model.graph.node):
-        node.name = node.name or f"{node.op_type}_{index}"
     return _with_shapes_inferred(model)
 
 

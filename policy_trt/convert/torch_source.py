@@ -3,19 +3,20 @@
 import importlib
 import importlib.util
 import logging
-import pickle
 import re
 import sys
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 
-from policy_trt.errors import InputError, PolicyTrtError, one_line
-from policy_trt.extras import require
+from policy_trt.convert.exported_program import ProgramModule
+from policy_trt.errors import InputError, one_line
+from policy_trt.file_kinds import Kind, refuse_other_kinds
+from policy_trt.runtime.weights import find_weights, plain_name, read_saved
 
 log = logging.getLogger(__name__)
 
@@ -23,15 +24,12 @@ log = logging.getLogger(__name__)
 MAX_WEIGHT_BYTES = 2 << 30
 
 _FACTORY = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
-# Where training scripts put the weights, beside the optimiser's state.
-_NESTS = ("state_dict", "model_state_dict", "model")
-_WRAPPER_PREFIXES = ("module.", "_orig_mod.")
-# Before this release, a file could get round weights_only (CVE-2025-32434).
-_FIRST_SAFE_TORCH = "2.6"
 _USE_A_FACTORY = "give package.module:factory, with --weights for a state dict"
 
 
-def load_module(model: str, weights: Path | None, trust: bool) -> torch.nn.Module:
+def load_module(
+    model: str, weights: Path | None, trust: bool, weights_key: str | None = None
+) -> torch.nn.Module:
     """The model, on the CPU. Only a factory's code is run unless `trust` is set."""
     path, factory = Path(model).expanduser(), _FACTORY.fullmatch(model)
     if path.is_file():
@@ -43,7 +41,9 @@ def load_module(model: str, weights: Path | None, trust: bool) -> torch.nn.Modul
     else:
         raise InputError(f"{model} is not a file. Check the path, or {_USE_A_FACTORY}.")
     if weights:
-        _load_weights(module, weights, trust)
+        _load_weights(module, weights, weights_key)
+    elif weights_key:
+        raise InputError("--weights-key chooses among the sets in --weights. Give that too.")
     if sum(tensor.nbytes for tensor in module.parameters()) > MAX_WEIGHT_BYTES:
         raise InputError(
             f"{model} has over {MAX_WEIGHT_BYTES >> 30} GiB of weights. Export it in parts."
@@ -93,6 +93,7 @@ def _from_file(path: Path, trust: bool) -> torch.nn.Module:
         raise InputError(f"Name the function in {path} that makes the model: {path}:factory.")
     if path.suffix in (".onnx", ".tflite", ".safetensors"):
         raise InputError(f"{path} holds no PyTorch module. Instead, {_USE_A_FACTORY}.")
+    refuse_other_kinds(path, "a PyTorch model", Kind.CHECKPOINT, Kind.ZIP)
     if not trust:
         raise InputError(
             f"Loading {path} as a model could run code that is in it. Pass --trust if you trust "
@@ -122,25 +123,18 @@ def _load_trusted(path: Path) -> Any:
     if "constants.pkl" in members:
         return torch.jit.load(path, map_location="cpu")
     if members & {"archive_format", "serialized_exported_program.json"}:
-        with path.open("rb") as stream:
-            return torch.export.load(stream).module()
+        return ProgramModule(path)
     return torch.load(path, map_location="cpu", weights_only=False)
 
 
-def _load_weights(module: torch.nn.Module, path: Path, trust: bool) -> None:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path given to --weights.")
-    state = _read_weights(path, trust)
-    if isinstance(state, torch.nn.Module):
-        state = state.state_dict()
-    if isinstance(state, Mapping):
-        state = next((state[key] for key in _NESTS if isinstance(state.get(key), Mapping)), state)
-    if not isinstance(state, Mapping) or not all(isinstance(key, str) for key in state):
-        raise InputError(f"{path} holds no state dict. Save model.state_dict().")
+def _load_weights(module: torch.nn.Module, path: Path, key: str | None) -> None:
     own = module.state_dict(keep_vars=True)
-    for prefix in _WRAPPER_PREFIXES:
-        if set(state).isdisjoint(own):
-            state = {key.removeprefix(prefix): value for key, value in state.items()}
+    wanted = {name: tuple(t.shape) if _has_shape(t) else None for name, t in own.items()}
+    own_names = {plain_name(name): name for name in own} | {name: name for name in own}
+    state = {
+        own_names.get(name, name): torch.tensor(value) if isinstance(value, np.ndarray) else value
+        for name, value in find_weights(path, read_saved(path), wanted, key).items()
+    }
     try:
         missing, extra = module.load_state_dict(state, strict=False)
     except RuntimeError as error:
@@ -148,39 +142,18 @@ def _load_weights(module: torch.nn.Module, path: Path, trust: bool) -> None:
             f"{path} does not fit the model: {one_line(error)} Check the factory and the file."
         ) from error
     # safetensors stores a tied weight under only one of its names.
-    loaded = {id(own[key]) for key in state if key in own}
-    missing = [key for key in missing if id(own[key]) not in loaded]
+    loaded = {id(own[name]) for name in state if name in own}
+    missing = [name for name in missing if id(own[name]) not in loaded]
     if missing or extra:
         problems = [
-            f"{len(keys)} {kind}, such as {one_line(keys[0], 80)}"
-            for kind, keys in (("missing", missing), ("unexpected", extra))
-            if keys
+            f"{len(names)} {kind}, such as {one_line(names[0], 80)}"
+            for kind, names in (("missing", missing), ("unexpected", extra))
+            if names
         ]
         raise InputError(
             f"{path} does not fit the model: {'; '.join(problems)}. Check the factory and the file."
         )
 
 
-def _read_weights(path: Path, trust: bool) -> Any:
-    try:
-        if path.suffix == ".safetensors":
-            return require("safetensors.torch", f"Reading {path}").load_file(path)
-        if not trust and torch.__version__ < _FIRST_SAFE_TORCH:
-            raise InputError(
-                f"PyTorch before {_FIRST_SAFE_TORCH} could run code that is in {path}. Give a "
-                ".safetensors file, upgrade PyTorch, or pass --trust if you trust its author."
-            )
-        return torch.load(path, map_location="cpu", weights_only=not trust)
-    except PolicyTrtError:
-        raise
-    except Exception as error:  # A damaged file can raise nearly anything.
-        asked_for = re.search(r"GLOBAL (\S+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and asked_for:
-            raise InputError(
-                f"{path} asks to run {one_line(asked_for[1], 100)}. Save only "
-                "model.state_dict(), or pass --trust if you trust its author."
-            ) from error
-        raise InputError(
-            f"{path} is damaged, or is not a weights file ({type(error).__name__}). Give a state "
-            "dict written by torch.save, or a .safetensors file."
-        ) from error
+def _has_shape(entry: Any) -> bool:
+    return torch.is_tensor(entry) and not torch.nn.parameter.is_lazy(entry)

@@ -11,6 +11,7 @@ from pydantic import Field, SerializeAsAny
 
 from policy_trt.documents import Document, read_yaml, validate, yaml_bytes
 from policy_trt.errors import InputError
+from policy_trt.file_kinds import refuse_other_kinds
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
 from policy_trt.policy.kinds import stored_spec
 from policy_trt.policy.model import Cases
@@ -38,6 +39,9 @@ FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 def onnx_name(precision: BundlePrecision) -> str:
     return f"model_{precision}.onnx"
+
+
+A_BUNDLE = "a bundle, which `policy-trt convert` makes"
 
 
 class Source(Document):
@@ -71,6 +75,7 @@ class Bundle:
         folder = DEMO_FOLDER if location == DEMO else Path(location).expanduser()
         path = folder / MANIFEST
         if not path.is_file():
+            refuse_other_kinds(folder, A_BUNDLE)
             problem = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
             raise InputError(
                 f"{folder} {problem if folder.exists() else 'does not exist'}. "

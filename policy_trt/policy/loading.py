@@ -8,9 +8,10 @@ from typing import get_args
 from policy_trt.documents import nearest
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
 from policy_trt.extras import require
+from policy_trt.file_kinds import Kind, refuse_other_kinds
 from policy_trt.policy.agreement import BundlePrecision, compare
 from policy_trt.policy.backends import Backend, auto_choices
-from policy_trt.policy.bundle import CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
+from policy_trt.policy.bundle import A_BUNDLE, CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
@@ -59,6 +60,7 @@ def load_policy(
             f"There is no backend {backend!r}. Did you mean {nearest(backend, get_args(Backend))}?"
         )
     if is_torch2trt_file(location):
+        refuse_other_kinds(Path(location).expanduser(), A_BUNDLE, Kind.CHECKPOINT)
         return _load_torch2trt_file(Path(location).expanduser(), backend, config, generation)
     bundle = Bundle.open(location)
     if config or generation:

@@ -26,6 +26,7 @@ class SourceRequest:
     generation: int | None = None
     weights: Path | None = None
     trust: bool = False
+    weights_key: str | None = None
 
     @property
     def is_onnx(self) -> bool:
@@ -37,6 +38,8 @@ class SourceRequest:
                 f"--weights and --trust are for a custom policy in PyTorch, and {self.model} "
                 "needs neither. Leave them out."
             )
+        if self.weights_key and self.is_onnx:
+            raise InputError(f"{self.model} holds one set of weights. Leave out --weights-key.")
 
 
 @dataclass(frozen=True)

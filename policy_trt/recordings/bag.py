@@ -1,26 +1,35 @@
 """Any recording, as one stream of messages: ROS 2 (MCAP, SQLite) or ROS 1, whole or cut off."""
 
+import errno
+import math
 import re
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import InputError, one_line
 from policy_trt.extras import require
-from policy_trt.recordings import mcap_file, ros1_file, sqlite_file
+from policy_trt.file_kinds import Kind, kind_of, refuse_other_kinds
 from policy_trt.recordings.bag_file import MAX_RECORD_BYTES, BagFile, Record, Topic
+from policy_trt.recordings.bag_parts import parts_in
+from policy_trt.recordings.mcap_file import McapFile
+from policy_trt.recordings.ros1_file import Ros1File
 from policy_trt.recordings.ros_messages import standard_types
+from policy_trt.recordings.sqlite_file import SqliteFile
+from policy_trt.storage import scratch_in
 
 _PURPOSE = "Replay"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_FORMATS: dict[bytes, Callable[[Path], BagFile]] = {
-    mcap_file.MAGIC: mcap_file.McapFile,
-    sqlite_file.MAGIC: sqlite_file.SqliteFile,
-    ros1_file.MAGIC: ros1_file.Ros1File,
+_FORMATS: dict[Kind | None, Callable[[Path], BagFile]] = {
+    Kind.MCAP: McapFile,
+    Kind.SQLITE: SqliteFile,
+    Kind.ROS1_BAG: Ros1File,
 }
-_SUFFIXES = (".mcap", ".db3", ".bag")
+_MAX_UNPACKED_BYTES = 256 << 30
 _IDL_HEADING = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 
 
@@ -31,18 +40,53 @@ class Bag:
         for module in ("rosbags", "mcap"):
             require(module, _PURPOSE)
         self.path, self.warn = path, warn
-        paths = _files_of(path)
-        # A recorder that is killed just after starting a new file leaves it empty.
-        self.files = [_open(file) for file in [p for p in paths if p.stat().st_size] or paths]
         self._decoders: dict[Topic, Callable[[bytes], Any]] = {}
+        self._unpacked: dict[Path, Path] = {}
+        self._scratch = ExitStack()
+        weakref.finalize(self, self._scratch.close)
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give a flight log, or a ROS 2 or ROS 1 bag.")
+        if path.is_dir():
+            self.parts = parts_in(path, self._times, warn)
+        else:
+            self.parts = [path]
+            self.open(path)
+
+    def open(self, part: Path) -> BagFile:
+        """Of the parts that are compressed whole, only the last one opened is kept unpacked."""
+        refuse_other_kinds(part, "a recording", Kind.ZSTD, *filter(None, _FORMATS))
+        content = self._unpack(part) if kind_of(part) is Kind.ZSTD else part
+        if kind_of(content) not in _FORMATS:
+            raise InputError(
+                f"{part} is not MCAP, a ROS 2 SQLite bag or a ROS 1 bag", "Check the path."
+            )
+        return _FORMATS[kind_of(content)](content)
+
+    def _unpack(self, part: Path) -> Path:
+        import zstandard
+
+        if part not in self._unpacked:
+            self._scratch.close()
+            self._unpacked = {}
+            copy = self._scratch.enter_context(scratch_in(Path(tempfile.gettempdir()))) / part.stem
+            with part.open("rb") as packed, copy.open("wb") as unpacked:
+                reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+                # The format's own reader reports what is missing after any damage.
+                with suppress(zstandard.ZstdError):
+                    while unpacked.tell() < _MAX_UNPACKED_BYTES and (
+                        block := reader.read1(1 << 17)
+                    ):
+                        unpacked.write(block)
+            self._unpacked = {part: copy}
+        return self._unpacked[part]
 
     @cached_property
     def topics(self) -> list[Topic]:
         found: dict[tuple[str, str], Topic] = {}
-        for file in self.files:
+        for part in self.parts:
             # Reading the messages will report the damage.
-            with suppress(Exception):
-                for topic in file.topics():
+            with _surviving_damage(part):
+                for topic in self.open(part).topics():
                     found.setdefault((topic.name, topic.kind), topic)
         if not found:
             raise InputError(
@@ -52,14 +96,20 @@ class Bag:
         return [found[key] for key in sorted(found)]
 
     def records(self, names: set[str]) -> Iterator[Record]:
-        for file in self.files:
-            try:
-                yield from file.records(names)
-            except Exception as error:  # Each format and compressor has errors of its own.
-                self.warn(
-                    f"{file.path} is cut off or damaged ({one_line(error, 100)}). "
-                    "What comes before that is replayed."
-                )
+        for part in self.parts:
+            with _surviving_damage(part, self.warn):
+                yield from self.open(part).records(names)
+
+    def _times(self, part: Path) -> tuple[float, float] | None:
+        """When a part begins and ends, in seconds; None if nothing in it can be read."""
+        names: set[str] = set()
+        first, last = math.inf, -math.inf
+        with _surviving_damage(part):
+            names.update(topic.name for topic in self.open(part).topics())
+        with _surviving_damage(part):
+            for _, time, _ in self.open(part).records(names):
+                first, last = min(first, time * 1e-9), max(last, time * 1e-9)
+        return (first, last) if first <= last else None
 
     def decoder(self, topic: Topic) -> Callable[[bytes], Any]:
         """What turns the topic's bytes into a message, or raises InputError."""
@@ -68,36 +118,19 @@ class Bag:
         return self._decoders[topic]
 
 
-def _files_of(path: Path) -> list[Path]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give a flight log, a ROS 2 bag or a ROS 1 bag.")
-    if not path.is_dir():
-        return [path]
-    # metadata.yaml is not read: a recorder that is killed leaves none.
-    files = [file for file in path.iterdir() if file.suffix in _SUFFIXES and file.is_file()]
-    files = files or sorted(path.glob("*.zstd"))[:1]
-    if not files:
-        raise InputError(f"{path} holds no .mcap, .db3 or .bag file. Give the bag's own folder.")
-    parts = [re.fullmatch(r"(.*?)(?:_(\d+))?", file.stem, re.DOTALL) for file in files]
-    if len({part[1] for part in parts if part}) > 1:
-        raise InputError(
-            f"{path} holds several recordings, such as {max(files).name}. Give one of them."
+@contextmanager
+def _surviving_damage(part: Path, warn: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        warn(f"{error.cause}. It is left out, and the other parts are used.")
+    except Exception as error:  # Each format and compressor has errors of its own.
+        if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOSPC:
+            raise
+        warn(
+            f"{part} is cut off or damaged ({one_line(error, 100)}). "
+            "What comes before that is replayed."
         )
-    # Parts are numbered without leading zeros.
-    return sorted(files, key=lambda file: (len(file.stem), file.stem))
-
-
-def _open(path: Path) -> BagFile:
-    start = b""
-    if path.is_file():
-        with path.open("rb") as stream:
-            start = stream.read(16)
-    for magic, open_file in _FORMATS.items():
-        if start.startswith(magic):
-            return open_file(path)
-    if start.startswith(_ZSTD_MAGIC):
-        raise InputError(f"{path} is compressed as a whole. Unpack it first with `zstd -d`.")
-    raise InputError(f"{path} is not MCAP, a ROS 2 SQLite bag or a ROS 1 bag. Check the path.")
 
 
 def _decoder(topic: Topic) -> Callable[[bytes], Any]:

@@ -28,13 +28,15 @@ class FlightLog:
     @classmethod
     def in_bag(cls, bag: Bag) -> "FlightLog | None":
         """None for a bag that something else recorded."""
-        file = bag.files[0]
-        if not isinstance(file, McapFile):
-            return None
         try:
+            file = bag.open(bag.parts[0])
+            if not isinstance(file, McapFile):
+                return None
             opening = file.leading_metadata()[calls.OPENING]
         except Exception:  # Damage is reported by whoever reads it as a plain bag.
             return None
+        if len(bag.parts) > 1:
+            raise InputError(f"{bag.path} holds several recordings. Give one flight log in it.")
         version = opening.get("format_version", "")
         if version not in calls.IMPLIED_PARAMETERS:
             raise InputError(

@@ -9,7 +9,6 @@ from typing import Any
 from policy_trt.extras import require
 from policy_trt.recordings.bag_file import Record, Topic, WholeReads, ros2_name
 
-MAGIC = b"\x89MCAP"
 _PURPOSE = "Reading MCAP"
 
 

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from policy_trt.recordings.bag_file import Record, Topic
 
-MAGIC = b"SQLite format 3"
-
 
 class SqliteFile:
     def __init__(self, path: Path) -> None:
@@ -35,8 +33,11 @@ class SqliteFile:
     def _open(self) -> Iterator[sqlite3.Connection]:
         # A killed recorder leaves its newest messages in the -wal file, which `immutable` skips.
         has_wal = self.path.with_name(f"{self.path.name}-wal").exists()
-        uri = f"{self.path.resolve().as_uri()}?{'mode=ro' if has_wal else 'immutable=1'}"
+        mode = "mode=ro&vfs=unix-none" if has_wal else "immutable=1"
+        uri = f"{self.path.resolve().as_uri()}?{mode}"
         with closing(sqlite3.connect(uri, uri=True)) as database:
+            # Alone and without locks, SQLite needs no -shm file, which read-only media refuse.
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
             # With this pragma SQLite accepts a file shorter than its header says, still read-only.
             database.execute("PRAGMA writable_schema = ON")
             yield database

@@ -8,6 +8,7 @@ import numpy as np
 
 from policy_trt.errors import InputError, UnavailableError, one_line
 from policy_trt.extras import require
+from policy_trt.file_kinds import Kind, refuse_other_kinds
 from policy_trt.runtime.devices import gpu_index
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.runtime.shapes import FREE
@@ -69,6 +70,8 @@ def _library() -> Any:
 
 
 def _open_session(model: bytes | Path, gpu: int | None, threads: int, optimise: bool) -> Any:
+    if isinstance(model, Path):
+        refuse_other_kinds(model, "an ONNX model", Kind.ONNX)
     onnxruntime = _library()
     provider = "CPUExecutionProvider" if gpu is None else "CUDAExecutionProvider"
     missing = UnavailableError(

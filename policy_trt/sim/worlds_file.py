@@ -13,6 +13,7 @@ from pydantic import Field
 
 from policy_trt.documents import Document, Real, validate
 from policy_trt.errors import InputError, one_line
+from policy_trt.file_kinds import Kind, kind_of, refuse_other_kinds
 from policy_trt.sim.world import World, box
 from policy_trt.storage import read_bytes
 
@@ -81,10 +82,11 @@ def _unpacked(path: Path, packed: bytes) -> bytes:
 
 
 def read_worlds(path: Path) -> list[World]:
-    """A JSON list of worlds, or a single one. A name that ends in .gz is unpacked first."""
+    """A JSON list of worlds, or a single one. It may be compressed with gzip."""
+    refuse_other_kinds(path, "JSON", Kind.GZIP)
     content = read_bytes(path, MAX_WORLDS_BYTES)
     try:
-        stored = json.loads(_unpacked(path, content) if path.suffix == ".gz" else content)
+        stored = json.loads(_unpacked(path, content) if kind_of(path) else content)
     except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is not valid JSON: {one_line(error)}. Correct it.") from error
     entries = stored if isinstance(stored, list) else [stored]

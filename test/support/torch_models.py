@@ -47,6 +47,17 @@ class Logarithm(nn.Module):
         return x.log()
 
 
+class TakesADict(nn.Module):
+    def forward(self, seen):
+        return seen["state"] - seen["ranges"].sum(1, keepdim=True)
+
+
+class TakesATuple(nn.Module):
+    def forward(self, seen):
+        state, ranges = seen
+        return state - ranges.sum(1, keepdim=True)
+
+
 def recurrent():
     return nn.LSTM(4, 8, batch_first=True)
 

@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.model_options import KeepFp32
+from policy_trt.cli.model_options import KeepFp32, WeightsKey
 from policy_trt.cli.options import (
     CameraPreset,
     Generation,
@@ -52,10 +52,11 @@ def convert(
     generation: Generation = None,
     weights: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="For a factory: a state dict, or a .safetensors file."),
+        typer.Option(metavar="FILE", help="For a factory: a checkpoint, or a .safetensors file."),
     ] = None,
+    weights_key: WeightsKey = None,
     trust: Annotated[
-        bool, typer.Option("--trust", help="Let a custom policy's model or weights file run code.")
+        bool, typer.Option("--trust", help="Let a custom policy's model file run code.")
     ] = False,
     precision: Annotated[
         BundlePrecision | None,
@@ -107,6 +108,7 @@ def convert(
                 config=config,
                 generation=generation,
                 weights=weights,
+                weights_key=weights_key,
                 trust=trust,
                 precision=precision,
                 targets=_targets(target or []),

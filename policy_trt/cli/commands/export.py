@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.model_options import Shapes
+from policy_trt.cli.model_options import Shapes, WeightsKey
 from policy_trt.cli.options import Json
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
@@ -34,8 +34,9 @@ def export(
         Path, typer.Option("--output", "-o", metavar="FILE", help="Ending in .onnx or .tflite.")
     ],
     weights: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A state dict, or a .safetensors file.")
+        Path | None, typer.Option(metavar="FILE", help="A checkpoint, or a .safetensors file.")
     ] = None,
+    weights_key: WeightsKey = None,
     shape: Shapes = None,
     dtype: Annotated[
         list[str] | None, _each("--dtype", "[NAME=]TYPE", "For inputs that are not float32")
@@ -55,9 +56,7 @@ def export(
     ] = None,
     rtol: Annotated[float, typer.Option(help="Relative tolerance against PyTorch.")] = 1e-3,
     atol: Annotated[float, typer.Option(help="Absolute tolerance against PyTorch.")] = 1e-5,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Let the model's or the weights' file run code.")
-    ] = False,
+    trust: Annotated[bool, typer.Option("--trust", help="Let the model's file run code.")] = False,
     as_json: Json = False,
 ) -> None:
     """Export any PyTorch model to ONNX or TFLite, and check it against PyTorch.
@@ -71,13 +70,17 @@ def export(
             raise InputError("--opset is for ONNX files. Leave it out.")
         for module in ("torch", "onnx", "ai_edge_litert" if is_tflite else "onnxscript"):
             require(module, "Exporting")
+        from policy_trt.convert.exported_program import ProgramModule
         from policy_trt.convert.named_module import NamedModule, parameter_names
         from policy_trt.convert.torch_source import load_module
         from policy_trt.workflows.models.export import Export
 
-        source, nhwc = load_module(model, weights, trust), channels_last or []
+        source, nhwc = load_module(model, weights, trust, weights_key), channels_last or []
         real = read_sample(inputs) if inputs else {}
-        specs = describe_inputs(parameter_names(source), shape or [], dtype or [], nhwc, real)
+        known = source.inputs if isinstance(source, ProgramModule) else []
+        specs = describe_inputs(
+            parameter_names(source), shape or [], dtype or [], nhwc, real, known
+        )
         named = NamedModule(source, [spec.name for spec in specs], nhwc)
         job = Export(named, specs, feed_maker(specs, real, nhwc), output_name or [])
         try:

@@ -7,14 +7,16 @@ import typer
 
 from policy_trt.cli import options
 from policy_trt.cli.console import reporting
+from policy_trt.cli.parsing import Command
 from policy_trt.cli.verdicts import show_verdicts
+from policy_trt.policy.bundle import TORCH2TRT_FILE
 from policy_trt.workflows.bundle.conversion import Route
 from policy_trt.workflows.bundle.transfer import find_checkpoint, transfer
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-@app.command()
+@app.command(cls=Command)
 def yopo_trt_transfer(
     trial: Annotated[int, typer.Option(min=0, help="The trial's number.")] = 1,
     epoch: Annotated[
@@ -22,7 +24,9 @@ def yopo_trt_transfer(
     ] = None,
     iteration: Annotated[int, typer.Option("--iter", min=0, help="Generation 1 only.")] = 0,
     fp16_mode: Annotated[int, typer.Option("--fp16_mode", min=0, max=1, help="0 for FP32.")] = 1,
-    filename: Annotated[Path, typer.Option(help="The file to write.")] = Path("yopo_trt.pth"),
+    filename: Annotated[
+        Path, typer.Option("--filename", "--dir", help="The file to write, or its folder.")
+    ] = Path(TORCH2TRT_FILE),
     root: Annotated[Path, typer.Option(help="Upstream's checkout, or its run/ or YOPO/.")] = Path(),
     checkpoint: Annotated[
         Path | None, typer.Option(help="In place of --trial and --epoch.")
@@ -36,6 +40,7 @@ def yopo_trt_transfer(
     Example: python scripts/yopo_trt_transfer.py --root ~/YOPO --trial 1 --epoch 50
     """
     with reporting(as_json) as report:
+        filename = filename / TORCH2TRT_FILE if filename.is_dir() else filename
         checkpoint = checkpoint or find_checkpoint(root, trial, epoch, iteration)
         result = transfer(checkpoint, filename, config, "fp16" if fp16_mode else "fp32", via)
         show_verdicts(report, [result.engine])

@@ -47,8 +47,12 @@ def _from_pytorch(request: SourceRequest, config: CustomConfig) -> SourceModel:
     from policy_trt.runtime.torch_runner import TorchRunner
 
     source = str(request.model)
-    module = load_module(source, request.weights, request.trust)
-    inputs = _input_shapes(dict.fromkeys(parameter_names(module)), config, request)
+    module = load_module(source, request.weights, request.trust, request.weights_key)
+    names = parameter_names(module)
+    # A model whose one parameter is a dict or a tuple has its members listed under `shapes`.
+    if len(names) == 1 and names[0] != contract.DEPTH and config.shapes:
+        names = list(config.shapes)
+    inputs = _input_shapes(dict.fromkeys(names), config, request)
     sample = tracing_sample(inputs)
     spec = _spec(config, inputs, results_of(module, sample, source), source)
     outputs = spec.output_shapes

@@ -10,8 +10,10 @@ import numpy as np
 
 from policy_trt.documents import validate
 from policy_trt.errors import InputError
+from policy_trt.file_kinds import Kind, kind_of
 from policy_trt.policy.spec import Positive
 from policy_trt.policy.yopo.architecture import (
+    BACKBONE,
     CHANGED_NETWORK,
     HEADS,
     Architecture,
@@ -19,15 +21,9 @@ from policy_trt.policy.yopo.architecture import (
 )
 from policy_trt.policy.yopo.spec import Degrees, YopoSpec
 from policy_trt.policy.yopo.upstream_config import LatticeKeys, find_config, read_config
-from policy_trt.runtime.torch_archive import Inert, read_archive
+from policy_trt.runtime.torch_archive import Inert
+from policy_trt.runtime.weights import find_weights, plain_name, read_saved
 
-_WRAPPER_PREFIXES = re.compile(r"(?<![^.])(module|_orig_mod)\.")
-_GENERATION_1_OBJECTS = re.compile(
-    r"flightpolicy\.yopo\.primitive_utils\.Lattice(Param|Primitive)"
-    r"|ruamel\.yaml\.scalar(float|int)\.\w+"
-    r"|torch\.nn\.modules\.activation\.\w+"
-    r"|numpy\._?core\.multiarray\.(_reconstruct|scalar)|numpy\.(ndarray|dtype)"
-)
 _HEAD_ACTIVATIONS = re.compile(
     "[CGS]?ELU|Hard(sigmoid|swish|tanh)|LeakyReLU|Mish|ReLU6?|SiLU|Sigmoid|Soft(plus|sign)|Tanh"
 )
@@ -40,6 +36,8 @@ class Checkpoint:
     architecture: Architecture
     tensors: dict[str, np.ndarray]
     stored_spec: YopoSpec | None
+    # Whether the file holds just these weights, in the form that upstream's code loads.
+    is_plain: bool = True
 
 
 class _PickledLattice(LatticeKeys):
@@ -59,33 +57,30 @@ class _PickledLattice(LatticeKeys):
         return self.generation_1_spec(fov_deg, self.vel_max)
 
 
-def read_saved(path: Path) -> dict[Any, Any]:
-    saved = read_archive(path, lambda name: bool(_GENERATION_1_OBJECTS.fullmatch(name)))
-    if not isinstance(saved, dict):
-        raise InputError(f"{path} holds no state dict. Give a YOPO training checkpoint.")
-    if "engine" in saved:
+def read_checkpoint(path: Path, weights_key: str | None = None) -> Checkpoint:
+    saved = read_saved(path)
+    if isinstance(saved, dict) and "engine" in saved and "input_names" in saved:
         raise InputError(
             f"{path} is a torch2trt engine, which holds no loadable weights. "
             "Give the training checkpoint (epoch*.pth) that it was made from."
         )
-    return saved
-
-
-def read_checkpoint(path: Path) -> Checkpoint:
-    saved = read_saved(path)
-    if "state_dict" in saved and "data" in saved:
-        return _generation_1(path, saved)
-    tensors = _tensors(path, saved)
+    weights = find_weights(path, saved, {f"{BACKBONE}.conv1.weight": None}, weights_key)
+    tensors = _tensors(path, weights)
     if any(name.startswith(f"{HEADS[1]}.") for name in tensors):
+        if weights_key:
+            raise InputError("Generation 1 is read as training saved it. Leave out --weights-key.")
+        return _generation_1(path, saved, tensors)
+    architecture = read_architecture(tensors, 2, str(path))
+    is_alone = isinstance(saved, dict) and saved.keys() == weights.keys()
+    return Checkpoint(architecture, tensors, None, is_alone and kind_of(path) is Kind.CHECKPOINT)
+
+
+def _generation_1(path: Path, saved: Any, tensors: dict[str, np.ndarray]) -> Checkpoint:
+    if not isinstance(saved, dict) or not {"state_dict", "data"} <= saved.keys():
         raise InputError(
             f"{path} has generation 1 weights without the `data` entry that holds their geometry. "
             "Give the checkpoint as training saved it."
         )
-    return Checkpoint(read_architecture(tensors, 2, str(path)), tensors, None)
-
-
-def _generation_1(path: Path, saved: dict[Any, Any]) -> Checkpoint:
-    tensors = _tensors(path, saved["state_dict"])
     architecture = read_architecture(tensors, 1, str(path))
     spec, head_activation, tanh_score = describe_generation_1(path, saved, architecture.head_layers)
     architecture = replace(
@@ -117,27 +112,17 @@ def describe_generation_1(
     # The older head ends in a weightless tanh, which leaves a trace only in the metadata.
     metadata = getattr(saved["state_dict"], "_metadata", None)
     if isinstance(metadata, dict):
-        modules = {_WRAPPER_PREFIXES.sub("", str(name)) for name in metadata}
-        tanh_score = f"{HEADS[1]}.{2 * len(head_layers) - 1}" in modules
+        last = f"{HEADS[1]}.{2 * len(head_layers) - 1}"
+        tanh_score = any(plain_name(str(name)).endswith(last) for name in metadata)
     else:
         tanh_score = lattice.segment_time is None
     return lattice.spec(), str(activation), tanh_score
 
 
-def _tensors(path: Path, state_dict: Any) -> dict[str, np.ndarray]:
-    if not isinstance(state_dict, dict):
-        raise InputError(f"{path} holds no state dict. Give a YOPO training checkpoint.")
+def _tensors(path: Path, weights: dict[str, Any]) -> dict[str, np.ndarray]:
     tensors = {}
-    for key, value in state_dict.items():
-        if not isinstance(value, np.ndarray):
-            raise InputError(
-                f"{path} has the entry {str(key)[:80]!r}, which is not a tensor. "
-                "Save only the weights, with torch.save(model.state_dict(), path)."
-            )
-        name = _WRAPPER_PREFIXES.sub("", str(key))
-        if name in tensors:
-            raise InputError(f"{path} holds {name[:80]!r} twice. Save one network's weights only.")
-        if name.endswith(".num_batches_tracked"):
+    for name, value in weights.items():
+        if name.endswith((".num_batches_tracked", "_extra_state")):
             continue
         tensors[name] = tensor = value.astype(np.float32)
         if not np.isfinite(tensor).all() or (name.endswith("running_var") and (tensor < 0).any()):

@@ -1,5 +1,6 @@
 """The two things that a YOPO bundle is made from: a checkpoint, or a user's own ONNX file."""
 
+import io
 import logging
 from pathlib import Path
 
@@ -22,12 +23,12 @@ def open_source(request: SourceRequest) -> SourceModel:
     path, config, generation = request.model, request.config, request.generation
     if request.is_onnx:
         return _open_onnx(path, config, generation)
-    checkpoint = read_checkpoint(path)
+    checkpoint = read_checkpoint(path, request.weights_key)
     spec, origin = resolve_spec(path, checkpoint, config)
     if generation not in (None, spec.generation):
         raise InputError(f"{path} is generation {spec.generation}. Leave out --generation.")
     log.info("It is YOPO, generation %d", spec.generation)
-    require("torch", "Converting a checkpoint")
+    torch = require("torch", "Converting a checkpoint")
     from policy_trt.convert.onnx_export import export_onnx
     from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
 
@@ -42,6 +43,11 @@ def open_source(request: SourceRequest) -> SourceModel:
     folded, half = network.folded(), network.folded(half_backbone=True)
     onnx = export_onnx(folded, tracing_sample(spec.input_shapes), list(spec.output_shapes))
     policy = Policy(spec, network_runner(network, spec))
+    if not checkpoint.is_plain:
+        # A bundle keeps the chosen weights alone, without an optimiser or another set.
+        stream = io.BytesIO()
+        torch.save({name: torch.tensor(t) for name, t in checkpoint.tensors.items()}, stream)
+        content = stream.getvalue()
     return SourceModel(record, policy, onnx, folded, half, content)
 
 

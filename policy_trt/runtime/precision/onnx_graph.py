@@ -8,8 +8,10 @@ import numpy as np
 import onnx
 import onnx.inliner
 from onnx import numpy_helper
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from policy_trt.errors import InputError, one_line
+from policy_trt.file_kinds import Kind, refuse_other_kinds
 from policy_trt.storage import read_bytes
 
 # Protobuf's limit for one message.
@@ -20,8 +22,10 @@ _LARGEST_SHAPE_TENSOR = 1024
 
 def read_outline(model: bytes | Path) -> onnx.ModelProto:
     """The model without its external data."""
+    if isinstance(model, Path):
+        refuse_other_kinds(model, "an ONNX model", Kind.ONNX)
     content = model if isinstance(model, bytes) else read_bytes(model, MAX_ONNX_BYTES)
-    with _naming_damage(model):
+    with naming_damage(model):
         result = onnx.load_from_string(content)
         if not result.graph.output:
             raise ValueError("it has no outputs")
@@ -31,18 +35,38 @@ def read_outline(model: bytes | Path) -> onnx.ModelProto:
 def read_model(model: bytes | Path) -> onnx.ModelProto:
     """The model with its external data and functions inside it, and a name for every node."""
     result = read_outline(model)
-    with _naming_damage(model):
+    with naming_damage(model):
         if result.functions:
             result = onnx.inliner.inline_local_functions(result)
         if isinstance(model, Path):
-            onnx.load_external_data_for_model(result, str(model.parent))
+            _load_external_data(result, model.parent)
     for index, node in enumerate(result.graph.node):
         node.name = node.name or f"{node.op_type}_{index}"
     return result
 
 
+def _load_external_data(model: onnx.ModelProto, folder: Path) -> None:
+    """onnx's own loader refuses links, and every file in a model hub's cache is one."""
+    tensors = list(model.graph.initializer)
+    for node in all_nodes(model.graph):
+        for attribute in node.attribute:
+            tensors += [attribute.t, *attribute.tensors, *attribute.g.initializer]
+    for tensor in filter(uses_external_data, tensors):
+        place = ExternalDataInfo(tensor)
+        name = Path(place.location)
+        if name.is_absolute() or ".." in name.parts or not (folder / name).is_file():
+            raise ValueError(f"its data file {name} is not beside it")
+        with (folder / name).open("rb") as stream:
+            stream.seek(place.offset or 0)
+            tensor.raw_data = stream.read(min(place.length or -1, MAX_ONNX_BYTES))
+        if len(tensor.raw_data) < (place.length or 0):
+            raise ValueError(f"its data file {name} is cut off")
+        tensor.data_location = onnx.TensorProto.DEFAULT
+        del tensor.external_data[:]
+
+
 @contextmanager
-def _naming_damage(model: bytes | Path) -> Iterator[None]:
+def naming_damage(model: bytes | Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Protobuf's and onnx's errors share no narrower base class.

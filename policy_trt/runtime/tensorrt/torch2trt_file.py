@@ -19,8 +19,7 @@ class Torch2trtFile:
 
     @classmethod
     def read(cls, path: Path) -> "Torch2trtFile":
-        # A checkpoint given by mistake must get as far as being recognised.
-        saved = read_archive(path, is_inert=lambda _: True)
+        saved = read_archive(path)
         if not isinstance(saved, dict) or "engine" not in saved:
             raise InputError(
                 f"{path} holds no engine; it looks like a training checkpoint. "

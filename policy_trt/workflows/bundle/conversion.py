@@ -20,10 +20,9 @@ from policy_trt.policy.verdict import Verdict, VerificationError, require_no_fai
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
-from policy_trt.storage import replacing_folder
 from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibration_frames
 from policy_trt.workflows.bundle.engine import engine_verdict
-from policy_trt.workflows.bundle.folder import keep_users_files, require_replaceable
+from policy_trt.workflows.bundle.folder import require_replaceable, staged_bundle
 from policy_trt.workflows.bundle.policy_precision import fp16_policy, int8_policy
 from policy_trt.workflows.bundle.verifier import Verifier
 from policy_trt.workflows.models.int8_result import Int8Result
@@ -55,6 +54,7 @@ def convert_policy(
     config: Path | None = None,
     generation: int | None = None,
     weights: Path | None = None,
+    weights_key: str | None = None,
     trust: bool = False,
     precision: BundlePrecision | None = None,
     targets: Collection[Target] = (),
@@ -69,7 +69,7 @@ def convert_policy(
     _require_consistent(precision, targets, via, keep_fp32, frames)
     require_replaceable(output)
     log.info("Reading %s", model)
-    source = open_source(SourceRequest(model, config, generation, weights, trust))
+    source = open_source(SourceRequest(model, config, generation, weights, trust, weights_key))
     spec, record = source.policy.spec, source.record
     log.info("Network: %s; geometry from %s", record.network, record.geometry_from)
     builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
@@ -105,7 +105,7 @@ def convert_policy(
         spec_sha256=spec.checksum(),
     )
 
-    with replacing_folder(output) as folder:
+    with staged_bundle(output) as folder:
         staged, engine = Bundle(folder, manifest).with_files(files), None
         verdicts = verifier.check_files(staged)
         require_no_failure(verdicts, _INT8_REMEDY if int8 else _REMEDY)
@@ -124,7 +124,6 @@ def convert_policy(
         manifest = staged.manifest.model_copy(update={"verification": verdicts})
         Bundle(folder, manifest).write_manifest()
         written = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-        keep_users_files(output, folder)
     return Conversion(Bundle(output, manifest), [output / path for path in written], int8, engine)
 
 

@@ -1,14 +1,17 @@
-"""Which folders a conversion may replace, and what it keeps of them."""
+"""Which folders a conversion may write to, and how it replaces a bundle that is there."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
 
 from policy_trt.errors import InputError
 from policy_trt.policy import bundle as layout
 from policy_trt.policy.agreement import BundlePrecision
+from policy_trt.storage import scratch_in
 
-_OWN_NAMES = {
+_OWN_NAMES = (
     layout.MANIFEST,
     layout.CHECKPOINT,
     layout.REFERENCE,
@@ -16,26 +19,39 @@ _OWN_NAMES = {
     layout.TFLITE,
     layout.ENGINES,
     *map(layout.onnx_name, get_args(BundlePrecision)),
-}
+)
 
 
 def require_replaceable(output: Path) -> None:
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is a file, and a bundle is a folder. Choose another -o.")
-    if output.resolve() in (Path.cwd(), *Path.cwd().parents, layout.DEMO_FOLDER.resolve()):
-        raise InputError(f"{output} is in use and cannot be replaced. Give -o a folder of its own.")
-    if output.is_dir() and any(output.iterdir()):
+    if output.resolve() == layout.DEMO_FOLDER.resolve():
+        raise InputError(f"{output} is the built-in policy. Give -o a folder of its own.")
+    # A mounted disk is never quite empty.
+    if any(not path.name.startswith((".", "lost+found")) for path in output.glob("*")):
         manifest = output / layout.MANIFEST
         if not (manifest.is_file() and b"spec_sha256" in manifest.read_bytes()):
             raise InputError(f"{output} is not empty and not a bundle. Give -o a new folder.")
 
 
-def keep_users_files(old: Path, new: Path) -> None:
-    if old.is_dir():
-        shutil.copytree(
-            old,
-            new,
-            symlinks=True,
-            dirs_exist_ok=True,
-            ignore=lambda folder, _: _OWN_NAMES if Path(folder) == old else (),
-        )
+@contextmanager
+def staged_bundle(output: Path) -> Iterator[Path]:
+    """An empty folder, whose files replace the bundle's own only if the block succeeds.
+
+    `output` itself stays, with the user's files in it, because it may be a mount point.
+    """
+    is_new = not output.exists()
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        with scratch_in(output) as staging:
+            yield staging
+            shutil.rmtree(output / layout.ENGINES, ignore_errors=True)
+            # The manifest goes first. Its checksums then refuse a bundle that is half replaced.
+            for name in _OWN_NAMES:
+                if (staging / name).exists():
+                    (staging / name).replace(output / name)
+                else:
+                    (output / name).unlink(missing_ok=True)
+    finally:
+        if is_new and not any(output.iterdir()):
+            output.rmdir()

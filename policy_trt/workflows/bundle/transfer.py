@@ -14,7 +14,7 @@ from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.tensorrt.builder import Precision
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
-from policy_trt.storage import write_atomically
+from policy_trt.storage import scratch_in, write_atomically
 from policy_trt.workflows.bundle.conversion import Route, convert_policy
 
 _TIMED_ROUNDS = 25
@@ -54,10 +54,10 @@ def transfer(
 ) -> Transfer:
     if output.resolve() == checkpoint.resolve():
         raise InputError(f"{output} is the checkpoint itself. Choose another --filename.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_in(Path(tempfile.gettempdir())) as scratch:
         bundle = convert_policy(
             checkpoint,
-            Path(scratch) / "bundle",
+            scratch / "bundle",
             config=config,
             precision=precision,
             targets=["torch2trt"],

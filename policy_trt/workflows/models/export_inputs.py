@@ -24,9 +24,13 @@ def describe_inputs(
     dtypes: Sequence[str],
     channels_last: Sequence[str],
     real: Arrays,
+    known: Sequence[TensorSpec] = (),
 ) -> list[TensorSpec]:
-    """The inputs, each with a profile. One without a name takes that of forward's parameter."""
-    if not shapes and not real:
+    """The inputs, each with a profile. One without a name takes that of forward's parameter.
+
+    `known` is what the model itself says of its inputs, which the user may override.
+    """
+    if not shapes and not real and not known:
         raise InputError(
             f"The model takes {', '.join(parameters[:6]) or 'inputs'} of unknown size. Pass "
             "--shape for each input, such as --shape 224 224 or --shape NAME=1:8:70x3x224x224."
@@ -46,6 +50,11 @@ def describe_inputs(
 
     if real:
         inputs = _with_real(inputs, real)
+    elif known:
+        own = {spec.name: spec for spec in known}
+        for name, spec in inputs.items():
+            own[name] = replace(spec, dtype=_named(own, name, "--shape").dtype)
+        inputs = own
 
     for text in dtypes:
         name, _, dtype = text.rpartition("=")

@@ -13,10 +13,10 @@ from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.policy.yopo.checkpoint import (
     describe_generation_1,
     read_checkpoint,
-    read_saved,
     resolve_spec,
 )
 from policy_trt.policy.yopo.upstream_config import read_config
+from policy_trt.runtime.weights import read_saved
 
 CHECKPOINT, CONFIG = DEMO_FOLDER / "checkpoint.pth", DEMO_FOLDER / "checkpoint.yaml"
 STEM, LAST = "image_backbone.cnn.conv1.weight", "yopo_head.model.4"
@@ -77,6 +77,18 @@ def test_prefixes_and_types_read_as_torch_reads_them(torch, tensors, prefix, dty
     assert all(np.array_equal(read[key], value.float()) for key, value in tensors.items())
 
 
+@pytest.mark.usefixtures("few_frames")
+def test_a_bundle_keeps_the_chosen_weights_alone(torch, tensors, cli, tmp_path):
+    averaged = {f"module.{k}": 1.01 * v if k == STEM else v for k, v in tensors.items()}
+    saved = {"epoch": np.int64(3), "data": {"set": "woods"}, "ema": averaged, "net": tensors}
+    torch.save(saved, path := tmp_path / "resume.pth")
+    assert np.array_equal(read_checkpoint(path).tensors[STEM], tensors[STEM])
+    flags = ("--config", CONFIG, "--precision", "fp32", "--target", "onnx", "-o", tmp_path / "out")
+    cli("convert", path, *flags, "--weights-key", "ema")
+    assert torch.equal(torch.load(tmp_path / "out/checkpoint.pth")[STEM], 1.01 * tensors[STEM])
+    assert cli("verify", tmp_path / "out")["passed"]
+
+
 def widen_output(torch, tensors):
     tensors[f"{LAST}.weight"], tensors[f"{LAST}.bias"] = torch.zeros(36, 256, 1, 1), torch.zeros(36)
 
@@ -89,8 +101,7 @@ def widen_output(torch, tensors):
         (lambda torch, t: t.update(extra=torch.ones(1)), "1 unexpected tensor"),
         (lambda torch, t: t.update({f"{LAST}.bias": torch.ones(3)}), "misshapen"),
         (lambda _, t: t[STEM].fill_(np.nan), "NaN.*conv1.weight"),
-        (lambda _, t: t.update(epoch=3), "'epoch', which is not a tensor"),
-        (lambda _, t: t.update(engine=bytearray(b"plan")), "torch2trt engine"),
+        (lambda _, t: t.update(engine=bytearray(b"plan"), input_names=[]), "torch2trt engine"),
         (lambda torch, t: t.update({STEM: torch.zeros(16, 4, 7, 7)}), "Tracker"),
         (widen_output, "2 misshapen"),
         (lambda _, t: t.update({"yopo_header.0.bias": t[STEM]}), "without the `data` entry"),
@@ -113,7 +124,11 @@ def test_bad_tensors_get_one_line_and_status_2(torch, tensors, spoil, message, t
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"ftrt" + bytes(100), "TensorRT engine"),
-        (pickle.dumps({}), "not a PyTorch zip"),
+        (pickle.dumps({}), "holds no tensors"),
+        (b"<!DOCTYPE html><html>", "a web page.*raw link"),
+        ((DEMO_FOLDER / "model_fp32.onnx").read_bytes(), "is an ONNX model"),
+        ((DEMO_FOLDER / "reference.npz").read_bytes(), "NumPy arrays"),
+        (CONFIG.read_bytes(), "not a weights file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -130,7 +145,7 @@ def test_code_in_a_file_is_never_run(tmp_path):
 
     with zipfile.ZipFile(tmp_path / "a.pth", "w") as archive:
         archive.writestr("a/data.pkl", pickle.dumps({"weight": Trap()}, protocol=2))
-    with pytest.raises(InputError, match="mkdir, and files are never run"):
+    with pytest.raises(InputError, match="holds no tensors"):
         read_checkpoint(tmp_path / "a.pth")
     assert not (tmp_path / "ran").exists()
 

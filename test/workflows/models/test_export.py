@@ -118,17 +118,10 @@ def test_no_file_runs_code_without_trust(cli, tmp_path):
     path, witness = tmp_path / "model.pt", tmp_path / "ran"
     torch.save({"weight": Touches(witness)}, path)
     flags = ("--shape", 8, 8, "-o", tmp_path / "model.onnx")
-    for model in ([path], [f"{MODELS}:convolution", "--weights", path]):
-        assert "--trust" in cli("export", *model, *flags, status=2)["error"]
+    assert "--trust" in cli("export", path, *flags, status=2)["error"]
+    weights = (f"{MODELS}:convolution", "--weights", path)
+    assert "holds no tensors" in cli("export", *weights, *flags, status=2)["error"]
     assert list(tmp_path.iterdir()) == [path]
-
-
-def test_a_torch_that_cannot_hold_code_back_reads_no_untrusted_pickle(tmp_path, monkeypatch):
-    torch.save(models.convolution().state_dict(), path := tmp_path / "weights.pth")
-    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.5.0a0+nv24.08"))
-    with pytest.raises(InputError, match="could run code"):
-        load_module(f"{MODELS}:convolution", path, trust=False)
-    assert load_module(f"{MODELS}:convolution", path, trust=True)
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
@@ -157,18 +150,24 @@ def test_each_kind_of_model_file_loads_with_trust(tmp_path):
         torch.testing.assert_close(load_module(str(path), None, trust=True)(image), model(image))
 
 
-@pytest.mark.parametrize("form", ["nested", "parallel", "safetensors"])
-def test_weights_load_as_training_scripts_save_them(tmp_path, form):
-    state, path = models.convolution().state_dict(), tmp_path / f"weights.{form}"
-    if form == "safetensors":
-        pytest.importorskip("safetensors.torch").save_file(state, path)
-    elif form == "nested":
-        torch.save({"epoch": 3, "state_dict": state}, path)
-    else:
-        torch.save({f"module.{key}": value for key, value in state.items()}, path)
-    torch.testing.assert_close(
-        load_module(f"{MODELS}:convolution", path, False).state_dict(), state
-    )
+@pytest.mark.parametrize("model", ["TakesADict", "TakesATuple"])
+def test_several_inputs_may_be_one_argument(cli, tmp_path, model):
+    flags = ("--shape", "state=1:4x2", "--shape", "ranges=1:4x3", "-o", tmp_path / "m.onnx")
+    cli("export", f"{MODELS}:{model}", *flags)
+    feed = {"state": np.ones((2, 2), "f4"), "ranges": np.full((2, 3), 2, "f4")}
+    assert load(tmp_path / "m.onnx").run(feed)["output"].tolist() == [[-5, -5], [-5, -5]]
+
+
+def test_a_program_knows_its_inputs(cli, tmp_path):
+    seen = {"state": torch.ones(3, 2), "ranges": torch.ones(3, 5, dtype=torch.int64)}
+    batch = {0: torch.export.Dim("batch")}
+    sizes = (dict.fromkeys(seen, batch),)
+    program = torch.export.export(models.TakesADict(), (seen,), dynamic_shapes=sizes)
+    torch.export.save(program, tmp_path / "m.pt2")
+    assert cli("export", tmp_path / "m.pt2", "--trust", "-o", tmp_path / "m.onnx")["inputs"] == [
+        {"name": "seen_state", "shape": [-1, 2], "dtype": "float32"},
+        {"name": "seen_ranges", "shape": [-1, 5], "dtype": "int64"},
+    ]
 
 
 def test_weights_that_leave_a_layer_random_are_refused(tmp_path):

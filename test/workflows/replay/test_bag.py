@@ -170,23 +170,12 @@ def test_a_ros1_bag_that_was_never_closed_is_replayed(replay, tmp_path):
     assert result["frames"] == 5 and "never closed" in result["warnings"][0]
 
 
-def test_the_parts_of_a_split_bag_are_read_in_order(tmp_path):
-    (tmp_path / "split").mkdir()
-    for part in (9, 10):
-        with recording(tmp_path, name=f"walk_{part}") as bag:
-            bag.fly(0.1, start=part)
-        storage_file(bag.path).rename(tmp_path / "split" / f"walk_{part}.mcap")
-    times = [time for _, time, _ in Bag(tmp_path / "split", pytest.fail).records({bags.DEPTH})]
-    assert times == [bags.nanoseconds(9.004), bags.nanoseconds(10.004)]
-
-
 def test_what_is_not_one_bag_is_refused(replay, tmp_path):
     assert "does not exist" in replay(tmp_path / "missing", status=2)["error"]
     assert "holds no" in replay(tmp_path, status=2)["error"]
-    assert "zstd -d" in replay(plain_bag(tmp_path, "sqlite-file", 0.1), status=2)["error"]
     for name in ("one.bag", "two.bag"):
         (tmp_path / name).write_text("text")
-    assert "several recordings" in replay(tmp_path, status=2)["error"]
+    assert "holds no ROS message" in replay(tmp_path, status=2)["error"]
     assert "is not MCAP" in replay(tmp_path / "one.bag", status=2)["error"]
 
 
