@@ -8,7 +8,7 @@ from pathlib import Path
 from policy_trt.errors import InputError
 
 # ROS 1 ends an unfinished part in .active, and `rosbag reindex` keeps a copy with .orig in it.
-_PART = re.compile(
+PART = re.compile(
     r"(?P<stem>[^.].*?)(\.orig)?\.(mcap|db3|bag)(\.active|\.zstd?)?", re.IGNORECASE | re.DOTALL
 )
 _DATE_AND_TIME = re.compile(r"\d{4}([-_]\d\d){5}")
@@ -29,7 +29,7 @@ def parts_in(folder: Path, times: Times, warn: Callable[[str], None]) -> list[Pa
     parts: dict[str, Path] = {}
     # Of a part and its compressed or backed-up copy, the one with the shorter name is read.
     for file in sorted(folder.iterdir(), key=lambda file: (len(file.name), file.name)):
-        if (match := _PART.fullmatch(file.name)) and not file.is_dir():
+        if (match := PART.fullmatch(file.name)) and not file.is_dir():
             kept = parts.setdefault(match["stem"], file)
             if kept is not file:
                 warn(f"{file} is taken for a copy of {kept.name}, and is left out.")

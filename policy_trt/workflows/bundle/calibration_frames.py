@@ -13,10 +13,11 @@ import numpy as np
 from policy_trt.errors import CheckError, InputError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.geometry.depth_image import depth_files_in, read_depth_file
+from policy_trt.geometry.depth_image import depth_files_in, read_depth_file, rescaled, wrong_unit
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.recordings.bag import Bag
+from policy_trt.recordings.bag_parts import PART
 from policy_trt.recordings.depth_frames import depth_frames
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.sim.depth_camera import DepthCamera
@@ -76,11 +77,14 @@ def _own_depths(spec: PolicySpec, path: Path, source: FrameSource) -> list[np.nd
         if source.depth_topic:
             raise InputError(f"{path} is a folder of images. Leave out --depth-topic.")
         frames = [DepthFrame(0.0, read_depth_file(f), None) for f in spread_evenly(files)]
-    elif path.is_dir() and not any(f.suffix in (".mcap", ".db3", ".bag") for f in path.iterdir()):
+    elif path.is_dir() and not any(PART.fullmatch(file.name) for file in path.iterdir()):
         raise InputError(f"{path} holds no .png, .npy or bag file. Give the frames' own folder.")
     else:
         bag = Bag(path, cache(lambda text: log.warning("%s", text)))
         frames = spread_evenly(depth_frames(bag, source.depth_topic))
+    for frame in frames:
+        if reason := wrong_unit(rescaled(frame.pixels, source.settings.depth_scale)):
+            raise InputError(f"In {path}, {reason} in --params.")
     depths = _prepared(spec, source.settings, frames)
     if not depths:
         raise InputError(
