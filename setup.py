@@ -109,7 +109,7 @@ setup(
         "litert": ["ai-edge-litert>=2.1"],
         "tflite": [*CONVERT, f"litert-torch>=0.10; {ELSEWHERE}"],
         "all": ALL,
-        "test": ["pytest>=8", "pytest-xdist", "hypothesis"],
+        "test": ["pytest>=8", "pytest-xdist", "hypothesis", "mcap-ros2-support"],
     },
     entry_points={
         "console_scripts": [

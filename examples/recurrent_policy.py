@@ -1,4 +1,4 @@
-"""Wrapping a recurrent policy, so that its tensors have the names in docs/own-policy.md.
+"""Wrapping a recurrent policy, so that its tensors have the names in docs/custom-policies.md.
 
 policy-trt convert examples/recurrent_policy.py:Flyable --weights trained.pth \
     --config examples/recurrent_policy.yaml -o my_policy

@@ -16,7 +16,7 @@ from policy_trt.policy.model import Policy
 from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner, TensorSpec
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Camera",
     "CheckError",

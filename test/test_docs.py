@@ -21,8 +21,14 @@ def text(name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        headings = re.findall(
+            r"^#+ (.*)", target.read_text("utf-8") if anchor else "", re.MULTILINE
+        )
+        anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        assert anchor in ("", *anchors), f"{name}#{anchor}"
 
 
 def test_the_parameter_reference_is_current():

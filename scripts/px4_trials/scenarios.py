@@ -64,7 +64,8 @@ def relayed_vision(trial: Trial) -> Figures:
     """With no GPS, on odometry whose origin is 5 m away and whose heading is 90 degrees off."""
     settings, vision = SimSettings(seed=0), Vision(trial.node)
     world = settings.world()
-    trial.start(settings, None, **WITHOUT_GPS)
+    # A simulator that falls behind the system's clock would make the odometry look stale.
+    trial.start(settings, 1.0, **WITHOUT_GPS)
     trial.start_relay()
     figures = _cross(trial, world, 2.0)
     miss = norm(vision.track[-1] - world.goal)

@@ -66,34 +66,33 @@ def running_px4(
     build: Path, folder: Path, parameters: dict[str, float], speed: float
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """A vehicle fresh from the factory but for `parameters`, at `speed` times real time."""
-    start, started, log = folder / "start.sh", folder / "started", folder / "px4.log"
+    settings = (f"param set {shlex.quote(n)} {v:.9g} fail || exit 1" for n, v in parameters.items())
+    # Many parameters are read only at boot, so PX4 is started once just to store them.
+    with _booted(build, folder, [*settings, "param save"], 1):
+        pass
     lines = [
-        f". {shlex.quote(str(build / 'etc/init.d-posix/rcS'))}",
         # Nothing listens to MAVLink here, and its streams would slow the simulation.
         "mavlink stop-all",
         # The simulated sensors share a thread with the buzzer, and may die at the arming tune.
         "tone_alarm stop",
-        # The DDS client reads its parameters only when it starts.
-        "uxrce_dds_client stop",
-        *(
-            f"param set {shlex.quote(name)} {value:.9g} fail || exit 1"
-            for name, value in parameters.items()
-        ),
-        f"uxrce_dds_client start -t udp -h 127.0.0.1 -p {_AGENT_PORT}",
-        f"touch {shlex.quote(str(started))}",
     ]
-    start.write_text("\n".join(lines) + "\n")
+    with _booted(build, folder, lines, speed) as process:
+        yield process
+
+
+@contextmanager
+def _booted(
+    build: Path, folder: Path, lines: list[str], speed: float
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """PX4, once it has run its own start-up script and then `lines`."""
+    start, started, log = folder / "start.sh", folder / "started", folder / "px4.log"
+    started.unlink(missing_ok=True)
+    own = f". {shlex.quote(str(build / 'etc/init.d-posix/rcS'))}"
+    start.write_text("\n".join([own, *lines, f"touch {shlex.quote(str(started))}\n"]))
     command = [str(build / "bin" / "px4"), "-d", "-s", str(start), str(build / "etc")]
-    # A parameter that needs a restart is set this way, before any module starts.
-    at_boot = {f"PX4_PARAM_{name}": f"{value:.9g}" for name, value in parameters.items()}
     pace = {} if speed == 1 else {"PX4_SIM_SPEED_FACTOR": str(speed)}
     with _running(
-        command,
-        log,
-        PX4_SYS_AUTOSTART=_SIH_QUADROTOR,
-        PX4_SIMULATOR="sihsim",
-        **pace,
-        **at_boot,
+        command, log, PX4_SYS_AUTOSTART=_SIH_QUADROTOR, PX4_SIMULATOR="sihsim", **pace
     ) as process:
         while not started.exists():
             if process.poll() is not None:

@@ -74,7 +74,7 @@ class Trial:
         self.agent = self._closing.enter_context(running_agent(self.options.agent, self._folder))
 
     def start_relay(self) -> None:
-        self._start("px4_relay", {})
+        self._start("px4_relay", {"use_sim_time": self._follows_px4s_clock})
 
     def start_node(self, workspace: Path | None = None) -> None:
         """`workspace` is a setup script to source first."""

@@ -15,7 +15,7 @@ pytest.importorskip("mcap", reason="needs the bags extra")
 from mcap.reader import make_reader
 from recordings.bags import logged_trip
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from support.flying import Trip
+from support.flying import Trip, world
 
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.flight.signals import DepthFrame
@@ -79,6 +79,26 @@ def test_recording_changes_nothing_and_other_readers_see_standard_messages(demo_
     assert (opening["format_version"], closing["ending"]) == ("2", "closed")
     assert opening["policy_checksum"] == policy_checksum("demo")
     assert json.loads(opening["parameters"]).items() >= {"vehicle": "px4", "speed": 4.0}.items()
+
+
+def test_an_independent_reader_decodes_every_display(demo_policy, tmp_path):
+    decoder = pytest.importorskip("mcap_ros2.decoder", reason="needs the test extra")
+    trip = logged_trip(demo_policy, tmp_path, place=world(trees=[(3, 0, 0.3)])).go().fly(1.2)
+    trip.pilot.close()
+    with trip.pilot.path.open("rb") as stream:
+        reader = make_reader(stream, decoder_factories=[decoder.DecoderFactory()])
+        last = {channel.topic: m for _, channel, _, m in reader.iter_decoded_messages()}
+    assert [each.child_frame_id for each in last["/tf"].transforms] == [
+        last["/odom"].child_frame_id,
+        last["/depth/image"].header.frame_id,
+    ]
+    cloud = last["/policy_trt/obstacles"]
+    points = np.frombuffer(bytes(cloud.data), "<f4").reshape(cloud.width, 3)
+    trunk = points[points[:, 2] > 0.5]
+    assert len(trunk) > 20 and np.abs(np.hypot(*(trunk[:, :2] - (3, 0)).T) - 0.3).max() < 0.15
+    assert last["/policy_trt/route"].poses[-1].pose.position.x > 20
+    lines = last["/policy_trt/candidates"].markers[0]
+    assert len(lines.points) == len(lines.colors) == 15 * 14
 
 
 def test_each_activation_has_its_own_file(demo_policy, tmp_path):
@@ -184,8 +204,10 @@ def test_ros_itself_reads_every_message(demo_policy, tmp_path):
     with trip.pilot.path.open("rb") as stream:
         for schema, channel, message in make_reader(stream).iter_messages():
             package, _, name = schema.name.split("/")
-            kind = getattr(import_module(f"{package}.msg"), name)
-            last[channel.topic] = serialization.deserialize_message(message.data, kind)
-    assert len(last) == 8
+            # ROS's wheels have no tf2_msgs.
+            if package != "tf2_msgs":
+                kind = getattr(import_module(f"{package}.msg"), name)
+                last[channel.topic] = serialization.deserialize_message(message.data, kind)
+    assert len(last) == 11
     assert last["/policy_trt/setpoint"].points[0].velocities[0].linear.x == trip.commands[-1][3]
     assert inputs.pixels_from(last["/depth/image"]).shape == (90, 160)

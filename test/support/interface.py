@@ -14,7 +14,7 @@ _METHODS = {
     "Runner": ["run", "close"],
     "Pilot": [
         *("receive_odometry", "receive_depth", "set_goal", "set_speed", "stop"),
-        *("take_job", "finish_job", "setpoint"),
+        *("take_job", "finish_job", "setpoint", "start_mission", "return_home", "set_frame"),
     ],
 }
 _CALLED = (

@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 _MAX_DEPTH_FILES = 200
 _ROW_S, _NODE_S = 2.0, 20.0
-# The node's vehicle goes its own way among frames that were taken along the middle.
-_NODE_LANE_M = 1.5
+# The node's vehicle goes its own way, so its frames look straight along the middle of a wide lane.
+_NODE_COURSE = {"lane_m": 1.5, "weave_rad": 0.0}
 
 
 def bench(
@@ -117,7 +117,7 @@ def bench(
 
             stored = {"policy_config": str(config or ""), "generation": generation or 0}
             settings = settings.model_copy(update={"policy": bundle, **stored})
-            scene = _scene(depth, settings, _NODE_LANE_M)
+            scene = _scene(depth, settings, **_NODE_COURSE)
             report.data = bench_node(settings, scene, max(seconds or _NODE_S, 2), rate)
             _show_node(report)
         else:
@@ -146,12 +146,12 @@ def _refuse(flags: dict[str, Any], use: str) -> None:
         raise InputError(f"{flag} is for {use}. Leave it out.")
 
 
-def _scene(paths: list[Path] | None, settings: NodeSettings, *lane_m: float) -> Scene:
+def _scene(paths: list[Path] | None, settings: NodeSettings, **course: float) -> Scene:
     if settings.speed < 10 * MIN_SPEED_M_S:
         raise InputError(f"A speed of {settings.speed:g} is too low to measure. Set 0.5 or more.")
     if not paths:
         log.info("Rendering the forest.")
-        return forest(settings, *lane_m)
+        return forest(settings, **course)
     files = [file for path in paths for file in _depth_files(path)]
     if len(files) > _MAX_DEPTH_FILES:
         raise InputError(f"There are {len(files)} depth files. Give {_MAX_DEPTH_FILES} at most.")

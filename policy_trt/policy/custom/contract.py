@@ -1,4 +1,4 @@
-"""The names and shapes that a custom policy's tensors may have. docs/own-policy.md lists them."""
+"""The names and shapes that a custom policy's tensors may have. docs/custom-policies.md lists them."""
 
 import logging
 import math
@@ -56,7 +56,7 @@ def require_known_inputs(names: Collection[str], source: str) -> None:
         if name not in known and not is_memory(name):
             raise InputError(
                 f"{source} takes `{name}`, which is not an input that a policy can be given. "
-                f"Did you mean `{nearest(name, known)}`? docs/own-policy.md lists them all."
+                f"Did you mean `{nearest(name, known)}`? docs/custom-policies.md lists them all."
             )
     if DEPTH not in names:
         raise InputError(

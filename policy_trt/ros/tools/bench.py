@@ -62,7 +62,7 @@ class _Rig:
         self.sent_times: list[float] = []
         self.latencies_ms: list[float] = []
         self._node, self._period, self._step = node, 1 / rate / _ODOMETRY_PER_FRAME, 0
-        self._due = time.monotonic()
+        self._scene, self._due = scene, time.monotonic()
         self._frames = [_camera_messages(pixels, fov_deg) for pixels in scene.frames]
         self._odometry = Odometry()
         messages.set_xyz(self._odometry.pose.pose.position, scene.body(0, 1).position)
@@ -120,7 +120,8 @@ class _Rig:
             self.publish(self._odometry)
             self._step += 1
             if camera and self._step % _ODOMETRY_PER_FRAME == 0:
-                for message in self._frames[self.frames_sent % len(self._frames)]:
+                x = self._odometry.pose.pose.position.x
+                for message in self._frames[self._scene.step_at(x, self.frames_sent)]:
                     self.publish(message)
                 self.frames_sent += 1
 

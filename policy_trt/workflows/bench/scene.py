@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Scene:
 
     frames: Sequence[np.ndarray]
     speed: float
+    weave_rad: float = 0.0
 
     @property
     def goal(self) -> np.ndarray:
@@ -35,8 +36,12 @@ class Scene:
 
     def body(self, step: float, lap: int) -> Pose:
         position = np.array([self.speed * step / CAMERA_RATE_HZ, 0.0, _HEIGHT_M])
-        yaw = _WEAVE_RAD * math.sin(math.tau * step / lap) if self.speed else 0.0
+        yaw = self.weave_rad * math.sin(math.tau * step / lap)
         return Pose(position, rotation_from_euler(yaw=yaw))
+
+    def step_at(self, x: float, step: int) -> int:
+        """The frame that was taken nearest to `x`, or in a hover the one whose turn it is."""
+        return (round(x * CAMERA_RATE_HZ / self.speed) if self.speed else step) % len(self.frames)
 
     def signals(self, step: int) -> tuple[Odometry, DepthFrame]:
         """A frame, and the odometry of when it arrives. As in flight, that is the newer one."""
@@ -49,10 +54,10 @@ class Scene:
         )
 
 
-def forest(settings: PilotSettings, lane_m: float = 0.4) -> Scene:
+def forest(settings: PilotSettings, lane_m: float = 0.4, weave_rad: float = _WEAVE_RAD) -> Scene:
     """Stereo frames, with holes, from a dense forest whose trunks stand `lane_m` off the way."""
     rng = np.random.default_rng(0)
-    course = Scene([], 0.9 * settings.limits(settings.speed).speed)
+    course = Scene([], 0.9 * settings.limits(settings.speed).speed, weave_rad)
     lap_m = course.speed * FOREST_FRAMES / CAMERA_RATE_HZ
     count = round(lap_m * 2 * _SIGHT_M / _AREA_PER_TREE_M2)
     trees = rng.uniform((0, -_SIGHT_M, 0.1), (lap_m, _SIGHT_M, 0.35), (count, 3))
@@ -64,4 +69,4 @@ def forest(settings: PilotSettings, lane_m: float = 0.4) -> Scene:
     camera = DepthCamera(Camera.from_fov(*_FOREST_SIZE, settings.camera_fov_deg))
     poses = (course.body(step, FOREST_FRAMES) for step in range(FOREST_FRAMES))
     views = (camera.render(world, pose.compose(settings.body_from_camera())) for pose in poses)
-    return Scene([camera.as_stereo(view, rng) for view in views], course.speed)
+    return replace(course, frames=[camera.as_stereo(view, rng) for view in views])
