@@ -41,7 +41,7 @@ class Bag:
             require(module, _PURPOSE)
         self.path, self.warn = path, warn
         self._decoders: dict[Topic, Callable[[bytes], Any]] = {}
-        self._unpacked: dict[Path, Path] = {}
+        self._opened: dict[Path, BagFile] = {}
         self._scratch = ExitStack()
         weakref.finalize(self, self._scratch.close)
         if not path.exists():
@@ -53,32 +53,30 @@ class Bag:
             self.open(path)
 
     def open(self, part: Path) -> BagFile:
-        """Of the parts that are compressed whole, only the last one opened is kept unpacked."""
-        refuse_other_kinds(part, "a recording", Kind.ZSTD, *filter(None, _FORMATS))
-        content = self._unpack(part) if kind_of(part) is Kind.ZSTD else part
-        if kind_of(content) not in _FORMATS:
-            raise InputError(
-                f"{part} is not MCAP, a ROS 2 SQLite bag or a ROS 1 bag", "Check the path."
-            )
-        return _FORMATS[kind_of(content)](content)
+        """The last part stays open, so at most one is kept unpacked."""
+        if part not in self._opened:
+            self._opened = {}
+            self._scratch.close()
+            refuse_other_kinds(part, "a recording", Kind.ZSTD, *filter(None, _FORMATS))
+            content = self._unpacked(part) if kind_of(part) is Kind.ZSTD else part
+            if kind_of(content) not in _FORMATS:
+                raise InputError(
+                    f"{part} is not MCAP, a ROS 2 SQLite bag or a ROS 1 bag", "Check the path."
+                )
+            self._opened = {part: _FORMATS[kind_of(content)](content)}
+        return self._opened[part]
 
-    def _unpack(self, part: Path) -> Path:
+    def _unpacked(self, part: Path) -> Path:
         import zstandard
 
-        if part not in self._unpacked:
-            self._scratch.close()
-            self._unpacked = {}
-            copy = self._scratch.enter_context(scratch_in(Path(tempfile.gettempdir()))) / part.stem
-            with part.open("rb") as packed, copy.open("wb") as unpacked:
-                reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-                # The format's own reader reports what is missing after any damage.
-                with suppress(zstandard.ZstdError):
-                    while unpacked.tell() < _MAX_UNPACKED_BYTES and (
-                        block := reader.read1(1 << 17)
-                    ):
-                        unpacked.write(block)
-            self._unpacked = {part: copy}
-        return self._unpacked[part]
+        copy = self._scratch.enter_context(scratch_in(Path(tempfile.gettempdir()))) / part.stem
+        with part.open("rb") as packed, copy.open("wb") as unpacked:
+            reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+            # The format's own reader reports what is missing after any damage.
+            with suppress(zstandard.ZstdError):
+                while unpacked.tell() < _MAX_UNPACKED_BYTES and (block := reader.read1(1 << 17)):
+                    unpacked.write(block)
+        return copy
 
     @cached_property
     def topics(self) -> list[Topic]:

@@ -62,7 +62,7 @@ def test_wrong_inputs_are_refused_with_what_was_expected(classifier, feeds, mess
         ("model.onnx", {"plugins": ["a.so"]}, "takes no plugins"),
         ("model.engine", {"device": "cpu"}, "needs a GPU"),
         ("model.tflite", {"device": "cuda"}, "only on the CPU"),
-        ("model.pth", {}, "not a PyTorch zip"),
+        ("model.pth", {}, "not a weights file"),
     ],
 )
 def test_load_refuses_what_it_cannot_run(tmp_path, name, options, message):

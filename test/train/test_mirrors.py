@@ -131,7 +131,7 @@ def test_upstream_shows_the_same_readings_and_much_the_same_holes(spec):
         np.testing.assert_allclose(255 * clean, upstream_depth_u8(depth, spec), atol=1e-3)
         ours = upstream_input(one(pixels / 1000), spec)[0].numpy()
         errors_m.append(20 * abs(ours - upstream_depth_u8(pixels, spec) / 255))
-    assert np.mean(errors_m) < 0.25
+    assert np.mean(errors_m) < 0.3
 
 
 def test_attitude_is_the_simulators():

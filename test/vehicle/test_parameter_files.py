@@ -97,7 +97,7 @@ def test_aliases_and_plain_lines_still_open(read, caplog):
         ("/**:\n  ros__parameters:\n    max_height:", "`max_height` is ''"),
         ("/**:\n  ros__parameters:\n    speed: true", "`speed` is 'true'"),
         ("/**:\n  ros__parameters:\n    fence: {max_x: 1}", "`fence` is unknown"),
-        ("a: &a {b: *a}", "too many sections"),
+        ("a: &a {b: *a}", "too many entries"),
     ],
 )
 def test_a_malformed_file_is_refused_by_name(read, text, words):

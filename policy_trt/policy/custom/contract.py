@@ -1,4 +1,4 @@
-"""The names and shapes that a custom policy's tensors may have. docs/custom-policies.md lists them."""
+"""The names and shapes of a custom policy's tensors. docs/custom-policies.md lists them."""
 
 import logging
 import math

@@ -13,7 +13,7 @@ import numpy as np
 from policy_trt.errors import CheckError, InputError
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import DepthFrame
-from policy_trt.geometry.depth_image import depth_files_in, read_depth_file, rescaled, wrong_unit
+from policy_trt.geometry.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.recordings.bag import Bag
@@ -82,9 +82,6 @@ def _own_depths(spec: PolicySpec, path: Path, source: FrameSource) -> list[np.nd
     else:
         bag = Bag(path, cache(lambda text: log.warning("%s", text)))
         frames = spread_evenly(depth_frames(bag, source.depth_topic))
-    for frame in frames:
-        if reason := wrong_unit(rescaled(frame.pixels, source.settings.depth_scale)):
-            raise InputError(f"In {path}, {reason} in --params.")
     depths = _prepared(spec, source.settings, frames)
     if not depths:
         raise InputError(
@@ -107,20 +104,21 @@ class _Recorder(Runner):
             for shapes in (spec.input_shapes, spec.output_shapes)
         )
         self._depth_scale = spec.training.depth_scale
-        self.depths: list[np.ndarray] = []
+        self.depth = np.empty(0)
 
     def _run(self, feeds: Arrays) -> Arrays:
-        self.depths.append(feeds["depth"] / np.float32(self._depth_scale))
-        return {spec.name: np.full(spec.shape, np.nan, spec.dtype) for spec in self.outputs}
+        self.depth = feeds["depth"] / np.float32(self._depth_scale)
+        return {spec.name: np.zeros(spec.shape, spec.dtype) for spec in self.outputs}
 
 
 def _prepared(
     spec: PolicySpec, settings: PilotSettings, frames: Iterable[DepthFrame]
 ) -> list[np.ndarray]:
-    recorder = _Recorder(spec)
+    recorder, depths = _Recorder(spec), []
     policy, start = Policy(spec, recorder), np.array([[0.0, 0, 2], [0, 0, 0], [0, 0, 0]])
     for frame in frames:
-        # There is no plan, as the recorder answers NaN; a frame unfit to fly on never reaches it.
+        # A frame that is unfit to fly on gives no plan.
         with suppress(CheckError):
             plan_frame(policy, settings, frame, np.eye(3), start, np.array([20.0, 0, 2]))
-    return recorder.depths
+            depths.append(recorder.depth)
+    return depths

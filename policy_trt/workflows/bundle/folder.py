@@ -1,8 +1,7 @@
 """Which folders a conversion may write to, and how it replaces a bundle that is there."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import get_args
 
@@ -45,13 +44,20 @@ def staged_bundle(output: Path) -> Iterator[Path]:
     try:
         with scratch_in(output) as staging:
             yield staging
-            shutil.rmtree(output / layout.ENGINES, ignore_errors=True)
-            # The manifest goes first. Its checksums then refuse a bundle that is half replaced.
-            for name in _OWN_NAMES:
-                if (staging / name).exists():
-                    (staging / name).replace(output / name)
-                else:
-                    (output / name).unlink(missing_ok=True)
+            _swap_in(staging, output)
     finally:
         if is_new and not any(output.iterdir()):
             output.rmdir()
+
+
+def _swap_in(staging: Path, output: Path) -> None:
+    """Should the power fail in between, the manifest's checksums refuse the mixture."""
+    moves = []
+    for name in _OWN_NAMES:
+        moves += [(output / name, staging / f"{name}.previous"), (staging / name, output / name)]
+    with ExitStack() as undoing:
+        for source, target in moves:
+            if source.exists():
+                source.rename(target)
+                undoing.callback(target.rename, source)
+        undoing.pop_all()

@@ -55,7 +55,8 @@ def test_the_guard_is_at_work_in_the_frame_row(demo_policy, frames):
             subject.get_ready()
             clocks = subject.work()
             assert list(clocks) == sorted(clocks)
-        assert subject.findings() == {"clear_share": clear_share}
+        assert subject.findings()["clear_share"] == clear_share
+        assert subject.findings()["after_the_plan"]["map"]["samples"] == 3
 
 
 def test_the_forest_varies_has_holes_and_comes_round_without_a_seam(monkeypatch):

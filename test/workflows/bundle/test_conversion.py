@@ -110,7 +110,7 @@ def test_an_interrupted_conversion_leaves_the_earlier_bundle_whole(demo_copy, mo
     before, rename = contents(demo_copy.parent), Path.rename
 
     def interrupt_the_last_step(source, target):
-        if ".partial-" in source.name:
+        if source.name == "model_fp32.onnx" and source.parent != demo_copy:
             raise KeyboardInterrupt
         return rename(source, target)
 
