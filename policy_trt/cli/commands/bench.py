@@ -19,7 +19,7 @@ from policy_trt.storage import require_file
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.bench.rows import BASELINE, FLOOR, FRAME, ModelRows, PolicyRows
 from policy_trt.workflows.bench.run import run_benchmark
-from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene, forest
+from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, FOREST_SIZE, Scene, forest
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,10 @@ def bench(
         float | None,
         typer.Option(metavar="DEG", help="The images' horizontal field of view. Default: 90."),
     ] = None,
+    size: Annotated[
+        tuple[int, int],
+        typer.Option(metavar="W H", min=16, max=1280, help="Of the forest's images, in pixels."),
+    ] = FOREST_SIZE,
     row: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help=f"Only these of: {', '.join(PolicyRows.names)}."),
@@ -117,13 +121,13 @@ def bench(
 
             stored = {"policy_config": str(config or ""), "generation": generation or 0}
             settings = settings.model_copy(update={"policy": bundle, **stored})
-            scene = _scene(depth, settings, **_NODE_COURSE)
+            scene = _scene(depth, size, settings, **_NODE_COURSE)
             report.data = bench_node(settings, scene, max(seconds or _NODE_S, 2), rate)
             _show_node(report)
         else:
             _refuse(for_files, "a model file")
             _refuse({"--control-rate": control_rate}, "--node")
-            scene = _scene(depth, settings)
+            scene = _scene(depth, size, settings)
             policy = PolicyRows(
                 bundle, settings.backend, config, generation, settings.threads, settings, scene
             )
@@ -146,12 +150,14 @@ def _refuse(flags: dict[str, Any], use: str) -> None:
         raise InputError(f"{flag} is for {use}. Leave it out.")
 
 
-def _scene(paths: list[Path] | None, settings: NodeSettings, **course: float) -> Scene:
+def _scene(
+    paths: list[Path] | None, size: tuple[int, int], settings: NodeSettings, **course: float
+) -> Scene:
     if settings.speed < 10 * MIN_SPEED_M_S:
         raise InputError(f"A speed of {settings.speed:g} is too low to measure. Set 0.5 or more.")
     if not paths:
         log.info("Rendering the forest.")
-        return forest(settings, **course)
+        return forest(settings, size, **course)
     files = [file for path in paths for file in _depth_files(path)]
     if len(files) > _MAX_DEPTH_FILES:
         raise InputError(f"There are {len(files)} depth files. Give {_MAX_DEPTH_FILES} at most.")
@@ -217,6 +223,7 @@ def _show_node(report: Report) -> None:
         f"Processor:       {data['cpu_share']:.0%} of one core at {data['control_rate_hz']:g} Hz",
         f"By thread:       {threads}",
         f"Peak memory:     {data['peak_memory_mib']:.0f} MiB",
+        f"By each minute:  {' '.join(f'{mib:.0f}' for mib in data['memory_mib_by_minute'])} MiB",
         f"Start to ready:  {data['start_s']:.1f} s, DDS discovery included",
         f"Last state:      {data['state']}",
         f"Backend:         {data['backend']}",

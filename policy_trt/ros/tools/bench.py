@@ -189,7 +189,12 @@ def _measure(rig: _Rig, process: Any, period: float, seconds: float) -> dict[str
 
     del rig.sent_times[:], rig.latencies_ms[:]
     began, cpu_before = time.monotonic(), _cpu_ticks(process.pid)
-    rig.play(seconds, lambda: process.poll() is not None)
+    memory = []
+    while (left := began + seconds - time.monotonic()) > 0.1:
+        rig.play(min(left, 60), lambda: process.poll() is not None)
+        if process.poll() is not None:
+            break
+        memory.append(peak_memory_mib(process.pid))
     if process.poll() is not None or len(rig.sent_times) < 2 or not rig.latencies_ms:
         raise CheckError(f"The node flew no plan ({rig.state}). Give other frames or parameters.")
     whole_core = os.sysconf("SC_CLK_TCK") * (time.monotonic() - began)
@@ -211,6 +216,7 @@ def _measure(rig: _Rig, process: Any, period: float, seconds: float) -> dict[str
         "cpu_share": sum(shares.values()),
         "cpu_share_by_thread": shares,
         "peak_memory_mib": peak_memory_mib(process.pid),
+        "memory_mib_by_minute": memory,
         "start_s": start_s,
         "machine": describe_machine(),
     }

@@ -16,7 +16,7 @@ from policy_trt.sim.world import World
 CAMERA_RATE_HZ = 30.0
 FOREST_FRAMES = 90
 _DELAY_FRAMES = 0.5
-_FOREST_SIZE = (640, 480)
+FOREST_SIZE = (640, 480)
 _AREA_PER_TREE_M2, _SIGHT_M = 9.0, 20.0
 _HEIGHT_M = 2.0
 _WEAVE_RAD = math.radians(15)
@@ -54,7 +54,12 @@ class Scene:
         )
 
 
-def forest(settings: PilotSettings, lane_m: float = 0.4, weave_rad: float = _WEAVE_RAD) -> Scene:
+def forest(
+    settings: PilotSettings,
+    size: tuple[int, int] = FOREST_SIZE,
+    lane_m: float = 0.4,
+    weave_rad: float = _WEAVE_RAD,
+) -> Scene:
     """Stereo frames, with holes, from a dense forest whose trunks stand `lane_m` off the way."""
     rng = np.random.default_rng(0)
     course = Scene([], 0.9 * settings.limits(settings.speed).speed, weave_rad)
@@ -66,7 +71,7 @@ def forest(settings: PilotSettings, lane_m: float = 0.4, weave_rad: float = _WEA
     trees = np.concatenate([trees + np.array([lap * lap_m, 0, 0]) for lap in laps])
     world = World(course.goal, course.goal, trees)
 
-    camera = DepthCamera(Camera.from_fov(*_FOREST_SIZE, settings.camera_fov_deg))
+    camera = DepthCamera(Camera.from_fov(*size, settings.camera_fov_deg))
     poses = (course.body(step, FOREST_FRAMES) for step in range(FOREST_FRAMES))
     views = (camera.render(world, pose.compose(settings.body_from_camera())) for pose in poses)
     return replace(course, frames=[camera.as_stereo(view, rng) for view in views])
