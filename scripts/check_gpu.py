@@ -8,6 +8,7 @@ arguments are converted, and bundles are built, on copies.
 
 import argparse
 import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
@@ -70,6 +71,8 @@ def main() -> int:
     parser.add_argument("policies", nargs="*", type=Path, metavar="CHECKPOINT|BUNDLE")
     parser.add_argument("--jobs", type=int, default=4, help="checks at once; 1 on a Jetson")
     arguments = parser.parse_args()
+    # Jobs that each spin a thread on every core slow each other down tenfold.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     print(f"{tensorrt().name} on {cuda.gpu_name()}")
     for module in ("torch", "torch2trt", "rclpy"):
         if not find_spec(module):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from policy_trt.flight.settings import BOUNDS
 from policy_trt.flight.states import State, Status
 from policy_trt.navigation.guard import Ruling, Verdict
 from policy_trt.navigation.route import Bounds
@@ -60,7 +61,6 @@ class Progress:
 
 
 _ROOM = ("vehicle_radius", "clearance_margin")
-_BOUNDS = ("min_height", "max_height", "fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y")
 # The words for each cause, and the settings that bear on it.
 _NO_WAY = {
     Bounds.CROWDED_GOAL: (
@@ -68,7 +68,7 @@ _NO_WAY = {
         _ROOM,
     ),
     Bounds.DETOUR: ("every way that is left is longer than max_detour allows", ("max_detour",)),
-    Bounds.FENCE: ("obstacles and the fence close every way to the goal", (*_BOUNDS, *_ROOM)),
+    Bounds.FENCE: ("obstacles and the fence close every way to the goal", (*BOUNDS, *_ROOM)),
     Bounds.NONE: ("obstacles close every way to the goal, at every height that is allowed", _ROOM),
 }
 _NO_PROGRESS = ("the goal has come no nearer for blocked_timeout", ("blocked_timeout", "assist"))
@@ -76,7 +76,7 @@ _NOTHING_CLEAR: tuple[str, tuple[str, ...]] = ("no path is clear", ())
 _REFUSED = {
     Verdict.OVER_A_LIMIT: (
         "most paths break a limit of speed, acceleration, height or the fence",
-        ("speed", "max_acceleration", *_BOUNDS),
+        ("speed", "max_acceleration", *BOUNDS),
     ),
     Verdict.TOO_SHORT: ("most of the policy's paths are too short to lead anywhere", ("speed",)),
     Verdict.TOO_NEAR: ("most paths are too near an obstacle at {}", _ROOM),

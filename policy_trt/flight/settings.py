@@ -22,6 +22,7 @@ GUIDED_JERK = 5.0
 _LEAST_JERK = 1.0
 # The body's sides come into a view of 70 degrees this many radii from its centre.
 _BLIND_RADII = 1.75
+BOUNDS = ("min_height", "max_height", "fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y")
 
 
 def setting(

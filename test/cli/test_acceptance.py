@@ -43,6 +43,12 @@ def test_a_policy_that_is_carried_fails(cli, course):
     assert "was carried" in result["failures"][0]
 
 
+def test_untrained_weights_fail_even_where_the_route_steers_them_home(cli, course):
+    untrained = Path(__file__).parents[1] / "data" / "released" / "0.1" / "bundle"
+    result = cli("fly", untrained, *course((25, 0, 2)), "--min-policy-share", 0.01, *ONE, status=1)
+    assert result["arrived"] == 1 and "without the route" in result["failures"][0]
+
+
 def test_a_fault_that_never_began_is_not_called_mishandled(cli, course):
     closed = course((60, 0, 2), walls=ROOM)
     result = cli("fly", "demo", *closed, "--fault", "depth-late", *ONE, status=1)

@@ -143,12 +143,13 @@ def fly(
                     )
                     drawn.append((chosen[index], episode.path, episode.outcome, title))
                     report.count(len(drawn), len(chosen) * len(choices), "flights")
+                verdict = judge(policy, flown, chosen, settings, fault, bar)
             summaries.append(
                 {
                     "bundle": choice.location,
                     "backend": policy.runner.description,
                     **summarise(trial, flown),
-                    **judge(flown, chosen, settings, fault, bar),
+                    **verdict,
                 }
             )
         _show(report, summaries)

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from policy_trt.flight.settings import PilotSettings
+import numpy as np
+
+from policy_trt.flight.settings import BOUNDS, PilotSettings
 from policy_trt.navigation.selection import Author
+from policy_trt.policy.model import Policy
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.ways import has_a_way
 from policy_trt.sim.world import World
-from policy_trt.workflows.fly.episode import Episode
+from policy_trt.workflows.fly.episode import Episode, fly_episode
 
 _STOPPED_M_S = 0.2
 # The map's voxels make obstacles this much larger to the guard than they are.
 _COARSENESS_M = 0.1
+_OPEN_GROUND_M, _MOST_WANDERING = 30.0, 1.1
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,27 @@ def policy_share(episodes: Sequence[Episode]) -> float | None:
     return flown[Author.POLICY] / counted if counted > 1e-3 else None
 
 
+def _why_lost_alone(policy: Policy, settings: PilotSettings) -> str:
+    """Some of any network's paths are clear, so the route can steer even an untrained one home on
+    mostly its own paths. Over open ground, with no route, it shows whether it can steer itself.
+    """
+    unbounded = {name: getattr(PilotSettings(), name) for name in BOUNDS}
+    alone = settings.model_copy(update={**unbounded, "assist": "none"})
+    ground = World(np.array([0, 0, 2.0]), np.array([_OPEN_GROUND_M, 0, 2.0]))
+    episode = fly_episode(policy, alone, ground)
+    flown = sum(episode.flown_m.values())
+    if episode.outcome != "arrived":
+        return f"it does not cross {_OPEN_GROUND_M:g} m of open ground"
+    is_direct = flown <= _MOST_WANDERING * _OPEN_GROUND_M
+    return (
+        ""
+        if is_direct
+        else f"it wanders {flown:.0f} m to cross {_OPEN_GROUND_M:g} m of open ground"
+    )
+
+
 def judge(
+    policy: Policy,
     episodes: Sequence[Episode],
     worlds: Sequence[World],
     settings: PilotSettings,
@@ -45,11 +69,12 @@ def judge(
     if fault:
         figures = _judge_faults(episodes, fault, failures)
     else:
-        figures = _judge_arrivals(episodes, worlds, settings, bar, failures)
+        figures = _judge_arrivals(policy, episodes, worlds, settings, bar, failures)
     return {**figures, "failures": failures, "passed": not failures}
 
 
 def _judge_arrivals(
+    policy: Policy,
     episodes: Sequence[Episode],
     worlds: Sequence[World],
     settings: PilotSettings,
@@ -73,6 +98,9 @@ def _judge_arrivals(
             f"the policy flew {share:.0%} of the distance and was carried the rest, "
             f"under --min-policy-share ({bar.min_policy_share:.0%})"
         )
+    elif bar.min_policy_share and any(episode.flown_m[Author.ROUTE] for episode in possible):
+        if why := _why_lost_alone(policy, settings):
+            failures.append(f"the policy was carried: without the route, {why}")
     return {"worlds_with_a_way": len(possible)}
 
 
