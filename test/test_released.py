@@ -1,5 +1,6 @@
 """What each release offered and wrote must keep working. Never edit the files of a release."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from support.interface import interface
 from policy_trt import load_policy
 from policy_trt.documents import read_yaml, validate
 from policy_trt.policy.bundle import MANIFEST, Bundle
+from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.parameter_files import read_parameter_file
 
@@ -29,13 +31,21 @@ def test_its_names_arguments_parameters_and_flags_remain(release):
     assert set((release / "interface.txt").read_text().splitlines()) - set(interface()) == set()
 
 
-def test_its_bundle_opens_whole_and_passes_its_reference_cases(release):
-    folder = release / "bundle"
-    bundle = Bundle.open(folder)
-    assert holds(bundle.manifest.model_dump(mode="json"), read_yaml(folder / MANIFEST))
-    assert all(bundle.read(name) for name in bundle.manifest.files)
-    with load_policy(folder, "onnx") as policy:
-        assert policy.spec == bundle.spec
+def test_its_bundles_open_whole_and_pass_their_reference_cases(release):
+    for folder in [release / "bundle", *release.glob("bundle-*")]:
+        bundle = Bundle.open(folder)
+        assert holds(bundle.manifest.model_dump(mode="json"), read_yaml(folder / MANIFEST))
+        assert all(bundle.read(name) for name in bundle.manifest.files)
+        with load_policy(folder, "onnx") as policy:
+            assert policy.spec == bundle.spec
+
+
+def test_its_worlds_open_whole(release):
+    if not (path := release / "worlds.json").exists():
+        pytest.skip("this release stored no worlds; test/data/forests is in its format")
+    (stored,), (world,) = json.loads(path.read_text()), read_worlds(path)
+    for kind in stored.keys() - {"start", "goal"}:
+        assert len(getattr(world, kind)) == len(stored[kind])
 
 
 def test_its_parameter_file_opens_whole(release):

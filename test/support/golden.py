@@ -1,7 +1,9 @@
 """Upstream's recorded results, and the seeded weights that produced them."""
 
 import hashlib
+import io
 import json
+import lzma
 import sys
 import types
 from collections import OrderedDict
@@ -27,7 +29,9 @@ def notes(name):
 
 @cache
 def arrays(name):
-    return dict(np.load(FOLDER / f"{name}_cases.npz"))
+    return dict(
+        np.load(io.BytesIO(lzma.decompress((FOLDER / f"{name}_cases.npz.xz").read_bytes())))
+    )
 
 
 def record(name, identifier):

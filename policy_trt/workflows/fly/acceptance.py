@@ -93,14 +93,14 @@ def _judge_arrivals(
             f"it arrived in {arrived} of the {len(possible)} worlds that have a way, "
             f"under --min-arrived ({bar.min_arrived:.0%})"
         )
+    was_helped = any(episode.flown_m[Author.ROUTE] for episode in possible)
     if share is not None and share < bar.min_policy_share:
         failures.append(
             f"the policy flew {share:.0%} of the distance and was carried the rest, "
             f"under --min-policy-share ({bar.min_policy_share:.0%})"
         )
-    elif bar.min_policy_share and any(episode.flown_m[Author.ROUTE] for episode in possible):
-        if why := _why_lost_alone(policy, settings):
-            failures.append(f"the policy was carried: without the route, {why}")
+    elif bar.min_policy_share and was_helped and (why := _why_lost_alone(policy, settings)):
+        failures.append(f"the policy was carried: without the route, {why}")
     return {"worlds_with_a_way": len(possible)}
 
 
