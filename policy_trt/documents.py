@@ -21,6 +21,7 @@ MAX_YAML_BYTES = 1 << 20
 MAX_YAML_BRACKETS = 1000
 # So is building a mapping. A fleet's parameter file has a few hundred entries.
 MAX_YAML_ENTRIES = 10_000
+_PASTED_SPACE = re.compile(rb"(?m)(^ *|:)\xc2\xa0")
 _ENTRY_MARKS = re.compile(rb"[:,?]|-[\s\0]")
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -85,6 +86,9 @@ def parse_yaml(content: bytes, source: str, as_text: bool = False) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = one_line(getattr(error, "problem", None) or error, 200)
+        if pasted := _PASTED_SPACE.search(content):
+            line = content.count(b"\n", 0, pasted.start()) + 1
+            where, problem = f", line {line}", "it has a no-break space, as pasted text often does"
         raise InputError(
             f"{source}{where} is not valid YAML: {problem}. "
             "Correct it, indent with spaces, and save it as UTF-8."

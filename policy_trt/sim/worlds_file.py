@@ -5,8 +5,9 @@ import io
 import json
 import math
 import zlib
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -81,12 +82,28 @@ def _unpacked(path: Path, packed: bytes) -> bytes:
     return content
 
 
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of two lists of trees, the first would otherwise vanish."""
+    for key, count in Counter(key for key, _ in pairs).most_common(1):
+        if count > 1:
+            raise ValueError(f"one object has `{key[:40]}` twice")
+    return dict(pairs)
+
+
 def read_worlds(path: Path) -> list[World]:
     """A JSON list of worlds, or a single one. It may be compressed with gzip."""
     refuse_other_kinds(path, "JSON", Kind.GZIP)
     content = read_bytes(path, MAX_WORLDS_BYTES)
     try:
-        stored = json.loads(_unpacked(path, content) if kind_of(path) else content)
+        stored = json.loads(
+            _unpacked(path, content) if kind_of(path) else content, object_pairs_hook=_once_each
+        )
+    except json.JSONDecodeError as error:
+        found = repr(error.doc[error.pos :][:12]) if error.doc[error.pos :] else "its end"
+        raise InputError(
+            f"{path}, line {error.lineno} is not valid JSON at {found}: {error.msg}. Correct it; "
+            "JSON has no comments, and no comma before a closing bracket."
+        ) from error
     except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is not valid JSON: {one_line(error)}. Correct it.") from error
     entries = stored if isinstance(stored, list) else [stored]

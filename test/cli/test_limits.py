@@ -1,6 +1,7 @@
 """Limits of the machine, mistakes in the command line, and files of the wrong kind."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -50,6 +51,22 @@ def test_a_mistaken_command_line_gives_one_object(cli, arguments, words):
 def test_any_malformed_yaml_is_bad_input(cli, text, tmp_path):
     (tmp_path / "p.yaml").write_text(text)
     assert "p.yaml" in cli("fly", "demo", "--params", tmp_path / "p.yaml", status=2)["error"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "words"),
+    [
+        ("--params", "guard: true\nspeed:\xa01\nshadow: false", "line 2.*no-break space"),
+        ("--worlds", '[\n// mine\n{"start": [0, 0, 2]}]', "line 2 is not valid JSON at '// mine"),
+        ("--worlds", '{"trees": [[5, 0, 1]], "trees": []}', "`trees` twice"),
+        ("--worlds", "[" * 100_000, "not valid JSON"),
+        ("--worlds", '{"start": [0, 0, 0], "goal": [9, 0, 2]}', "0.00 m from the ground"),
+    ],
+    ids=["pasted", "comment", "repeated", "nested", "grounded"],
+)
+def test_a_slip_in_a_typed_file_is_named(cli, flag, text, words, tmp_path):
+    (tmp_path / "typed").write_text(text, encoding="utf-8")
+    assert re.search(words, cli("fly", "demo", flag, tmp_path / "typed", status=2)["error"])
 
 
 @pytest.mark.parametrize(
