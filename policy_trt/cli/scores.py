@@ -45,10 +45,10 @@ def one_policy(data: dict[str, Any]) -> list[RenderableType]:
     if never := data.get("faults_not_injected"):
         lines.append(f"It was never injected in {never}, which ended before mid-course.")
     if closed := data["episodes"] - data.get("worlds_with_a_way", data["episodes"]):
-        lines.append(f"{closed} of the worlds have no way with room for these settings.")
+        lines.append(f"There is no way with room for these settings in {closed} of the worlds.")
     others = [(i, f) for i, f in enumerate(data["flights"]) if f["outcome"] != "arrived"]
     lines += [f"World {i} {f['outcome']} in state {f['state']}" for i, f in others[:_MOST_LISTED]]
-    lines += [f"Failed: {why}." for why in data["failures"]]
+    lines += [f"Failed: {why}." for why in data["failures"]] or ["Passed."]
     return [table(["", "", "95 % interval"], rows), *lines]
 
 

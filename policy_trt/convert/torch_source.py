@@ -37,7 +37,7 @@ def load_module(
     elif factory:
         module = _from_factory(factory["module"], factory["name"])
         if not weights:
-            log.info("There is no --weights, so the weights are those that %s gives it", model)
+            log.warning("There is no --weights, so the weights are those that %s gives it.", model)
     else:
         raise InputError(f"{model} is not a file. Check the path, or {_USE_A_FACTORY}.")
     if weights:
@@ -151,7 +151,8 @@ def _load_weights(module: torch.nn.Module, path: Path, key: str | None) -> None:
             if names
         ]
         raise InputError(
-            f"{path} does not fit the model: {'; '.join(problems)}. Check the factory and the file."
+            f"{path} does not fit the model: {'; '.join(problems)}. Check that it was trained as this "
+            "class, and register any constant that you added with persistent=False."
         )
 
 

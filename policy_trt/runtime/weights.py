@@ -72,7 +72,7 @@ def find_weights(
             f"{path} holds no tensors. Save the weights with torch.save(model.state_dict(), path)."
         )
     names = {plain_name(name): shape for name, shape in wanted.items()}
-    fits = Counter(found for place in places for found in _matches(place, places[place], names))
+    fits, wrapper = _fits(places, names)
     best = max(fits.values(), default=0)
     sets = [found for found, count in fits.items() if count == best]
     sets = sets or [(max(places, key=lambda place: len(places[place])), "")]
@@ -103,7 +103,7 @@ def find_weights(
         for name, value in places[place].items()
         if name.startswith(prefix) and not name.startswith(others)
     }
-    return {name: value for name, value in entries.items() if name not in _COUNTERS}
+    return {wrapper + name: value for name, value in entries.items() if name not in _COUNTERS}
 
 
 def _key(place: str, prefix: str) -> str:
@@ -113,6 +113,20 @@ def _key(place: str, prefix: str) -> str:
 def _rank(key: str) -> tuple[bool, bool]:
     """The weights as trained come before an average or a copy of them."""
     return bool(_DERIVED.search(key)), key != _TOP and not _TRAINED.search(key)
+
+
+def _fits(
+    places: dict[str, dict[str, Any]], wanted: Mapping[str, Shape | None]
+) -> tuple[Counter[tuple[str, str]], str]:
+    """How many wanted tensors each set has, and the prefix that a wrapper added after training."""
+    wrapper = ""
+    while True:
+        names = {name.removeprefix(wrapper): shape for name, shape in wanted.items()}
+        fits = Counter(found for place in places for found in _matches(place, places[place], names))
+        outer = {name[: name.find(".") + 1] for name in names}
+        if fits or len(names) < 2 or len(outer) > 1 or outer == {""}:
+            return fits, wrapper if fits else ""
+        wrapper += outer.pop()
 
 
 def _matches(

@@ -74,6 +74,13 @@ def test_safetensors_are_known_by_their_content(dtype, tmp_path):
     torch.testing.assert_close(loaded(tmp_path / "blob"), model.float().state_dict())
 
 
+def test_a_wrapper_that_was_added_after_training_is_allowed_for(tmp_path):
+    model = torch_models.convolution()
+    torch.save(prefixed("model.", model), tmp_path / "weights")
+    wrapped = load_module(f"{torch_models.__file__}:wrapped", tmp_path / "weights", False)
+    torch.testing.assert_close(wrapped.net.state_dict(), model.state_dict())
+
+
 def test_torchscript_gives_its_weights_without_being_run(tmp_path):
     model = torch_models.convolution()
     torch.jit.script(model).save(tmp_path / "script.pt")

@@ -68,3 +68,7 @@ def newer_than_opset_17():
 
 def convolution():
     return nn.Sequential(nn.Conv2d(3, 2, 3), nn.BatchNorm2d(2))
+
+
+def wrapped():
+    return nn.ModuleDict({"net": convolution()})

@@ -117,6 +117,8 @@ def fly(
         conditions = _conditions(condition or [], vehicle)
         log.info("%s", describe_limits(settings))
         chosen = _worlds(worlds, layout, episodes, seed, settings)
+        lengths = [float(np.linalg.norm(world.goal - world.start)) for world in chosen]
+        log.info("Worlds: %s, %.1f m from start to goal.", worlds or layout, np.median(lengths))
         require("gymnasium", "Flying in simulation")
         if plot:
             require("matplotlib", "--plot")

@@ -96,11 +96,13 @@ def _judge_arrivals(
     was_helped = any(episode.flown_m[Author.ROUTE] for episode in possible)
     if share is not None and share < bar.min_policy_share:
         failures.append(
-            f"the policy flew {share:.0%} of the distance and was carried the rest, "
+            f"the policy flew {share:.1%} of the distance and was carried the rest, "
             f"under --min-policy-share ({bar.min_policy_share:.0%})"
         )
     elif bar.min_policy_share and was_helped and (why := _why_lost_alone(policy, settings)):
-        failures.append(f"the policy was carried: without the route, {why}")
+        failures.append(
+            f"without the route, {why}; check its training and config, or a wrapper's frames"
+        )
     return {"worlds_with_a_way": len(possible)}
 
 
