@@ -151,8 +151,8 @@ def _load_weights(module: torch.nn.Module, path: Path, key: str | None) -> None:
             if names
         ]
         raise InputError(
-            f"{path} does not fit the model: {'; '.join(problems)}. Check that it was trained as this "
-            "class, and register any constant that you added with persistent=False."
+            f"{path} does not fit the model: {'; '.join(problems)}. Check that it was trained as "
+            "this class, and register any constant that you added with persistent=False."
         )
 
 
