@@ -59,9 +59,8 @@ def test_the_guard_is_at_work_in_the_frame_row(demo_policy, frames):
         assert subject.findings()["after_the_plan"]["map"]["samples"] == 3
 
 
-def test_the_forest_varies_has_holes_and_comes_round_without_a_seam(monkeypatch):
-    monkeypatch.setattr(scene, "_FOREST_SIZE", (64, 48))
-    forest = scene.forest(PilotSettings())
+def test_the_forest_varies_has_holes_and_comes_round_without_a_seam():
+    forest = scene.forest(PilotSettings(), (64, 48))
     frames = np.array(forest.frames, float)
     assert ((frames == 0).mean(axis=(1, 2)) > 0.02).all()
     changes = np.abs(frames - np.roll(frames, 1, axis=0)).mean(axis=(1, 2))
