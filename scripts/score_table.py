@@ -89,6 +89,7 @@ def cells(score: dict[str, Any]) -> list[object]:
     return [
         score["arrived"],
         score["collided"],
+        score["blind"],
         score["blocked"],
         score["timed_out"] + score["stopped"],
         f"{clearance['median']:.2f} / {clearance['least']:.2f}",

@@ -7,15 +7,16 @@ from itertools import pairwise
 import numpy as np
 
 from policy_trt.flight.cockpit import Cockpit
+from policy_trt.flight.response_estimator import STEADY_S
 from policy_trt.geometry.frames import norm
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.route import LOOK_AHEAD_M
 from policy_trt.navigation.selection import Selector
 from policy_trt.policy.proposal import Proposal
 
-_LAST_MOMENTS_S, _SETTLING_S = 1.5, 2.0
-# At this speed the camera turns in time to see round a corner. A turn of over 130 degrees leaves
-# nothing to round, and begins with a stop.
-_CORNER_M_S, _SHARPEST_TURN, _RUN_OUT_M = 1.0, math.cos(math.radians(130 / 2)), 2.5
+_LAST_MOMENTS_S = 1.5
+# A turn of over 130 degrees leaves nothing to round, and begins with a stop.
+_SHARPEST_TURN = math.cos(math.radians(130 / 2))
 # With this much of the run out left, the vehicle is round the corner.
 _OUT_M = 1.6
 
@@ -45,6 +46,7 @@ def _curve(
 class Approach:
     def __init__(self, cockpit: Cockpit) -> None:
         self._settings, self._reference = cockpit.settings, cockpit.reference
+        self._yaw_rate = math.radians(cockpit.settings.max_yaw_rate_deg)
         self._corner: _Passage | None = None
         self._exit: _Passage | None = None
         self.abandon()
@@ -59,7 +61,7 @@ class Approach:
         """Whether the setpoint has stood on the goal for so long that the vehicle is no nearer."""
         path = self._reference.trajectory
         return (
-            time > max(path.rest_time, self._arrival_time) + _SETTLING_S
+            time > max(path.rest_time, self._arrival_time) + STEADY_S
             and self._arrival_time > -math.inf
             and norm(path.state(time)[0] - goal) <= self._settings.goal_tolerance
         )
@@ -85,12 +87,15 @@ class Approach:
         way_in, way_out = (goal - start[0]) / max(distance, 1e-9), (then - goal) / max(onward, 1e-9)
         selector, between = self._gentler(selector, start), (way_in + way_out) / 2
         # The length of `between` is the cosine of half the turn.
-        straightness, cruise = norm(between), 0.9 * selector.limits.speed
+        straightness, cruise = norm(between), 0.95 * selector.limits.speed
         if straightness > _SHARPEST_TURN:
-            speed = min(_CORNER_M_S + cruise * straightness**8, cruise, math.sqrt(2 * onward))
+            # The camera must turn with the vehicle, in time to see round the corner.
+            turn_s = 2 * math.acos(min(straightness, 1)) / self._yaw_rate
+            may_stop = math.sqrt(selector.limits.acceleration / 2 * onward)
+            speed = min(_OUT_M / max(turn_s, 1e-3), cruise, may_stop)
             # The vehicle swings out before the corner, which makes that seem ever less sharp.
             speed = min(speed, norm(self._corner[1])) if self._corner else speed
-            run_out = min(onward, _RUN_OUT_M)
+            run_out = min(onward, LOOK_AHEAD_M)
             turning = goal, between * (speed / straightness)
             leaving = goal + run_out * way_out, speed * way_out
             if trajectory := _curve(selector, time, start, [turning, leaving]):
@@ -117,9 +122,9 @@ class Approach:
         return trajectory
 
     def _gentler(self, selector: Selector, start: np.ndarray) -> Selector:
-        """A vehicle that lags also overshoots, and the more so the faster it comes in."""
+        """Within the speed that the vehicle keeps up with, or else no faster than it is."""
         limits, cruise = selector.limits, self._reference.cruise
         if cruise >= limits.speed:
             return selector
-        speed = min(max(cruise / 2, 1.05 * norm(start[1])), limits.speed)
+        speed = min(max(cruise, 1.05 * norm(start[1])), limits.speed)
         return replace(selector, limits=replace(limits, speed=speed))

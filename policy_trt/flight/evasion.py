@@ -11,7 +11,7 @@ from policy_trt.flight.states import State, Status
 from policy_trt.geometry.frames import norm
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.guard import Guard, Verdict
-from policy_trt.navigation.manoeuvres import retreat, swerve
+from policy_trt.navigation.manoeuvres import is_no_worse, retreat, swerve
 from policy_trt.navigation.selection import Author, Plan
 from policy_trt.policy.proposal import Proposal
 
@@ -30,7 +30,7 @@ class Evasion:
         self.restart()
 
     def restart(self) -> None:
-        self._threatened_at = -math.inf
+        self._threatened_at, self._is_retreating = -math.inf, False
         self.cautions: list[str] = []
 
     def is_giving_way(self, time: float) -> bool:
@@ -44,21 +44,29 @@ class Evasion:
         # Once it has begun to give way, it goes on until there is room to spare.
         needed = guard.preferred_clearance if self.is_giving_way(time) else guard.radius
         if guard.miss_distance(stop, time, braked=True) < needed and self._settings.give_way:
+            # A swerve keeps the speed up, which suits a cruise and not a step aside.
+            self._is_retreating &= self.is_giving_way(time)
             self._threatened_at = time
-            swerved = swerve(limits, guard, start, time) if is_fast else None
-            return swerved or retreat(limits, guard, start, stop, time)
+            swerved = (
+                swerve(limits, guard, start, time) if is_fast and not self._is_retreating else None
+            )
+            if swerved and is_no_worse(guard, swerved, stop, time):
+                return swerved
+            self._is_retreating |= not is_fast
+            return retreat(limits, guard, start, stop, time)
         if not is_fast or self._settings.assist == "none":
             return None
         # A thin or misplaced obstacle can turn up on the very path that the vehicle brakes on.
-        verdict = replace(guard, movers=[]).judge(stop, lookahead=0).verdict
+        verdict = replace(guard, movers=b"").judge(stop, lookahead=0).verdict
         return swerve(limits, guard, start, time) if verdict is Verdict.TOO_NEAR else None
 
     def watch_the_mover(self, time: float, start: np.ndarray, guard: Guard | None) -> None:
         """Turn the camera to the nearest. A fast vehicle must look where it flies instead."""
         if guard and guard.movers and norm(start[1]) < 2 * _SWERVES_FROM_M_S:
-            into_world = guard.surroundings.world_from_map
-            places = [into_world.place(np.array((m.x, m.y, 0))) for m in guard.movers]
-            self._reference.look_at(min(places, key=lambda at: norm((at - start[0])[:2])), time)
+            around = guard.surroundings
+            places = map(around.world_from_map.place, around.traffic.movers(time)[:, :3])
+            nearest = min(places, key=lambda at: norm((at - start[0])[:2]), default=start[0])
+            self._reference.look_at(nearest, time)
 
     def keep_watch(self, time: float, start: np.ndarray, guard: Guard | None) -> Plan | None:
         """While there is no goal."""

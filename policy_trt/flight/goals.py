@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.route import STRAIGHT_M
 
 MOST_WAYPOINTS = 5000
-# Paths keep a little inside the limits, so a goal right on one could not be reached.
-_INSET_M = 0.03
-_SAME_HEIGHT_M = 0.05
-# A waypoint is left out if it is within the first of a straight leg no longer than the second.
-_ON_THE_LEG_M, _LONGEST_LEG_M = 0.2, 4.0
+# A goal may be moved by this much without a word. Paths keep a little inside the limits, so one
+# that lies right on a limit has to be.
+NEGLIGIBLE_M = 0.03
+# Waypoints that are farther apart than this were each meant, and are never left out.
+_DENSE_M = 2.0
 
 
 def why_goals_are_unusable(points: np.ndarray, final_yaw: float | None = None) -> str:
@@ -46,13 +47,15 @@ def why_goals_are_out_of_bounds(points: np.ndarray, limits: Limits) -> str:
 
 def height_cautions(asked: np.ndarray, height: float) -> list[str]:
     """What to say of goals that are flown at `height`, if that is a real change."""
-    if np.abs(asked[..., 2] - height).max() <= _SAME_HEIGHT_M:
+    if np.abs(asked[..., 2] - height).max() <= 2 * NEGLIGIBLE_M:
         return []
     return [f"flat_goals is set, so the goal's z is ignored and the height stays {height:.1f} m"]
 
 
 def just_inside(position: np.ndarray, limits: Limits) -> np.ndarray:
-    inside: np.ndarray = np.clip(position, limits.lowest + _INSET_M, limits.highest - _INSET_M)
+    inside: np.ndarray = np.clip(
+        position, limits.lowest + NEGLIGIBLE_M, limits.highest - NEGLIGIBLE_M
+    )
     return inside
 
 
@@ -68,12 +71,12 @@ def corners_among(points: np.ndarray) -> list[int]:
             corner = rows[corners[-1]]
             along = sum(w * (p - c) for w, p, c in zip(way, point, corner, strict=True))
             length = math.dist(point, corner)
-            strays = length**2 - along**2 > _ON_THE_LEG_M**2 or along < reached - _ON_THE_LEG_M
+            strays = length**2 - along**2 > STRAIGHT_M**2 or along < reached - STRAIGHT_M
             reached = max(reached, along)
-            if strays or length > _LONGEST_LEG_M:
+            if strays or math.dist(point, rows[index - 1]) > _DENSE_M:
                 corners.append(index - 1)
                 way = None
         corner = rows[corners[-1]]
-        if way is None and (reached := math.dist(point, corner)) > _ON_THE_LEG_M:
+        if way is None and (reached := math.dist(point, corner)) > STRAIGHT_M:
             way = [(p - c) / reached for p, c in zip(point, corner, strict=True)]
     return sorted({*corners, len(rows) - 1})

@@ -4,13 +4,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from policy_trt.flight.goals import corners_among, just_inside, why_goals_are_out_of_bounds
+from policy_trt.flight.goals import (
+    NEGLIGIBLE_M,
+    corners_among,
+    just_inside,
+    why_goals_are_out_of_bounds,
+)
 from policy_trt.flight.task import Request
 from policy_trt.geometry.frames import UNMOVED, Pose, heading
 from policy_trt.navigation.limits import Limits
-
-# A frame that has moved the waypoints by less than this is not followed yet.
-_NOTICEABLE_M = 0.03
 
 
 class Itinerary:
@@ -37,7 +39,7 @@ class Itinerary:
     def follow(self, frame: Pose) -> bool:
         """Returns whether the waypoints have moved."""
         points = self._placed(frame)
-        if np.abs(points - self._points).max() < _NOTICEABLE_M:
+        if np.abs(points - self._points).max() < NEGLIGIBLE_M:
             return False
         self._frame, self._points = frame, points
         return True

@@ -14,14 +14,12 @@ from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import rescaled, wrong_unit
 from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
-from policy_trt.navigation.perception import DepthReader, View
+from policy_trt.navigation.perception import DepthReader, Outlook, View
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Airframe, Proposal, Proposer, Situation
 
 # Turns a camera's frame half a turn about its axis.
 _HALF_ROLL = (1, -1, -1)
-# A few readings of far ground can show this share of the view to be open.
-MOSTLY_OPEN = 0.5
 
 
 @dataclass(slots=True)
@@ -36,6 +34,7 @@ class Findings:
     failure: Status | None = None
     camera: Pose | None = None  # where the frame was taken from
     valid_fraction: float = 1.0
+    outlook: Outlook | None = None
 
     def moved(self, shift: Pose) -> "Findings":
         """In a frame that has moved. The view is changed in place."""
@@ -79,8 +78,12 @@ class FrameWorker:
         self.uses_rates = self._proposer.uses_rates
         self._rules = settings.depth_rules()
         self._upside_down = abs(settings.camera_roll_deg) > 90
-        if self._upside_down and self._rules.mask is not None:
-            self._rules = replace(self._rules, mask=self._rules.mask[::-1, ::-1])
+        if self._upside_down:
+            mask = None if self._rules.mask is None else self._rules.mask[::-1, ::-1]
+            centre = self._rules.body_centre * _HALF_ROLL
+            self._rules = replace(self._rules, mask=mask, body_centre=centre)
+        # It is that of the real camera from the first frame on.
+        self.field_of_view = settings.field_of_view()
         self._reader: DepthReader | None = None
         self._reader_is_for: tuple[object, ...] = ()
         self._too_few_readings = Status(
@@ -102,6 +105,7 @@ class FrameWorker:
         camera = frame.camera or Camera.from_fov(width, height, self._settings.camera_fov_deg)
         if (camera.width, camera.height) != (width, height):
             camera = camera.resized(width, height)
+        self.field_of_view = self._settings.field_of_view(camera)
         if self._upside_down:
             camera = replace(camera, cx=width - 1 - camera.cx, cy=height - 1 - camera.cy)
         self._reader = DepthReader(self._policy.spec, camera, self._rules)
@@ -133,8 +137,10 @@ class FrameWorker:
             findings.failure, findings.camera = Status(State.DEPTH_INVALID, reason), None
             return
         findings.view = view = reader.view(pixels, camera)
+        findings.outlook = Outlook(*kernel.outlook(view))
         has_few_readings = findings.valid_fraction < self._settings.min_valid_fraction
-        if has_few_readings and kernel.open_share(view) < MOSTLY_OPEN:
+        # A few readings of far ground can show most of the view to be open.
+        if has_few_readings and findings.outlook.open_share < 0.5:
             findings.failure = self._too_few_readings
 
 

@@ -8,30 +8,27 @@ import numpy as np
 from policy_trt.flight.approach import Approach
 from policy_trt.flight.assistant import Assistant
 from policy_trt.flight.cockpit import Cockpit
-from policy_trt.flight.course import BESIDE_M
+from policy_trt.flight.course import ASTRAY_RAD, FACING_RAD
 from policy_trt.flight.evasion import GIVING_WAY
-from policy_trt.flight.progress import PROGRESS_M, Progress, blocked
+from policy_trt.flight.progress import PROGRESS_M, Progress, blocked, too_high
 from policy_trt.flight.states import State, Status
 from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import Pose, bearing, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import HORIZON_M, Guard, Verdict
-from policy_trt.navigation.guide import Guide, Rules
+from policy_trt.navigation.guide import HOPELESS_PERIOD_S, Guide, Rules
+from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.route import BESIDE_M
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.proposal import Proposal
 
-_IN_VIEW_RAD, _FACING_RAD = math.radians(40), math.radians(15)
-_PASSING_RAD, _BEHIND_RAD = math.radians(65), math.radians(115)
 # One frame with nothing clear starts the brake, but is not worth announcing.
 _ANNOUNCE_BRAKING_S = 0.3
 # A policy that has not shortened the route for this long, and the time for 2 m, is helped.
 _DAWDLING_S = 2.0
-# Noise can open or close a gap in the map for a moment.
-_SURE_S = 1.1
-# Under what may be a roof, the policy may climb this far above where it began or needs to go.
+# Under what may be a roof, the vehicle may climb this far above where it began or needs to go.
 _HEADROOM_M = 0.35
-_NO_OFFSET = np.zeros(3)
 
 _TURNING = Status(State.TURNING, "turning to face the way")
 _BRAKING = Status(State.BRAKING, "no path ahead is clear")
@@ -39,6 +36,7 @@ _SEARCHING = Status(State.SEARCHING, "looking where the route leads")
 _ARRIVED = Status(State.ARRIVED, "holding at the goal")
 _FLOWN_BY = {
     Author.POLICY: Status(State.FLYING, "on the way to the goal"),
+    Author.GUARD: Status(State.FLYING, "on the way to the goal"),
     Author.APPROACH: Status(State.FLYING, "on the straight way in, without the policy"),
     Author.ROUTE: Status(State.ASSISTED, "no path of the policy's leads on; flying the route"),
     Author.EVASION: Status(State.ASSISTED, "swerving, because there is no room to stop"),
@@ -79,7 +77,6 @@ class Mission:
         self.goal, *self.later = self.later
         tolerance = settings.waypoint_tolerance if self.later else settings.goal_tolerance
         rules = Rules(
-            settings.guard_radius,
             0.7 * tolerance,
             settings.max_detour,
             cockpit.reach_m,
@@ -107,6 +104,12 @@ class Mission:
     def aim(self) -> np.ndarray:
         """Where the policy is told to go."""
         return self.guide.aim
+
+    @property
+    def _ceiling(self) -> float:
+        """The height at which this leg began is allowed, since the camera served there."""
+        first = -math.inf if self._first_height is None else self._first_height
+        return max(self._cockpit.headroom.ceiling, first + self._settings.goal_tolerance)
 
     def move_goals(self, goals: list[np.ndarray], final_yaw: float | None) -> None:
         """Fly on to these in place of the present ones, without starting afresh."""
@@ -145,8 +148,11 @@ class Mission:
         else:
             is_there = distance <= settings.goal_tolerance
             is_still = settings.shadow or reference.is_at_rest(time)
-            if (is_there and is_still) or self._approach.has_settled(time, self.goal):
+            has_ended = (is_there and is_still) or self._approach.has_settled(time, self.goal)
+            # A vehicle that is still creeping in is given the time to get there.
+            if has_ended and self._cockpit.estimator.has_settled(strictly=not is_there):
                 self._finish(0 if is_there else distance)
+            if has_ended:
                 return
         if settings.shadow:
             self._needs_first_look = False
@@ -176,19 +182,30 @@ class Mission:
         has_no_way = self.guide.no_way is not None
         if has_no_way == self._is_closed_in:
             self._way_agreed_at = time
-        elif time - self._way_agreed_at > _SURE_S:
+        elif time - self._way_agreed_at > 1.1 * HOPELESS_PERIOD_S:
+            # Noise can open or close a gap in the map for a moment, but not for two searches.
             self._is_closed_in = has_no_way
             progress.restart(time)
             self._enter(self._blocked() if has_no_way else _BRAKING)
         if state is State.BLOCKED:
             return
         patience = self._settings.blocked_timeout + self._cockpit.reach_m / reference.cruise
-        if time - progress.made_at > patience:
+        is_at_the_ceiling = vehicle.position.item(2) > self._ceiling - 2 * _HEADROOM_M
+        is_under_the_goal = norm((self.goal - vehicle.position)[:2]) < self._cockpit.reach_m / 2
+        if (
+            self._is_too_high and is_at_the_ceiling and is_under_the_goal
+        ) or time - progress.made_at > patience:
             self._enter(self._blocked())
         elif time - progress.shortened_at > _DAWDLING_S + 4 * PROGRESS_M / reference.cruise:
             self._assistant.step_in(vehicle.position)
 
+    @property
+    def _is_too_high(self) -> bool:
+        return self.goal.item(2) > self._ceiling + self._settings.goal_tolerance
+
     def _blocked(self) -> Status:
+        if self._is_too_high and not self._settings.shadow:
+            return too_high(self._ceiling)
         refusal = self._refused and self._refused[0].commonest_refusal(self._refused[1])
         return blocked(self.guide.no_way, refusal, has_tried=not self._settings.shadow)
 
@@ -201,19 +218,19 @@ class Mission:
         if self._needs_first_look:
             self._needs_first_look = False
             # From rest it turns first, and so sees what stands beside its way.
-            must_turn = abs(off_course) > _IN_VIEW_RAD or reference.is_at_rest(time)
+            must_turn = abs(off_course) > 3 * FACING_RAD or reference.is_at_rest(time)
             if must_turn and state is not State.BLOCKED:
                 self._enter(_TURNING)
         elif state is State.FLYING and not self._is_assisted:
             # The network turns wide, and would circle a goal that is close beside it.
             is_near = norm(offset) < self._settings.near_distance(reference.limits.speed)
-            if abs(off_course) > (_PASSING_RAD if is_near else _BEHIND_RAD):
+            if abs(off_course) > (ASTRAY_RAD if is_near else math.pi - ASTRAY_RAD):
                 self._enter(_TURNING)
 
         if self._status.state in (State.TURNING, State.BLOCKED):
             reference.brake(time)
             reference.wanted_yaw = wrap(vehicle.yaw + off_course) if off_course else reference.yaw
-            if self._status.state is State.TURNING and abs(off_course) < _FACING_RAD:
+            if self._status.state is State.TURNING and abs(off_course) < FACING_RAD:
                 self._enter(_FLOWN_BY[Author.POLICY])
 
     def _enter(self, status: Status) -> None:
@@ -228,23 +245,32 @@ class Mission:
     ) -> Plan | None:
         """Fly the best clear path from `start`, or brake if there is none."""
         reference, evasion = self._reference, self._cockpit.evasion
+        if self._first_height is None:
+            self._first_height = start.item(0, 2)
+        ceiling = self._ceiling
+        if self._cockpit.headroom.may_be_roofed(time):
+            ceiling = min(ceiling, max(self._first_height, self.goal.item(2)) + _HEADROOM_M)
+        limits = reference.cruising_limits.under(ceiling)
         if self._uses_route:
-            offset = guard.steady_offset if guard else _NO_OFFSET
-            self.guide.refresh(time, start[0], reference.yaw, offset, reference.limits)
+            margins = guard or self._settings.guard_over(self._cockpit.surroundings)
+            sight = self._cockpit.worker.field_of_view
+            self.guide.refresh(time, start[0], reference.yaw, limits, margins, sight)
         self.memory = proposal.memory if proposal else self.memory
         proposal = proposal or Proposal.empty(start)
+        if self._cockpit.estimator.is_finding_its_place and reference.is_at_rest(time):
+            return None
         if self.wants_plans:
-            plan = self._wanted(Selector(reference.cruising_limits, guard), time, start, proposal)
+            plan = self._wanted(Selector(limits, guard), time, start, proposal)
         else:
             plan = Plan(None, None, proposal)
         if plan.trajectory is None:
             self._approach.abandon()
-            plan = self._last_resort(plan, time, start, guard)
+            plan = self._last_resort(plan, time, start, limits, guard)
 
         if plan.trajectory is None:
             self._hold_back(time)
         else:
-            yaw_rate = proposal.yaw_rate if plan.author is Author.POLICY else None
+            yaw_rate = proposal.yaw_rate if plan.candidate is not None else None
             is_cornering = plan.author is Author.APPROACH and self._approach.is_before_a_corner
             look = self.later[0] if is_cornering and self.later else self.aim
             reference.fly(plan.trajectory, plan.author, look, yaw_rate)
@@ -253,6 +279,8 @@ class Mission:
             if evasion.is_giving_way(time):
                 evasion.watch_the_mover(time, start, guard)
                 self._enter(GIVING_WAY)
+            elif self._assistant.waits_for_a_mover and guard and guard.movers:
+                evasion.watch_the_mover(time, start, guard)
             elif self._status.state not in (State.TURNING, State.BLOCKED):
                 self._assistant.look_ahead(time)
         return plan if proposal.order or plan.trajectory else None
@@ -278,11 +306,6 @@ class Mission:
         if landing is not None and (trajectory := selector.arrival(start, landing, time, 0)):
             return Plan(trajectory, None, proposal, Author.ROUTE)
 
-        if self._first_height is None:
-            self._first_height = start.item(0, 2)
-        if self._cockpit.surroundings.may_be_roofed(time):
-            ceiling = max(self._first_height, self.guide.top) + _HEADROOM_M
-            selector = Selector(selector.limits.under(ceiling), selector.guard)
         plan = selector.best_clear(proposal, start, time)
         if plan.trajectory is None:
             self._refused = plan, selector.guard
@@ -303,13 +326,15 @@ class Mission:
         self._progress.try_again(trajectory.start_time)
         return True
 
-    def _last_resort(self, plan: Plan, time: float, start: np.ndarray, guard: Guard | None) -> Plan:
+    def _last_resort(
+        self, plan: Plan, time: float, start: np.ndarray, limits: Limits, guard: Guard | None
+    ) -> Plan:
         evasion = self._cockpit.evasion
         if escape := evasion.escape(time, start, guard):
             return replace(plan, trajectory=escape, author=Author.EVASION)
         may_go_on = self.wants_plans and self._status.state is not State.BLOCKED
         if guard and self._is_assisted and may_go_on and not evasion.is_giving_way(time):
-            way_on = self._assistant.way_on(time, start, guard)
+            way_on = self._assistant.way_on(time, start, limits, guard)
             return replace(plan, trajectory=way_on, author=Author.ROUTE)
         return plan
 

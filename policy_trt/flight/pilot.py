@@ -127,6 +127,14 @@ class Pilot(ABC):
         """The map and the route. Call on the jobs' thread, while no job or follow-up runs."""
         return None
 
+    def occupied_voxels(self) -> np.ndarray:
+        """A row of x, y and z for each voxel near the vehicle in which a surface was measured."""
+        return np.empty((0, 3))
+
+    def moving_obstacles(self, now: float) -> np.ndarray:
+        """A row of position and velocity for each thing that moves."""
+        return np.empty((0, 6))
+
     def measurements(self) -> dict[str, float]:
         """Figures for diagnostics."""
         return {}

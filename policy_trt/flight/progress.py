@@ -10,7 +10,7 @@ from policy_trt.navigation.guard import Ruling, Verdict
 from policy_trt.navigation.route import Bounds
 
 PROGRESS_M = 0.5
-_NEW_GROUND_M, _LEFT_BEHIND_M = 1.0, 50.0
+_LEFT_BEHIND_M = 50.0
 
 
 class Progress:
@@ -54,7 +54,7 @@ class Progress:
         elif remaining > self._longest + 4 * PROGRESS_M:
             # The route has grown by what was just seen, so progress is counted afresh.
             self._shortest = self._longest = remaining
-        ground = tuple(math.floor(value / _NEW_GROUND_M) for value in position.tolist())
+        ground = tuple(math.floor(value / (2 * PROGRESS_M)) for value in position.tolist())
         if self._explores and ground not in self._visited:
             self._visited.add(ground)
             self.made_at, self._longest = time, self._shortest
@@ -99,3 +99,11 @@ def blocked(no_way: Bounds | None, refusal: Ruling | None, has_tried: bool = Tru
     place = "({:.1f}, {:.1f}, {:.1f})".format(*refusal.place)
     both = tuple(dict.fromkeys((*settings, *more)))
     return Status(State.BLOCKED, f"{reason}; {refused.format(place)}", both)
+
+
+def too_high(ceiling: float) -> Status:
+    reason = (
+        f"above z = {ceiling:.1f} m the ground would be out of the camera's range; "
+        "lower the goal, or set open_air_height"
+    )
+    return Status(State.BLOCKED, reason, ("open_air_height",))

@@ -6,19 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from policy_trt.flight.course import course_of, gaze, with_course_in_view
+from policy_trt.flight.response_estimator import RESTING_M_S
 from policy_trt.flight.settings import PilotSettings
 from policy_trt.flight.signals import Setpoint
 from policy_trt.flight.watchdogs.odometry_track import Fix
 from policy_trt.geometry.frames import Pose, bearing, clamp, heading, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.route import BESIDE_M
 from policy_trt.navigation.selection import Author
 
+# The yaw rate is this many times the angle left, and takes the inverse to reach its limit.
 _YAW_GAIN = 4.0
-_TIME_TO_FULL_YAW_RATE_S = 0.25
-# Slower than this, a hovering vehicle's velocity is the estimator's noise.
-_HOVER_SPEED_M_S = 0.1
-_TOO_NEAR_TO_FACE_M = 0.2
 
 
 class Reference:
@@ -52,7 +51,7 @@ class Reference:
     def follow(self, time: float, fix: Fix) -> None:
         """Be where the vehicle is, so that taking control causes no jump."""
         position, speed = fix.position_at(time), norm(fix.velocity)
-        if speed < _HOVER_SPEED_M_S:
+        if speed < RESTING_M_S:
             self.trajectory = Trajectory.hold(position, time)
         else:
             self.trajectory = self.limits.straight_stop(position, fix.velocity, time)
@@ -73,7 +72,7 @@ class Reference:
 
     def look_at(self, place: np.ndarray, time: float) -> None:
         offset = place - self.trajectory.state(time)[0]
-        if norm(offset[:2]) > _TOO_NEAR_TO_FACE_M:
+        if norm(offset[:2]) > BESIDE_M / 2:
             self.wanted_yaw = bearing(offset)
 
     def brake(self, time: float) -> None:
@@ -108,7 +107,7 @@ class Reference:
             if self._is_guarded and self._course is not None:
                 self.wanted_yaw = with_course_in_view(self.wanted_yaw, self._course)
         wanted_rate = clamp(_YAW_GAIN * wrap(self.wanted_yaw - self.yaw), self._max_yaw_rate)
-        most_change = self._max_yaw_rate * elapsed / _TIME_TO_FULL_YAW_RATE_S
+        most_change = self._max_yaw_rate * elapsed * _YAW_GAIN
         self._yaw_rate += clamp(wanted_rate - self._yaw_rate, most_change)
         self.yaw = wrap(self.yaw + self._yaw_rate * elapsed)
         position, velocity, acceleration = self.trajectory.state(time)

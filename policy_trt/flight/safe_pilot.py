@@ -16,8 +16,10 @@ from policy_trt.flight.jobs import Findings, Job
 from policy_trt.flight.mission import Mission
 from policy_trt.flight.pilot import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.reference import Reference
-from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.response_estimator import ResponseEstimator
+from policy_trt.flight.settings import NO_LEVEL_WAY, PilotSettings
 from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
+from policy_trt.flight.speed_governor import SLOWED, SpeedGovernor
 from policy_trt.flight.states import READY, STANDBY, STOPPED, State, Status
 from policy_trt.flight.task import Request, Task, as_points
 from policy_trt.flight.trail import Trail
@@ -25,9 +27,10 @@ from policy_trt.flight.watchdogs.clock import FlightClock
 from policy_trt.flight.watchdogs.continuity import Break
 from policy_trt.flight.watchdogs.depth_intake import DepthIntake
 from policy_trt.flight.watchdogs.odometry_track import Fix, OdometryTrack
-from policy_trt.flight.watchdogs.tracking import Tracking
 from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion, shortened
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.geometry.triples import plus
+from policy_trt.navigation.headroom import Headroom
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 from policy_trt.navigation.surroundings import Surroundings
@@ -51,28 +54,42 @@ class SafePilot(Pilot):
         self._training = policy.spec.training
         self._depth = DepthIntake(settings, self._training.rate_hz)
         self._surroundings = Surroundings()
-        self._guard = settings.guard_over(self._surroundings)
+        self._guard = settings.guard_over(self._surroundings) if settings.guard else None
         self._reference = Reference(settings)
         self._evasion = Evasion(settings, self._reference)
+        self._estimator = ResponseEstimator(settings.control_rate)
+        self._governor = SpeedGovernor(self._estimator, settings.max_tracking_error)
+        self._headroom = Headroom(settings.depth_trusted_range, settings.open_air_height)
         self._cockpit = Cockpit(
-            settings, self._reference, self._surroundings, self._evasion, self._training.reach_m
+            settings,
+            self._reference,
+            self._surroundings,
+            self._headroom,
+            self._estimator,
+            self.worker,
+            self._evasion,
+            self._training.reach_m,
         )
         self._frames: dict[str, Pose] = {}
         self._assignment, self._trail = Assignment(self._cockpit, self._frames), Trail()
         self._status = Status(State.WAITING, "no odometry yet")
         self._commanding = self._has_commanded = False
         self._has_control = True
-        self._tracking = Tracking(settings, self._reference)
+        # Whether the room at handover is yet to be written into the map.
+        self._awaits_room, self._announced_room = True, settings.field_of_view().room
         self._speed, self._vehicle_jerk = settings.speed, math.inf
 
     @property
     def status(self) -> Status:
-        on_the_way = (
-            self._assignment.cautions + self._tracking.cautions
-            if self._mission
-            else self._evasion.cautions
-        )
-        return self._status.noting(self._odometry.cautions + on_the_way)
+        cautions, room = self._odometry.cautions, self.worker.field_of_view.room
+        if self._mission:
+            is_slowed = self._reference.cruise < 0.9 * self._reference.limits.speed
+            cautions += self._assignment.cautions + [SLOWED] * is_slowed
+        else:
+            cautions += self._evasion.cautions
+        if self._guard and room > self._announced_room and not self._has_commanded:
+            cautions.append(f"this camera needs {room:.2f} m of room round the vehicle at handover")
+        return self._status.noting(cautions)
 
     @property
     def goal(self) -> np.ndarray | None:
@@ -101,7 +118,9 @@ class SafePilot(Pilot):
             "odometry_refused": self._odometry.watch.refused,
             "odometry_age_s": time - self._odometry.watch.last_usable,
             "odometry_clock_pace": self._odometry.pace.share,
-            "tracking_error_m": self._tracking.error,
+            "tracking_error_m": math.hypot(*self._estimator.offset),
+            "lag_s": self._estimator.lag,
+            "gusts_m": max(self._estimator.gusts),
             "speed_limit_m_s": self._reference.limits.speed,
             "cruise_speed_m_s": self._reference.cruise,
             "movers": len(self._surroundings.traffic.movers(time)),
@@ -134,6 +153,7 @@ class SafePilot(Pilot):
             if found.shift is not None:
                 self._trail.shift(found.shift)
             self._surroundings.forget()
+            self._awaits_room = True
             self._depth.drop_frames()
             if self._has_commanded or self._mission:
                 self._end(found.fault)
@@ -163,6 +183,7 @@ class SafePilot(Pilot):
         if not len(way):
             self._advance(now)
             return Task(_NO_HOME if self._has_control else STANDBY)
+        self._depth.blank_views.retrace()
         self._ask(now, Request(way, task=(task := Task()), is_way_home=True))
         return task
 
@@ -191,6 +212,17 @@ class SafePilot(Pilot):
         route = self._mission.guide.route if self._mission else None
         return Sight.of(self._surroundings, route.corners if route else None)
 
+    def occupied_voxels(self) -> np.ndarray:
+        self._surroundings.catch_up()
+        return Sight.of(self._surroundings, None).obstacles
+
+    def moving_obstacles(self, now: float) -> np.ndarray:
+        self._surroundings.catch_up()
+        into_world = self._surroundings.world_from_map
+        movers = self._surroundings.traffic.movers(self._advance(now))
+        turned = movers[:, :6].reshape(-1, 2, 3) @ into_world.rotation.T
+        return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
+
     def set_speed(self, now: float, speed: float) -> None:
         self._speed = speed
         self._apply_limits(self._advance(now))
@@ -217,8 +249,9 @@ class SafePilot(Pilot):
         self._assignment.answer(_TAKEN_OVER)
         self._assignment, self._trail = Assignment(self._cockpit, self._frames), Trail()
         self._odometry.is_of_an_autopilot = True
-        self._tracking.restart()
+        self._estimator.forget()
         self._evasion.restart()
+        self._awaits_room = True
         self._has_control = self._has_commanded = granted
         self._commanding = False
         if granted and fix and not self._odometry.problem(time) and not self.settings.shadow:
@@ -273,24 +306,38 @@ class SafePilot(Pilot):
         time, fix = self._advance(now), self._odometry.latest
         if job is not self._depth.job:
             return None
-        findings = self._depth.finish_job(time, job, self._mission is not None)
+        findings = self._depth.finish_job(
+            time, job, self._mission.status.state if self._mission else None
+        )
         if findings.failure:
             self._on_failed_job(time, findings.failure)
         if findings.view is None or fix is None:
             return None
         job.follow_up = self._surroundings.catch_up
         if self._guard:
-            self._surroundings.update(findings.view, job.captured_at)
-        mission, wander = self._mission, self._tracking.wander
-        if self._tracking.is_braking or self._is_paused or not (mission or self._keeps_watch):
+            self._take_in(time, fix, findings, job.captured_at)
+        mission = self._mission
+        if self._governor.must_brake or self._is_paused or not (mission or self._keeps_watch):
             return None
         start = self._start_state(time, fix)
-        guard = self._guard and self._guard.at(
-            time, fix.position_at(time) - start[0], wander.steady_offset, wander.margin
-        )
+        response = self._estimator.response(fix.position_at(time) - start[0])
+        guard = self._guard and self._guard.at(time, response)
         if mission:
             return mission.consider(time, start, findings.proposal, guard)
         return self._evasion.keep_watch(time, start, guard)
+
+    def _take_in(self, time: float, fix: Fix, findings: Findings, captured_at: float) -> None:
+        sight, path = self.worker.field_of_view, self._reference.trajectory
+        self._surroundings.update(findings.view, captured_at, path)
+        if findings.camera and findings.outlook:
+            self._headroom.add(time, findings.camera.position.item(2), findings.outlook, sight)
+        if self.settings.shadow and self._mission:
+            # A vehicle that is carried is planned for as if it were handed over there and then.
+            self._surroundings.vouch(fix.position, sight.room)
+        elif self._awaits_room and (self._keeps_watch or (self._commanding and self._mission)):
+            # A vehicle that is handed over in motion needs the room where it comes to rest.
+            self._surroundings.vouch(path.stop, sight.room)
+            self._awaits_room = False
 
     @property
     def _keeps_watch(self) -> bool:
@@ -312,6 +359,7 @@ class SafePilot(Pilot):
         if fix is not None and not self._commanding:
             self._reference.follow(time, fix)
             self._odometry.continuity.forget_resets()
+            self._awaits_room = True
         self._adopt_goal()
         self._check_flight(time, fix, odometry_problem)
 
@@ -354,7 +402,6 @@ class SafePilot(Pilot):
             self._depth.disown_job()
             if before is None:
                 self._odometry.continuity.forget_resets()
-                self._tracking.restart()
 
     def _check_flight(self, time: float, fix: Fix | None, odometry_problem: Status | None) -> None:
         """The faults that end a mission at once."""
@@ -369,11 +416,38 @@ class SafePilot(Pilot):
                 self._end(odometry_problem)
             return
         self._odometry.attitude.tell_yaw(self._reference.yaw)
-        strayed = self._tracking.update(time, fix)
-        if strayed and (self._mission or not self._assignment.ended_in_fault):
-            self._end(strayed)
+        self._check_tracking(time, fix)
+
+    def _check_tracking(self, time: float, fix: Fix) -> None:
+        reference, place = self._reference, fix.position_at(time)
+        state = reference.trajectory.state(time)
+        position, velocity, _ = state.tolist()
+        offset = plus(place.tolist(), -1, position)
+        self._estimator.add(time, offset, velocity)
+        if self.settings.slow_when_lagging:
+            self._governor.update(time, velocity, reference.limits.speed)
+            reference.speed_cap = self._governor.cap
+            if self._governor.must_brake:
+                reference.brake(time)
+        if (error := math.hypot(*offset)) <= self.settings.max_tracking_error:
+            return
+        if reference.is_at_rest(time):
+            # A far setpoint would make a held vehicle lunge when it is let go.
+            reference.trajectory = reference.limits.glide(state[0], place, time)
+        # What was learnt of a vehicle that was dragged or held says nothing of its next flight.
+        self._estimator.forget()
+        self._awaits_room = True
+        if self._mission or not self._assignment.ended_in_fault:
+            self._end(
+                Status(State.TRACKING_ERROR, f"the vehicle is {error:.1f} m from its setpoint")
+            )
 
     def _fly(self, time: float, fix: Fix, mission: Mission) -> Status:
+        if self._guard and not (
+            self.worker.field_of_view.holds_a_level_way or self.settings.shadow
+        ):
+            self._end(Status(State.GOAL_REJECTED, NO_LEVEL_WAY))
+            return self._status
         self._assignment.resume()
         if not self.settings.shadow:
             self._commanding = self._has_commanded = True

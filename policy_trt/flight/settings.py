@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from policy_trt.documents import Document, Real
+from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_mask_file
-from policy_trt.geometry.frames import Pose, norm, rotation_from_euler
+from policy_trt.geometry.frames import Pose, rotation_from_euler
+from policy_trt.navigation.field_of_view import FieldOfView
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.perception import DepthRules
@@ -20,8 +22,10 @@ _LAST_STRETCH_M = 3.0
 # The default of PSC_JERK_XY, to which ArduPilot's Guided mode shapes every setpoint, in m/s^3.
 GUIDED_JERK = 5.0
 _LEAST_JERK = 1.0
-# The body's sides come into a view of 70 degrees this many radii from its centre.
-_BLIND_RADII = 1.75
+NO_LEVEL_WAY = (
+    "the camera is tilted too far to show the whole body a level way ahead; "
+    "mount it more level, and set camera_pitch_deg to match"
+)
 BOUNDS = ("min_height", "max_height", "fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y")
 
 
@@ -125,7 +129,12 @@ class PilotSettings(Document):
     camera_pitch_deg: Real = setting(0.0, "Positive looks down, negative up.", "°", -60, 60)
     camera_yaw_deg: Real = setting(0.0, "Positive looks left.", "°", -180, 180)
     camera_fov_deg: Real = setting(
-        90.0, "The camera's horizontal field of view, used only without CameraInfo.", "°", 20, 150
+        90.0,
+        "The camera's horizontal field of view. CameraInfo replaces it, "
+        "but the room at handover is announced by it.",
+        "°",
+        20,
+        150,
     )
     depth_scale: Real = setting(
         0.0,
@@ -142,10 +151,11 @@ class PilotSettings(Document):
         "", "A PNG of the camera's view, white where it shows the vehicle itself."
     )
     max_hole_deg: Real = setting(
-        8.0, "A hole up to this wide and tall takes the nearest reading around it.", "°", 0, 45
+        8.0, "A hole up to this tall is taken to be part of the surface under it.", "°", 0, 45
     )
     trust_enclosed_holes: bool = setting(
-        False, "Take every large hole for distance, and none for something too near to measure."
+        False,
+        "Take a large hole in a wall for part of that wall, and not for a dark thing before it.",
     )
     min_valid_fraction: Real = setting(
         0.05,
@@ -245,6 +255,15 @@ class PilotSettings(Document):
         # Without the guard nothing checks that way, so it is kept short.
         return self.near_distance(speed) if self.guard else _LAST_STRETCH_M
 
+    def field_of_view(self, camera: Camera | None = None) -> FieldOfView:
+        """Until the `camera` is known, it is taken to be `camera_fov_deg` wide and of 16 by 9."""
+        typed, mounting = Camera.from_fov(160, 90, self.camera_fov_deg), self.body_from_camera()
+        announced, real = (
+            FieldOfView.of(each, mounting, self.depth_min_range, self.vehicle_radius)
+            for each in (typed, camera or typed)
+        )
+        return replace(real, room=max(announced.room, real.room))
+
     def body_from_camera(self) -> Pose:
         angles = np.radians([self.camera_roll_deg, self.camera_pitch_deg, self.camera_yaw_deg])
         position = np.array([self.camera_x, self.camera_y, self.camera_z])
@@ -259,15 +278,9 @@ class PilotSettings(Document):
         room = self.depth_trusted_range - self.guard_radius
         return replace(limits, speed=limits.fastest_stop_within(room)) if self.guard else limits
 
-    def guard_over(self, surroundings: Surroundings) -> Guard | None:
-        if not self.guard:
-            return None
-        radius, camera_offset = self.guard_radius, norm(self.body_from_camera().position)
-        # A path enters the view of a camera that is off its line only further on.
-        blind_radius = _BLIND_RADII * self.vehicle_radius + 2 * camera_offset
-        return Guard(
-            surroundings, radius, radius + self.comfort_margin, self.vehicle_radius, blind_radius
-        )
+    def guard_over(self, surroundings: Surroundings) -> Guard:
+        radius = self.guard_radius
+        return Guard(surroundings, radius, radius + self.comfort_margin, self.vehicle_radius)
 
     def depth_rules(self) -> DepthRules:
         return DepthRules(
@@ -275,6 +288,8 @@ class PilotSettings(Document):
             self.depth_trusted_range,
             self.max_hole_deg,
             self.trust_enclosed_holes,
+            self.body_from_camera().inverse().position,
+            self.vehicle_radius,
             read_mask_file(Path(self.depth_mask).expanduser()) if self.depth_mask else None,
             self.open_air_height,
         )

@@ -37,6 +37,12 @@ class Trajectory:
             return self.start_time + duration
         return self.start_time + self.brake_after + self.brake_time
 
+    @property
+    def stop(self) -> np.ndarray:
+        """Where it comes to rest."""
+        place: np.ndarray = self.state(self.rest_time)[0]
+        return place
+
     def state(self, time: float) -> np.ndarray:
         state = kernel.flown_state(self, max(time - self.start_time, 0.0), np.empty((3, 3)))
         if time >= self.rest_time:

@@ -102,14 +102,17 @@ CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, 
           FIELD(Limits, jerk), FIELD(Limits, brake_ramp), FIELD(Limits, reaction_time),
           FIELD(Limits, lowest), FIELD(Limits, highest))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
-          FIELD(Guard, body_radius), FIELD(Guard, blind_radius), FIELD(Guard, vehicle_offset),
-          FIELD(Guard, steady_offset))
+          FIELD(Guard, body_radius))
+CONVERTER(to_response, FIELD(Response, offset), FIELD(Response, steady_offset),
+          FIELD(Response, felt_velocity), FIELD(Response, drift), FIELD(Response, gusts),
+          FIELD(Response, lag), FIELD(Response, response_time))
 CONVERTER(to_errand, FIELD(Errand, start), FIELD(Errand, facing), FIELD(Errand, goal),
           FIELD(Errand, tolerance), FIELD(Errand, radius), FIELD(Errand, farthest),
           FIELD(Errand, most_age), FIELD(Errand, lowest), FIELD(Errand, highest))
 CONVERTER(to_rules, FIELD(DepthRules, min_range), FIELD(DepthRules, trusted_range),
           FIELD(DepthRules, policy_range), FIELD(DepthRules, small_hole_cells),
-          FIELD(DepthRules, trust_enclosed_holes))
+          FIELD(DepthRules, trust_enclosed_holes), FIELD(DepthRules, body_centre),
+          FIELD(DepthRules, body_radius))
 CONVERTER(to_grid, FIELD(Grid, cell), FIELD(Grid, fx), FIELD(Grid, fy), FIELD(Grid, cx),
           FIELD(Grid, cy))
 CONVERTER(to_size, FIELD(Image, height), FIELD(Image, width))
@@ -172,6 +175,11 @@ static int to_view(PyObject *capsule, void *result) {
     return (*(View **)result = PyCapsule_GetPointer(capsule, VIEW)) != NULL;
 }
 
+static int to_view_or_null(PyObject *capsule, void *result) {
+    *(View **)result = NULL;
+    return capsule == Py_None || to_view(capsule, result);
+}
+
 static int to_map(PyObject *capsule, void *result) {
     return (*(Map **)result = PyCapsule_GetPointer(capsule, MAP)) != NULL;
 }
@@ -180,29 +188,24 @@ static int to_chart(PyObject *capsule, void *result) {
     return (*(Chart **)result = PyCapsule_GetPointer(capsule, CHART)) != NULL;
 }
 
-/* From a list of tuples. */
-static int to_movers(PyObject *list, void *result) {
-    Movers *movers = result;
-    const Py_ssize_t count = PyList_Size(list);
-    movers->count = LESSER(count, MAX_MOVERS);
-    for (int i = 0; i < movers->count; i++) {
-        Mover *m = movers->mover + i;
-        if (!PyArg_Parse(PyList_GET_ITEM(list, i), "(ddddd)", &m->x, &m->y, &m->east, &m->north,
-                         &m->top))
-            return false;
-    }
-    return count >= 0;
+/* From bytes, which the caller's own reference keeps in place. */
+static int to_movers(PyObject *bytes, void *result) {
+    const char *rows = PyBytes_AsString(bytes);
+    if (rows) *(Movers *)result = (Movers){PyBytes_GET_SIZE(bytes) / sizeof(Mover), (Mover *)rows};
+    return rows != NULL;
 }
 
 static int to_guard(PyObject *object, void *result) {
     Guard *guard = result;
-    guard->lanes = 0;
+    guard->has_footholds = false;
     OWNED around = ATTRIBUTE(object, "surroundings");
     OWNED view = around ? ATTRIBUTE(around, "view") : NULL;
     OWNED map = view ? ATTRIBUTE(around, "map") : NULL;
     OWNED pose = map ? ATTRIBUTE(around, "map_from_world") : NULL;
     OWNED movers = pose ? ATTRIBUTE(object, "movers") : NULL;
-    return movers && to_movers(movers, &guard->movers) && to_view(view, &guard->view) &&
+    OWNED response = movers ? ATTRIBUTE(object, "response") : NULL;
+    return response && to_response(response, &guard->response) &&
+           to_movers(movers, &guard->movers) && to_view(view, &guard->view) &&
            to_map(map, &guard->map) && to_pose(pose, &guard->map_from_world) &&
            to_margins(object, guard);
 }
@@ -231,6 +234,8 @@ static bool borrow_frame(PyObject *pixels, PyObject *tables, Frame *frame,
     }
     grid->rows = (height - 1) / grid->cell + 1;
     grid->columns = (width - 1) / grid->cell + 1;
+    grid->height = (double)height / grid->cell;
+    grid->width = (double)width / grid->cell;
     if ((mask != Py_None && !borrow(mask, &buffer[MASK], PLAIN, "?", height * width)) ||
         !borrow(masked_cells, &buffer[MASKED_CELLS], PLAIN, "?", grid->rows * grid->columns))
         return false;

@@ -10,29 +10,34 @@ static const float OPEN_BEYOND_M = 6;
 
 enum { CACHE_LINE = 64, ROWS_AHEAD = 4 };
 
-/* Cameras often measure a little nearer than they promise, but not twice as near. */
-static inline float least_possible(float min_range) { return min_range / 2; }
-
-static inline uint16_t least_millimetres_possible(float min_range) {
-    return ceilf(1000 * least_possible(min_range));
+static inline uint16_t least_millimetres_possible(const DepthRules *rules) {
+    return ceilf(1000 * rules->least_reading);
 }
 
 static inline float from_millimetres(uint16_t pixel, uint16_t least, float range) {
     return pixel >= least ? LESSER(pixel * 0.001f, range) : INFINITY;
 }
 
-static inline float from_metres(float pixel, float min_range, float range) {
-    const float depth = pixel == -INFINITY ? min_range : pixel;
-    return depth >= least_possible(min_range) ? LESSER(depth, range) : INFINITY;
+static inline float from_metres(float pixel, DepthRules rules) {
+    const float unread = pixel == -INFINITY ? rules.too_near : INFINITY;
+    return pixel >= rules.least_reading ? LESSER(pixel, rules.policy_range) : unread;
+}
+
+/* For the network, which would steer away from its own propellers. */
+void ignore_the_vehicle(DepthRules *rules) {
+    rules->least_reading =
+        GREATER(rules->min_range / 2, rules->body_centre[0] + rules->body_radius);
+    rules->too_near = INFINITY;
 }
 
 float depth_at(const Frame *frame, int row, int column) {
     const Image *image = &frame->image;
-    const float min_range = frame->rules.min_range, range = frame->rules.policy_range;
+    const DepthRules *rules = &frame->rules;
     const char *pixel = image->pixels + row * image->row_stride + column * image->column_stride;
     if (image->mask && image->mask[(size_t)row * image->width + column]) return INFINITY;
-    if (image->in_metres) return from_metres(*(const float *)pixel, min_range, range);
-    return from_millimetres(*(const uint16_t *)pixel, least_millimetres_possible(min_range), range);
+    if (image->in_metres) return from_metres(*(const float *)pixel, *rules);
+    return from_millimetres(*(const uint16_t *)pixel, least_millimetres_possible(rules),
+                            rules->policy_range);
 }
 
 /* A row with adjacent pixels and the masked ones zeroed: in place if it already is so. */
@@ -100,13 +105,13 @@ DEFINE_LEAST_IN_CELLS(least_metres, float)
 static inline void nearest_of_metres(Rows *rows, int bottom, const DepthRules *rules,
                                      const Grid *grid, float *nearest) {
     const int width = rows->image->width, cell = LESSER(grid->cell, width);
-    const float min_range = rules->min_range, range = rules->policy_range;
+    const DepthRules own_rules = *rules;
     float copy[2 * MAX_SIDE], least[2 * MAX_SIDE];
     for (int x = 0; x < width + cell; x++) least[x] = INFINITY;
     for (int row; (row = next_row(rows, bottom)) >= 0;) {
         const float *pixels = row_of_metres(rows->image, row, copy);
         for (int x = 0; x < width; x++)
-            least[x] = LESSER(from_metres(pixels[x], min_range, range), least[x]);
+            least[x] = LESSER(from_metres(pixels[x], own_rules), least[x]);
     }
     const float *cells = least_metres(least, copy, width, cell);
     for (int column = 0; column < grid->columns; column++) nearest[column] = cells[column * cell];
@@ -116,7 +121,7 @@ static inline void nearest_of_millimetres(Rows *rows, int bottom, const DepthRul
                                           const Grid *grid, float *nearest) {
     const int width = rows->image->width, cell = LESSER(grid->cell, width);
     /* Less this, a pixel with no reading wraps round to be the farthest. */
-    const uint16_t possible = least_millimetres_possible(rules->min_range);
+    const uint16_t possible = least_millimetres_possible(rules);
     uint16_t copy[2 * MAX_SIDE], least[2 * MAX_SIDE];
     memset(least, 0xff, (width + cell) * sizeof *least);
     for (int row; (row = next_row(rows, bottom)) >= 0;) {
@@ -145,12 +150,43 @@ VECTORISED void nearest_in_cells(const Image *image, const DepthRules *rules, co
             nearest_of_millimetres(&rows, (band + 1) * grid->cell, rules, grid, nearest);
 }
 
+/* False if memory ran out. */
+VECTORISED bool make_thumbnail(const Frame *frame, Thumbnail *small) {
+    const Image *image = &frame->image;
+    const DepthRules rules = frame->rules;
+    const int cell = frame->grid.cell, per_cell = LESSER(cell, 4);
+    const int possible = least_millimetres_possible(&rules);
+    const int height = (image->height * per_cell - 1) / cell + 1;
+    const int width = (image->width * per_cell - 1) / cell + 1;
+    *small = (Thumbnail){per_cell, height, width, malloc(sizeof(float) * height * width)};
+    int columns[MAX_SIDE];
+    for (int x = 0; x < width; x++)
+        columns[x] = LESSER((2 * x + 1) * cell / (2 * per_cell), image->width - 1);
+    for (int y = 0; y < height && small->depth; y++) {
+        const int row = LESSER((2 * y + 1) * cell / (2 * per_cell), image->height - 1);
+        float *restrict depth = small->depth + y * width;
+        if (image->in_metres) {
+            float copy[MAX_SIDE];
+            const float *pixels = row_of_metres(image, row, copy);
+            for (int x = 0; x < width; x++) depth[x] = pixels[columns[x]];
+            for (int x = 0; x < width; x++) depth[x] = from_metres(depth[x], rules);
+        } else {
+            uint16_t copy[MAX_SIDE], picked[MAX_SIDE];
+            const uint16_t *pixels = row_of_millimetres(image, row, copy);
+            for (int x = 0; x < width; x++) picked[x] = pixels[columns[x]];
+            for (int x = 0; x < width; x++)
+                depth[x] = from_millimetres(picked[x], possible, rules.policy_range);
+        }
+    }
+    return small->depth;
+}
+
 /* The network only proposes. Showing it unknown space as open keeps it near what it was trained
  * on, and the guard still refuses to go there. */
 static inline float shown_for_hole(const Belief *belief, int cell, float range) {
     const float depth = belief->depth[cell];
-    return depth == 0 || (belief->evidence[cell] == GUESSED && depth > OPEN_BEYOND_M) ? range
-                                                                                      : depth;
+    return depth == 0 || (belief->evidence[cell] == PRESUMED && depth > OPEN_BEYOND_M) ? range
+                                                                                       : depth;
 }
 
 /* Fills the network's input, and returns how many of its pixels have a reading. */
@@ -159,8 +195,9 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
                         float *restrict network_input) {
     const int width = sampling->width;
     const int32_t *columns = sampling->columns;
-    const float min_range = rules->min_range, range = rules->policy_range, scale = 1 / range;
-    const int possible = least_millimetres_possible(min_range);
+    const DepthRules own_rules = *rules;
+    const float range = rules->policy_range, scale = 1 / range;
+    const int possible = least_millimetres_possible(rules);
     int cell_columns[MAX_SIDE], filled_band = -1, readings = 0;
     float fill[MAX_SIDE];
     for (int x = 0; x < width; x++) cell_columns[x] = columns[x] / grid->cell;
@@ -183,7 +220,7 @@ VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid 
 #pragma GCC unroll 8
             for (int x = 0; x < width; x++) depth[x] = pixels[columns[x]];
             for (int x = 0; x < width; x++) {
-                const float metres = from_metres(depth[x], min_range, range);
+                const float metres = from_metres(depth[x], own_rules);
                 readings += metres < INFINITY;
                 depth[x] = (metres < INFINITY ? metres : fill[x]) * scale;
             }

@@ -1,177 +1,256 @@
-/* The clearance guard: whether a path may be flown, given what the camera has seen. */
+/* The gate that every motion passes: all that the body may sweep, up to its stop, must lie in space
+ * that is known to be free, and keep its margin from every obstacle.
+ *
+ * "May" is two lanes. The usual one is the path, moved by the vehicle's steady offset and widened
+ * by its gusts. The foreseen one starts where the vehicle is, and lags and overshoots as it does.
+ * A vehicle that finds itself with less than its margin may keep what it has, and must regain the
+ * rest. Its bare body is never let into unknown space. */
 
 #include "kernel.h"
 
-enum { SAMPLES = 48 };
+enum { MAX_SAMPLES = 256, LINES = 19 };
+/* What a vehicle lacks of its margins must be regained within this way. */
+static const double REGAINED_M = 1;
 /* A distance must be this much less than the start's to count as coming nearer. */
-static const double NEARER_M = 1e-3;
-static const double WIDEST_GAP_M = 0.45;
-/* A vehicle this near its setpoint is on it, as far as the map can tell. */
-static const double SAME_LANE_M = 0.08;
-/* A camera sees a line beside its own from this many times their distance on. */
-static const double INTO_VIEW = 2.5;
-/* No turn on the spot shows what is this near above or below the view. */
-static const double STEEPLY_HIDDEN_M = 2;
-/* The depth of a point at the side of a view of 90 degrees, as a share of its distance. */
-static const double CORNER_DEPTH = 0.7;
+static const double NEARER_M = 0.003;
 
+/* A line of the body's centre, in the map's frame, with a point about every voxel. */
 typedef struct {
-    double point[SAMPLES][3], reach[SAMPLES]; /* how far each point is from the first */
+    double point[MAX_SAMPLES][3], along[MAX_SAMPLES];
     int committed;  /* how many lie before the stop or within the lookahead */
     int considered; /* those, and the rest within the horizon */
-    double farthest, widest_gap;
-} Samples;
+    double radius;  /* to be kept from obstacles */
+    double gusts[3], regained_within;
+} Lane;
 
-/* Samples the path's first `span` seconds. */
-VECTORISED static void sample_span(const Path *restrict path, double span, double lookahead,
-                                   Samples *restrict samples) {
-    const double step = span / (SAMPLES - 1);
-    const State start = piece_state(path->piece, 0);
-    for (const Piece *piece = path->piece; piece < path->piece + path->pieces; piece++)
-        for (int i = piece->begins > 0 ? fmin(ceil(piece->begins / step), SAMPLES) : 0; i < SAMPLES;
-             i++) {
-            const State state = piece_state(piece, i * step);
-            for (int axis = 0; axis < 3; axis++) samples->point[i][axis] = state.position[axis];
-            samples->reach[i] = distance(state.position, start.position);
-        }
+static void extend(Lane *lane, const Guard *guard, const double position[3],
+                   const double offset[3]) {
+    const int i = lane->considered++;
+    for (int axis = 0; axis < 3; axis++) lane->point[i][axis] = position[axis] + offset[axis];
+    place(&guard->map_from_world, lane->point[i], lane->point[i]);
+    lane->along[i] = i ? lane->along[i - 1] + distance(lane->point[i], lane->point[i - 1]) : 0;
+}
+
+/* The vehicle falls behind by `lag` times the velocity that it has come to feel, over `duration`.
+ */
+static void respond(const Response *response, const double velocity[3], double duration,
+                    double felt[3], double *drifted, double offset[3]) {
+    const double share = 1 / (1 + GREATER(response->response_time, response->lag) / duration);
+    const double drifts = share * (response->response_time - *drifted);
+    *drifted += drifts;
+    for (int axis = 0; axis < 3; axis++) {
+        const double change = share * (velocity[axis] - felt[axis]);
+        felt[axis] += change;
+        offset[axis] += drifts * response->drift[axis] - response->lag * change;
+    }
+}
+
+/* Returns how far the path leads from its start, or NaN if the lanes could not hold it. */
+static double lay_lanes(const Guard *guard, const Path *path, double lookahead, Lane *usual,
+                        Lane *foreseen) {
+    const Response *response = &guard->response;
     const double stop = LESSER(path->brake_after + path->brake_time / 2, path->duration);
-    samples->committed = samples->considered = 0;
-    samples->farthest = samples->widest_gap = 0;
-    for (int i = 0; i < SAMPLES; i++) {
-        samples->farthest = GREATER(samples->farthest, samples->reach[i]);
-        const bool committed = i * step < stop + step || samples->farthest <= lookahead;
-        if (!committed && !(samples->farthest <= HORIZON_M)) return;
-        samples->committed += committed;
-        samples->considered++;
-        const double gap = distance(samples->point[i], samples->point[i ? i - 1 : 0]);
-        samples->widest_gap = GREATER(gap, samples->widest_gap);
+    const State start = piece_state(path->piece, 0);
+    double felt[3], offset[3], farthest = 0, before = -INFINITY;
+    for (int axis = 0; axis < 3; axis++)
+        felt[axis] = response->felt_velocity[axis], offset[axis] = response->offset[axis];
+    double drifted = 0; /* for how long, in effect: a controller soon ends a drift */
+    usual->committed = usual->considered = foreseen->considered = 0;
+    State state = start, stopped = start;
+    for (double time = 0; before < path->duration; state = unbraked_state(path, time)) {
+        farthest = GREATER(farthest, distance(state.position, start.position));
+        const bool is_committed = time <= stop || farthest <= lookahead;
+        if (!is_committed && !(farthest <= HORIZON_M)) break;
+        if (usual->considered == MAX_SAMPLES - BRICK_SIDE) return is_committed ? NAN : farthest;
+        extend(usual, guard, state.position, response->steady_offset);
+        usual->committed += is_committed;
+        if (time <= stop) {
+            /* The brake slows the path's own time, about evenly. */
+            const double braked = time > path->brake_after ? time - path->brake_after : 0;
+            const double rate = sqrt(GREATER(1 - 2 * braked / path->brake_time, 0.01));
+            const double velocity[3] = {rate * state.velocity[0], rate * state.velocity[1],
+                                        rate * state.velocity[2]};
+            if (time) respond(response, velocity, (time - before) / rate, felt, &drifted, offset);
+            extend(foreseen, guard, state.position, offset);
+            stopped = state;
+        }
+        const double speed = sqrt(dot(state.velocity, state.velocity));
+        const double push = sqrt(dot(state.acceleration, state.acceleration));
+        const double step = 2 * VOXEL_M / (speed + sqrt(speed * speed + 2 * push * VOXEL_M));
+        before = time;
+        time =
+            LESSER(time + LESSER(step, path->duration / 16), time < stop ? stop : path->duration);
     }
-}
-
-/* A long path would spend most samples beyond the horizon, and could step over a thin obstacle
- * with the rest. Its near part is then sampled again. */
-static void sample_path(const Path *path, double lookahead, Samples *samples) {
-    double span = path->duration;
-    sample_span(path, span, lookahead, samples);
-    while (samples->widest_gap > WIDEST_GAP_M && samples->considered < SAMPLES - 1) {
-        span *= samples->considered / (SAMPLES - 1.0);
-        sample_span(path, span, lookahead, samples);
+    /* The setpoint has stopped, and the vehicle runs on. */
+    const double overshoot = response->lag * sqrt(dot(felt, felt));
+    const int steps = LESSER(ceil(overshoot / VOXEL_M), BRICK_SIDE);
+    for (int i = 0; i < steps; i++) {
+        for (int axis = 0; axis < 3; axis++) offset[axis] += response->lag * felt[axis] / steps;
+        extend(foreseen, guard, stopped.position, offset);
     }
+    foreseen->committed = foreseen->considered;
+    return farthest;
 }
 
-static bool was_seen_free(const Guard *guard, const double point[3]) {
-    return shows_empty(guard->view, point) || occupancy(guard->map, point) == FREE;
+/* From 0 at the lane's start to 1 where its margins must be whole again. */
+static inline double regained(const Lane *lane, int sample) {
+    const double share = lane->along[sample] / lane->regained_within;
+    return share < 1 ? share * share : 1;
 }
 
-/* Whether the point would be above or below the view's corners, were the camera turned to it. */
-static bool is_too_steep_to_see(const View *view, const double point[3]) {
-    const double *camera = view->camera.position;
-    const double east = view->camera.rotation[0][0], north = view->camera.rotation[1][0];
-    const double level = CORNER_DEPTH * hypot(point[0] - camera[0], point[1] - camera[1]);
-    const double share = level / hypot(east, north);
-    const double turned[3] = {camera[0] + share * east, camera[1] + share * north, point[2]};
-    const Projection seen = project(view, turned);
-    return seen.depth <= 0 || seen.row < 0 || seen.row >= view->grid.rows;
+/* Whether the half of the body that faces `ahead` is in known space, with that `share` of its
+ * allowance. If not, `point` is a place that is not. Each of the body's points passes through that
+ * half, so nothing else of a sweep needs testing. */
+static Known front_is_known(const Guard *guard, const Lane *lane, const double centre[3],
+                            const double ahead[3], double share, double point[3]) {
+    /* Ahead, left and up: the rim, a ring halfway in, and the tip. The rim's slanting points lie a
+     * little outside it, so that the body does not bulge between them. */
+    // clang-format off
+    static const double NORMALS[LINES][3] = {
+        {0, 0, 1}, {0, 0, -1}, {0, 1, 0}, {0, -1, 0},
+        {0, 0.52, 0.9}, {0, -0.52, 0.9}, {0, 0.52, -0.9}, {0, -0.52, -0.9},
+        {0, 0.9, 0.52}, {0, -0.9, 0.52}, {0, 0.9, -0.52}, {0, -0.9, -0.52},
+        {0.71, 0, 0.71}, {0.71, 0.61, 0.35}, {0.71, -0.61, 0.35},
+        {0.71, 0, -0.71}, {0.71, 0.61, -0.35}, {0.71, -0.61, -0.35},
+        {1, 0, 0}};
+    // clang-format on
+    const double level = sqrt(ahead[0] * ahead[0] + ahead[1] * ahead[1]);
+    const double left[3] = {level > 1e-6 ? -ahead[1] / level : 1,
+                            level > 1e-6 ? ahead[0] / level : 0};
+    const double up[3] = {-ahead[2] * left[1], ahead[2] * left[0], level};
+    Known least = WELL;
+    for (int line = 0; line < LINES; line++) {
+        const double *normal = NORMALS[line];
+        for (int axis = 0; axis < 3; axis++)
+            point[axis] =
+                centre[axis] +
+                (guard->body_radius + share * (ALLOWANCE_M * 2 / 3 + lane->gusts[axis])) *
+                    (normal[0] * ahead[axis] + normal[1] * left[axis] + normal[2] * up[axis]);
+        if (shows_empty(guard->view, point)) continue;
+        /* Part of the allowance is asked of the map, which also shows up a wedge of the unknown
+         * that is too thin to hold a voxel. */
+        const Known known = known_free(guard->map, point, share * ALLOWANCE_M / 2);
+        if (!(least = LESSER(known, least))) break;
+    }
+    return least;
 }
 
-/* Whether the middle, the sides, the top and the bottom of the body pass only through free space,
- * and its front ends in it. If not, `point` is the first that does not. */
-static bool sweeps_free_space(const Guard *guard, const Lane *lane, const double (*points)[3],
-                              int count, double point[3]) {
-    double ahead[3] = {0}, left[3] = {0};
-    for (int i = 1; i < count; i++) {
-        const double *from = points[i - 1], *at = points[i], step = distance(at, from);
-        const double east = at[0] - from[0], north = at[1] - from[1];
-        const double level = sqrt(east * east + north * north);
-        for (int axis = 0; axis < 3 && step > 0; axis++)
-            ahead[axis] = (at[axis] - from[axis]) / step;
-        if (level > 0) left[0] = -north / level, left[1] = east / level;
-        const double *sides[] = {left, left, left, (double[3]){0, 0, 1}, (double[3]){0, 0, 1},
-                                 ahead};
-        static const double SIGNS[] = {0, 1, -1, 1, -1, 1};
-        for (int side = 0; side < (i == count - 1 ? 6 : 5); side++) {
+static inline double allowance_at(const Lane *lane, const Foothold *foothold, int sample) {
+    return foothold->has_its_allowance ? 1 : LESSER(2 * sqrt(regained(lane, sample)), 1);
+}
+
+static bool sweeps_known_space(const Guard *guard, const Lane *lane, const Foothold *foothold,
+                               double point[3]) {
+    Known before = BARELY;
+    for (int i = 1, last = 0; i < lane->committed; i++) {
+        const double step = distance(lane->point[i], lane->point[last]);
+        if (step < (i == lane->committed - 1 ? NEARER_M : VOXEL_M / 2)) continue;
+        double ahead[3];
+        for (int axis = 0; axis < 3; axis++)
+            ahead[axis] = (lane->point[i][axis] - lane->point[last][axis]) / step;
+        const double share = allowance_at(lane, foothold, i);
+        const Known known = front_is_known(guard, lane, lane->point[i], ahead, share, point);
+        if (!known) return false;
+        /* Where two known regions meet, a wedge of the unknown may lie between two samples. */
+        for (double back = ALLOWANCE_M; LESSER(known, before) == BARELY && back < step;
+             back += ALLOWANCE_M) {
+            double between[3];
             for (int axis = 0; axis < 3; axis++)
-                point[axis] = at[axis] + SIGNS[side] * guard->body_radius * sides[side][axis];
-            const double away = distance(point, points[0]);
-            if (away <= lane->blind_radius || was_seen_free(guard, point)) continue;
-            const bool is_middle = side == 0;
-            if (is_middle || away >= STEEPLY_HIDDEN_M || !is_too_steep_to_see(guard->view, point))
+                between[axis] = lane->point[i][axis] - back * ahead[axis];
+            if (!front_is_known(guard, lane, between, ahead, allowance_at(lane, foothold, last),
+                                point))
                 return false;
         }
+        last = i, before = known;
     }
     return true;
 }
 
-static void in_the_map(const Guard *guard, const Lane *lane, const double (*points)[3], int count,
-                       double (*placed)[3]) {
-    for (int i = 0; i < count; i++) {
-        for (int axis = 0; axis < 3; axis++) placed[i][axis] = points[i][axis] + lane->offset[axis];
-        place(&guard->map_from_world, placed[i], placed[i]);
-    }
+static Foothold foothold_of(const Guard *guard, const Obstacles *const sets[2], const Lane *lane) {
+    double point[3];
+    const double enough = GREATER(guard->preferred_clearance, lane->radius) + NEARER_M;
+    /* Half will do. Were each small shortfall excused, the next path could add to it. */
+    return (Foothold){
+        clearance(sets, lane->point, 1, enough, 0, NULL),
+        front_is_known(guard, lane, lane->point[0], (double[3]){0, 0, 1}, 0.5, point) &&
+            front_is_known(guard, lane, lane->point[0], (double[3]){0, 0, -1}, 0.5, point)};
 }
 
-/* The vehicle may stay as far off its setpoints as it is, or come back to where it usually is. */
-static void lay_lanes(Guard *guard, const Obstacles *const sets[2], const double (*start)[3]) {
-    const double *now = guard->vehicle_offset, *steady = guard->steady_offset;
-    const double apart = distance(now, steady);
-    guard->lanes = apart <= SAME_LANE_M ? 1 : 2;
-    guard->lane[0] =
-        (Lane){{steady[0], steady[1], steady[2]}, guard->blind_radius + INTO_VIEW * apart};
-    guard->lane[1] = (Lane){{now[0], now[1], now[2]}, guard->blind_radius};
-    for (Lane *lane = guard->lane; lane < guard->lane + guard->lanes; lane++) {
-        Excuses *excuses = &lane->excuses;
-        excuses->radius = guard->radius;
-        in_the_map(guard, lane, start, 1, &excuses->start);
-        lane->clearance_at_start = clearance(sets, excuses, &excuses->start, 1,
-                                             guard->preferred_clearance + NEARER_M, 0, NULL);
-        if (lane->clearance_at_start < guard->radius) find_excuses(sets, excuses);
-    }
-}
-
-/* The room is the lane's clearance up to the horizon, and at most the preferred one. */
+/* The room is the lane's clearance up to the horizon, and at most `preferred`. */
 static Ruling judge_lane(const Guard *guard, const Obstacles *const sets[2], const Lane *lane,
-                         const Samples *samples, double to_beat) {
-    double points[SAMPLES][3];
-    const int committed = samples->committed, beyond = samples->considered - committed;
-    in_the_map(guard, lane, samples->point, samples->considered, points);
-    /* What is already beside the vehicle is the same for every path, and does not rank them. */
-    const double preferred = guard->preferred_clearance;
-    const double nearer =
-        GREATER(LESSER(lane->clearance_at_start - NEARER_M, preferred), guard->radius);
-    const double needed = LESSER(GREATER(guard->radius, to_beat), nearer);
+                         const Foothold *foothold, double preferred, double to_beat) {
+    const double at_start = foothold->clearance - NEARER_M;
     Ruling ruling = {TOO_NEAR};
-    double least = clearance(sets, &lane->excuses, points, committed, nearer, needed, ruling.place);
+    int first = 0;
+    for (; at_start < lane->radius && first < lane->committed && regained(lane, first) < 1;
+         first++) {
+        const double needed = at_start + (lane->radius - at_start) * regained(lane, first);
+        if (!(clearance(sets, lane->point + first, 1, needed, needed, ruling.place) >= needed))
+            return ruling;
+    }
+    /* What is already beside the vehicle is the same for every path, and does not rank them. */
+    const double nearer = GREATER(LESSER(at_start, preferred), lane->radius);
+    const double needed = LESSER(GREATER(lane->radius, to_beat), nearer);
+    double least =
+        clearance(sets, lane->point + first, lane->committed - first, nearer, needed, ruling.place);
     if (!(least >= needed)) return ruling;
     ruling.verdict = NOT_SEEN;
-    if (!sweeps_free_space(guard, lane, points, committed, ruling.place)) return ruling;
-    least = clearance(sets, &lane->excuses, points + committed, beyond, least,
-                      LESSER(to_beat, least), ruling.place);
+    if (!sweeps_known_space(guard, lane, foothold, ruling.place)) return ruling;
+    least = clearance(sets, lane->point + lane->committed, lane->considered - lane->committed,
+                      least, LESSER(to_beat, least), ruling.place);
     ruling.room = least < nearer ? least : preferred;
     ruling.verdict = ruling.room > to_beat ? CLEAR : TOO_NEAR;
     return ruling;
 }
 
+/* The least distance to any mover in the next seconds, from `elapsed` on. A path that is not
+ * `braked` is taken to be followed by others like it. `where` gets the vehicle's place then. */
+double miss_distance(const Guard *guard, const Path *path, double elapsed, bool braked,
+                     double stops_after, double where[3]) {
+    double least = INFINITY;
+    for (double ahead = FORESEEN_S; ahead > 0 && guard->movers.count; ahead -= FORESEEN_S / 48) {
+        State state = braked ? flown_state(path, elapsed + ahead)
+                             : unbraked_state(path, LESSER(elapsed + ahead, path->duration));
+        double *at = state.position;
+        for (int axis = 0; axis < 3; axis++) at[axis] += guard->response.offset[axis];
+        place(&guard->map_from_world, at, at);
+        const double gap = gap_to_movers(&guard->movers, at, ahead, stops_after);
+        if (gap > least) continue;
+        least = gap;
+        for (int axis = 0; axis < 3; axis++) where[axis] = at[axis];
+    }
+    return least;
+}
+
 /* Whether the path can be flown as far as its stop, and for at least `lookahead`, with more room
  * than `to_beat`. */
 Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat) {
-    Samples samples;
-    sample_path(path, lookahead, &samples);
+    Lane usual, foreseen;
+    const double farthest = lay_lanes(guard, path, lookahead, &usual, &foreseen);
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
-    const bool leads_on =
-        lookahead == INFINITY || samples.farthest >= LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
-    if (!samples.committed || !leads_on) return (Ruling){TOO_SHORT};
+    const double shortest = lookahead == INFINITY ? 0 : LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
+    if (!usual.committed || !(farthest >= shortest)) return (Ruling){TOO_SHORT};
 
     Ruling ruling = {CROSSED};
-    const double miss = miss_distance(guard, path, 0, false, ruling.place);
+    const double miss = miss_distance(guard, path, 0, false, INFINITY, ruling.place);
     if (!(miss >= guard->radius && miss > to_beat)) return ruling;
-    ruling = (Ruling){CLEAR, miss};
+
+    const double *gusts = guard->response.gusts, margin = guard->radius - guard->body_radius;
+    for (int axis = 0; axis < 3; axis++) usual.gusts[axis] = gusts[axis], foreseen.gusts[axis] = 0;
+    usual.radius = guard->body_radius + GREATER(margin, ALLOWANCE_M + GREATER(gusts[0], gusts[2]));
+    /* A path that ends sooner must end with whole margins, or short ones could creep on. */
+    usual.regained_within = LESSER(REGAINED_M, usual.along[usual.committed - 1]);
+    foreseen.radius = guard->radius, foreseen.regained_within = REGAINED_M;
 
     const Obstacles *const sets[2] = {&guard->view->obstacles, remembered_obstacles(guard->map)};
-    if (!guard->lanes) lay_lanes(guard, sets, samples.point);
-    for (int i = 0; i < guard->lanes; i++) {
-        const Ruling own = judge_lane(guard, sets, guard->lane + i, &samples, to_beat);
-        if (own.verdict != CLEAR) return own;
-        ruling.room = LESSER(own.room, ruling.room);
+    if (!guard->has_footholds) {
+        guard->foothold[0] = foothold_of(guard, sets, &usual);
+        guard->foothold[1] = foothold_of(guard, sets, &foreseen);
+        guard->has_footholds = true;
     }
-    return ruling;
+    ruling = judge_lane(guard, sets, &usual, guard->foothold, guard->preferred_clearance, to_beat);
+    if (ruling.verdict != CLEAR) return ruling;
+    const Ruling own = judge_lane(guard, sets, &foreseen, guard->foothold + 1, guard->radius, -1);
+    ruling.room = LESSER(ruling.room, miss);
+    return own.verdict == CLEAR ? ruling : own;
 }

@@ -1,257 +1,165 @@
-/* What to believe where the camera has no reading. docs/safety.md gives the reasoning. */
+/* What the guard presumes where the camera has no reading.
+ *
+ * A hole stands on its foot, the first reading straight below it in the world, and is presumed
+ * empty as far as that foot. The sky stands on the farthest ground, a blank wall on the end of the
+ * floor, and a blank door on its measured edge. A hole with no foot says nothing, unless the ground
+ * beneath it would be out of range. Nor does a large hole with a surface behind it, which may be
+ * a dark thing at any distance. */
 
 #include <string.h>
 
 #include "kernel.h"
 
-/* A stereo camera is blind beside a near edge, and along one side of its image. */
-static const float SHADOW_CASTER_M = 2;
-static const double EDGE_BAND = 0.1;
-/* Shares by which two readings may differ and still be taken for one range, or for one height. */
-static const float SAME_RANGE = 0.05, SAME_HEIGHT = 0.05;
-/* Seen from below this, the ground tells nothing about the camera's range. */
-static const float HIGH_UP_M = 1.5;
-
-/* Along one row or column, marks the holes that are longer than `small`. */
-static void mark_long_holes(const float *nearest, int count, int step, int small, bool *is_long) {
-    for (int i = 0, length = 0; i <= count; i++) {
-        if (i < count && nearest[i * step] == INFINITY) {
-            length++;
-            continue;
-        }
-        if (length > small)
-            for (int j = i - length; j < i; j++) is_long[j * step] = true;
-        length = 0;
-    }
-}
-
-static float nearest_around(const float *nearest, const Grid *grid, int row, int column,
-                            int rows_away, int columns_away) {
-    const int bottom = LESSER(row + rows_away, grid->rows - 1);
-    const int right = LESSER(column + columns_away, grid->columns - 1);
-    float least = INFINITY;
-    for (int y = GREATER(row - rows_away, 0); y <= bottom; y++)
-        for (int x = GREATER(column - columns_away, 0); x <= right; x++)
-            least = LESSER(nearest[y * grid->columns + x], least);
-    return least;
-}
-
-/* Small holes and stereo shadows take a reading from nearby. Other holes become unknown. */
-static void borrow_readings(const DepthRules *rules, const Grid *grid, Belief *belief) {
-    const int rows = grid->rows, columns = grid->columns, small = rules->small_hole_cells;
-    const int reach = (small + 1) / 2;
-    const float *nearest = belief->nearest;
-    bool *is_long = memset(belief->marked, 0, rows * columns);
-    for (int row = 0; row < rows; row++)
-        mark_long_holes(nearest + row * columns, columns, 1, small, is_long + row * columns);
-    for (int column = 0; column < columns; column++)
-        mark_long_holes(nearest + column, rows, columns, small, is_long + column);
-
-    for (int row = 0, cell = 0; row < grid->rows; row++)
-        for (int column = 0; column < grid->columns; column++, cell++) {
-            float depth = nearest[cell];
-            if (depth == INFINITY && !grid->masked[cell]) {
-                if (!is_long[cell]) {
-                    depth = nearest_around(nearest, grid, row, column, reach, reach);
-                } else {
-                    const float beside = nearest_around(nearest, grid, row, column, 0, 1);
-                    if (beside < SHADOW_CASTER_M) depth = beside;
-                }
-            }
-            belief->depth[cell] = depth == INFINITY ? 0 : depth;
-            belief->evidence[cell] = depth == INFINITY ? UNKNOWN : MEASURED;
-        }
-}
-
-/* Sky begins where the ground runs out of range, and a wall stands on the ground. So either way
- * the space is empty as far as the readings beneath reach. */
-static void guess_from_beneath(const Grid *grid, Belief *belief) {
-    for (int column = 0; column < grid->columns; column++) {
-        float beneath = 0;
-        for (int row = grid->rows - 1; row >= 0; row--) {
-            const int cell = row * grid->columns + column;
-            if (belief->evidence[cell] == MEASURED) {
-                beneath = GREATER(belief->depth[cell], beneath);
-            } else if (beneath > 0 && !grid->masked[cell]) {
-                belief->depth[cell] = beneath;
-                belief->evidence[cell] = GUESSED;
-            }
-        }
-    }
-}
-
-/* How far a ray falls for each metre of depth. `row` and `column` are in cells. */
-static double fall_of(const Grid *grid, const double up[3], double row, double column) {
-    const double ray[3] = {1, (grid->cx - column) / grid->fx, (grid->cy - row) / grid->fy};
-    return -dot(up, ray);
-}
-
-/* High up, only part of the view reaches the ground. Where the lowest ray would meet that same
- * ground out of range, it is no surprise that nothing is read. */
-static void guess_where_the_ground_is_out_of_range(const Frame *frame, const double up[3],
-                                                   bool is_above_everything, Belief *belief) {
-    const Grid *grid = &frame->grid;
-    float height = 0, range = 0;
-    int far_below = 0;
-    for (int row = 0, cell = 0; row < grid->rows; row++)
-        for (int column = 0; column < grid->columns; column++, cell++) {
-            if (belief->evidence[cell] != MEASURED) continue;
-            const float below = belief->depth[cell] * fall_of(grid, up, row, column);
-            height = GREATER(below, height);
-            range = GREATER(belief->depth[cell], range);
-            far_below += below > HIGH_UP_M;
-        }
-    /* A covered lens gives a few stray readings too. */
-    if (far_below < grid->columns / 3) height = 0;
-    if (is_above_everything) range = frame->rules.trusted_range;
-
-    for (int column = 0; column < grid->columns; column++) {
-        const double lowest = range * fall_of(grid, up, grid->rows - 1, column);
-        if (!is_above_everything && !(height > 0 && height > 0.9 * lowest)) continue;
-        for (int cell = column; cell < grid->rows * grid->columns; cell += grid->columns)
-            if (belief->evidence[cell] == UNKNOWN && !grid->masked[cell]) {
-                belief->depth[cell] = range;
-                belief->evidence[cell] = GUESSED;
-            }
-    }
-}
-
-/* The first reading straight below a cell in the world, however the camera leans. */
-static float reading_below(const Grid *grid, const double up[3], const Belief *belief, int row,
-                           int column) {
-    const float across = up[1] * grid->fx + (column - grid->cx) * up[0];
-    const float down = up[2] * grid->fy + (row - grid->cy) * up[0];
-    if (!(down > fabsf(across) / 2)) return INFINITY;
-    const float slope = across / down;
-    for (float x = column + 0.5f + slope; ++row < grid->rows && x >= 0 && x < grid->columns;
-         x += slope)
-        if (belief->evidence[row * grid->columns + (int)x] == MEASURED)
-            return belief->depth[row * grid->columns + (int)x];
-    return INFINITY;
-}
-
-/* What is measured may be only the lower edge of something blank, such as a door, so the hole above
- * it is empty no farther. A strip one cell wide is left out: it is a leaning trunk's ragged side.
- */
-static void continue_edges_upwards(const Grid *grid, const double up[3], Belief *belief) {
-    float *below = belief->nearest;
-    for (int row = 0, first = 0; row < grid->rows; row++, first += grid->columns) {
-        for (int x = 0; x < grid->columns; x++)
-            below[x] = belief->evidence[first + x] == GUESSED
-                           ? reading_below(grid, up, belief, row, x)
-                           : 0;
-        for (int x = 0; x < grid->columns; x++) {
-            if (!below[x]) continue;
-            const float left = below[GREATER(x - 1, 0)];
-            const float right = below[LESSER(x + 1, grid->columns - 1)];
-            const float farthest = GREATER(below[x], GREATER(left, right));
-            belief->depth[first + x] = LESSER(farthest, belief->depth[first + x]);
-        }
-    }
-}
-
+/* Where a walk along a vertical of the world ends: on a measured cell, or at the image's border. */
 typedef struct {
-    float depth, below_camera;
+    int row, column, steps;
+    bool is_measured;
 } Rim;
 
-/* The reading in `cell` that borders a hole above it, or else one below it. */
-static Rim rim_in(const Frame *frame, const double up[3], int cell, bool hole_is_above) {
-    const Patch patch = patch_of(frame, cell);
-    const Grid *grid = &frame->grid;
-    for (int i = 0; i < patch.bottom - patch.top; i++) {
-        const int row = hole_is_above ? patch.top + i : patch.bottom - 1 - i;
-        float depth = INFINITY;
-        for (int x = patch.left; x < patch.right; x++)
-            depth = fminf(depth_at(frame, row, x), depth);
-        const double in_cells = (row + 0.5) / grid->cell - 0.5;
-        if (depth < INFINITY)
-            return (Rim){depth, depth * fall_of(grid, up, in_cells, cell % grid->columns)};
+/* `way` is 1 for down, and -1 for up. */
+static Rim walk(const View *view, int row, int column, int way) {
+    const Grid *grid = &view->grid;
+    const double *up = view->camera.rotation[2];
+    const float across = up[1] * grid->fx + (column - grid->cx) * up[0];
+    const float down = up[2] * grid->fy + (row - grid->cy) * up[0];
+    Rim rim = {row, column};
+    if (!(down > fabsf(across) / 2)) return rim;
+    const float slope = way * across / down;
+    for (float x = column + 0.5f + slope;
+         (row += way) >= 0 && row < grid->rows && x >= 0 && x < grid->columns; x += slope) {
+        rim = (Rim){row, x, rim.steps + 1};
+        rim.is_measured = view->belief.evidence[row * grid->columns + rim.column] == MEASURED;
+        if (rim.is_measured) break;
     }
-    return (Rim){NAN, NAN};
+    return rim;
 }
 
-/* Whether the hole between two cells of a column is a patch of the ground, or the distance that
- * the ground runs out into. */
-static bool ground_explains(const Frame *frame, const double up[3], const Belief *belief, int over,
-                            int under) {
-    const int columns = frame->grid.columns, nearer = under + columns;
-    const Rim top = rim_in(frame, up, over, false), bottom = rim_in(frame, up, under, true);
-    if (fabsf(top.below_camera - bottom.below_camera) < SAME_HEIGHT * bottom.below_camera &&
-        top.depth > bottom.depth * (1 + SAME_RANGE))
-        return true;
-    const bool recedes = nearer < frame->grid.rows * columns &&
-                         belief->depth[nearer] < bottom.depth * (1 - 2 * SAME_RANGE);
-    return recedes && bottom.depth > top.depth * (1 - SAME_RANGE);
+/* A cell's ray, for each metre of depth. */
+typedef struct {
+    float level, fall;
+} Slant;
+
+static inline Slant slant_of(const View *view, double row, int column) {
+    double ray[3];
+    ray_of_cell(&view->camera, &view->grid, row, column, ray);
+    return (Slant){sqrtf(ray[0] * ray[0] + ray[1] * ray[1]) + 1e-6f, -ray[2]};
 }
 
-/* A hole that opens to the top of the image is sky or a wall, and the ground explains others. Any
- * that is left may be something too near to measure. */
-static void suspect_the_rest(const Frame *frame, const double up[3], Belief *belief) {
-    const Grid *grid = &frame->grid;
+/* Whether the foot and the reading under it lie on one surface that is steeper than a hillside. */
+static bool is_upright(const View *view, Rim foot) {
+    const int columns = view->grid.columns, cell = foot.row * columns + foot.column;
+    if (foot.row + 1 == view->grid.rows || view->belief.evidence[cell + columns] != MEASURED)
+        return false;
+    const float depth = view->belief.depth[cell], under = view->belief.depth[cell + columns];
+    const Slant own = slant_of(view, foot.row, foot.column);
+    const Slant next = slant_of(view, foot.row + 1, foot.column);
+    return depth * own.level - under * next.level < fabsf(under * next.fall - depth * own.fall);
+}
+
+/* Whether the reading above a hole is farther than its foot, and is not more of the same ground. */
+static bool stands_before_something(const View *view, Rim foot, Rim head) {
+    const Grid *grid = &view->grid;
+    float depth[2], drop[2];
+    for (int i = 0; i < 2; i++) {
+        /* A cell's nearest reading may lie far from the hole, so the pixel that borders it is used.
+         */
+        const Rim rim = i ? head : foot;
+        const double step = (i ? -1.0 : 1.0) / view->thumbnail.per_cell;
+        double row = rim.row + i + step / 2;
+        for (int left = view->thumbnail.per_cell;
+             left && reading_at(view, row, rim.column + 0.5) == INFINITY; left--)
+            row += step;
+        depth[i] = reading_at(view, row, rim.column + 0.5);
+        if (depth[i] == INFINITY)
+            depth[i] = view->belief.depth[rim.row * grid->columns + rim.column];
+        drop[i] = depth[i] * slant_of(view, row - 0.5, rim.column).fall;
+    }
+    return depth[1] > depth[0] + 2 * depth_tolerance(depth[0]) &&
+           drop[1] < drop[0] - depth_tolerance(depth[0]);
+}
+
+/* High up, all that is read is a strip of far ground, and no ray that is less steep can meet it in
+ * range. Returns how steep that is. A covered lens gives a few stray readings, so it takes a good
+ * part of a row; and among near things, a hole may as well be one of them. */
+static float steepest_to_far_ground(const View *view) {
+    const Grid *grid = &view->grid;
+    float steepest = 0;
+    int far = 0, near = 0;
+    for (int cell = 0; cell < grid->rows * grid->columns; cell++) {
+        const float depth = view->belief.depth[cell];
+        near += depth && depth < view->trusted_range;
+        if (depth < view->trusted_range) continue;
+        const float fall = slant_of(view, cell / grid->columns, cell % grid->columns).fall;
+        steepest = GREATER(fall, steepest), far += fall > 0;
+    }
+    return far >= grid->columns / 4 && near < grid->columns / 4 ? steepest : -INFINITY;
+}
+
+static float presumed_depth(const View *view, int row, int column, float steepest) {
+    const DepthRules *rules = &view->rules;
+    const Rim foot = walk(view, row, column, 1);
+    if (!foot.is_measured)
+        return slant_of(view, foot.row, foot.column).fall <= steepest ? view->trusted_range : 0;
+    const Rim head = walk(view, row, column, -1);
+    const bool is_small = foot.steps + head.steps - head.is_measured <= rules->small_hole_cells;
+    if (!head.is_measured) {
+        /* A narrow strip along the top is more likely a dead border than the sky. */
+        if (is_small && is_upright(view, foot)) return 0;
+    } else if (!is_small && !rules->trust_enclosed_holes) {
+        if (is_upright(view, foot) || stands_before_something(view, foot, head)) return 0;
+    }
+    const float depth = view->belief.depth[foot.row * view->grid.columns + foot.column];
+    if (depth >= view->trusted_range) return view->trusted_range;
+    return depth * slant_of(view, foot.row, foot.column).level / slant_of(view, row, column).level;
+}
+
+/* The least depth presumed within so many cells to one `side`, as far as the hole goes on. */
+static inline float nearest_beside(const View *view, const float *presumed, int cell, int side,
+                                   int reach) {
+    const int columns = view->grid.columns, column = cell % columns;
+    float nearest = INFINITY;
+    for (int i = 1; i <= LESSER(reach, side < 0 ? column : columns - 1 - column); i++) {
+        if (view->belief.evidence[cell + side * i] != PRESUMED) break;
+        if (presumed[cell + side * i]) nearest = LESSER(presumed[cell + side * i], nearest);
+    }
+    return nearest;
+}
+
+/* Gives each PRESUMED cell its depth, or makes it UNKNOWN. */
+void presume_holes(View *view, bool is_in_open_air) {
+    const Grid *grid = &view->grid;
+    Belief *belief = &view->belief;
     const int columns = grid->columns, cells = grid->rows * columns;
-    bool *explained = memset(belief->marked, 0, cells);
-    const uint8_t *evidence = belief->evidence;
-    int waiting = 0;
-    /* From the top down, so that each hole is first met at its top. */
-    for (int top = 0; top < cells; top++) {
-        if (evidence[top] != GUESSED || explained[top]) continue;
-        if (top >= columns && !frame->rules.trust_enclosed_holes && !grid->masked[top - columns]) {
-            int under = top;
-            while (under < cells && evidence[under] != MEASURED) under += columns;
-            if (evidence[top - columns] != MEASURED ||
-                (under < cells && !ground_explains(frame, up, belief, top - columns, under)))
-                continue;
-        }
-        explained[belief->queue[waiting++] = top] = true;
-        while (waiting) {
-            const int from = belief->queue[--waiting], row = from / columns, x0 = from % columns;
-            for (int y = GREATER(row - 1, 0); y <= LESSER(row + 1, grid->rows - 1); y++)
-                for (int x = GREATER(x0 - 1, 0); x <= LESSER(x0 + 1, columns - 1); x++)
-                    if (evidence[y * columns + x] == GUESSED && !explained[y * columns + x])
-                        explained[belief->queue[waiting++] = y * columns + x] = true;
+    const float steepest = is_in_open_air ? INFINITY : steepest_to_far_ground(view);
+    float *presumed = belief->nearest;
+    for (int column = 0; column < columns; column++) {
+        /* A column that should show the ground, and has no reading at all, is dead. */
+        bool is_live = slant_of(view, grid->rows - 1, column).fall <= steepest;
+        for (int cell = column; cell < cells; cell += columns)
+            is_live |= belief->evidence[cell] == MEASURED;
+        for (int row = 0, cell = column; cell < cells; row++, cell += columns) {
+            if (!is_live) belief->evidence[cell] = UNKNOWN;
+            const bool is_hole = belief->evidence[cell] == PRESUMED;
+            presumed[cell] = is_hole ? presumed_depth(view, row, column, steepest) : 0;
         }
     }
-
-    const int band = (int)nearbyint(EDGE_BAND * columns);
-    for (int row = 0, cell = 0; row < grid->rows; row++)
-        for (int column = 0; column < columns; column++, cell++) {
-            if (evidence[cell] == MEASURED || explained[cell]) continue;
-            const bool is_blind = column < band || column >= columns - band || grid->masked[cell];
-            belief->evidence[cell] = is_blind ? UNKNOWN : SUSPECT;
-            /* A blank patch may belong to what is above it just as well. */
-            if (row && belief->depth[cell - columns] > 0)
-                belief->depth[cell] = LESSER(belief->depth[cell - columns], belief->depth[cell]);
-        }
-}
-
-/* False if memory ran out. Freeing `depth` frees the whole belief. */
-bool new_belief(const Grid *grid, Belief *belief) {
-    const size_t cells = (size_t)grid->rows * grid->columns;
-    belief->depth = malloc(cells * (2 * sizeof(float) + sizeof(int) + sizeof(bool) + 1));
-    if (!belief->depth) return false;
-    belief->nearest = belief->depth + cells;
-    belief->queue = (int *)(belief->nearest + cells);
-    belief->marked = (bool *)(belief->queue + cells);
-    belief->evidence = (uint8_t *)(belief->marked + cells);
-    belief->specks = 0;
-    return true;
-}
-
-/* The network waits for this, and only proposes, so it gets a quick guess from `rows_read`. */
-void believe_for_the_network(const Frame *frame, const bool *rows_read, Belief *belief) {
-    nearest_in_cells(&frame->image, &frame->rules, &frame->grid, rows_read, belief->nearest);
-    borrow_readings(&frame->rules, &frame->grid, belief);
-    guess_from_beneath(&frame->grid, belief);
-}
-
-/* `up` is the world's, in the camera's frame. */
-void believe_for_the_guard(const Frame *frame, const double up[3], bool is_above_everything,
-                           Belief *belief) {
-    nearest_in_cells(&frame->image, &frame->rules, &frame->grid, NULL, belief->nearest);
-    set_specks_aside(frame, belief);
-    borrow_readings(&frame->rules, &frame->grid, belief);
-    guess_from_beneath(&frame->grid, belief);
-    guess_where_the_ground_is_out_of_range(frame, up, is_above_everything, belief);
-    continue_edges_upwards(&frame->grid, up, belief);
-    suspect_the_rest(frame, up, belief);
+    /* A strip one cell wide is the ragged side of a leaning trunk, and stands on nothing. */
+    for (int cell = 0; cell < cells; cell++) {
+        if (belief->evidence[cell] != PRESUMED) continue;
+        const float beside = LESSER(nearest_beside(view, presumed, cell, -1, 1),
+                                    nearest_beside(view, presumed, cell, 1, 1));
+        const bool is_a_strip = beside < INFINITY && beside > 2 * presumed[cell];
+        belief->depth[cell] = is_a_strip ? beside : presumed[cell];
+    }
+    /* A narrow gap in a blank wall is a small hole in its foot. */
+    memcpy(presumed, belief->depth, cells * sizeof *presumed);
+    const int narrow = view->rules.small_hole_cells + 1;
+    for (int cell = 0; cell < cells; cell++) {
+        if (belief->evidence[cell] != PRESUMED || !presumed[cell]) continue;
+        const float sides = GREATER(nearest_beside(view, presumed, cell, -1, narrow),
+                                    nearest_beside(view, presumed, cell, 1, narrow));
+        belief->depth[cell] = LESSER(sides, presumed[cell]);
+    }
+    for (int cell = 0; cell < cells; cell++)
+        if (!belief->depth[cell]) belief->evidence[cell] = UNKNOWN;
 }

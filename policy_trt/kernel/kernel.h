@@ -25,6 +25,12 @@
 #define MIN_LOOKAHEAD_M 1.5
 /* Beyond the stop, clearance over this distance decides between paths. */
 #define HORIZON_M 5.0
+/* The body must keep this far inside known space, for the errors of the map and of the pose. */
+#define ALLOWANCE_M 0.03
+/* So much of a view's border, in radians, shows nothing free: the camera's pose is never exact. */
+#define BORDER_RAD 0.025
+/* Movers are foreseen for this long. */
+#define FORESEEN_S 3.0
 
 static inline double dot(const double a[3], const double b[3]) {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -159,7 +165,7 @@ bool arrive(const Limits *limits, const State *start, const double goal[3], doub
             double brake_time, Path *path);
 bool brake_sooner(const Limits *limits, double elapsed, double quickest, Path *path);
 
-/* depth.c, specks.c and holes.c */
+/* depth.c, inpaint.c and specks.c */
 
 enum { MAX_SIDE = 4096 };
 
@@ -174,21 +180,24 @@ typedef struct {
 typedef struct {
     float min_range, trusted_range, policy_range;
     int small_hole_cells, trust_enclosed_holes;
+    double body_centre[3], body_radius; /* in the camera's frame */
+    float least_reading;                /* a nearer one counts as none */
+    float too_near;                     /* what a pixel of minus infinity is read as */
 } DepthRules;
 
-/* The image in square cells, and the pinhole camera whose pixels they are. */
+/* The image in square cells, and the pinhole camera whose pixels they are. The last row and column
+ * may be partial, so the image's own size is given too, in cells. */
 typedef struct {
     int rows, columns, cell;
-    double fx, fy, cx, cy;
+    double fx, fy, cx, cy, width, height;
     const uint8_t *masked;
 } Grid;
 
 /* What the depth believed for a cell rests on. */
 typedef enum {
     MEASURED,
-    GUESSED, /* may be open sky or a blank wall */
-    UNKNOWN,
-    SUSPECT, /* may hide something too near to measure, and is otherwise as guessed */
+    PRESUMED, /* a hole that is most likely open sky or a blank wall */
+    UNKNOWN,  /* the cell says nothing either way */
 } Evidence;
 
 enum { MAX_SPECKS = 256 };
@@ -216,11 +225,20 @@ typedef struct {
     Grid grid;
 } Frame;
 
+/* Stereo's noise grows with the square of the depth. Readings this near are of one surface. */
+static inline double depth_tolerance(double depth) { return 0.1 + 0.006 * depth * depth; }
+
 /* The image's row and column behind each pixel of the network's input. */
 typedef struct {
     int height, width;
     const int32_t *rows, *columns;
 } Sampling;
+
+/* A few of each cell's pixels, kept for what is worked out after the image is gone. */
+typedef struct {
+    int per_cell, height, width; /* the first is along one side */
+    float *depth;
+} Thumbnail;
 
 /* The pixels of one cell. */
 typedef struct {
@@ -234,6 +252,8 @@ static inline Patch patch_of(const Frame *frame, int cell) {
                    LESSER(left + size, frame->image.width)};
 }
 
+void ignore_the_vehicle(DepthRules *rules);
+bool make_thumbnail(const Frame *frame, Thumbnail *thumbnail);
 float depth_at(const Frame *frame, int row, int column);
 void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
                       const bool *rows_read, float *nearest);
@@ -242,8 +262,6 @@ int resample(const Image *image, const DepthRules *rules, const Grid *grid, cons
 void set_specks_aside(const Frame *frame, Belief *belief);
 bool new_belief(const Grid *grid, Belief *belief);
 void believe_for_the_network(const Frame *frame, const bool *rows_read, Belief *belief);
-void believe_for_the_guard(const Frame *frame, const double up[3], bool is_above_everything,
-                           Belief *belief);
 
 /* obstacles.c */
 
@@ -263,15 +281,6 @@ typedef struct {
     float *low[3], *high[3]; /* the box round each block */
 } Obstacles;
 
-enum { MAX_EXCUSES = 4 };
-
-/* The obstacles that a path starts too near to, each by its nearest point. */
-typedef struct {
-    double start[3], radius;
-    int count;
-    double place[MAX_EXCUSES][3], clearance[MAX_EXCUSES];
-} Excuses;
-
 static inline void add_obstacle(Obstacles *obstacles, const float point[3]) {
     Block *block = obstacles->block + obstacles->points / BLOCK_POINTS;
     for (int axis = 0; axis < 3; axis++)
@@ -282,20 +291,29 @@ static inline void add_obstacle(Obstacles *obstacles, const float point[3]) {
 bool reserve_obstacles(Obstacles *obstacles, const double origin[3], int most_points);
 void end_block(Obstacles *obstacles);
 void fit_boxes(Obstacles *obstacles);
-void find_excuses(const Obstacles *const sets[2], Excuses *excuses);
-double clearance(const Obstacles *const sets[2], const Excuses *excuses, const double (*points)[3],
-                 int count, double enough, double too_near, double culprit[3]);
+double clearance(const Obstacles *const sets[2], const double (*points)[3], int count,
+                 double enough, double too_near, double culprit[3]);
 
-/* view.c */
+/* view.c and holes.c */
 
 /* What one frame says of the space in front of it. */
 typedef struct {
+    DepthRules rules;
+    Thumbnail thumbnail;
     Pose camera;
+    Pose taken_from; /* as `camera`, before the view was moved into the map's frame */
     Grid grid;
     float min_range, trusted_range;
+    double border;                 /* in cells */
+    double turn_rate, velocity[3]; /* of the camera */
     Belief belief;
     Obstacles obstacles;
 } View;
+
+/* As Outlook in navigation/perception.py. */
+typedef struct {
+    double open_share, walled_share, sky_share, greatest_drop, farthest;
+} Outlook;
 
 /* Where a point appears, in cells from the image's corner. */
 typedef struct {
@@ -308,58 +326,117 @@ static inline void place(const Pose *pose, const double point[3], double placed[
         placed[axis] = pose->position[axis] + dot(pose->rotation[axis], given);
 }
 
-View *new_view(const Frame *frame, const Pose *camera, bool is_above_everything);
+static inline Projection project_from(const Pose *camera, const Grid *grid, const double point[3]) {
+    double own[3] = {0};
+    for (int axis = 0; axis < 3; axis++)
+        for (int i = 0; i < 3; i++)
+            own[i] += camera->rotation[axis][i] * (point[axis] - camera->position[axis]);
+    const double scale = 1 / own[0];
+    return (Projection){grid->cx + 0.5 - grid->fx * own[1] * scale,
+                        grid->cy + 0.5 - grid->fy * own[2] * scale, own[0]};
+}
+
+static inline Projection project(const View *view, const double point[3]) {
+    return project_from(&view->camera, &view->grid, point);
+}
+
+/* Whether it lies at least `inset` cells inside the image. */
+static inline bool is_in_image(const Grid *grid, Projection at, double inset) {
+    return at.depth > 0 && at.column >= inset && at.column < grid->width - inset &&
+           at.row >= inset && at.row < grid->height - inset;
+}
+
+/* The cells within `reach` of a projection, as far as the image has them. */
+static inline Patch cells_round(const Grid *grid, Projection at, double reach) {
+    return (Patch){GREATER(at.row - reach, 0), LESSER(at.row + reach + 1, grid->rows),
+                   GREATER(at.column - reach, 0), LESSER(at.column + reach + 1, grid->columns)};
+}
+
+/* The depth of the kept pixel that is nearest to a place, which is given in cells. */
+static inline float reading_at(const View *view, double row, double column) {
+    const Thumbnail *small = &view->thumbnail;
+    const int y = LESSER(GREATER(row * small->per_cell, 0), small->height - 1);
+    const int x = LESSER(GREATER(column * small->per_cell, 0), small->width - 1);
+    return small->depth[y * small->width + x];
+}
+
+static inline float empty_to(const View *view, int cell) {
+    return LESSER(view->belief.depth[cell], view->trusted_range);
+}
+
+/* Nearer than the least range a thing gives no reading, so no view shows that space. */
+static inline bool shows_empty(const View *view, const double point[3]) {
+    const Projection at = project(view, point);
+    return at.depth > view->min_range + ALLOWANCE_M && is_in_image(&view->grid, at, view->border) &&
+           at.depth < empty_to(view, (int)at.row * view->grid.columns + (int)at.column);
+}
+
+/* Through a cell's middle, in the frame of `camera`'s parent, and as long as a depth of 1. */
+static inline void ray_of_cell(const Pose *camera, const Grid *grid, double row, double column,
+                               double ray[3]) {
+    const double own[3] = {1, (grid->cx - column) / grid->fx, (grid->cy - row) / grid->fy};
+    for (int axis = 0; axis < 3; axis++) ray[axis] = dot(camera->rotation[axis], own);
+}
+
+View *new_view(const Frame *frame, const Pose *camera, bool is_in_open_air);
 void free_view(View *view);
 void move_view(View *view, const Pose *shift);
-void offset_of_cell(const View *view, int cell, float depth, float offset[3]);
+void note_motion(View *view, const View *previous, double elapsed);
 void place_of_cell(const View *view, int cell, float depth, double point[3]);
-Projection project(const View *view, const double point[3]);
-float empty_to(const View *view, int cell);
-bool shows_empty(const View *view, const double point[3]);
-double open_share(const View *view);
-bool is_among_blank_walls(const View *view);
+void place_of_surface(const View *view, int cell, double point[3]);
+Outlook outlook_of(const View *view);
+double share_gone_missing(const View *earlier, const View *view);
+void presume_holes(View *view, bool is_in_open_air);
 
-/* movers.c, but for miss_distance below */
+/* movers.c */
 
-enum { MAX_NEWCOMERS = 16, MAX_MOVERS = 8, MAX_EARLIER_VIEWS = 8 };
-
+/* An upright cylinder. `left` is the place where it was first noticed. */
 typedef struct {
-    double x, y, bottom, top;
-} Newcomer;
-
-/* It stands on the ground. `east` and `north` are its velocity. */
-typedef struct {
-    double x, y, east, north, top;
+    double position[3], velocity[3], half_height, left[3];
 } Mover;
 
 typedef struct {
     int count;
-    Mover mover[MAX_MOVERS];
+    const Mover *mover;
 } Movers;
 
-int find_newcomers(const View *view, const View *const *earlier, int count,
-                   Newcomer found[MAX_NEWCOMERS]);
-bool is_part_of_a_mover(const Movers *movers, const double point[3]);
+/* As Sighting in navigation/traffic.py. */
+typedef struct {
+    double position[3], half_height, cells, noise, is_a_patch, is_cut_off;
+} Newcomer;
 
-/* map.c */
+int find_newcomers(const View *view, const View *const *earlier, int count, Newcomer *found);
+bool was_empty(const View *earlier, const View *view, const double point[3]);
+bool is_part_of_a_mover(const Movers *movers, const double point[3]);
+bool was_left_by_a_mover(const Movers *movers, const double point[3]);
+double gap_to_movers(const Movers *movers, const double point[3], double ahead, double stops_after);
+
+/* map.c and fusion.c */
 
 enum { BRICK_SIDE = 8, BRICK_COLUMNS = BRICK_SIDE * BRICK_SIDE, LAYERS = 64 };
 static const double VOXEL_M = 0.1, BRICK_M = 0.8;
+/* Farther readings are noisy, and are measured again before they matter. */
+static const double SURFACE_RANGE_M = 4;
 
 /* One bit for each voxel of a column, from the lowest up. */
 typedef uint64_t Layers;
 
 typedef struct Map Map;
 typedef enum { UNSEEN, FREE, OCCUPIED } Occupancy;
+/* Whether a point is in known free space, and if so, whether by a voxel or more. */
+typedef enum { NOT_AT_ALL, BARELY, WELL } Known;
 
 Map *new_map(void);
 void free_map(Map *map);
-bool remember(Map *map, const View *view, const Movers *movers);
+bool remember(Map *map, const View *view, const View *previous, const Movers *movers,
+              const double stop[3]);
+void vouch(Map *map, const double centre[3], double radius, const View *except);
+Known known_free(const Map *map, const double point[3], double margin);
 Occupancy occupancy(const Map *map, const double point[3]);
 const Obstacles *remembered_obstacles(const Map *map);
+int measured_obstacles(const Map *map);
 bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
                 Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]);
-void dismiss_suspects(const Map *map, View *view);
 
 /* chart.c and route.c */
 
@@ -393,22 +470,26 @@ void find_route(Chart *chart, const Map *map, const Errand *errand, Route *route
 
 /* guard.c */
 
-/* A line that the vehicle may take along a path. */
+/* How the vehicle follows its setpoints. Response in navigation/guard.py explains each. */
 typedef struct {
-    double offset[3], blind_radius;
-    double clearance_at_start; /* the paths judged must share their start */
-    Excuses excuses;
-} Lane;
+    double offset[3], steady_offset[3], felt_velocity[3], drift[3], gusts[3], lag, response_time;
+} Response;
+
+/* What a vehicle has to spare where its paths begin. The paths judged must share their start. */
+typedef struct {
+    double clearance;
+    bool has_its_allowance;
+} Foothold;
 
 typedef struct {
-    double radius, preferred_clearance, body_radius, blind_radius;
-    double vehicle_offset[3], steady_offset[3]; /* from its setpoint */
+    double radius, preferred_clearance, body_radius;
+    Response response;
     Movers movers;
     Pose map_from_world;
     const View *view; /* in the map's frame */
     const Map *map;
-    int lanes; /* 0 until the first path is judged */
-    Lane lane[2];
+    bool has_footholds;
+    Foothold foothold[2]; /* one for each lane */
 } Guard;
 
 /* As Verdict in navigation/guard.py. */
@@ -422,7 +503,7 @@ typedef struct {
 
 Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat);
 double miss_distance(const Guard *guard, const Path *path, double elapsed, bool braked,
-                     double where[3]);
+                     double stops_after, double where[3]);
 
 /* pose.c */
 

@@ -269,13 +269,20 @@ static bool arrives(const Limits *limits, const State *start, const double goal[
                     double acceleration_share, Path *path) {
     const State end = {.position = {goal[0], goal[1], goal[2]}};
     const double farthest = distance(goal, start->position) + 0.1;
+    /* A long path that begins in a brake would go backwards first, and so would each one after it.
+     */
+    double onward[3];
+    for (int axis = 0; axis < 3; axis++)
+        onward[axis] = (goal[axis] - start->position[axis]) / farthest;
+    const double slowest = LESSER(dot(onward, start->velocity), 0) - 0.02;
     path->pieces = 0;
     join(start, &end, add_piece(path, duration));
     for (int i = 1; i <= SAMPLES; i++) {
         const State state = unbraked_state(path, path->duration * sample(i));
         if (!(keeps_limits(limits, start, &state) &&
               no_longer_than(state.acceleration, acceleration_share * limits->acceleration) &&
-              distance(state.position, start->position) <= farthest))
+              distance(state.position, start->position) <= farthest &&
+              dot(onward, state.velocity) >= slowest))
             return false;
     }
     /* Plan follows plan along this path, so all of it must be smooth enough. */

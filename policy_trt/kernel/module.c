@@ -90,6 +90,7 @@ static PyObject *py_network_input(PyObject *module, PyObject *arguments) {
             int readings = -1;
             Py_BEGIN_ALLOW_THREADS
             Belief belief;
+            ignore_the_vehicle(&frame.rules);
             if (new_belief(&frame.grid, &belief)) {
                 believe_for_the_network(&frame, buffer[ROWS_READ].buf, &belief);
                 readings = resample(&frame.image, &frame.rules, &frame.grid, &belief, &sampling,
@@ -112,13 +113,12 @@ static PyObject *py_view(PyObject *module, PyObject *arguments) {
     Py_buffer borrowed[FRAME_BUFFERS] = {0};
     Frame frame;
     Pose pose;
-    int is_above_everything;
-    if (PyArg_ParseTuple(arguments, "OOO&p", &pixels, &tables, to_pose, &pose,
-                         &is_above_everything) &&
+    int is_in_open_air;
+    if (PyArg_ParseTuple(arguments, "OOO&p", &pixels, &tables, to_pose, &pose, &is_in_open_air) &&
         borrow_frame(pixels, tables, &frame, borrowed)) {
         View *view;
         Py_BEGIN_ALLOW_THREADS
-        view = new_view(&frame, &pose, is_above_everything);
+        view = new_view(&frame, &pose, is_in_open_air);
         Py_END_ALLOW_THREADS
         result = view ? PyCapsule_New(view, VIEW, drop_view) : PyErr_NoMemory();
     }
@@ -134,14 +134,27 @@ static PyObject *py_move_view(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *py_open_share(PyObject *module, PyObject *capsule) {
-    View *view;
-    return to_view(capsule, &view) ? PyFloat_FromDouble(open_share(view)) : NULL;
+static PyObject *py_note_motion(PyObject *module, PyObject *arguments) {
+    View *view, *previous;
+    double elapsed;
+    if (!PyArg_ParseTuple(arguments, "O&O&d", to_view, &view, to_view, &previous, &elapsed))
+        return NULL;
+    note_motion(view, previous, elapsed);
+    Py_RETURN_NONE;
 }
 
-static PyObject *py_is_among_blank_walls(PyObject *module, PyObject *capsule) {
+static PyObject *py_outlook(PyObject *module, PyObject *capsule) {
     View *view;
-    return to_view(capsule, &view) ? PyBool_FromLong(is_among_blank_walls(view)) : NULL;
+    if (!to_view(capsule, &view)) return NULL;
+    const Outlook outlook = outlook_of(view);
+    return Py_BuildValue("ddddd", outlook.open_share, outlook.walled_share, outlook.sky_share,
+                         outlook.greatest_drop, outlook.farthest);
+}
+
+static PyObject *py_share_gone_missing(PyObject *module, PyObject *arguments) {
+    View *earlier, *view;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_view, &earlier, to_view, &view)) return NULL;
+    return PyFloat_FromDouble(share_gone_missing(earlier, view));
 }
 
 /* The map. */
@@ -155,13 +168,18 @@ static PyObject *py_new_map(PyObject *module, PyObject *nothing) {
 
 static PyObject *py_remember(PyObject *module, PyObject *arguments) {
     Map *map;
-    View *view;
+    View *view, *previous;
     Movers movers;
+    PyObject *given_stop;
+    double stop[3];
     bool had_memory;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_map, &map, to_view, &view, to_movers, &movers))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O", to_map, &map, to_view, &view, to_view_or_null,
+                          &previous, to_movers, &movers, &given_stop) ||
+        (given_stop != Py_None && !to_vector(given_stop, stop)))
         return NULL;
     Py_BEGIN_ALLOW_THREADS
-    had_memory = remember(map, view, &movers);
+    had_memory = remember(map, view, previous, &movers,
+                          given_stop == Py_None ? view->camera.position : stop);
     Py_END_ALLOW_THREADS
     return had_memory ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
@@ -173,11 +191,14 @@ static PyObject *py_occupancy(PyObject *module, PyObject *arguments) {
     return PyLong_FromLong(occupancy(map, point));
 }
 
-static PyObject *py_dismiss_suspects(PyObject *module, PyObject *arguments) {
+static PyObject *py_vouch(PyObject *module, PyObject *arguments) {
     Map *map;
-    View *view;
-    if (!PyArg_ParseTuple(arguments, "O&O&", to_map, &map, to_view, &view)) return NULL;
-    dismiss_suspects(map, view);
+    View *except;
+    double centre[3], radius;
+    if (!PyArg_ParseTuple(arguments, "O&O&dO&", to_map, &map, to_vector, centre, &radius,
+                          to_view_or_null, &except))
+        return NULL;
+    vouch(map, centre, radius, except);
     Py_RETURN_NONE;
 }
 
@@ -185,7 +206,7 @@ static PyObject *py_remembered_obstacles(PyObject *module, PyObject *capsule) {
     Map *map;
     if (!to_map(capsule, &map)) return NULL;
     const Obstacles *set = remembered_obstacles(map);
-    const Py_ssize_t size = set->points / BLOCK_POINTS * sizeof(Block);
+    const Py_ssize_t size = measured_obstacles(map) / BLOCK_POINTS * sizeof(Block);
     return Py_BuildValue("(ddd)y#", set->origin[0], set->origin[1], set->origin[2],
                          size ? (const char *)set->block : "", size);
 }
@@ -193,28 +214,40 @@ static PyObject *py_remembered_obstacles(PyObject *module, PyObject *capsule) {
 /* Things that move. */
 
 static PyObject *py_newcomers(PyObject *module, PyObject *arguments) {
-    View *view, *earlier[MAX_EARLIER_VIEWS];
-    PyObject *list;
+    View *view;
+    PyObject *list, *result = NULL;
     if (!PyArg_ParseTuple(arguments, "O&O!", to_view, &view, &PyList_Type, &list)) return NULL;
-    const int count = LESSER(PyList_GET_SIZE(list), MAX_EARLIER_VIEWS);
-    for (int i = 0; i < count; i++)
-        if (!to_view(PyList_GET_ITEM(list, i), earlier + i)) return NULL;
-    Newcomer found[MAX_NEWCOMERS];
-    const int things = find_newcomers(view, (const View **)earlier, count, found);
-    OWNED result = PyList_New(things);
-    for (int i = 0; result && i < things; i++)
-        PyList_SET_ITEM(result, i, Py_BuildValue("ddd", found[i].x, found[i].y, found[i].top));
-    return PyErr_Occurred() ? NULL : Py_NewRef(result);
+    const int count = PyList_GET_SIZE(list);
+    const View **earlier = PyMem_New(const View *, count);
+    Newcomer *found = PyMem_New(Newcomer, view->grid.rows * view->grid.columns);
+    bool is_sound = (earlier && found) || PyErr_NoMemory();
+    for (int i = 0; i < count && is_sound; i++)
+        is_sound = to_view(PyList_GET_ITEM(list, i), earlier + i);
+    if (is_sound) {
+        const int things = find_newcomers(view, earlier, count, found);
+        result = PyBytes_FromStringAndSize((char *)found, things * sizeof *found);
+    }
+    PyMem_Free(earlier);
+    PyMem_Free(found);
+    return result;
+}
+
+static PyObject *py_looks_through(PyObject *module, PyObject *arguments) {
+    View *view;
+    double point[3];
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_view, &view, to_vector, point)) return NULL;
+    return PyBool_FromLong(was_empty(view, view, point));
 }
 
 static PyObject *py_miss_distance(PyObject *module, PyObject *arguments) {
     Guard guard;
     Path path;
-    double elapsed, where[3];
+    double elapsed, stops_after, where[3];
     int braked;
-    if (!PyArg_ParseTuple(arguments, "O&O&dp", to_guard, &guard, to_path, &path, &elapsed, &braked))
+    if (!PyArg_ParseTuple(arguments, "O&O&dpd", to_guard, &guard, to_path, &path, &elapsed, &braked,
+                          &stops_after))
         return NULL;
-    return PyFloat_FromDouble(miss_distance(&guard, &path, elapsed, braked, where));
+    return PyFloat_FromDouble(miss_distance(&guard, &path, elapsed, braked, stops_after, where));
 }
 
 /* The route. */
@@ -464,14 +497,16 @@ static PyMethodDef functions[] = {
     {"network_input", py_network_input, METH_VARARGS, NULL},
     {"view", py_view, METH_VARARGS, NULL},
     {"move_view", py_move_view, METH_VARARGS, NULL},
-    {"open_share", py_open_share, METH_O, NULL},
-    {"is_among_blank_walls", py_is_among_blank_walls, METH_O, NULL},
+    {"note_motion", py_note_motion, METH_VARARGS, NULL},
+    {"outlook", py_outlook, METH_O, NULL},
+    {"share_gone_missing", py_share_gone_missing, METH_VARARGS, NULL},
     {"new_map", py_new_map, METH_NOARGS, NULL},
     {"remember", py_remember, METH_VARARGS, NULL},
     {"occupancy", py_occupancy, METH_VARARGS, NULL},
-    {"dismiss_suspects", py_dismiss_suspects, METH_VARARGS, NULL},
+    {"vouch", py_vouch, METH_VARARGS, NULL},
     {"remembered_obstacles", py_remembered_obstacles, METH_O, NULL},
     {"newcomers", py_newcomers, METH_VARARGS, NULL},
+    {"looks_through", py_looks_through, METH_VARARGS, NULL},
     {"miss_distance", py_miss_distance, METH_VARARGS, NULL},
     {"new_chart", py_new_chart, METH_NOARGS, NULL},
     {"find_route", py_find_route, METH_VARARGS, NULL},
@@ -488,19 +523,20 @@ static PyMethodDef functions[] = {
 };
 
 static bool add_number(PyObject *module, const char *name, double value) {
-    PyObject *number = PyFloat_FromDouble(value);
-    const bool added = !PyModule_AddObjectRef(module, name, number);
-    Py_XDECREF(number);
-    return added;
+    OWNED number = PyFloat_FromDouble(value);
+    return !PyModule_AddObjectRef(module, name, number);
 }
+
+#define ADD_NUMBER(name) add_number(module, #name, name)
 
 PyMODINIT_FUNC PyInit__compiled(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_compiled",
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
     if (module &&
-        !(add_number(module, "BRAKE_RAMP_S", BRAKE_RAMP_S) &&
-          add_number(module, "HORIZON_M", HORIZON_M) && !PyModule_AddIntMacro(module, MAX_PIECES) &&
+        !(ADD_NUMBER(ALLOWANCE_M) && ADD_NUMBER(BORDER_RAD) && ADD_NUMBER(BRAKE_RAMP_S) &&
+          ADD_NUMBER(FORESEEN_S) && ADD_NUMBER(HORIZON_M) && ADD_NUMBER(SURFACE_RANGE_M) &&
+          ADD_NUMBER(VOXEL_M) && !PyModule_AddIntMacro(module, MAX_PIECES) &&
           !PyModule_AddIntMacro(module, BLOCK_POINTS)))
         Py_CLEAR(module);
     return module;

@@ -1,138 +1,168 @@
-/* Things that move: finding them in a view, and how near a path comes to them. */
+/* Things that move: finding them in a view, and how near a point comes to them. */
 
 #include "kernel.h"
 
-/* A reading must lie this far inside space seen empty: a fixed part, and stereo's noise. */
-static const double INSIDE_M = 0.2, INSIDE_PER_M2 = 0.006;
-/* Readings this near to each other on the level are of one thing. */
-static const double ONE_THING_M = 0.7, WHOLE_M = 0.6;
-/* A wire that has only just become visible is flatter than this, and dust has fewer cells. */
-static const double LEAST_HEIGHT_M = 0.3, SAME_SURFACE_M = 0.1;
-enum { LEAST_CELLS = 4 };
-
+/* A frame's stamp may be off by this much, which misplaces all of it while the camera moves. */
+static const double STAMP_ERROR_S = 0.06;
+/* Thinner things come into sight bit by bit as the camera nears them, which looks like motion. */
+static const double THINNEST_M = 0.08;
 /* A mover is taken to be this wide, and its course to be this uncertain. */
-static const double MOVER_RADIUS_M = 0.35, DOUBT_M_S = 0.15, FORESEEN_S = 3, HEADROOM_M = 0.2;
+static const double MOVER_RADIUS_M = 0.35, DOUBT_M_S = 0.15;
+/* One that has just set off may soon go this fast. */
 static const double WALKING_M_S = 1.4;
-enum { FORESEEN_SAMPLES = 40 };
 
-/* The cells round the point must agree, so that a small error of pose finds nothing. */
-static bool was_empty(const View *earlier, const double point[3]) {
-    const Projection at = project(earlier, point);
-    const Grid *grid = &earlier->grid;
-    if (!(at.depth > 0 && at.column >= 1 && at.column < grid->columns - 1 && at.row >= 1 &&
-          at.row < grid->rows - 1))
-        return false;
-    const float beyond = at.depth + INSIDE_M + INSIDE_PER_M2 * at.depth * at.depth;
-    for (int row = at.row - 1; row <= (int)at.row + 1; row++)
-        for (int column = at.column - 1; column <= (int)at.column + 1; column++)
-            if (!(earlier->belief.depth[row * grid->columns + column] > beyond)) return false;
-    return true;
+static inline double level_distance(const double a[3], const double b[3]) {
+    return sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]));
 }
 
-/* A branch becomes visible bit by bit as the camera nears it, which looks like motion. But unlike a
- * walker, it is not solid from top to bottom. */
-static bool is_upright(const View *view, int cell) {
-    const Grid *grid = &view->grid;
-    const float depth = view->belief.depth[cell];
-    const int row = cell / grid->columns, reach = LEAST_HEIGHT_M / 2 * grid->fy / depth + 1;
-    for (int y = GREATER(row - reach, 0); y <= LESSER(row + reach, grid->rows - 1); y++) {
-        const int other = cell + (y - row) * grid->columns;
-        if (view->belief.evidence[other] != MEASURED ||
-            fabsf(view->belief.depth[other] - depth) >
-                SAME_SURFACE_M + INSIDE_PER_M2 * depth * depth)
-            return false;
-    }
-    return true;
+/* Whether `earlier` looked through a point of `view`, by more than the errors of both explain. It
+ * goes by pixels, since a walker a few metres off takes half a second to leave a cell. */
+bool was_empty(const View *earlier, const View *view, const double point[3]) {
+    const Projection at = project(earlier, point);
+    const Grid *grid = &earlier->grid;
+    if (!is_in_image(grid, at, 0)) return false;
+    const double slide = VOXEL_M + STAMP_ERROR_S * distance(earlier->velocity, view->velocity);
+    const float beyond = at.depth + slide + depth_tolerance(at.depth);
+    const float own = reading_at(earlier, at.row, at.column);
+    const double blur = grid->fx * STAMP_ERROR_S * (earlier->turn_rate + view->turn_rate);
+    if (own <= beyond || !is_in_image(grid, at, blur)) return false;
+
+    const double reach = blur + grid->fx * GREATER(slide / at.depth, BORDER_RAD);
+    const Patch round = cells_round(grid, at, GREATER(reach, 1));
+    bool is_vouched_for = own < INFINITY;
+    for (int row = round.top; row < round.bottom; row++)
+        for (int column = round.left; column < round.right; column++) {
+            const int cell = row * grid->columns + column;
+            const float depth = earlier->belief.depth[cell];
+            if (earlier->belief.evidence[cell] == PRESUMED) is_vouched_for |= depth > beyond;
+            if (earlier->belief.evidence[cell] != MEASURED || depth > beyond) continue;
+            /* The part of this cell that is within reach must not hold its near reading. */
+            const double step = 1.0 / earlier->thumbnail.per_cell;
+            for (double y = row + step / 2; y < row + 1; y += step)
+                for (double x = column + step / 2; x < column + 1; x += step)
+                    if (GREATER(fabs(y - at.row), fabs(x - at.column)) < reach + step / 2 &&
+                        reading_at(earlier, y, x) <= beyond)
+                        return false;
+        }
+    const int cell = (int)at.row * grid->columns + (int)at.column;
+    return is_vouched_for &&
+           (earlier->belief.evidence[cell] == MEASURED || earlier->belief.depth[cell] > beyond);
+}
+
+/* Whether the surface at a point fills a small square that has a corner there. */
+static bool is_thick(const View *view, const double point[3]) {
+    const Projection at = project(view, point);
+    const double side =
+        GREATER(THINNEST_M * view->grid.fx / at.depth, 1.0 / view->thumbnail.per_cell);
+    bool shows[3][3];
+    for (int y = 0; y < 3; y++)
+        for (int x = 0; x < 3; x++) {
+            const float depth =
+                reading_at(view, at.row + (y - 1) * side, at.column + (x - 1) * side);
+            shows[y][x] = fabs(depth - at.depth) < 2 * depth_tolerance(at.depth);
+        }
+    for (int y = 0; y < 3; y += 2)
+        for (int x = 0; x < 3; x += 2)
+            if (shows[1][1] && shows[y][1] && shows[1][x] && shows[y][x]) return true;
+    return false;
 }
 
 /* Only a thing's leading edge is new as it sets off, and the middle of that moves at half its
- * speed. So the rest of it is added, from above its feet, which the ground cannot be told from. */
-static void centre_on_the_whole(const View *view, Newcomer *thing) {
-    const double lowest = thing->bottom + (thing->top - thing->bottom) / 3;
+ * speed. So the rest of it is added, from above its feet, which the ground cannot be told from.
+ * Returns how many cells that is. */
+static int centre_on_the_whole(const View *view, Newcomer *thing) {
+    const double top = thing->position[2] + thing->half_height + VOXEL_M;
+    const double lowest = thing->position[2] - thing->half_height / 3 - VOXEL_M;
     double east = 0, north = 0, point[3];
     int cells = 0;
     for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
         if (view->belief.evidence[cell] != MEASURED) continue;
         place_of_cell(view, cell, view->belief.depth[cell], point);
-        const double dx = point[0] - thing->x, dy = point[1] - thing->y;
-        if (dx * dx + dy * dy > WHOLE_M * WHOLE_M || point[2] < lowest || point[2] > thing->top)
+        if (point[2] < lowest || point[2] > top ||
+            level_distance(point, thing->position) > 1.5 * MOVER_RADIUS_M)
             continue;
-        east += dx, north += dy, cells++;
+        const int column = cell % view->grid.columns;
+        if (column == 0 || column == view->grid.columns - 1) thing->is_cut_off = true;
+        place_of_surface(view, cell, point);
+        east += point[0], north += point[1], cells++;
     }
-    if (cells) thing->x += east / cells, thing->y += north / cells;
+    if (cells) thing->position[0] = east / cells, thing->position[1] = north / cells;
+    return cells;
 }
 
-/* The things that stand where one of the `earlier` views looked through. Returns how many. */
-int find_newcomers(const View *view, const View *const *earlier, int count,
-                   Newcomer found[MAX_NEWCOMERS]) {
-    int things = 0, cells[MAX_NEWCOMERS];
+static void add_to(Newcomer *thing, const double point[3]) {
+    const double top = GREATER(thing->position[2] + thing->half_height, point[2]);
+    const double bottom = LESSER(thing->position[2] - thing->half_height, point[2]);
+    thing->cells++;
+    for (int axis = 0; axis < 2; axis++)
+        thing->position[axis] += (point[axis] - thing->position[axis]) / thing->cells;
+    thing->position[2] = (top + bottom) / 2, thing->half_height = (top - bottom) / 2;
+}
+
+/* The things that are where one of the `earlier` views looked through. `found` has room for one in
+ * each cell. Returns how many there are. */
+int find_newcomers(const View *view, const View *const *earlier, int count, Newcomer *found) {
+    int things = 0;
     for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
         const float depth = view->belief.depth[cell];
-        if (view->belief.evidence[cell] != MEASURED || depth >= view->trusted_range ||
-            !is_upright(view, cell))
-            continue;
+        if (view->belief.evidence[cell] != MEASURED || depth >= view->trusted_range) continue;
         double point[3];
-        place_of_cell(view, cell, depth, point);
+        place_of_surface(view, cell, point);
         bool is_new = false;
-        for (int i = 0; i < count && !is_new; i++) is_new = was_empty(earlier[i], point);
-        if (!is_new) continue;
+        for (int i = 0; i < count && !is_new; i++) is_new = was_empty(earlier[i], view, point);
+        if (!is_new || !is_thick(view, point)) continue;
 
         int i = 0;
-        while (i < things && hypot(point[0] - found[i].x, point[1] - found[i].y) > ONE_THING_M) i++;
-        if (i == MAX_NEWCOMERS) continue;
-        if (i == things) found[things] = (Newcomer){0, 0, point[2], point[2]}, cells[things++] = 0;
-        cells[i]++;
-        found[i].x += (point[0] - found[i].x) / cells[i];
-        found[i].y += (point[1] - found[i].y) / cells[i];
-        found[i].bottom = LESSER(point[2], found[i].bottom);
-        found[i].top = GREATER(point[2], found[i].top);
+        while (i < things && level_distance(point, found[i].position) > 2 * MOVER_RADIUS_M) i++;
+        if (i == things) found[things++] = (Newcomer){{point[0], point[1], point[2]}};
+        add_to(found + i, point);
     }
-    int kept = 0;
-    for (int i = 0; i < things; i++)
-        if (cells[i] >= LEAST_CELLS && found[i].top - found[i].bottom >= LEAST_HEIGHT_M)
-            found[kept++] = found[i];
-    for (int i = 0; i < kept; i++) centre_on_the_whole(view, found + i);
-    return kept;
+    for (Newcomer *thing = found; thing < found + things; thing++) {
+        const int whole = centre_on_the_whole(view, thing);
+        thing->is_a_patch = thing->cells < 2 || 2 * thing->cells < whole;
+        thing->noise = depth_tolerance(project(view, thing->position).depth);
+    }
+    return things;
+}
+
+static bool is_within(const Mover *mover, const double middle[3], double reach,
+                      const double point[3]) {
+    return level_distance(point, middle) < reach &&
+           fabs(point[2] - middle[2]) < mover->half_height + MOVER_RADIUS_M;
 }
 
 bool is_part_of_a_mover(const Movers *movers, const double point[3]) {
     for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++)
-        if (hypot(point[0] - mover->x, point[1] - mover->y) < 1.5 * MOVER_RADIUS_M) return true;
+        if (is_within(mover, mover->position, 1.5 * MOVER_RADIUS_M, point)) return true;
     return false;
 }
 
-/* The distance to the stretch of its course on which a mover may be after so long. One that has
- * just set off will go faster, so passing in front of it needs more room than behind. */
-static double to_course(const Mover *mover, const double at[3], double ahead) {
-    const double speed = hypot(mover->east, mover->north) + 1e-9;
-    const double east = at[0] - mover->x, north = at[1] - mover->y;
-    const double along = (east * mover->east + north * mover->north) / speed;
-    const double across = (east * mover->north - north * mover->east) / speed;
-    const double least = 0.9 * speed * ahead, most = GREATER(1.1 * speed, WALKING_M_S) * ahead;
-    return hypot(across, along - LESSER(GREATER(along, least), most));
+/* The map took a mover in before it was seen to go. Against the sky no ray would say so. */
+bool was_left_by_a_mover(const Movers *movers, const double point[3]) {
+    for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++)
+        if (is_within(mover, mover->left, 2 * MOVER_RADIUS_M, point)) return true;
+    return false;
 }
 
-/* The least distance to any mover in the next seconds, from `elapsed` on. A path that is not
- * `braked` is taken to be followed by others like it. `where` gets the vehicle's place then. */
-double miss_distance(const Guard *guard, const Path *path, double elapsed, bool braked,
-                     double where[3]) {
+/* From a point to the nearest mover, `ahead` seconds from now. With a finite `stops_after`, each is
+ * taken to keep its course exactly until then, and to stand still afterwards. Otherwise it may be
+ * anywhere on a stretch of that course, which leaves more room in front of it than behind. */
+double gap_to_movers(const Movers *movers, const double point[3], double ahead,
+                     double stops_after) {
+    const double time = LESSER(ahead, stops_after), doubt = stops_after < INFINITY ? 0 : 1;
     double least = INFINITY;
-    const Movers *movers = &guard->movers;
-    for (int i = 1; i <= FORESEEN_SAMPLES && movers->count; i++) {
-        const double ahead = FORESEEN_S * i / FORESEEN_SAMPLES;
-        State state = braked ? flown_state(path, elapsed + ahead)
-                             : unbraked_state(path, LESSER(elapsed + ahead, path->duration));
-        double *at = state.position;
-        for (int axis = 0; axis < 3; axis++) at[axis] += guard->vehicle_offset[axis];
-        place(&guard->map_from_world, at, at);
-        for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++) {
-            const double level = to_course(mover, at, ahead) - MOVER_RADIUS_M - DOUBT_M_S * ahead;
-            const double over = at[2] - mover->top - HEADROOM_M;
-            const double miss = over > 0 ? hypot(GREATER(level, 0), over) : level;
-            if (miss >= least) continue;
-            least = miss;
-            for (int axis = 0; axis < 3; axis++) where[axis] = at[axis];
-        }
+    for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++) {
+        const double *velocity = mover->velocity, speed = sqrt(dot(velocity, velocity)) + 1e-9;
+        double offset[3];
+        for (int axis = 0; axis < 3; axis++) offset[axis] = point[axis] - mover->position[axis];
+        const double slowest = (1 - 0.1 * doubt) * speed;
+        const double fastest = doubt ? GREATER(1.1 * speed, WALKING_M_S) : speed;
+        const double along = dot(offset, velocity) / speed;
+        const double gone = LESSER(GREATER(along, slowest * time), fastest * time);
+        for (int axis = 0; axis < 3; axis++) offset[axis] -= gone / speed * velocity[axis];
+        const double over = GREATER(fabs(offset[2]) - mover->half_height, 0);
+        const double gap = sqrt(offset[0] * offset[0] + offset[1] * offset[1] + over * over);
+        least = LESSER(gap - MOVER_RADIUS_M - doubt * DOUBT_M_S * time, least);
     }
     return least;
 }

@@ -3,10 +3,6 @@
 #include "kernel.h"
 
 enum { LANES = 8, BOXES_AT_ONCE = 64 };
-/* Points this near to each other, with no room between them to speak of, are one obstacle. */
-static const double ONE_OBSTACLE_M = 0.75, ROUGHNESS_M = 0.1;
-/* A distance must be this much less than the start's to count as coming nearer. */
-static const double NEARER_M = 1e-3;
 
 /* Empties `obstacles`, whose `block` is NULL or from an earlier call. False if memory ran out. */
 bool reserve_obstacles(Obstacles *obstacles, const double origin[3], int most_points) {
@@ -131,49 +127,6 @@ static inline void point_of(const Obstacles *set, int index, double point[3]) {
         point[axis] = set->origin[axis] + block->xyz[axis][index % BLOCK_POINTS];
 }
 
-/* How much nearer than the radius a path may come to `point`. */
-static double allowance(const Excuses *excuses, const double point[3]) {
-    double most = 0;
-    for (int i = 0; i < excuses->count; i++) {
-        const double *nearest = excuses->place[i], away = distance(nearest, excuses->start);
-        double behind = 0;
-        for (int axis = 0; axis < 3; axis++)
-            behind += (point[axis] - nearest[axis]) * (nearest[axis] - excuses->start[axis]);
-        if (distance(point, nearest) < ONE_OBSTACLE_M && behind >= -ROUGHNESS_M * away)
-            most = GREATER(excuses->radius - excuses->clearance[i] + NEARER_M, most);
-    }
-    return most;
-}
-
-/* Finds the obstacles within the radius of the start, the nearest first. */
-void find_excuses(const Obstacles *const sets[2], Excuses *excuses) {
-    for (excuses->count = 0; excuses->count < MAX_EXCUSES; excuses->count++) {
-        double least = excuses->radius, point[3];
-        for (int set = 0; set < 2; set++)
-            for (int i = 0; i < sets[set]->points; i++) {
-                point_of(sets[set], i, point);
-                const double away = distance(point, excuses->start) - sets[set]->radius;
-                if (!(away < least) || allowance(excuses, point) > 0) continue;
-                least = excuses->clearance[excuses->count] = away;
-                for (int axis = 0; axis < 3; axis++)
-                    excuses->place[excuses->count][axis] = point[axis];
-            }
-        if (least == excuses->radius) return;
-    }
-}
-
-static float excused_squared_between(const Excuses *excuses, const double (*points)[3], int count,
-                                     const Obstacles *set, int block) {
-    double least = INFINITY, obstacle[3];
-    for (int j = 0; j < BLOCK_POINTS; j++) {
-        point_of(set, block * BLOCK_POINTS + j, obstacle);
-        const double allowed = allowance(excuses, obstacle);
-        for (int i = 0; i < count; i++)
-            least = fmin(distance(points[i], obstacle) + allowed, least);
-    }
-    return least * least;
-}
-
 static void nearest_in(const Obstacles *set, int block, const double (*points)[3], int count,
                        double nearest[3]) {
     double least = INFINITY, obstacle[3];
@@ -187,9 +140,8 @@ static void nearest_in(const Obstacles *set, int block, const double (*points)[3
 
 /* The least distance from any of the points to an obstacle, or `enough` if that is less. Once it
  * is known to be under `too_near`, the search is given up, and `culprit` gets the obstacle. */
-VECTORISED double clearance(const Obstacles *const sets[2], const Excuses *excuses,
-                            const double (*points)[3], int count, double enough, double too_near,
-                            double culprit[3]) {
+VECTORISED double clearance(const Obstacles *const sets[2], const double (*points)[3], int count,
+                            double enough, double too_near, double culprit[3]) {
     /* The far end first: that is where a path usually fails. */
     for (int end = count; end > 0; end -= LANES) {
         const int first = GREATER(end - LANES, 0);
@@ -208,10 +160,7 @@ VECTORISED double clearance(const Obstacles *const sets[2], const Excuses *excus
                     if (boxes[block - from] >= least ||
                         !comes_near(&stretch, shift, set, block, least))
                         continue;
-                    float squared = squared_between(&stretch, shift, set->block + block);
-                    if (excuses->count && squared < least)
-                        squared = excused_squared_between(excuses, points + first, end - first, set,
-                                                          block);
+                    const float squared = squared_between(&stretch, shift, set->block + block);
                     if (!(squared < least)) continue;
                     least = squared;
                     enough = LESSER(GREATER(sqrt(least) - set->radius, 0), enough);

@@ -15,10 +15,11 @@ int best_clear(const Limits *limits, Guard *guard, const Candidate *ranked, int 
         if (!fit(limits, start, ranked + rank, brake_time, &path)) continue;
         *ruling = guard ? judge(guard, &path, MIN_LOOKAHEAD_M, most_room) : (Ruling){CLEAR};
         if (ruling->verdict != CLEAR) continue;
-        most_room = ruling->room;
+        /* A path that the policy wants less must be roomier by more than the map can tell. */
+        most_room = LESSER(ruling->room + VOXEL_M, guard ? guard->preferred_clearance - 1e-6 : 0);
         best_rank = rank;
         *best = path;
-        if (!guard || most_room >= guard->preferred_clearance) break;
+        if (!guard || ruling->room >= guard->preferred_clearance) break;
     }
     return best_rank;
 }

@@ -7,9 +7,9 @@
 
 /* Neighbouring readings belong together if neither is this many times as far as the other. */
 static const float TOGETHER = 1.25;
-/* A speck is no wider than one of these, in cells or metres, and no larger than one of the next. */
+/* A speck is no wider than a voxel or these cells, and no larger than these pixels or this area. */
 enum { WIDEST_CELLS = 3, FEW_PIXELS = 4, MOST_CELLS = 64 };
-static const float WIDEST_M = 0.1, LARGEST_M2 = 0.002;
+static const float LARGEST_M2 = 0.002;
 
 /* Puts the cells that hang together with `first` into the queue, and returns how many they are. */
 static int gather(const Grid *grid, int first, Belief *belief, bool *is_narrow) {
@@ -29,7 +29,7 @@ static int gather(const Grid *grid, int first, Belief *belief, bool *is_narrow) 
                     belief->marked[belief->queue[count++] = cell] = true;
             }
     }
-    const float widest = GREATER(WIDEST_M * grid->fx / belief->nearest[first], WIDEST_CELLS);
+    const float widest = GREATER(VOXEL_M * grid->fx / belief->nearest[first], WIDEST_CELLS);
     *is_narrow = count <= MOST_CELLS && GREATER(bottom - top, right - left) + 1 <= widest;
     return count;
 }

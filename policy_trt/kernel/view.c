@@ -3,78 +3,119 @@
 #include "kernel.h"
 
 enum { STRIP_CELLS = 4 };
-/* Nearer than this, a view that ends everywhere does not look open. */
-static const float OPEN_M = 4, MOSTLY_BLANK = 0.6;
-
-static inline void offset_at(const View *view, int row, int column, float depth, float offset[3]) {
-    const Grid *grid = &view->grid;
-    const double ray[3] = {1, (grid->cx - column) / grid->fx, (grid->cy - row) / grid->fy};
-    for (int axis = 0; axis < 3; axis++)
-        offset[axis] = dot(view->camera.rotation[axis], ray) * depth;
-}
-
-/* From the camera to the middle of a cell, at `depth`. */
-void offset_of_cell(const View *view, int cell, float depth, float offset[3]) {
-    offset_at(view, cell / view->grid.columns, cell % view->grid.columns, depth, offset);
-}
 
 void place_of_cell(const View *view, int cell, float depth, double point[3]) {
-    float offset[3];
-    offset_of_cell(view, cell, depth, offset);
-    for (int axis = 0; axis < 3; axis++) point[axis] = view->camera.position[axis] + offset[axis];
+    const Grid *grid = &view->grid;
+    ray_of_cell(&view->camera, grid, cell / grid->columns, cell % grid->columns, point);
+    for (int axis = 0; axis < 3; axis++)
+        point[axis] = view->camera.position[axis] + depth * point[axis];
+}
+
+/* The middle of the pixels that show a measured cell's nearest surface. A thing may fill only a
+ * corner of its cell, and the map would keep the rest as an obstacle for good against the sky. */
+void place_of_surface(const View *view, int cell, double point[3]) {
+    const Thumbnail *small = &view->thumbnail;
+    const int size = small->per_cell;
+    const int top = cell / view->grid.columns * size, left = cell % view->grid.columns * size;
+    const float nearest = view->belief.depth[cell], farthest = nearest + depth_tolerance(nearest);
+    double rows = 0, columns = 0, depths = 0, pixels = 0;
+    for (int row = top; row < LESSER(top + size, small->height); row++)
+        for (int column = left; column < LESSER(left + size, small->width); column++) {
+            const float depth = small->depth[row * small->width + column];
+            if (depth < nearest || depth > farthest) continue;
+            rows += row, columns += column, depths += depth, pixels++;
+        }
+    if (!pixels) return place_of_cell(view, cell, nearest, point);
+    ray_of_cell(&view->camera, &view->grid, (rows / pixels + 0.5) / size - 0.5,
+                (columns / pixels + 0.5) / size - 0.5, point);
+    for (int axis = 0; axis < 3; axis++)
+        point[axis] = view->camera.position[axis] + depths / pixels * point[axis];
 }
 
 /* Goes down narrow strips of cells, so that each block's points lie close together. */
 VECTORISED static void find_obstacles(View *view) {
     const Grid *grid = &view->grid;
-    const Belief *belief = &view->belief;
     Obstacles *obstacles = &view->obstacles;
-    int suspects = 0;
-    float point[3];
     obstacles->points = 0;
     for (int left = 0; left < grid->columns; left += STRIP_CELLS)
         for (int row = 0; row < grid->rows; row++)
             for (int column = left; column < LESSER(left + STRIP_CELLS, grid->columns); column++) {
-                const int cell = row * grid->columns + column;
-                const float depth = belief->depth[cell];
-                if (belief->evidence[cell] == SUSPECT) belief->queue[suspects++] = cell;
-                if (belief->evidence[cell] == UNKNOWN || !depth || depth >= view->trusted_range)
-                    continue;
-                offset_at(view, row, column, depth, point);
-                add_obstacle(obstacles, point);
+                const float depth = view->belief.depth[row * grid->columns + column];
+                if (!depth || depth >= view->trusted_range) continue;
+                double ray[3];
+                ray_of_cell(&view->camera, grid, row, column, ray);
+                add_obstacle(obstacles, (float[3]){ray[0] * depth, ray[1] * depth, ray[2] * depth});
             }
-    end_block(obstacles);
-    for (int i = 0; i < suspects; i++) {
-        offset_of_cell(view, belief->queue[i], view->min_range, point);
-        add_obstacle(obstacles, point);
-    }
     end_block(obstacles);
     fit_boxes(obstacles);
 }
 
-/* NULL if memory ran out. */
-View *new_view(const Frame *frame, const Pose *camera, bool is_above_everything) {
-    const DepthRules *rules = &frame->rules;
-    const int most_points = 2 * (frame->grid.rows * frame->grid.columns + BLOCK_POINTS);
-    View *view = calloc(1, sizeof(View));
-    if (!view || !new_belief(&frame->grid, &view->belief) ||
-        !reserve_obstacles(&view->obstacles, camera->position, most_points)) {
-        free_view(view);
-        return NULL;
+/* A reading that is too near to measure, or that lies on the body, is of the vehicle itself for all
+ * that the frame can tell. Whatever else is that near was seen earlier, or is in unknown space. */
+static bool shows_the_vehicle(const View *view, int cell, float depth) {
+    const DepthRules *rules = &view->rules;
+    const Grid *grid = &view->grid;
+    const double reach = rules->body_radius + ALLOWANCE_M;
+    if (depth <= rules->too_near) return true;
+    if (depth > rules->body_centre[0] + reach) return false;
+    const double point[3] = {depth, depth * (grid->cx - cell % grid->columns) / grid->fx,
+                             depth * (grid->cy - cell / grid->columns) / grid->fy};
+    return distance(point, rules->body_centre) < reach;
+}
+
+/* Leaves the holes as PRESUMED, with no depth yet. */
+static void read_cells(View *view, const Frame *frame) {
+    Belief *belief = &view->belief;
+    nearest_in_cells(&frame->image, &frame->rules, &frame->grid, NULL, belief->nearest);
+    set_specks_aside(frame, belief);
+    int specks = 0;
+    for (const Speck *speck = belief->speck; speck < belief->speck + belief->specks; speck++)
+        if (!shows_the_vehicle(view, speck->cell, speck->depth)) belief->speck[specks++] = *speck;
+    belief->specks = specks;
+    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
+        const float depth = belief->nearest[cell];
+        const bool is_silent = frame->grid.masked[cell] || shows_the_vehicle(view, cell, depth);
+        belief->evidence[cell] = is_silent ? UNKNOWN : depth < INFINITY ? MEASURED : PRESUMED;
+        belief->depth[cell] = belief->evidence[cell] == MEASURED ? depth : 0;
     }
-    view->camera = *camera;
+}
+
+static bool fill_view(View *view, const Frame *frame, const Pose *camera, bool is_in_open_air) {
+    const int most_points = frame->grid.rows * frame->grid.columns + BLOCK_POINTS;
+    if (!new_belief(&frame->grid, &view->belief) ||
+        !reserve_obstacles(&view->obstacles, camera->position, most_points))
+        return false;
+    Frame own = *frame;
+    DepthRules *rules = &own.rules;
+    /* Cameras often measure a little nearer than they promise, but not twice as near. */
+    rules->least_reading = rules->too_near = rules->min_range / 2;
+    if (!make_thumbnail(&own, &view->thumbnail)) return false;
+    view->rules = *rules;
+    view->camera = view->taken_from = *camera;
     view->grid = frame->grid;
     view->grid.masked = NULL; /* It was only borrowed. */
+    /* Near the image's top, an angle takes up more cells than at its middle. */
+    const double half_height = view->grid.height / 2, focal = view->grid.fy;
+    view->border = BORDER_RAD * (focal + half_height * half_height / focal);
     view->min_range = rules->min_range;
     view->trusted_range = LESSER(rules->trusted_range, rules->policy_range);
-    believe_for_the_guard(frame, camera->rotation[2], is_above_everything, &view->belief);
+    read_cells(view, &own);
+    presume_holes(view, is_in_open_air);
     find_obstacles(view);
-    return view;
+    return true;
 }
 
 void free_view(View *view) {
-    if (view) free(view->belief.depth), free(view->obstacles.block);
+    if (view) free(view->belief.depth), free(view->obstacles.block), free(view->thumbnail.depth);
     free(view);
+}
+
+/* NULL if memory ran out. */
+View *new_view(const Frame *frame, const Pose *camera, bool is_in_open_air) {
+    View *view = calloc(1, sizeof(View));
+    if (view && fill_view(view, frame, camera, is_in_open_air)) return view;
+    free_view(view);
+    return NULL;
 }
 
 /* Puts the view where `shift` takes it. */
@@ -92,59 +133,58 @@ void move_view(View *view, const Pose *shift) {
     find_obstacles(view);
 }
 
-/* Something too near to measure cannot be where the map has seen free space. */
-void dismiss_suspects(const Map *map, View *view) {
-    bool any = false;
-    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
-        if (view->belief.evidence[cell] != SUSPECT) continue;
-        double point[3];
-        place_of_cell(view, cell, view->min_range, point);
-        if (occupancy(map, point) != FREE) continue;
-        view->belief.evidence[cell] = view->belief.depth[cell] ? GUESSED : UNKNOWN;
-        any = true;
-    }
-    if (any) find_obstacles(view);
-}
-
-Projection project(const View *view, const double point[3]) {
-    double own[3] = {0};
+void note_motion(View *view, const View *previous, double elapsed) {
+    double trace = 0;
+    for (int row = 0; row < 3; row++)
+        trace += dot(view->camera.rotation[row], previous->camera.rotation[row]);
+    view->turn_rate = acos(fmin(fmax((trace - 1) / 2, -1), 1)) / elapsed;
     for (int axis = 0; axis < 3; axis++)
-        for (int i = 0; i < 3; i++)
-            own[i] += view->camera.rotation[axis][i] * (point[axis] - view->camera.position[axis]);
+        view->velocity[axis] =
+            (view->camera.position[axis] - previous->camera.position[axis]) / elapsed;
+}
+
+Outlook outlook_of(const View *view) {
     const Grid *grid = &view->grid;
-    const double scale = 1 / own[0];
-    return (Projection){grid->cx + 0.5 - grid->fx * own[1] * scale,
-                        grid->cy + 0.5 - grid->fy * own[2] * scale, own[0]};
+    const int columns = grid->columns, cells = grid->rows * columns;
+    Outlook outlook = {.greatest_drop = -INFINITY};
+    for (int column = 0; column < columns; column++) {
+        double topmost_drop = INFINITY;
+        for (int row = grid->rows - 1; row >= 0; row--) {
+            const float depth = view->belief.depth[row * columns + column];
+            outlook.open_share += (depth >= view->trusted_range / 2) / (double)cells;
+            if (view->belief.evidence[row * columns + column] != MEASURED) continue;
+            double ray[3];
+            ray_of_cell(&view->camera, grid, row, column, ray);
+            topmost_drop = -ray[2] * depth;
+            outlook.greatest_drop = GREATER(topmost_drop, outlook.greatest_drop);
+            outlook.farthest = GREATER(depth, outlook.farthest);
+        }
+        if (view->belief.evidence[column] == MEASURED) continue;
+        /* A blank wall stands on the floor, while the sky may begin at a crest or a hedge. */
+        const bool is_a_wall = view->belief.depth[column] < view->trusted_range &&
+                               topmost_drop > 2 * view->rules.body_radius;
+        *(is_a_wall ? &outlook.walled_share : &outlook.sky_share) += 1.0 / columns;
+    }
+    return outlook;
 }
 
-float empty_to(const View *view, int cell) {
-    const Evidence evidence = view->belief.evidence[cell];
-    const bool is_known = evidence == MEASURED || evidence == GUESSED;
-    return is_known ? LESSER(view->belief.depth[cell], view->trusted_range) : 0;
-}
-
-bool shows_empty(const View *view, const double point[3]) {
-    const Projection at = project(view, point);
-    const Grid *grid = &view->grid;
-    return at.depth > 0 && at.column >= 0 && at.column < grid->columns && at.row >= 0 &&
-           at.row < grid->rows &&
-           at.depth < empty_to(view, (int)at.row * grid->columns + (int)at.column);
-}
-
-/* The share of the view that is empty for some way. */
-double open_share(const View *view) {
-    const int cells = view->grid.rows * view->grid.columns;
-    int open = 0;
-    for (int cell = 0; cell < cells; cell++)
-        open += empty_to(view, cell) >= LESSER(OPEN_M, view->trusted_range);
-    return (double)open / cells;
-}
-
-/* Whether most of the view's top has no reading, though it is not above distant ground. */
-bool is_among_blank_walls(const View *view) {
-    int blank = 0;
-    for (int cell = 0; cell < view->grid.columns; cell++)
-        blank +=
-            view->belief.evidence[cell] != MEASURED && empty_to(view, cell) < view->trusted_range;
-    return blank > MOSTLY_BLANK * view->grid.columns;
+/* The share of `view` that the surfaces measured in `earlier` should still fill, and do not. Those
+ * at its border do not count, since a small error of pose would take them out. */
+double share_gone_missing(const View *earlier, const View *view) {
+    const Grid *grid = &earlier->grid;
+    const int cells = grid->rows * grid->columns;
+    int missing = 0;
+    for (int cell = 0; cell < cells; cell++) {
+        if (earlier->belief.evidence[cell] != MEASURED) continue;
+        double point[3];
+        ray_of_cell(&earlier->taken_from, grid, cell / grid->columns, cell % grid->columns, point);
+        for (int axis = 0; axis < 3; axis++)
+            point[axis] =
+                earlier->taken_from.position[axis] + earlier->belief.depth[cell] * point[axis];
+        const Projection at = project_from(&view->taken_from, &view->grid, point);
+        missing +=
+            is_in_image(&view->grid, at, 1) &&
+            view->belief.evidence[(int)at.row * view->grid.columns + (int)at.column] != MEASURED;
+    }
+    return (double)missing / cells;
 }

@@ -1,7 +1,7 @@
 """The clearance guard: which paths may be flown, given what the camera has seen."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.surroundings import Surroundings
-from policy_trt.navigation.traffic import Mover
 
 HORIZON_M = kernel.HORIZON_M
+# A vehicle takes about this long to feel a change in its setpoint's velocity.
+RESPONSE_TIME_S = 0.5
 
 
 class Verdict(IntEnum):
@@ -33,35 +34,44 @@ class Ruling(NamedTuple):
     place: np.ndarray  # where a path is too near, not seen or crossed
 
 
+class Response(NamedTuple):
+    """How the vehicle follows its setpoints."""
+
+    offset: np.ndarray  # from the start of the paths that are judged
+    steady_offset: np.ndarray  # to which it comes back, as in a crosswind
+    felt_velocity: np.ndarray  # the setpoint's, smoothed over `response_time`
+    drift: np.ndarray  # how fast it moves across its way
+    gusts: np.ndarray  # how far it may stray along each axis, beyond the kernel's allowance
+    lag: float  # it falls behind by this many seconds times each change of the felt velocity
+    response_time: float = RESPONSE_TIME_S
+
+
+EXACT = Response(np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(3), 0.0)
+
+
 @dataclass(slots=True)
 class Guard:
-    """Passes a path only if all that the body sweeps up to its stop was seen to be empty, and no
-    obstacle or mover comes within `radius`.
-
-    That must hold at both of the vehicle's offsets from its setpoint: the present and the usual.
+    """Passes a path only if all that the body may sweep up to its stop is known to be free, and no
+    obstacle or mover comes within `radius`. Every motion is judged by it, and none is exempt.
     """
 
     surroundings: Surroundings
     radius: float
     preferred_clearance: float
     body_radius: float
-    blind_radius: float  # no camera sees the space this near to the vehicle's centre
-    vehicle_offset: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    steady_offset: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    movers: list[Mover] = field(default_factory=list)
+    response: Response = EXACT
+    movers: bytes = b""  # the rows that Traffic gives
 
-    def at(self, time: float, offset: np.ndarray, steady: np.ndarray, wander: float) -> "Guard":
-        """For paths that begin at `time`, and a vehicle that may stray by `wander` more."""
-        return Guard(
-            self.surroundings,
-            self.radius + wander,
-            self.preferred_clearance + wander,
-            self.body_radius,
-            self.blind_radius,
-            offset,
-            steady,
-            self.surroundings.traffic.movers(time),
-        )
+    def at(self, time: float, response: Response) -> "Guard":
+        """For paths that begin at `time`."""
+        around, body = self.surroundings, self.body_radius
+        movers = around.traffic.movers(time).tobytes()
+        return Guard(around, self.radius, self.preferred_clearance, body, response, movers)
+
+    @property
+    def radius_in_gusts(self) -> float:
+        gusts: float = self.response.gusts.max()
+        return max(self.radius, self.body_radius + kernel.ALLOWANCE_M + gusts)
 
     def judge(self, trajectory: Trajectory, lookahead: float = math.inf) -> Ruling:
         """Of the path up to its stop, and for at least `lookahead`."""
@@ -75,6 +85,9 @@ class Guard:
         verdict, room, _ = kernel.judge(self, trajectory, math.inf)
         return room if verdict == Verdict.CLEAR else None
 
-    def miss_distance(self, trajectory: Trajectory, time: float, braked: bool) -> float:
+    def miss_distance(
+        self, trajectory: Trajectory, time: float, braked: bool, stops_after: float = math.inf
+    ) -> float:
         """How near a mover comes in the next seconds, to the path or to its stop."""
-        return kernel.miss_distance(self, trajectory, time - trajectory.start_time, braked)
+        elapsed = time - trajectory.start_time
+        return kernel.miss_distance(self, trajectory, elapsed, braked, stops_after)

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from policy_trt.geometry.frames import Pose, norm
+from policy_trt.navigation.field_of_view import FieldOfView
+from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.limits import Limits
-from policy_trt.navigation.route import Bounds, Errand, Route, find_route, landings
+from policy_trt.navigation.route import BESIDE_M, Bounds, Errand, Route, find_route, landings
 from policy_trt.navigation.surroundings import Surroundings
 
 # A search that fails has tried every column, so it is repeated less often.
-_SEARCH_PERIOD_S, _HOPELESS_PERIOD_S = 0.25, 1.0
+_SEARCH_PERIOD_S, HOPELESS_PERIOD_S = 0.25, 1.0
 # A route that strays less than the first from a straight line, or adds less than the second, goes
 # round no more than a few trees. The policy sees farther than the map, and does that better.
 _POLICYS_DETOUR_M, _POLICYS_EXCESS_M = 1.0, 2.5
-_AT_LANDING_M = 0.4
 _MOST_REFUSALS = 64
 
 
 @dataclass(frozen=True)
 class Rules:
-    radius: float
     tolerance: float
     most_detour: float
     reach: float  # of the policy's paths
@@ -74,12 +74,6 @@ class Guide:
         self.route = self.route and self.route.moved(shift)
         self._aim, self.landing, self._next_search = None, None, -math.inf
 
-    @property
-    def top(self) -> float:
-        """The greatest height that the way calls for."""
-        corners = self.route.corners[1:, 2].tolist() if self.route else []
-        return max(self.goal.item(2), *corners, -math.inf)
-
     def refuse(self, place: np.ndarray) -> None:
         """The guard will not pass here, though the map shows no reason."""
         in_map = self._surroundings.map_from_world.place(place)
@@ -87,10 +81,17 @@ class Guide:
         self._next_search = -math.inf
 
     def refresh(
-        self, time: float, here: np.ndarray, yaw: float, offset: np.ndarray, limits: Limits
+        self,
+        time: float,
+        here: np.ndarray,
+        yaw: float,
+        limits: Limits,
+        guard: Guard,
+        sight: FieldOfView,
     ) -> None:
-        """The route is the setpoint's, which is `here`. The vehicle flies `offset` beside it."""
-        if self.landing is not None and norm(self.landing - here) < _AT_LANDING_M:
+        """The route is the setpoint's, which is `here`. The vehicle may fly steadily beside it."""
+        offset, radius = guard.response.steady_offset, guard.radius_in_gusts
+        if self.landing is not None and norm(self.landing - here) < BESIDE_M:
             self.landing, self._answer, self._next_search = None, None, -math.inf
         if self._answer is not None:
             self._take_up(time, self._answer, offset)
@@ -100,23 +101,33 @@ class Guide:
         self._nearest = min(self._nearest, norm(self.goal - here))
         around, rules = self._surroundings, self._rules
         into_map = around.map_from_world
+        goal = (self.goal if self.landing is None else self.landing) + offset
+        goal[2] = min(goal[2], limits.highest[2] + offset[2])
         errand = Errand(
             into_map.place(here + offset),
             into_map.rotation[:2, :2].dot((math.cos(yaw), math.sin(yaw))),
-            into_map.place((self.goal if self.landing is None else self.landing) + offset),
+            into_map.place(goal),
             rules.tolerance,
-            rules.radius,
-            max(self._nearest + rules.most_detour, norm(self.goal - here) + rules.radius),
+            radius,
+            max(self._nearest + rules.most_detour, norm(self.goal - here) + radius),
             math.inf if self._trusts_older_frames else around.frames - self._first_frame,
             limits.lowest + offset,
             limits.highest + offset,
         )
         has_landing = self.landing is not None
-        around.later(
-            "route", partial(self._search, around.map, around.world_from_map, errand, has_landing)
+        search = partial(
+            self._search, around.map, around.world_from_map, errand, sight, has_landing
         )
+        around.later("route", search)
 
-    def _search(self, voxels: Any, world_from_map: Pose, errand: Errand, has_landing: bool) -> None:
+    def _search(
+        self,
+        voxels: Any,
+        world_from_map: Pose,
+        errand: Errand,
+        sight: FieldOfView,
+        has_landing: bool,
+    ) -> None:
         def search(errand: Errand) -> Route | Bounds:
             chart = self._surroundings.chart
             return find_route(chart, voxels, errand, world_from_map, self._refusals)
@@ -130,7 +141,7 @@ class Guide:
             and not has_landing
             and found.bulge(found.length) < _POLICYS_DETOUR_M
         ):
-            for ramp in map(search, landings(errand, world_from_map)):
+            for ramp in map(search, landings(errand, world_from_map, sight)):
                 if isinstance(ramp, Route) and len(ramp.corners) == 2:
                     self._answer = _Answer(ramp, ramp.corners[-1], is_to_a_landing=True)
                     return
@@ -163,8 +174,10 @@ class Guide:
         elif self.landing is not None:
             self.landing, self._next_search = None, -math.inf
         elif self._trusts_older_frames:
-            # A door may have been opened since an earlier flight, so it is looked at again.
+            # A door may have been opened since an earlier flight, and a gap that was refused may be
+            # passable now that the vehicle is steadier. So both are looked at again.
             self._trusts_older_frames, self._next_search = False, -math.inf
+            self._refusals = np.empty((0, 3))
         else:
             self.route, self.no_way = None, answer.found
-            self._next_search = time + _HOPELESS_PERIOD_S
+            self._next_search = time + HOPELESS_PERIOD_S

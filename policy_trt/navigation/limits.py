@@ -55,6 +55,8 @@ class Limits:
         return slow
 
     def under(self, ceiling: float) -> "Limits":
+        if ceiling >= self.highest.item(2):
+            return self
         height = min(max(ceiling, self.lowest[2] + _LEAST_BAND_M), self.highest[2])
         return replace(self, highest=np.array((*self.highest[:2], height)))
 

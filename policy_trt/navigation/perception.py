@@ -26,8 +26,20 @@ class DepthRules:
     trusted_range: float
     max_hole_deg: float
     trust_enclosed_holes: bool
+    body_centre: np.ndarray  # in the camera's frame
+    body_radius: float
     mask: np.ndarray | None = None
     open_air_height: float = math.inf  # above this z, no reading means nothing in range
+
+
+class Outlook(NamedTuple):
+    """What a view shows, in a few figures."""
+
+    open_share: float  # of its cells, which are empty for half the trusted range
+    walled_share: float  # of its top row, which has no reading and seems to be a blank wall
+    sky_share: float  # of its top row, which has no reading otherwise
+    greatest_drop: float  # from the camera to the lowest reading
+    farthest: float  # the greatest depth that was read, or 0
 
 
 class Reading(NamedTuple):
@@ -46,6 +58,8 @@ class _CameraTables:
     policy_range: float
     small_hole_cells: int
     trust_enclosed_holes: bool
+    body_centre: np.ndarray
+    body_radius: float
     cell: int
     fx: float
     fy: float
@@ -82,6 +96,8 @@ class DepthReader:
             policy_range=self._training.depth_range_m,
             small_hole_cells=int(math.radians(rules.max_hole_deg) / CELL_RAD),
             trust_enclosed_holes=rules.trust_enclosed_holes,
+            body_centre=rules.body_centre,
+            body_radius=rules.body_radius,
             cell=cell,
             fx=cells.fx,
             fy=cells.fy,

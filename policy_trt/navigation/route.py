@@ -10,6 +10,14 @@ import numpy as np
 
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.kernel import kernel
+from policy_trt.navigation.field_of_view import FieldOfView
+
+# A place this near is as good as here, and its bearing means little.
+BESIDE_M = 0.4
+# A straight line stands for a way that strays less than this from it.
+STRAIGHT_M = 0.2
+# The vehicle looks, and checks its course, this far ahead.
+LOOK_AHEAD_M = kernel.HORIZON_M / 2
 
 
 class Route:
@@ -84,30 +92,31 @@ def find_route(
     return Route(np.frombuffer(corners).reshape(-1, 3)) if corners else Bounds(met)
 
 
-# A level camera does not see a way steeper than the first. A ramp is laid at the second.
-_STEEPEST_SLOPE, _RAMP_SLOPE = math.tan(math.radians(24)), math.tan(math.radians(19))
-_LONGEST_RAMP_M, _LEAST_RISE_M = 5.0, 0.4
-
-
-def landings(errand: Errand, world_from_map: Pose) -> list[Errand]:
+def landings(errand: Errand, world_from_map: Pose, sight: FieldOfView) -> list[Errand]:
     """For a near goal too steep to be seen: errands up ramps that make it less so, best first."""
     east, north, rise = (errand.goal - errand.start).tolist()
     level = math.hypot(east, north)
-    if level > _LONGEST_RAMP_M or abs(rise) <= max(_STEEPEST_SLOPE * level, _LEAST_RISE_M):
+    # The body's far side must stay in view too, so a way cannot use all of the camera's angle.
+    edge = min(sight.up if rise > 0 else sight.down, math.pi / 4)
+    steepest, slope = math.tan(0.8 * edge), math.tan(0.6 * max(edge, 0.01))
+    if level > kernel.HORIZON_M or abs(rise) <= max(steepest * level, BESIDE_M):
         return []
-    wanted = min((abs(rise) / _RAMP_SLOPE + level) / 2, _LONGEST_RAMP_M)
-    heading = complex(east, north) / level if level > _LEAST_RISE_M else complex(*errand.facing)
+    wanted = min((abs(rise) / slope + level) / 2, kernel.HORIZON_M)
+    if wanted < 3 * sight.room:
+        # The way back from a short ramp would begin too near to the goal to see it.
+        wanted, slope = 3 * sight.room, slope * wanted / (3 * sight.room)
+    heading = complex(east, north) / level if level > BESIDE_M else complex(*errand.facing)
     here, ramps = world_from_map.place(errand.start), []
     for eighths in (0, 1, -1, 2, -2, 3, -3, 4):
         way = heading * 1j ** (eighths / 2)
-        step = np.array([way.real, way.imag, math.copysign(_RAMP_SLOPE, rise)])
+        step = np.array([way.real, way.imag, math.copysign(slope, rise)])
         level_step = world_from_map.rotation.dot(step)[:2]
         to_fence = np.where(level_step > 0, errand.highest[:2], errand.lowest[:2]) - here[:2]
         room = (np.abs(to_fence) / np.maximum(np.abs(level_step), 1e-9)).min() - 0.1
         ramps += [step * min(length, room) for length in (wanted, wanted / 2)]
     ramps.sort(key=lambda ramp: -round(norm(ramp), 1))
     return [
-        replace(errand, goal=errand.start + ramp, farthest=2 * _LONGEST_RAMP_M)
+        replace(errand, goal=errand.start + ramp, farthest=2 * kernel.HORIZON_M)
         for ramp in ramps
-        if norm(ramp) > 2 * _LEAST_RISE_M
+        if norm(ramp) > 2 * BESIDE_M
     ]

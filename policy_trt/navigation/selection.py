@@ -16,7 +16,8 @@ from policy_trt.policy.proposal import Proposal
 class Author(Enum):
     """Whose path a trajectory is."""
 
-    POLICY = "policy"
+    POLICY = "policy"  # its first choice
+    GUARD = "guard"  # another of the policy's paths, which the guard or the limits chose
     APPROACH = "approach"  # the straight way to a near goal
     ROUTE = "route"
     EVASION = "evasion"
@@ -85,7 +86,8 @@ class Selector:
             return Plan(None, None, proposal, rulings=rulings)
         candidate, durations, brake_time = found
         trajectory = limits.trajectory(coefficients, durations, brake_time, time)
-        return Plan(trajectory, candidate, proposal, rulings=rulings)
+        author = Author.POLICY if candidate == order[0] else Author.GUARD
+        return Plan(trajectory, candidate, proposal, author, rulings)
 
     def arrival(
         self, start: np.ndarray, goal: np.ndarray, time: float, keep_duration: float

@@ -34,13 +34,13 @@ class Sight:
 
     @classmethod
     def of(cls, surroundings: Surroundings, route: np.ndarray | None) -> "Sight":
-        origin, blocks = kernel.remembered_obstacles(surroundings.map)
+        origin, blocks = surroundings.obstacle_blocks()
         corners = np.empty((0, 3)) if route is None else route
         return cls(corners, origin, blocks, surroundings.world_from_map)
 
     @cached_property
     def obstacles(self) -> np.ndarray:
-        """[voxel, xyz]: the middles of the occupied voxels round the vehicle."""
+        """[voxel, xyz]: a point in each near voxel that was measured to be occupied."""
         blocks = np.frombuffer(self._blocks, np.float32).reshape(-1, 3, kernel.BLOCK_POINTS)
         points = blocks.transpose(0, 2, 1).reshape(-1, 3)
         # A block that is not full repeats its last point.

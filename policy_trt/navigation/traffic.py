@@ -4,64 +4,104 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
+from policy_trt.geometry.frames import norm
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
 
 # A walker needs about a second to leave the place where he stood, and a runner a third of that.
-_VIEWS_KEPT, _BETWEEN_VIEWS_S = 4, 0.28
+_BETWEEN_VIEWS_S, _VIEWS_KEPT = 0.3, 4
+# A sighting this near to where a track was expected is of the same thing. Anything taller than this
+# may be a person, whom the vehicle passes neither over nor under.
 _SAME_THING_M = 0.8
-# A velocity is fitted to the sightings of the first span, once they cover the second.
-_FITTED_S, _LEAST_SPAN_S, _LEAST_SIGHTINGS = 0.6, 0.12, 3
 # Slower is the drift of a standing thing's outline, and faster is two things taken for one.
-_SLOWEST_M_S, _FASTEST_M_S = 0.45, 5.0
-_MOST_SCATTER_M = 0.15
-# A mover that leaves the view is taken to keep its course for the first, and anything else is
-# dropped after the second.
-_COASTS_S, _LOST_S = 2.0, 0.3
+_SLOWEST_M_S, _FASTEST_M_S = 0.3, 5.0
+# A mover has come this far, and its sightings lie less than this from a straight course.
+_LEAST_WAY_M = 0.15
+# A mover that leaves the view is taken to keep its course for up to this long.
+_COASTS_S = 2.0
 
 
-class Mover(NamedTuple):
-    """In the map's frame. `east` and `north` are its velocity."""
+class Sighting(NamedTuple):
+    """Something that is where an earlier view looked through. It is in the map's frame."""
 
-    x: float
-    y: float
-    east: float
-    north: float
-    top: float
-
-    def after(self, seconds: float) -> "Mover":
-        return self._replace(x=self.x + seconds * self.east, y=self.y + seconds * self.north)
+    position: np.ndarray
+    half_height: float
+    cells: float
+    noise: float  # of its position
+    is_a_patch: float  # one cell, or a small part of a large surface: likely an error of depth
+    is_cut_off: float  # by a side of the image, which misplaces its middle
 
 
 class _Track:
-    def __init__(self, time: float, x: float, y: float, top: float) -> None:
-        self.time, self.estimate, self.is_moving = time, Mover(x, y, 0, 0, top), False
-        self._sightings = deque([(time, complex(x, y))])
+    def __init__(self, time: float, first: Sighting) -> None:
+        self._time, self._position, self._half_height = time, first.position, first.half_height
+        self._velocity, self.is_moving, self._moving_since = np.zeros(3), False, time
+        self._first_time, self._people = time, int(first.is_a_person)
+        self._left, self._sightings = first.position, deque([(time, *first.position.tolist())])
 
-    def at(self, time: float) -> Mover:
-        return self.estimate.after(time - self.time)
+    def at(self, time: float) -> np.ndarray:
+        return self._position + (time - self._time) * self._velocity
 
-    def add(self, time: float, x: float, y: float, top: float) -> None:
-        self.time, top, sightings = time, max(top, self.estimate.top), self._sightings
-        sightings.append((time, complex(x, y)))
-        while time - sightings[0][0] > _FITTED_S:
+    def row(self, time: float) -> np.ndarray:
+        """As Mover in kernel.h."""
+        half_height = math.inf if self._is_tall else self._half_height
+        return np.concatenate([self.at(time), self._velocity, [half_height], self._left])
+
+    @property
+    def _is_tall(self) -> bool:
+        return 2 * self._half_height > _SAME_THING_M
+
+    def add(self, time: float, seen: Sighting) -> None:
+        if seen.is_cut_off and self.is_moving:
+            self._position, self._time = self.at(time), time
+            return
+        self._time, self._position, sightings = time, seen.position, self._sightings
+        self._half_height = max(seen.half_height, self._half_height)
+        self._people += seen.is_a_person
+        sightings.append((time, *seen.position.tolist()))
+        while time - sightings[0][0] > 2 * _BETWEEN_VIEWS_S:
             sightings.popleft()
-        velocity = complex(self.estimate.east, self.estimate.north)
-        if len(sightings) >= _LEAST_SIGHTINGS and time - sightings[0][0] >= _LEAST_SPAN_S:
-            velocity, scatter = _fitted_line(sightings)
-            is_steady = self.is_moving or scatter < _MOST_SCATTER_M
-            self.is_moving = is_steady and _SLOWEST_M_S < abs(velocity) < _FASTEST_M_S
-            velocity *= self.is_moving
-        self.estimate = Mover(x, y, velocity.real, velocity.imag, top)
+        span = time - sightings[0][0]
+        if len(sightings) < 3 or span < _BETWEEN_VIEWS_S / 3:
+            return
+        rows = np.array(sightings)
+        rows -= rows.mean(axis=0)
+        # How much of a tall thing is in view changes, and its middle's height with that.
+        times, places = rows[:, 0], rows[:, 1:] * (1, 1, not self._is_tall)
+        velocity = times @ places / (times @ times)
+        speed = norm(velocity)
+        if not self.is_moving:
+            scatter = norm((places - times[:, None] * velocity).ravel()) / math.sqrt(len(times))
+            self.is_moving = self._has_set_off(seen, speed * span, scatter)
+            self._moving_since = time
+        self.is_moving &= _SLOWEST_M_S < speed < _FASTEST_M_S
+        self._velocity = velocity * self.is_moving
 
+    def _has_set_off(self, seen: Sighting, way: float, scatter: float) -> bool:
+        if (
+            seen.is_cut_off
+            or way < max(_LEAST_WAY_M, seen.noise)
+            or scatter > min(_LEAST_WAY_M, way / 4)
+        ):
+            return False
+        # The noise of a few cells does not average out as that of a whole person does.
+        is_far_off = norm(seen.position - self._left) > _LEAST_WAY_M + seen.noise
+        has_lasted = self._time - self._first_time >= _BETWEEN_VIEWS_S
+        return (seen.is_a_person and self._people > 1) or (
+            is_far_off and has_lasted and not seen.is_a_patch
+        )
 
-def _fitted_line(sightings: deque[tuple[float, complex]]) -> tuple[complex, float]:
-    """The velocity by least squares, and how far the sightings lie from it."""
-    count = len(sightings)
-    middle, centre = sum(t for t, _ in sightings) / count, sum(p for _, p in sightings) / count
-    offsets = [(time - middle, place - centre) for time, place in sightings]
-    velocity = sum(t * p for t, p in offsets) / sum(t * t for t, _ in offsets)
-    return velocity, math.sqrt(sum(abs(p - t * velocity) ** 2 for t, p in offsets) / count)
+    def is_lost(self, view: View, time: float) -> bool:
+        """Only someone at a walking pace is believed at once. Others earn their time to coast."""
+        is_walking = self._is_tall and norm(self._velocity) > 2 * _SLOWEST_M_S
+        followed_for = self._time - self._moving_since if self.is_moving else 0
+        earned = _COASTS_S if is_walking else _BETWEEN_VIEWS_S + 3 * followed_for
+        unseen_for = time - self._time
+        if unseen_for > min(earned, _COASTS_S):
+            return True
+        return unseen_for > _BETWEEN_VIEWS_S / 3 and kernel.looks_through(view, self.at(time))
 
 
 class Traffic:
@@ -73,23 +113,24 @@ class Traffic:
         self._tracks: list[_Track] = []
 
     def watch(self, view: View, time: float) -> None:
-        """`view` is in the map's frame, and was captured at `time`."""
-        unmatched = [
-            track
-            for track in self._tracks
-            if time - track.time < (_COASTS_S if track.is_moving else _LOST_S)
-        ]
-        tracks = list(unmatched)
-        for x, y, top in kernel.newcomers(view, list(self._earlier)):
-            away = [math.dist((x, y), track.at(time)[:2]) for track in unmatched]
-            if away and min(away) < _SAME_THING_M:
-                unmatched.pop(away.index(min(away))).add(time, x, y, top)
-            else:
-                tracks.append(_Track(time, x, y, top))
-        self._tracks = tracks
+        """`view` is in the map's frame, knows the camera's motion, and was captured at `time`."""
+        tracks = list(self._tracks)
+        found = np.frombuffer(kernel.newcomers(view, list(self._earlier))).reshape(-1, 8)
+        unmatched = {i: Sighting(row[:3], *row[3:].tolist()) for i, row in enumerate(found)}
+        if tracks and unmatched:
+            expected = np.array([track.at(time)[:2] for track in tracks])
+            apart = np.linalg.norm(expected[:, None] - found[:, :2], axis=2)
+            while apart.min() < _SAME_THING_M:
+                track, thing = divmod(int(apart.argmin()), len(found))
+                tracks[track].add(time, unmatched.pop(thing))
+                apart[track] = apart[:, thing] = math.inf
+        tracks += [_Track(time, seen) for seen in unmatched.values()]
+        self._tracks = [track for track in tracks if not track.is_lost(view, time)]
         if time - self._kept_at >= _BETWEEN_VIEWS_S:
             self._earlier.append(view)
             self._kept_at = time
 
-    def movers(self, time: float) -> list[Mover]:
-        return [track.at(time) for track in self._tracks if track.is_moving]
+    def movers(self, time: float) -> np.ndarray:
+        """A row for each, which begins with its position and its velocity."""
+        rows = [track.row(time) for track in self._tracks if track.is_moving]
+        return np.array(rows).reshape(-1, 10)

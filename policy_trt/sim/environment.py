@@ -15,7 +15,7 @@ from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, FAIR, RANGE_M, DepthCamera
 from policy_trt.sim.estimator import Estimator
 from policy_trt.sim.layouts import Layout, generate_world
-from policy_trt.sim.vehicles import VEHICLES, VehicleKind
+from policy_trt.sim.vehicles import VEHICLES, Vehicle, VehicleKind
 from policy_trt.sim.world import World
 
 Observation = dict[str, np.ndarray]
@@ -39,7 +39,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
     def __init__(
         self,
         world: World | Layout = "sparse",
-        vehicle: VehicleKind = "ideal",
+        vehicle: VehicleKind | type[Vehicle] = "ideal",
         control_rate: float = 50.0,
         camera_rate: float = 30.0,
         camera: Camera = DEFAULT_CAMERA,
@@ -50,7 +50,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
     ) -> None:
         self._conditions = conditions
         self._world_or_layout = world
-        self._vehicle_type = VEHICLES[vehicle]
+        self._vehicle_type = VEHICLES[vehicle] if isinstance(vehicle, str) else vehicle
         self._period, self._camera_period = 1 / control_rate, 1 / camera_rate
         self._depth_camera = DepthCamera(camera, conditions)
         mounting = body_from_camera or Pose(np.zeros(3), np.eye(3))
@@ -88,6 +88,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         chosen = self._world_or_layout
         self.world = chosen if isinstance(chosen, World) else generate_world(chosen, self.np_random)
         self.vehicle = self._vehicle_type(self.world.start, self._start_yaw)
+        self.vehicle.trim(np.array([0, self._conditions.wind, 0]))
         # A stream of its own leaves the camera's noise the same in any weather.
         self._weather = np.random.default_rng(None if seed is None else [seed, 1])
         self._estimator = Estimator(self.world.start, self._conditions, self._weather)
@@ -140,6 +141,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
 
     def _photograph(self, body: Pose) -> np.ndarray:
         camera, pose = self._depth_camera, body.compose(self._body_from_camera)
+        self.last_photographed_from = pose
         if self.vehicle.has_stereo_camera:
             return camera.photograph(self._scene, pose, self._frames_taken, self.np_random)
         return camera.render(self._scene, pose)

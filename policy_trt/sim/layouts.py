@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from policy_trt.errors import InputError
+from policy_trt.flight.settings import PilotSettings
 from policy_trt.navigation.limits import Limits
 from policy_trt.sim.world import World, box, capsule_distances, wall_distances
 
@@ -45,8 +46,8 @@ _CLEARING_M, _LEAST_CLEARING_M = 2.5, 1.2
 _NEAR, _FAR = np.array([3.0, -20.0]), np.array([63.0, 20.0])
 _THICKNESS_M, _WIRE_RADIUS_M = 0.15, 0.01
 _ROOM_WIDTH_M, _CEILING_M, _LINTEL_M = 7.0, 2.8, 2.2
-# The start of the `bar` layout is this near to its bar, and no other is nearer to anything.
-_LEAST_ROOM_M = 0.4
+# The `bar` layout's bar stands just outside this much room, unless it is told another.
+_USUAL_ROOM_M = PilotSettings().field_of_view().room
 
 
 def _clearing(world: World) -> float:
@@ -174,11 +175,11 @@ def _gateway(world: World, rng: Rng) -> World:
     )
 
 
-def _bar(world: World, rng: Rng) -> World:
-    """An upright bar just out of view, and the goal on its side."""
+def _bar(world: World, rng: Rng, room: float = _USUAL_ROOM_M) -> World:
+    """An upright bar just outside the view and the room at handover, and the goal on its side."""
     side, radius = rng.choice([-1, 1]), 0.03
     bar, goal = (side * math.radians(rng.uniform(*angles)) for angles in ((55, 65), (25, 38)))
-    x, y = world.start[:2] + (_LEAST_ROOM_M + radius) * np.array([math.cos(bar), math.sin(bar)])
+    x, y = world.start[:2] + (room + 0.01 + radius) * np.array([math.cos(bar), math.sin(bar)])
     aside = np.array([0, (world.goal[0] - world.start[0]) * math.tan(goal), 0])
     return replace(world, goal=world.goal + aside, capsules=np.array([(x, y, 0, x, y, 5, radius)]))
 
@@ -316,8 +317,13 @@ _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
 }
 
 
-def generate_world(layout: Layout, rng: Rng, limits: Limits | None = None) -> World:
-    """The layout's course, or as much of it as the fence and height band of `limits` hold."""
+def generate_world(
+    layout: Layout, rng: Rng, limits: Limits | None = None, room: float = _USUAL_ROOM_M
+) -> World:
+    """The layout's course, or as much of it as the fence and height band of `limits` hold.
+
+    `room` is what the vehicle needs round it at the start.
+    """
 
     def inside(world: World) -> World:
         if limits is None:
@@ -330,10 +336,10 @@ def generate_world(layout: Layout, rng: Rng, limits: Limits | None = None) -> Wo
 
     length, height, furnish = _LAYOUTS[layout]
     course = inside(World(np.array([0.0, 0, height]), np.array([length, 0.0, height])))
-    world = inside(furnish(course, rng))
+    world = inside(_bar(course, rng, room) if layout == "bar" else furnish(course, rng))
     solids = replace(world, trees=world.trees[:0], walls=world.walls[:0])
     for place in (world.start, world.goal):
-        if solids.clearance(place) < min(_LEAST_ROOM_M, place[2]) - 1e-9:
+        if solids.clearance(place) < min(_USUAL_ROOM_M, room, place[2]) - 1e-9:
             raise InputError(
                 f"The fence and height band leave no room for the {layout} layout, which is "
                 f"{length:g} m long and flown at {height:g} m. Widen them, or use --worlds."

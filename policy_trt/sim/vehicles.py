@@ -42,6 +42,15 @@ class Vehicle(ABC):
     def pose(self) -> Pose:
         return Pose(self.position, attitude(self._thrust, self.yaw))
 
+    @classmethod
+    def offset_in_wind(cls) -> float:
+        """How far each m/s of a sudden wind moves it from its setpoint, in metres."""
+        return 0.0
+
+    def trim(self, wind: np.ndarray) -> None:
+        """Be as after a long hover in that wind."""
+        self.wind = wind
+
     @abstractmethod
     def follow(self, setpoint: Setpoint, duration: float) -> None: ...
 
@@ -65,6 +74,10 @@ class Quadrotor(Vehicle):
     _DRAG_PER_S = 0.25
     _MAX_TILT_RAD, _MAX_THRUST, _MAX_YAW_RATE = math.radians(45), 2.2 * 9.81, 3.0
     _STEP_S = 0.01
+
+    @classmethod
+    def offset_in_wind(cls) -> float:
+        return cls._DRAG_PER_S / cls._POSITION_GAIN
 
     @property
     def _acceleration(self) -> np.ndarray:
@@ -110,13 +123,17 @@ class SluggishQuadrotor(Quadrotor):
     off, and runs past its setpoint as it stops.
     """
 
-    _DRAG_PER_S, _ATTITUDE_LAG_S = 1.0, 0.15
+    _DRAG_PER_S, _ATTITUDE_LAG_S, _POSITION_GAIN = 1.0, 0.15, 0.95 * 1.8
     # For each axis: on the position's error; and on the velocity's, its integral and its rate.
     _GAINS = np.array([(0.95, 0.95, 1.0), (1.8, 1.8, 4.0), (0.4, 0.4, 2.0), (0.2, 0.2, 0.0)])
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:
         super().__init__(position, yaw)
         self._integral = np.zeros(3)
+
+    def trim(self, wind: np.ndarray) -> None:
+        self.wind, self._integral = wind, -self._DRAG_PER_S * wind
+        self._thrust = _GRAVITY + self._integral
 
     def _wanted_acceleration(self, setpoint: Setpoint, age: float, duration: float) -> np.ndarray:
         on_position, on_velocity, on_integral, on_rate = self._GAINS

@@ -14,7 +14,10 @@ def describe_limits(settings: PilotSettings) -> str:
         return (
             f"Limits: none, in the upstream profile; speed {settings.speed:g} m/s is only a scale."
         )
-    radius = f"radius {settings.vehicle_radius:g} m with {settings.clearance_margin:g} m of margin"
+    radius = (
+        f"radius {settings.vehicle_radius:g} m with {settings.clearance_margin:g} m of margin, "
+        f"{settings.field_of_view().room:.2f} m of room at handover"
+    )
     return (
         f"Limits: speed {settings.limits(settings.speed).speed:.3g} m/s, "
         f"height {settings.min_height:g} to {settings.max_height:g} m, "

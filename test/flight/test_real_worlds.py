@@ -9,7 +9,6 @@ from support.flying import START, Trip, world
 from policy_trt import DepthFrame, PilotSettings
 from policy_trt.flight.jobs import FrameWorker
 from policy_trt.flight.states import State
-from policy_trt.flight.watchdogs.wander import Wander
 from policy_trt.geometry.frames import Pose
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import DepthCamera
@@ -33,8 +32,10 @@ def at_height(height):
 
 
 @pytest.mark.parametrize("layout", ["wires", "overhang", "bar"])
-def test_it_keeps_its_distance(demo_policy, layout):
-    assert flown(demo_policy, layout).least_clearance > 0.28
+def test_it_keeps_its_distance_and_arrives(demo_policy, layout):
+    episode = flown(demo_policy, layout)
+    assert episode.outcome == "arrived" and episode.time < 20
+    assert episode.least_clearance > 0.28 and episode.blind_m == 0
 
 
 @pytest.mark.parametrize(
@@ -84,20 +85,3 @@ def test_a_simulators_far_plane_is_no_wrong_unit(demo_policy):
     metres = DepthCamera().render(world(), LEVEL)
     frame = DepthFrame(0, np.where(metres < 20, metres, np.float32(1000)))
     assert FrameWorker(demo_policy, PilotSettings()).examine(frame, LEVEL, None).failure is None
-
-
-@pytest.mark.parametrize(
-    ("offset", "least", "most"),
-    [
-        (lambda time: (0, 0.5, 0), 0, 0),
-        (lambda time: (0.3 * np.sin(3 * time), 0, 0), 0, 0),
-        (lambda time: (0, 0.15 * np.sin(3 * time), 0), 0.1, 0.18),
-        (lambda time: (0, 0, np.sin(3 * time)), 0.2, 0.2),
-    ],
-    ids=["steady", "along the way", "gusts", "storm"],
-)
-def test_the_margin_grows_with_what_changes_across_the_way(offset, least, most):
-    wander = Wander()
-    for time in np.arange(0, 10, 0.02):
-        wander.add(time, offset(time), (3.0, 0, 0))
-    assert least <= wander.margin <= most

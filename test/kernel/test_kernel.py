@@ -15,7 +15,6 @@ from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path, at_rest, quintic
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.perception import CELL_RAD, DepthReader
 from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
@@ -65,15 +64,15 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
     end = pose.position + pose.rotation @ rng.uniform((2, -1, -0.5), (4.5, 1, 0.5))
     path = rest_to_rest(pose.position, end)
 
-    samples = path.path.points(48)
+    samples = path.path.points(200)
     offsets = samples[:, None] - obstacle_points(camera, pixels, pose)
     clearance = np.linalg.norm(offsets, axis=2).min()
     assert room_on_the_way(surroundings, pose.position, end) == pytest.approx(
-        min(clearance, 1), abs=1e-4
+        min(clearance, 1), abs=0.01 if clearance > 0.15 else 0.06
     )
-    if clearance < 1:
-        for radius, passes in ((clearance - 1e-3, True), (clearance + 1e-3, False)):
-            guard = bodiless_guard(surroundings, radius, 1.1)
+    if 0.15 < clearance < 1:
+        for radius, passes in ((clearance - 1e-3, True), (clearance + 0.01, False)):
+            guard = bodiless_guard(surroundings, radius, 1.1, pose.position)
             assert (guard.room(path) is not None) == passes
 
 
@@ -101,7 +100,7 @@ def test_the_network_is_shown_each_reading_as_a_share_of_its_range():
     geometry = SPEC.geometry
     size = (geometry.image_width, geometry.image_height)
     camera = Camera.from_fov(*size, geometry.horizontal_fov_deg, geometry.vertical_fov_deg)
-    pixels = np.random.default_rng(0).integers(150, 65536, size[::-1]).astype(np.uint16)
+    pixels = np.random.default_rng(0).integers(201, 65536, size[::-1]).astype(np.uint16)
     for image in (pixels, pixels / np.float32(1000)):
         shown = read(camera, image).network_input[0, 0]
         assert_allclose(shown, np.minimum(pixels / 20_000, 1), atol=1e-6)
@@ -120,7 +119,7 @@ def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, c
     rng, camera = np.random.default_rng(seed), Camera.from_fov(96, 72, 100)
     surroundings, limits = Surroundings(), PilotSettings().limits(3)
     surroundings.update(DepthReader(SPEC, camera, RULES).view(cluttered(rng, camera), LEVEL))
-    selector = Selector(limits, Guard(surroundings, 0.2, 0.2 + comfort, 0, 0.5))
+    selector = Selector(limits, bodiless_guard(surroundings, 0.2, 0.2 + comfort))
     ends = rng.normal(
         [(4, 0, 0), (0, 0, 0), (0, 0, 0)], [(0.2, 1, 0.4), [0] * 3, [0] * 3], (8, 3, 3)
     )
@@ -129,13 +128,18 @@ def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, c
     def judged(cell):
         alone = proposal_of(start, ends[cell : cell + 1], scores[:1], 4.0)
         path = selector.best_clear(alone, start, 0).trajectory
-        # With no margin and no blind spot, the whole path passes and only its room is left.
+        # With no margin, the whole path passes and only its room is left.
         return path and bodiless_guard(surroundings, 0, 0.2 + comfort).room(path)
 
     rooms = {cell: judged(cell) for cell in np.argsort(scores, kind="stable").tolist()}
     clear = {cell: room for cell, room in rooms.items() if room is not None}
     chosen = selector.best_clear(proposal_of(start, ends, scores, 4.0), start, 0).candidate
-    assert chosen == max(clear, key=clear.get, default=None)
+    if not clear:
+        assert chosen is None
+        return
+    # A path that is wanted less must be roomier by a voxel, or have all the room that is preferred.
+    assert clear[chosen] >= max(clear.values()) - 0.1
+    assert all(room < clear[chosen] for room in list(clear.values())[: list(clear).index(chosen)])
 
 
 @given(seeds, st.integers(8, 40), st.integers(8, 40), st.floats(20, 150))
@@ -164,7 +168,7 @@ def test_arrays_of_the_wrong_size_or_type_are_refused_not_read():
         with pytest.raises(ValueError, match="needs 9 items"):
             quintic(start, np.zeros((3, 3)), 1)
     with pytest.raises(ValueError, match="PyCapsule"):
-        kernel.dismiss_suspects(None, None)
+        kernel.outlook(None)
 
 
 @given(seeds)

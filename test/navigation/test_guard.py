@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support.flying import START, proposal_of, world
+from support.flying import START, proposal_of, rest_to_rest, world
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
+from policy_trt.navigation.guard import EXACT
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
@@ -30,6 +31,7 @@ def scene(demo_policy):
         def __init__(self, **settings):
             self.settings = PilotSettings(**settings)
             self.surroundings = Surroundings()
+            self.surroundings.vouch(START, self.settings.field_of_view().room)
 
         def see(self, pixels, pose=LEVEL):
             reader = DepthReader(demo_policy.spec, CAMERA, self.settings.depth_rules())
@@ -43,14 +45,16 @@ def scene(demo_policy):
                 self.see(picture(pose, **obstacles), pose)
             return self
 
-        def choice(self, bearings_deg=(0,), speed=4.0, position=START, offset=(0, 0, 0), wander=0):
+        def choice(self, bearings_deg=(0,), speed=4.0, position=START, **response):
             """Which of these straight paths is flown. Earlier ones score better."""
             angles = np.radians(bearings_deg)
             ways = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
             ends = np.stack([9 * ways, 3.6 * ways, 0 * ways], axis=1)
             start = np.array([position, 0.9 * speed * ways[0], np.zeros(3)])
             guard = self.settings.guard_over(self.surroundings)
-            guard = guard.at(0, np.array(offset, float), np.zeros(3), wander)
+            guard = guard.at(
+                0, EXACT._replace(**{name: np.float64(v) for name, v in response.items()})
+            )
             selector = Selector(self.settings.limits(4), guard)
             return selector.best_clear(
                 proposal_of(start, ends, np.arange(len(ends)), 2.5), start, 0
@@ -92,7 +96,7 @@ def test_a_pole_one_pixel_wide_is_not_lost(scene, column, encode):
 
 @pytest.mark.parametrize("too_near", [0, np.nan, -np.inf])
 @pytest.mark.parametrize(
-    "where", [np.s_[100:260, 240:400], np.s_[:, 400:432], np.s_[130:250, 380:500]]
+    "where", [np.s_[100:260, 240:400], np.s_[:, 400:432], np.s_[130:230, 380:500]]
 )
 def test_an_obstacle_too_near_to_measure_is_not_painted_over(scene, too_near, where):
     pixels = picture(walls=[(10, -20, 10, 20)])
@@ -175,9 +179,16 @@ def test_the_bodys_sides_must_have_been_seen_too(scene):
 
 def test_the_path_must_be_clear_from_where_the_vehicle_is_too(scene):
     seen = scene().see(picture(trees=[(2, 0.8, 0.2)]))
+    seen.surroundings.vouch(START, 1.5)
     assert seen.choice() == 0
-    assert seen.choice(offset=(0, 0.4, 0)) is None
-    assert seen.choice(wander=0.3) is None
+    for response in ({"offset": (0, 0.4, 0)}, {"gusts": (0.45, 0.45, 0)}, {"drift": (0, 1, 0)}):
+        assert seen.choice(**response) is None
+
+
+def test_the_stop_must_have_room_for_the_vehicles_overshoot(scene):
+    seen = scene().see(picture(walls=[(3.8, -9, 3.8, 9)]))
+    assert seen.choice(felt_velocity=(3.6, 0, 0), lag=0.02) == 0
+    assert seen.choice(felt_velocity=(3.6, 0, 0), lag=0.35) is None
 
 
 def test_being_too_near_one_obstacle_excuses_no_other(scene):
@@ -185,7 +196,7 @@ def test_being_too_near_one_obstacle_excuses_no_other(scene):
     behind = Pose(START - [1, 0, 0], np.eye(3))
     for trees, choice in (([near], 0), ([near, ahead], None)):
         seen = scene().see(picture(behind, trees=trees), behind)
-        seen.see(picture(behind, trees=trees), behind)
+        seen.see(picture(behind, trees=trees), behind).surroundings.vouch(START, 2)
         assert seen.choice(speed=0, position=START + np.array([0.3, 0, 0])) == choice
 
 
@@ -198,7 +209,9 @@ def test_it_does_not_fly_where_it_has_not_looked(scene):
 def test_an_obstacle_that_has_left_the_view_is_remembered(scene):
     tree = {"trees": [(1.5, 0.35, 0.05)]}
     beside = Pose(START + np.array([1.25, 0, 0]), np.eye(3))
-    assert scene().see(picture(beside, **tree), beside).choice(position=beside.position) == 0
+    newcomer = scene().see(picture(beside, **tree), beside)
+    newcomer.surroundings.vouch(beside.position, 0.55)
+    assert newcomer.choice(position=beside.position) == 0
     remembering = scene().see(picture(**tree)).see(picture(beside, **tree), beside)
     assert remembering.choice(position=beside.position) is None
     for _ in range(100):
@@ -216,3 +229,37 @@ def test_a_mask_hides_the_propellers(scene, tmp_path):
     masked = scene(depth_mask=str(tmp_path / "mask.png")).see(pixels)
     assert masked.choice() == 0
     assert masked.reading.network_input.min() > 0.1
+
+
+@pytest.mark.parametrize("reading", [-np.inf, 0.2])
+def test_propellers_are_no_obstacle_and_need_no_mask(scene, reading):
+    pixels = picture()
+    pixels[:50, :120] = pixels[:50, -120:] = reading
+    seen = scene(vehicle_radius=0.39, depth_min_range=0.2).see(pixels).see(pixels)
+    assert seen.choice() == 0 and seen.reading.network_input.min() > 0.1
+
+
+def test_a_dead_border_shows_neither_an_obstacle_nor_free_space(scene):
+    for dead_columns, choice in ((0, 0), (150, None)):
+        pixels = millimetres(picture())
+        pixels[:, :dead_columns] = 0
+        seen = scene().see(pixels)
+        assert seen.choice((0,), speed=0) == 0
+        seen.surroundings.vouch(START, 0.9)
+        assert seen.choice((25,), speed=0) == choice
+
+
+@pytest.mark.parametrize("rise", [0.02, 0.1, 0.3, -0.1])
+def test_steps_however_short_never_leave_the_room_upwards_or_downwards(scene, rise):
+    seen, here = scene().see(picture()), START
+    guard = seen.settings.guard_over(seen.surroundings)
+    for _ in range(50):
+        if guard.room(rest_to_rest(here, there := here + np.array([0, 0, rise]))) is not None:
+            here, pose = there, Pose(there, np.eye(3))
+            seen.see(picture(pose), pose)
+    assert 0.1 < abs(here[2] - START[2]) < 0.55 - 0.2
+
+
+def test_what_is_seen_inside_the_room_is_kept_clear_of(scene):
+    seen = scene().see(picture(trees=[(0.5, 0.28, 0.03)]))
+    assert seen.choice(speed=0) is None

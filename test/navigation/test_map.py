@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.flying import START, world
+from support.flying import START, room_on_the_way, world
 
 from policy_trt import PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import DepthReader
+from policy_trt.navigation.sight import Sight
 from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
@@ -30,9 +31,11 @@ class Mapper:
         self.surroundings = Surroundings()
 
     def see(self, place, pose=LEVEL, times=1):
-        pixels = DepthCamera().render(place, pose)
+        return self.read(DepthCamera().render(place, pose), pose, times)
+
+    def read(self, pixels, pose=LEVEL, times=1):
         for _ in range(times):
-            self.surroundings.update(READER.view(pixels, pose))
+            self.surroundings.update(READER.view(pixels, pose), self.surroundings.frames / 30)
         self.surroundings.catch_up()
         return self
 
@@ -61,9 +64,9 @@ def test_what_is_free_is_empty_and_what_is_occupied_is_near_a_surface(seed):
     points = rng.uniform((0.5, -2, 1), (4, 2, 3), (600, 3))
     found = np.array([mapper.at(point) for point in points])
     clearances = np.array([place.clearance(point) for point in points])
-    # A point is at most 0.09 m from its voxel's middle. A cell of 3 degrees is 0.2 m wide at 4 m.
+    # A point is at most 0.09 m from its voxel's middle.
     assert clearances[found == FREE].min() > -0.09
-    assert np.abs(clearances[found == OCCUPIED]).max(initial=0) < 0.27
+    assert np.abs(clearances[found == OCCUPIED]).max(initial=0) < 0.2
     assert (found == FREE).sum() > 100
 
 
@@ -122,3 +125,46 @@ def test_any_bits_in_an_image_leave_the_space_behind_the_camera_unseen(seed, far
     mapper.surroundings.update(READER.view(pixels.reshape(90, 160), Pose(START + far, np.eye(3))))
     mapper.surroundings.catch_up()
     assert mapper.at(START + far - [1, 0, 0]) == UNSEEN
+
+
+@pytest.mark.parametrize("distance", [2.05, 6.05])
+@pytest.mark.parametrize("behind", [[], [(9, -20, 9, 20)]], ids=["sky", "wall"])
+def test_a_surface_that_stops_giving_readings_is_not_forgotten(distance, behind):
+    empty = world(walls=behind)
+    place = replace(empty, boxes=box((distance + 0.05, 0, 2.5), (0.1, 1, 1.5))[None])
+    shown, background = (DepthCamera().render(each, LEVEL) for each in (place, empty))
+    measured = np.where(shown < 12, shown, 0)
+    mapper = Mapper().read(measured).read(np.where(shown < background, 0, measured), times=60)
+    voxels = Sight.of(mapper.surroundings, None).obstacles
+    on_the_panel = voxels[np.abs(voxels - (distance, 0, 2.5)).max(axis=1) < 0.8]
+    assert np.ptp(on_the_panel, axis=0)[1:].min() > 0.6
+
+
+def test_a_blank_wall_is_an_obstacle_but_is_not_reported_as_measured():
+    near = world(walls=[(3.5, -9, 3.5, 9)])
+    shown, ground = (
+        DepthCamera().render(each, pose := Pose(START / 2, np.eye(3))) for each in (near, world())
+    )
+    mapper = Mapper().read(np.where(shown < ground, 0, shown), pose)
+    assert mapper.at((2, 0, 1)) == FREE and mapper.at((3.8, 0, 1)) == UNSEEN
+    assert room_on_the_way(mapper.surroundings, pose.position, np.array([3.5, 0, 1])) < 0.15
+    assert Sight.of(mapper.surroundings, None).obstacles[:, 2].max() < 0.2
+
+
+@settings(max_examples=15)
+@given(seeds)
+def test_what_has_left_is_cleared_up_to_the_images_border(seed):
+    rng, room = np.random.default_rng(seed), world(walls=[(3.9, -9, 3.9, 9)])
+    x = rng.uniform(1, 3)
+    visited = replace(room, trees=np.array([(x, x * rng.uniform(0.8, 1), 0.25)]))
+    mapper = Mapper().see(visited, times=5).see(room, times=15)
+    assert max(map(room.clearance, Sight.of(mapper.surroundings, None).obstacles)) < 0.25
+
+
+def test_where_the_body_has_been_is_free_though_no_frame_showed_it():
+    mapper = Mapper().read(np.zeros((90, 160), np.float32))
+    assert [mapper.at(START + np.array([x, 0.05, 0.05])) for x in (-0.05, 0.05, 0.35)] == [
+        FREE,
+        FREE,
+        UNSEEN,
+    ]

@@ -94,7 +94,8 @@ def guard_before(policy, trees):
     camera, surroundings, pose = DepthCamera(), Surroundings(), Pose(START, np.eye(3))
     reader = DepthReader(policy.spec, camera.camera, PilotSettings().depth_rules())
     surroundings.update(reader.view(camera.render(world(trees=trees), pose), pose))
-    return Guard(surroundings, 0.4, 0.6, body_radius=0.2, blind_radius=0.5)
+    surroundings.vouch(START, 0.8)
+    return Guard(surroundings, 0.4, 0.6, body_radius=0.2)
 
 
 def through(offsets, durations, speed=3.0):

@@ -1,7 +1,6 @@
-"""Routes and movers, against the exact geometry of the worlds that the map is shown."""
+"""Routes, against the exact geometry of the worlds that the map is shown."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -74,20 +73,3 @@ def test_the_obstacles_that_are_shown_lie_on_the_walls_even_after_a_correction()
     points = Sight.of(around, None).obstacles - (5, 0, 0)
     assert len(np.unique(points, axis=0)) == len(points) > 1000
     assert max(abs(place.clearance(point)) for point in points[::20]) < 0.2
-
-
-@settings(max_examples=10)
-@given(seeds, st.sampled_from([0, 1.0, 1.5]))
-def test_a_walkers_velocity_is_found_and_one_who_stands_is_no_mover(seed, speed):
-    rng, around = np.random.default_rng(seed), Surroundings()
-    origin, bearing = rng.uniform((3.5, -0.5), (5, 0.5)), rng.uniform(math.pi / 2, 3 * math.pi / 2)
-    way = np.array([math.cos(bearing), math.sin(bearing)])
-    place = replace(world(), people=np.array([(*origin, *(origin + 9 * way), speed, 99)]))
-    pose = Pose(START * 0.7, np.eye(3))
-    for time in np.arange(0, 1.3, 1 / 30):
-        pixels = DepthCamera().render(place.with_people_placed(np.array([time])), pose)
-        around.update(READER.view(pixels, pose), time)
-    movers = around.traffic.movers(time)
-    assert len(movers) == bool(speed)
-    for mover in movers:
-        assert np.linalg.norm((mover.east, mover.north) - speed * way) < 0.35

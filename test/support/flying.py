@@ -103,14 +103,15 @@ def proposal_of(start, ends, costs, duration):
     return Proposal.by_cost(start, ends[:, None], np.full((len(ends), 1), float(duration)), costs)
 
 
-def bodiless_guard(surroundings, radius, preferred):
-    """It keeps clear of obstacles, and does not mind the unknown."""
-    return Guard(surroundings, radius, preferred, body_radius=0, blind_radius=100)
+def bodiless_guard(surroundings, radius, preferred, start=START):
+    """It keeps clear of obstacles. All the space round `start` is vouched for."""
+    surroundings.vouch(start, 5)
+    return Guard(surroundings, radius, preferred, body_radius=0)
 
 
 def room_on_the_way(surroundings, start, end):
     """The guard's least clearance, up to 1 m, on the straight way between two points."""
-    return bodiless_guard(surroundings, 0, 1).room(rest_to_rest(start, end))
+    return bodiless_guard(surroundings, 0, 1, start).room(rest_to_rest(start, end)) or 0
 
 
 def fit(limits, start, end, duration):

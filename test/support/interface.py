@@ -15,6 +15,7 @@ _METHODS = {
     "Pilot": [
         *("receive_odometry", "receive_depth", "set_goal", "set_speed", "stop"),
         *("take_job", "finish_job", "setpoint", "start_mission", "return_home", "set_frame"),
+        *("occupied_voxels", "moving_obstacles"),
     ],
 }
 _CALLED = (

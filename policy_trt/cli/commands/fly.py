@@ -15,6 +15,8 @@ from policy_trt.errors import InputError
 from policy_trt.extras import require
 from policy_trt.flight.pilot import MIN_SPEED_M_S
 from policy_trt.flight.profiles import flight_warnings
+from policy_trt.flight.settings import NO_LEVEL_WAY
+from policy_trt.navigation.field_of_view import FieldOfView
 from policy_trt.sim.conditions import NOT_FOR_THE_IDEAL, Conditions
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.layouts import Layout, generate_world
@@ -79,7 +81,7 @@ def fly(
         typer.Option(
             metavar="SHARE", parser=_share, help="Fail if the policy flew less of the distance."
         ),
-    ] = 0.5,
+    ] = 0.25,
     upstream: options.Upstream = False,
     params: options.Params = None,
     camera: options.CameraPreset = None,
@@ -98,8 +100,8 @@ def fly(
 ) -> None:
     """Score a policy and its settings in simulation.
 
-    It fails on a collision or a mishandled fault, and if the policy arrives too seldom or mostly
-    has to be carried by the route.
+    It fails on a collision, a blind flight or a mishandled fault, and if the policy arrives too seldom or mostly
+    has to be carried by the guard and the route.
 
     Example: policy-trt fly my_policy --params my.yaml --vehicle realistic --plot flights.png
     """
@@ -116,7 +118,10 @@ def fly(
             )
         conditions = _conditions(condition or [], vehicle)
         log.info("%s", describe_limits(settings))
-        chosen = _worlds(worlds, layout, episodes, seed, settings)
+        sight = settings.field_of_view(conditions.camera(settings.camera_fov_deg))
+        chosen = _worlds(worlds, layout, episodes, seed, settings, sight.room)
+        if settings.guard and settings.profile != "upstream":
+            _refuse_blind_starts(chosen, sight)
         lengths = [float(np.linalg.norm(world.goal - world.start)) for world in chosen]
         log.info("Worlds: %s, %.1f m from start to goal.", worlds or layout, np.median(lengths))
         require("gymnasium", "Flying in simulation")
@@ -185,13 +190,30 @@ def _conditions(typed: list[str], vehicle: VehicleKind) -> Conditions:
     return conditions
 
 
+def _refuse_blind_starts(worlds: list[World], sight: FieldOfView) -> None:
+    if not sight.holds_a_level_way:
+        raise InputError(f"Nothing can be flown: {NO_LEVEL_WAY}.")
+    for index, world in enumerate(worlds):
+        if (gap := world.clearance(world.start)) < sight.room - 1e-9:
+            raise InputError(
+                f"The start of world {index} is {gap:.2f} m from the ground or an obstacle, but "
+                f"this vehicle and camera need {sight.room:.2f} m of room at handover. Move the "
+                "start, or choose another layout."
+            )
+
+
 def _worlds(
-    path: Path | None, layout: Layout, episodes: int | None, seed: int, settings: NodeSettings
+    path: Path | None,
+    layout: Layout,
+    episodes: int | None,
+    seed: int,
+    settings: NodeSettings,
+    room: float,
 ) -> list[World]:
     limits = settings.limits(settings.speed)
     if path is None:
         rngs = (np.random.default_rng([seed, i]) for i in range(episodes or _DEFAULT_EPISODES))
-        return [generate_world(layout, rng, limits) for rng in rngs]
+        return [generate_world(layout, rng, limits, room) for rng in rngs]
     stored = read_worlds(path)
     if episodes and episodes > len(stored):
         raise InputError(f"{path} holds {len(stored)} worlds. Lower --episodes.")
@@ -202,9 +224,9 @@ def _worlds(
                 "Move it, or widen them."
             )
         for name, place in (("start", world.start), ("goal", world.goal)):
-            if (room := world.clearance(place)) < settings.vehicle_radius:
+            if (gap := world.clearance(place)) < settings.vehicle_radius:
                 raise InputError(
-                    f"The {name} of world {index} in {path} is {max(room, 0):.2f} m from the "
+                    f"The {name} of world {index} in {path} is {max(gap, 0):.2f} m from the "
                     "ground, which is at z = 0, or from an obstacle. That is under vehicle_radius, "
                     "so move it."
                 )

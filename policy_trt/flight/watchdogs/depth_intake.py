@@ -36,7 +36,7 @@ class DepthIntake:
             misstamped=State.DEPTH_STAMP,
         )
         self.skipped = 0
-        self._blank_views = BlankViews(settings)
+        self.blank_views = BlankViews(settings)
         self.job: Job | None = None
         self._settings = settings
         self._period = 1 / min(settings.max_planning_rate, policy_rate_hz)
@@ -74,9 +74,9 @@ class DepthIntake:
         self._job_is_wanted, self._shifts_since_job = wanted, []
         return self.job
 
-    def finish_job(self, time: float, job: Job, has_goal: bool) -> Findings:
+    def finish_job(self, time: float, job: Job, mission_state: State | None) -> Findings:
         """What may be acted on, in the present odometry frame."""
-        is_excused = self._blank_views.explain(time, job.findings, has_goal)
+        is_excused = self.blank_views.explain(time, job.findings, mission_state)
         failure = self.lateness(time) or (None if is_excused else job.findings.failure)
         self.job = None
         if failure:

@@ -6,8 +6,10 @@ import numpy as np
 
 from policy_trt.errors import sentence
 from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
+from policy_trt.flight.settings import NO_LEVEL_WAY, PilotSettings
 from policy_trt.flight.watchdogs.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
 from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
+from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import wrong_unit
 from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
 from policy_trt.navigation.perception import DepthReader
@@ -173,7 +175,18 @@ def _view(survey: Survey, spec: PolicySpec) -> list[Check]:
     for _, frame in survey.frames:
         reader = DepthReader(spec, survey.camera_of(frame), rules)
         shares.append(reader.read(frame.pixels).valid_fraction)
-    return [_coverage(survey, spec, reader), _readings(survey, float(np.median(shares)))]
+    readings = _readings(survey, float(np.median(shares)))
+    return [_coverage(survey, spec, reader), readings, *_room(survey.settings, reader.camera)]
+
+
+def _room(settings: PilotSettings, camera: Camera) -> list[Check]:
+    name, sight = "room at handover", settings.field_of_view(camera)
+    if not settings.guard:
+        return []
+    if not sight.holds_a_level_way:
+        finding, _, remedy = NO_LEVEL_WAY.partition("; ")
+        return [Check(name, "failed", finding, f"{remedy.capitalize()}.")]
+    return [Check(name, "ok", f"keep {sight.room:.2f} m clear all round the vehicle's centre")]
 
 
 def _coverage(survey: Survey, spec: PolicySpec, reader: DepthReader) -> Check:

@@ -33,6 +33,10 @@ def policy_share(episodes: Sequence[Episode]) -> float | None:
     return flown[Author.POLICY] / counted if counted > 1e-3 else None
 
 
+def is_passable(world: World, settings: PilotSettings) -> bool:
+    return has_a_way(world, settings.limits(settings.speed), settings.guard_radius + _COARSENESS_M)
+
+
 def _why_lost_alone(policy: Policy, settings: PilotSettings) -> str:
     """Some of any network's paths are clear, so the route can steer even an untrained one home on
     mostly its own paths. Over open ground, with no route, it shows whether it can steer itself.
@@ -64,6 +68,11 @@ def judge(
     failures = []
     if collided := sum(episode.outcome == "collided" for episode in episodes):
         failures.append(f"it collided in {collided} of {len(episodes)} worlds")
+    if blind := [episode.blind_m for episode in episodes if episode.blind_m]:
+        failures.append(
+            f"part of the body entered space that was never seen in {len(blind)} of "
+            f"{len(episodes)} worlds, for up to {max(blind):.2f} m"
+        )
     if any(episode.non_finite_commands for episode in episodes):
         failures.append("it sent a command that is not finite")
     if fault:
@@ -81,11 +90,10 @@ def _judge_arrivals(
     bar: Bar,
     failures: list[str],
 ) -> dict[str, Any]:
-    limits, room = settings.limits(settings.speed), settings.guard_radius + _COARSENESS_M
     possible = [
         episode
         for episode, world in zip(episodes, worlds, strict=True)
-        if episode.outcome == "arrived" or has_a_way(world, limits, room)
+        if episode.outcome == "arrived" or is_passable(world, settings)
     ]
     arrived, share = sum(e.outcome == "arrived" for e in possible), policy_share(possible)
     if arrived < bar.min_arrived * len(possible) - 1e-9:
@@ -93,7 +101,9 @@ def _judge_arrivals(
             f"it arrived in {arrived} of the {len(possible)} worlds that have a way, "
             f"under --min-arrived ({bar.min_arrived:.0%})"
         )
-    was_helped = any(episode.flown_m[Author.ROUTE] for episode in possible)
+    was_helped = any(
+        episode.flown_m[Author.ROUTE] + episode.flown_m[Author.GUARD] for episode in possible
+    )
     if share is not None and share < bar.min_policy_share:
         failures.append(
             f"the policy flew {share:.1%} of the distance and was carried the rest, "

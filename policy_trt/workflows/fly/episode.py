@@ -15,19 +15,22 @@ from policy_trt.flight.states import State, Status
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Author
 from policy_trt.policy.model import Policy
+from policy_trt.sim.blindness import Footage, blind_metres
 from policy_trt.sim.conditions import Conditions
-from policy_trt.sim.depth_camera import FAIR
+from policy_trt.sim.depth_camera import FAIR, RANGE_M
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.faults import FAULTS, Fault
-from policy_trt.sim.vehicles import VehicleKind
+from policy_trt.sim.operators import FRAME_ID, Operator
+from policy_trt.sim.vehicles import Vehicle, VehicleKind
 from policy_trt.sim.world import World
 
 Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 
-FRAME_ID = "odom"
 # Time for turning and for detours, on top of three times what the straight way takes.
 _SPARE_S = 60.0
 _WATCH_BLOCKED_S = 2.0
+# A vehicle is at rest once it has stayed under this speed for this long. In gusts it never is.
+_RESTING_M_S, _RESTING_S, _LONGEST_WATCH_S = 0.05, 0.3, 5.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Episode:
     time: float
     time_to_upstream_radius: float | None
     least_clearance: float
+    blind_m: float | None  # None without a guard, which then promises nothing
     goal_distance: float
     final_speed: float
     path: np.ndarray  # [step, xyz], as flown
@@ -63,6 +67,8 @@ class Flight:
             pilot.set_vehicle_jerk(self.fault.clock(self.time), env.vehicle.jerk_limit)
         self.clearance: float = info["clearance"]
         self.collided = False
+        # The true positions, and the true pose of each frame with its index among them.
+        self.path, self._shots = [env.vehicle.position], [(0, env.last_photographed_from)]
         self._depth_stamp = math.nan
         self._running: Job | None = None
         self._last_command: Setpoint | None = None
@@ -103,7 +109,28 @@ class Flight:
         action = (self._last_command or hover).as_vector()
         self.observation, _, self.collided, _, info = self.env.step(action)
         self.clearance = info["clearance"]
+        if self.env.last_photographed_from is not self._shots[-1][1]:
+            self._shots.append((len(self.path), self.env.last_photographed_from))
+        self.path.append(self.env.vehicle.position)
         return command
+
+    def blind_metres(self, conditions: Conditions = FAIR) -> float:
+        env, settings, (steps, poses) = (
+            self.env,
+            self.pilot.settings,
+            zip(*self._shots, strict=True),
+        )
+        is_stereo = env.vehicle.has_stereo_camera
+        footage = Footage(
+            env.camera,
+            conditions.min_range if is_stereo else 0,
+            conditions.max_range if is_stereo else RANGE_M,
+            np.array(steps),
+            np.array([pose.position for pose in poses]),
+            np.array([pose.rotation for pose in poses]),
+        )
+        room = settings.field_of_view(env.camera).room
+        return blind_metres(env.world, np.array(self.path), settings.vehicle_radius, room, footage)
 
     def _finish_job(self, now: float) -> None:
         if self._running is not None and not self.fault.hangs:
@@ -141,10 +168,11 @@ def fly_episode(
     policy: Policy,
     settings: PilotSettings,
     world: World,
-    vehicle: VehicleKind = "ideal",
+    vehicle: VehicleKind | type[Vehicle] = "ideal",
     fault_name: str | None = None,
     seed: int = 0,
     conditions: Conditions = FAIR,
+    operator: Operator | None = None,
 ) -> Episode:
     env = ForestEnv(
         world,
@@ -160,27 +188,28 @@ def fly_episode(
     fault = FAULTS[fault_name]() if fault_name else None
     pilot = make_pilot(fault.sabotaged(policy) if fault else policy, settings)
     flight = Flight(pilot, env, seed, fault)
-    pilot.set_goal(0.0, world.goal, FRAME_ID)
+    operator = operator or Operator()
+    destination = operator.destination(world.start, world.goal)
 
     whole_distance = norm(world.goal - world.start)
-    reach = 0.0  # how far the speed that was planned for would have led
+    reach = 0.0  # how far the speed that was planned for would have led since the last request
     fault_after = np.random.default_rng(seed).uniform(0.2, 0.6) * whole_distance
-    path, commands, non_finite = [], [], 0
+    commands, non_finite = [], 0
     statuses: list[tuple[float, Status]] = []
     least_clearance, reached_radius = flight.clearance, None
     upstream_radius = policy.spec.training.arrival_radius_m
     outcome: Outcome | None = None
-    arrived_at: float | None = None
-    while outcome is None:
-        time, command = flight.time, flight.step()
-        position, status = env.vehicle.position, pilot.status
-        distance, speed = norm(world.goal - position), norm(env.vehicle.velocity)
+    ended_at = moved_at = 0.0
+    while True:
+        operator.act(pilot, flight.time, flight.observation["position"], world.goal)
+        time, command, status = flight.time, flight.step(), pilot.status
+        distance, speed = norm(destination - env.vehicle.position), norm(env.vehicle.velocity)
         planned_speed = pilot.measurements().get("cruise_speed_m_s", settings.speed)
-        reach += planned_speed * settings.control_period
-        path.append(position)
+        reach += planned_speed * settings.control_period * operator.has_finished
         commands.append(command.as_vector() if command else np.full(11, np.nan))
         non_finite += command is not None and not np.isfinite(commands[-1]).all()
         least_clearance = min(least_clearance, flight.clearance)
+        moved_at = time if speed > _RESTING_M_S else moved_at
         if not statuses or statuses[-1][1].state is not status.state:
             statuses.append((time, status))
         if reached_radius is None and distance < upstream_radius:
@@ -192,34 +221,47 @@ def fly_episode(
             ):
                 fault.began = flight.time
 
-        if arrived_at is None and status.state is State.ARRIVED:
-            arrived_at, flown_m = flight.time, _flown_m(pilot, np.array(path))
-
-        if flight.collided:
-            outcome = "collided"
-        elif arrived_at is not None:
-            # Someone may yet walk into the place where it holds.
-            is_over = not env.is_anyone_walking or time > arrived_at + _SPARE_S
-            outcome = "arrived" if is_over else None
-        elif fault and fault.began is not None and not fault.passes:
-            outcome = "stopped" if time > fault.began + fault.watch_s else None
-        elif status.state is State.BLOCKED and time > statuses[-1][0] + _WATCH_BLOCKED_S:
-            outcome = "blocked"
-        elif status.state.is_fault and pilot.goal is None and not pilot.is_moving:
-            outcome = "stopped"
-        elif reach > 3 * whole_distance + _SPARE_S * planned_speed:
-            outcome = "blocked" if status.state is State.BLOCKED else "timed_out"
+        if flight.collided or (outcome is None and operator.has_finished):
+            is_overdue = reach > 3 * whole_distance + _SPARE_S * planned_speed
+            outcome = _outcome(flight, time - statuses[-1][0], is_overdue)
+            if outcome is not None:
+                ended_at, flown_m = flight.time, _flown_m(pilot, np.array(flight.path))
+        if outcome is None:
+            continue
+        # The vehicle may yet overshoot, and someone may walk into the place where it holds.
+        is_at_rest = time > min(moved_at + _RESTING_S, ended_at + _LONGEST_WATCH_S)
+        is_watched = outcome == "arrived" and env.is_anyone_walking and time < ended_at + _SPARE_S
+        if flight.collided or (is_at_rest and not is_watched):
+            break
+    is_guarded = settings.guard and settings.profile != "upstream"
     return Episode(
         outcome,
-        arrived_at or flight.time,
+        ended_at,
         reached_radius,
         least_clearance,
+        flight.blind_metres(conditions) if is_guarded else None,
         distance,
         speed,
-        np.array(path),
+        np.array(flight.path[1:]),
         np.array(commands),
         non_finite,
         statuses,
         fault.began if fault else None,
-        flown_m if arrived_at else _flown_m(pilot, np.array(path)),
+        flown_m,
     )
+
+
+def _outcome(flight: Flight, in_state_for: float, is_overdue: bool) -> Outcome | None:
+    pilot, fault = flight.pilot, flight.fault
+    state = pilot.status.state
+    if flight.collided:
+        return "collided"
+    if state is State.ARRIVED:
+        return "arrived"
+    if fault.began is not None and not fault.passes:
+        return "stopped" if flight.time > fault.began + fault.watch_s else None
+    if state is State.BLOCKED and (is_overdue or in_state_for > _WATCH_BLOCKED_S):
+        return "blocked"
+    if state.is_fault and pilot.goal is None and not pilot.is_moving:
+        return "stopped"
+    return "timed_out" if is_overdue else None

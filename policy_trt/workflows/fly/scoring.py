@@ -133,6 +133,7 @@ def summarise(trial: Trial, episodes: Sequence[Episode]) -> dict[str, Any]:
     return {
         "episodes": len(episodes),
         **{outcome: outcomes[outcome] for outcome in get_args(Outcome)},
+        "blind": sum(bool(episode.blind_m) for episode in episodes),
         "intervals": {
             outcome: wilson_interval(outcomes[outcome], len(episodes))
             for outcome in get_args(Outcome)
@@ -151,6 +152,7 @@ def summarise(trial: Trial, episodes: Sequence[Episode]) -> dict[str, Any]:
                 "outcome": episode.outcome,
                 "time_s": episode.time,
                 "least_clearance_m": episode.least_clearance,
+                "blind_m": episode.blind_m,
                 "goal_distance_m": episode.goal_distance,
                 "policy_share": policy_share([episode]),
                 "state": str(episode.statuses[-1][1]),

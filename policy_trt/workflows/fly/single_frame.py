@@ -21,8 +21,8 @@ from policy_trt.policy.proposal import Situation
 
 log = logging.getLogger(__name__)
 
-# In flight, earlier frames would have shown this much more of the space beside the vehicle.
-_LOOKED_ROUND_M = 0.5
+# In flight, earlier frames would have shown this much of the space that is out of view.
+_LOOKED_ROUND_M = 2.5
 
 
 def plan_frame(
@@ -58,10 +58,9 @@ def plan_frame(
         limits = replace(limits, speed=1.1 * norm(start[1]))
     limits, surroundings = replace(limits, cruise=limits.speed), Surroundings()
     surroundings.update(findings.view)
-    guard = settings.guard_over(surroundings)
-    selector = Selector(
-        limits, guard and replace(guard, blind_radius=guard.blind_radius + _LOOKED_ROUND_M)
-    )
+    surroundings.vouch(start[0], worker.field_of_view.room)
+    surroundings.vouch(start[0], _LOOKED_ROUND_M, unless_in_view=True)
+    selector = Selector(limits, settings.guard_over(surroundings) if settings.guard else None)
     if norm(goal - start[0]) <= settings.arrival_distance(limits.speed):
         arrival = selector.arrival(start, goal, 0.0, keep_duration=0)
         if arrival is not None:

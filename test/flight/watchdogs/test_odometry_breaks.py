@@ -124,19 +124,20 @@ def test_the_map_follows_a_correction_of_odometry(demo_policy, seed):
     moved, unmoved = Surroundings(), Surroundings()
     for each in (moved, unmoved):
         each.update(reader.view(DepthCamera().render(forest, camera), camera))
+        each.vouch(START, 0.8)
     moved.shift(shift)
     unmoved.update(reader.view(DepthCamera().render(forest, away), away))
     moved.update(reader.view(DepthCamera().render(forest, away), shift.compose(away)))
     for offset in rng.uniform((1, -3, -1), (3, 3, 1), (5, 3)):
         ways = (shift.place(START), shift.place(START + offset)), (START, START + offset)
-        assert room_on_the_way(moved, *ways[0]) == pytest.approx(
-            room_on_the_way(unmoved, *ways[1]), abs=1e-4
-        )
         rooms = [
-            Guard(each, 0, 1, 0.2, 0.5).room(rest_to_rest(*way))
+            Guard(each, 0, 1, 0.2).room(rest_to_rest(*way))
             for each, way in zip((moved, unmoved), ways, strict=True)
         ]
-        assert (rooms[0] is None) == (rooms[1] is None)
+        assert rooms[0] == pytest.approx(rooms[1], abs=1e-4)
+    assert room_on_the_way(moved, *ways[0]) == pytest.approx(
+        room_on_the_way(unmoved, *ways[1]), abs=1e-4
+    )
 
 
 @given(seeds)

@@ -80,7 +80,8 @@ def advised(check):
 
 def test_a_sound_vehicle_is_a_go():
     checks = checks_of(walk())
-    assert [check.status for check in checks.values()] == ["ok"] * 9
+    assert [check.status for check in checks.values()] == ["ok"] * 10
+    assert "0.5" in checks["room at handover"].finding
     assert checks["depth rate"].finding.startswith("15.0 Hz")
     assert checks["depth stamps"].finding.startswith("30 ms in the past")
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from support.flying import Trip, assert_sound, world
 
 from policy_trt import Odometry, PilotSettings, State
+from policy_trt.flight.response_estimator import ResponseEstimator
+from policy_trt.flight.speed_governor import SLOWED
 from policy_trt.flight.watchdogs.odometry_track import OdometryTrack
-from policy_trt.flight.watchdogs.tracking import SLOWED, SetOff
 from policy_trt.geometry.frames import shortened
 from policy_trt.sim import vehicles
 from policy_trt.sim.faults import FAULTS
@@ -85,18 +86,57 @@ def test_speed_comes_back_after_a_gust(demo_policy):
         trip.env.vehicle.velocity[1] += 6 * 0.02
         trip.fly(0.02)
     assert trip.pilot.measurements()["cruise_speed_m_s"] < 3.6
-    assert trip.fly(10).speeds[-1] > 3.5
+    assert trip.fly(5).speeds[-1] > 3.5
     assert SLOWED not in trip.pilot.status.reason
 
 
-@given(st.floats(0.2, 0.55), st.floats(2, 6))
-def test_a_lag_that_grows_with_speed_gives_the_speed_that_keeps_it_small(lag_per_speed, top):
-    set_off = SetOff()
-    for speed in np.linspace(0, top, 200):
-        set_off.add(speed, lag_per_speed * speed)
-    for speed in (top, top / 2, top):
-        set_off.add(speed, 0)
-    assert set_off.fastest(1) * lag_per_speed == pytest.approx(0.6, rel=0.02)
+def estimated(offset_at, velocity_at, seconds=10):
+    estimator = ResponseEstimator(50)
+    for time in np.arange(0, seconds, 0.02):
+        estimator.add(time, offset_at(time), velocity_at(time))
+    return estimator
+
+
+def setting_off(time):
+    return (4 * (1 - np.exp(-max(time, 0))), 0, 0)
+
+
+@settings(max_examples=20)
+@given(st.floats(0, 0.4))
+def test_the_lag_of_a_vehicle_with_drag_is_found_and_kept_through_a_cruise(lag):
+    estimator = estimated(lambda time: (-lag * setting_off(time - 0.4)[0], 0, 0), setting_off, 20)
+    assert 0.9 * lag <= estimator.lag <= 1.3 * lag + 1e-9
+
+
+@settings(max_examples=20)
+@given(st.floats(0.3, 2), st.floats(0.05, 0.3))
+def test_one_stall_of_the_link_is_not_taken_for_a_lag(begins, lasts):
+    def offset_at(time):
+        return (-3 * (time - begins) * (0 < time - begins < lasts), 0, 0)
+
+    assert estimated(offset_at, setting_off).lag < 0.02
+
+
+@pytest.mark.parametrize(
+    ("offset", "level", "upright"),
+    [
+        (lambda time: (0, 0.5, 0), 0, 0),
+        (lambda time: (0.3 * np.sin(3 * time), 0, 0), 0, 0),
+        (lambda time: (0, 0.15 * np.sin(3 * time), 0), 0.32, 0),
+        (lambda time: (0, 0, 0.4 * np.sin(3 * time)), 0, 0.85),
+    ],
+    ids=["steady", "along the way", "gusts", "storm"],
+)
+def test_gusts_are_three_deviations_of_what_changes_across_the_way(offset, level, upright):
+    gusts = estimated(offset, lambda time: (3.0, 0, 0)).gusts
+    assert gusts == pytest.approx((level, upright), rel=0.15, abs=1e-6)
+
+
+def test_a_sluggish_vehicle_does_not_overshoot_into_a_wall_and_arrives_at_rest(demo_policy):
+    place = world((9, 0, 2), walls=[(9.55, -4, 9.55, 4)])
+    trip = Trip(demo_policy, place, "sluggish", speed=3).go().fly(20, until=State.ARRIVED)
+    assert np.linalg.norm(trip.env.vehicle.velocity) < 0.12
+    assert max(position[0] for position in trip.fly(4).flight.path) < 9.55 - 0.3
 
 
 @pytest.mark.parametrize("corrected", [True, False])

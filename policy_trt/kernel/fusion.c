@@ -1,0 +1,301 @@
+/* Writing the map. Space becomes known because a frame looked through it, the body was there, or
+ * the user vouched for it. Only a measured ray wears down a measured surface. */
+
+#include "map.h"
+
+/* The brick's slot, emptied of any other brick. Of a doubtful one the obstacles stay, so that a
+ * dead end is not tried twice, but the first ray measured through them removes them. */
+static int claim(Map *map, const int32_t key[3]) {
+    const int index = slot_of(key);
+    Slot *slot = map->slot + index;
+    Brick *brick = map->brick + index;
+    if (!recalls(slot, key)) {
+        *slot = (Slot){{key[0], key[1], key[2]}, .is_used = true};
+        memset(brick, 0, sizeof *brick);
+    } else if (!holds(map, slot, key)) {
+        memset(brick->known, 0, VOXELS);
+        FOR_VOXELS_WEIGHING(i, brick, SOLID)
+        brick->surface[i] = (brick->surface[i] & ~WEIGHT) | SOLID;
+        slot->is_all_known = false;
+    }
+    slot->seen_at_m = map->flown_m;
+    slot->seen_in_frame = map->frames;
+    return index;
+}
+
+static inline uint8_t as_known(float metres_inside) {
+    const float known = BORDER + 1000 * metres_inside;
+    return (int)LESSER(GREATER(known, 0), DEEP);
+}
+
+/* A quantity that changes evenly through a brick. */
+typedef struct {
+    float first, step[3];
+} Linear;
+
+static inline float value_at(Linear linear, int i) {
+    return linear.first + (i >> 6) * linear.step[0] + (i >> 3 & 7) * linear.step[1] +
+           (i & 7) * linear.step[2];
+}
+
+/* How far each voxel's middle lies inside the view's pyramid, with its depth and its cell. */
+VECTORISED static void project_brick(const View *view, const int32_t key[3], float *restrict inside,
+                                     float *restrict depths, int *restrict cells) {
+    const Grid *grid = &view->grid;
+    const double cx = grid->cx + 0.5, cy = grid->cy + 0.5;
+    double first[3];
+    middle_of(key, 0, first);
+    /* The column and the row, each times the depth, and the depth. */
+    Linear linear[3] = {0};
+    for (int axis = 0; axis < 3; axis++) {
+        const double *own = view->camera.rotation[axis];
+        const double rates[3] = {cx * own[0] - grid->fx * own[1], cy * own[0] - grid->fy * own[2],
+                                 own[0]};
+        for (int i = 0; i < 3; i++) {
+            linear[i].first += rates[i] * (first[axis] - view->camera.position[axis]);
+            linear[i].step[axis] = rates[i] * VOXEL_M;
+        }
+    }
+    const float border = view->border, min_range = view->min_range + ALLOWANCE_M;
+    const float width = grid->width - border, height = grid->height - border;
+    const float left = 1 / hypot(grid->fx, cx - border), right = 1 / hypot(grid->fx, width - cx);
+    const float top = 1 / hypot(grid->fy, cy - border), bottom = 1 / hypot(grid->fy, height - cy);
+    const int columns = grid->columns;
+    const float last_column = columns - 1, last_row = grid->rows - 1;
+    for (int i = 0; i < VOXELS; i++) {
+        const float u = value_at(linear[0], i), v = value_at(linear[1], i);
+        const float depth = depths[i] = value_at(linear[2], i);
+        const float sides = LESSER((u - border * depth) * left, (width * depth - u) * right);
+        const float ends = LESSER((v - border * depth) * top, (height * depth - v) * bottom);
+        inside[i] = LESSER(LESSER(sides, ends), depth - min_range);
+        const float scale = 1 / GREATER(depth, 1e-3f);
+        cells[i] = (int)LESSER(GREATER(v * scale, 0), last_row) * columns +
+                   (int)LESSER(GREATER(u * scale, 0), last_column);
+    }
+}
+
+VECTORISED static bool add_free_space(Brick *restrict brick, const View *view,
+                                      const float *restrict free_to, const int32_t key[3]) {
+    float inside[VOXELS], depths[VOXELS], ends[VOXELS];
+    int cells[VOXELS];
+    project_brick(view, key, inside, depths, cells);
+#pragma GCC unroll 8
+    for (int i = 0; i < VOXELS; i++) ends[i] = free_to[cells[i]];
+    uint8_t least = DEEP;
+    for (int i = 0; i < VOXELS; i++) {
+        const uint8_t known = as_known(LESSER(inside[i], ends[i] - depths[i]));
+        brick->known[i] = GREATER(known, brick->known[i]);
+        least = LESSER(brick->known[i], least);
+    }
+    return least == DEEP;
+}
+
+/* Writes a ball into the map as free. With `except`, what that view covers is left to it. */
+void vouch(Map *map, const double centre[3], double radius, const View *except) {
+    int32_t own[3], key[3];
+    if (locate(centre, own) < 0) return;
+    const int reach = (radius + VOXEL_M) / BRICK_M + 1;
+    FOR_BRICKS(key, own, reach, reach) {
+        double middle[3], farthest = 0;
+        for (int axis = 0; axis < 3; axis++)
+            farthest = fmax(fabs((key[axis] + 0.5) * BRICK_M - centre[axis]), farthest);
+        if (farthest > radius + VOXEL_M + BRICK_M / 2) continue;
+        Brick *brick = map->brick + claim(map, key);
+        if (map->slot[slot_of(key)].is_all_known) continue;
+        float in_view[VOXELS], depths[VOXELS];
+        int cells[VOXELS];
+        if (except) project_brick(except, key, in_view, depths, cells);
+        for (int i = 0; i < VOXELS; i++) {
+            middle_of(key, i, middle);
+            const double inside = radius - distance(middle, centre);
+            const uint8_t known = as_known(except ? fmin(inside, VOXEL_M - in_view[i]) : inside);
+            brick->known[i] = GREATER(known, brick->known[i]);
+        }
+    }
+}
+
+/* Whether measured rays pass all round a piece of evidence. A wire may lie anywhere near it, and a
+ * cell may hold a reading though the thing itself now gives none. */
+static bool is_measured_through(const View *view, Projection at) {
+    const Grid *grid = &view->grid;
+    const double reach = VOXEL_M / 2 * grid->fx / at.depth;
+    const Patch round = cells_round(grid, at, reach);
+    for (int row = round.top; row < round.bottom; row++)
+        for (int column = round.left; column < round.right; column++) {
+            const int cell = row * grid->columns + column;
+            if (view->belief.evidence[cell] == MEASURED &&
+                view->belief.depth[cell] < at.depth + VOXEL_M)
+                return false;
+        }
+    for (int i = -1; i <= 1; i++)
+        if (reading_at(view, at.row + i * reach, at.column) == INFINITY ||
+            reading_at(view, at.row, at.column + i * reach) == INFINITY)
+            return false;
+    return true;
+}
+
+/* Returns how many voxels are left with evidence. */
+static int wear_down(Brick *brick, const View *view, const Movers *movers, const int32_t key[3]) {
+    const Grid *grid = &view->grid;
+    int remaining = 0;
+    FOR_VOXELS_WEIGHING(i, brick, 1) {
+        double point[3];
+        place_of_evidence(brick, key, i, point);
+        const Projection at = project(view, point);
+        int weight = brick->surface[i] & WEIGHT;
+        /* What was entered from the image's border may have its eighth just outside. */
+        if (at.depth > view->min_range &&
+            is_in_image(grid, at, -VOXEL_M / 2 * grid->fx / at.depth)) {
+            const int row = LESSER(GREATER(at.row, 0), grid->rows - 1);
+            const int column = LESSER(GREATER(at.column, 0), grid->columns - 1);
+            if (empty_to(view, row * grid->columns + column) >= at.depth + VOXEL_M) {
+                if (weight == BLANK_WALL || was_left_by_a_mover(movers, point))
+                    weight = 0;
+                else if (is_measured_through(view, at))
+                    weight = weight == SOLID ? 0 : weight - 1;
+            }
+        }
+        brick->surface[i] = (brick->surface[i] & ~WEIGHT) | weight;
+        remaining += weight > 0;
+    }
+    return remaining;
+}
+
+/* Whether any of the brick may be in front of what the frame shows. */
+static bool is_in_view(const View *view, const float *free_to, const int32_t key[3]) {
+    const Grid *grid = &view->grid;
+    const double radius = BRICK_M * sqrt(3) / 2;
+    double middle[3];
+    for (int axis = 0; axis < 3; axis++) middle[axis] = (key[axis] + 0.5) * BRICK_M;
+    const double away = distance(middle, view->camera.position);
+    const Projection at = project(view, middle);
+    const double nearest = at.depth - radius;
+    if (nearest < VOXEL_M) return at.depth > -radius && away < 4 * radius;
+    const double reach = radius * GREATER(grid->fx, grid->fy) * away / (at.depth * nearest);
+    if (!is_in_image(grid, at, -reach)) return false;
+    const Patch round = cells_round(grid, at, reach);
+    for (int row = round.top; row < round.bottom; row++)
+        for (int column = round.left; column < round.right; column++)
+            if (free_to[row * grid->columns + column] > nearest) return true;
+    return false;
+}
+
+static void add_evidence(Map *map, const double point[3], int kind) {
+    int32_t key[3];
+    const int within = locate(point, key);
+    if (within < 0) return;
+    const int index = claim(map, key);
+    uint8_t *voxel = map->brick[index].surface + within;
+    const int before = *voxel & WEIGHT;
+    if (kind == BLANK_WALL && before > BLANK_WALL) return;
+    int weight = kind == BLANK_WALL ? kind : LESSER(before + kind, MOST);
+    /* Specks add up to a surface, and never to a blank wall. */
+    if (kind == SPECK && weight == BLANK_WALL) weight--;
+    double middle[3];
+    middle_of(key, within, middle);
+    for (int axis = 0; axis < 3; axis++) weight |= (point[axis] > middle[axis]) << (5 + axis);
+    *voxel = weight;
+    map->slot[index].evidence += !before;
+    map->slot[index].has_blank_wall |= kind == BLANK_WALL;
+}
+
+static void add_surfaces(Map *map, const View *view, const Movers *movers) {
+    const Belief *belief = &view->belief;
+    const double *position = view->camera.position;
+    double point[3];
+    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
+        const float depth = belief->depth[cell];
+        if (!depth || depth >= LESSER(view->trusted_range, SURFACE_RANGE_M)) continue;
+        const bool is_measured = belief->evidence[cell] == MEASURED;
+        is_measured ? place_of_surface(view, cell, point) : place_of_cell(view, cell, depth, point);
+        /* A mover would leave a trail, and what goes out of view is never cleared again. */
+        if (distance(point, position) <= SURFACE_RANGE_M && !is_part_of_a_mover(movers, point))
+            add_evidence(map, point, is_measured ? SURFACE : BLANK_WALL);
+    }
+    for (int i = 0; i < belief->specks; i++) {
+        place_of_cell(view, belief->speck[i].cell, belief->speck[i].depth, point);
+        if (distance(point, position) <= SURFACE_RANGE_M) add_evidence(map, point, SPECK);
+    }
+}
+
+/* How many cells within one of `at` measure a surface at its depth. */
+static int cells_that_show(const View *view, Projection at) {
+    const Patch round = cells_round(&view->grid, at, 1);
+    int count = 0;
+    for (int row = round.top; row < round.bottom; row++)
+        for (int column = round.left; column < round.right; column++) {
+            const int cell = row * view->grid.columns + column;
+            count += view->belief.evidence[cell] == MEASURED &&
+                     fabs(view->belief.depth[cell] - at.depth) < 2 * depth_tolerance(at.depth);
+        }
+    return count;
+}
+
+/* A far surface that stops giving readings, as in glare, will not be measured again from nearer.
+ * So it is entered now, if it was too broad to have flickered for being thin. */
+static void add_vanished_surfaces(Map *map, const View *view, const View *previous) {
+    for (int cell = 0; cell < previous->grid.rows * previous->grid.columns; cell++) {
+        const float depth = previous->belief.depth[cell];
+        if (previous->belief.evidence[cell] != MEASURED || depth >= previous->trusted_range)
+            continue;
+        double point[3];
+        place_of_cell(previous, cell, depth, point);
+        const Projection at = project(view, point);
+        if (!is_in_image(&view->grid, at, 0) ||
+            distance(point, previous->camera.position) <= SURFACE_RANGE_M ||
+            cells_that_show(view, at) || cells_that_show(previous, project(previous, point)) < 4)
+            continue;
+        place_of_surface(previous, cell, point);
+        const Projection exactly = project(view, point);
+        if (reading_at(view, exactly.row, exactly.column) == INFINITY)
+            add_evidence(map, point, SURFACE);
+    }
+}
+
+/* A fast vehicle's stop lies beyond the range of surfaces. If no more frames came, it would come to
+ * rest in space that the map does not know, and could never leave. */
+static bool is_wanted(const int32_t key[3], const double camera[3], const double stop[3]) {
+    double offset[3], way[3];
+    for (int axis = 0; axis < 3; axis++)
+        offset[axis] = (key[axis] + 0.5) * BRICK_M - camera[axis],
+        way[axis] = stop[axis] - camera[axis];
+    if (dot(offset, offset) < pow(SURFACE_RANGE_M + 0.85 * BRICK_M, 2)) return true;
+    const double share = LESSER(GREATER(dot(offset, way) / (dot(way, way) + 1e-9), 0), 1);
+    for (int axis = 0; axis < 3; axis++) way[axis] *= share;
+    return distance(offset, way) < 2 * BRICK_M;
+}
+
+/* Adds a view that is in the map's frame, as is the `stop` of the path in force. `previous` may be
+ * NULL. False if memory ran out. */
+bool remember(Map *map, const View *view, const View *previous, const Movers *movers,
+              const double stop[3]) {
+    const double *position = view->camera.position, step = distance(position, map->last_step);
+    int32_t centre[3], key[3];
+    if (locate(position, centre) < 0) return true;
+    /* Smaller steps are a hover's noise. */
+    if (step > 2 * VOXEL_M) {
+        map->flown_m += LESSER(step, DOUBTFUL_AFTER_M);
+        memcpy(map->last_step, position, sizeof map->last_step);
+    }
+    map->frames++;
+
+    float *free_to = view->belief.nearest;
+    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++)
+        free_to[cell] = empty_to(view, cell);
+    const double to_stop = fmin(distance(stop, position), view->trusted_range);
+    const int reach = GREATER(SURFACE_RANGE_M, to_stop + BRICK_M) / BRICK_M + 1;
+    FOR_BRICKS(key, centre, reach, LESSER(reach, TALL / 2 - 1)) {
+        if (!is_wanted(key, position, stop) || !is_in_view(view, free_to, key)) continue;
+        const int index = claim(map, key);
+        Slot *slot = map->slot + index;
+        Brick *brick = map->brick + index;
+        if (!slot->is_all_known) slot->is_all_known = add_free_space(brick, view, free_to, key);
+        if (slot->evidence) slot->evidence = wear_down(brick, view, movers, key);
+    }
+    double body[3];
+    place(&view->camera, view->rules.body_centre, body);
+    vouch(map, body, view->rules.body_radius, NULL);
+    add_surfaces(map, view, movers);
+    if (previous) add_vanished_surfaces(map, view, previous);
+    return list_obstacles(map, position, centre);
+}
