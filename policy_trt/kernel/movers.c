@@ -24,7 +24,10 @@ bool was_empty(const View *earlier, const View *view, const double point[3]) {
     const double slide = VOXEL_M + STAMP_ERROR_S * distance(earlier->velocity, view->velocity);
     const float beyond = at.depth + slide + depth_tolerance(at.depth);
     const float own = reading_at(earlier, at.row, at.column);
-    const double blur = grid->fx * STAMP_ERROR_S * (earlier->turn_rate + view->turn_rate);
+    /* An angle takes up more cells towards the image's sides. */
+    const double aside = (at.column - grid->cx) / grid->fx;
+    const double blur =
+        grid->fx * (1 + aside * aside) * STAMP_ERROR_S * (earlier->turn_rate + view->turn_rate);
     if (own <= beyond || !is_in_image(grid, at, blur)) return false;
 
     const double reach = blur + grid->fx * GREATER(slide / at.depth, BORDER_RAD);
@@ -119,7 +122,7 @@ int find_newcomers(const View *view, const View *const *earlier, int count, Newc
     }
     for (Newcomer *thing = found; thing < found + things; thing++) {
         const int whole = centre_on_the_whole(view, thing);
-        thing->is_a_patch = thing->cells < 2 || 2 * thing->cells < whole;
+        thing->is_a_patch = thing->cells < 3 || 2 * thing->cells < whole;
         thing->noise = depth_tolerance(project(view, thing->position).depth);
     }
     return things;

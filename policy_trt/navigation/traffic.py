@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
     half_height: float
     cells: float
     noise: float  # of its position
-    is_a_patch: float  # one cell, or a small part of a large surface: likely an error of depth
+    is_a_patch: float  # a cell or two, or a small part of a large surface: likely an error
     is_cut_off: float  # by a side of the image, which misplaces its middle
 
 
@@ -38,7 +38,7 @@ class _Track:
     def __init__(self, time: float, first: Sighting) -> None:
         self._time, self._position, self._half_height = time, first.position, first.half_height
         self._velocity, self.is_moving, self._moving_since = np.zeros(3), False, time
-        self._first_time, self._people = time, int(first.is_a_person)
+        self._first_time = time
         self._left, self._sightings = first.position, deque([(time, *first.position.tolist())])
 
     def at(self, time: float) -> np.ndarray:
@@ -59,7 +59,6 @@ class _Track:
             return
         self._time, self._position, sightings = time, seen.position, self._sightings
         self._half_height = max(seen.half_height, self._half_height)
-        self._people += seen.is_a_person
         sightings.append((time, *seen.position.tolist()))
         while time - sightings[0][0] > 2 * _BETWEEN_VIEWS_S:
             sightings.popleft()
@@ -80,18 +79,13 @@ class _Track:
         self._velocity = velocity * self.is_moving
 
     def _has_set_off(self, seen: Sighting, way: float, scatter: float) -> bool:
-        if (
-            seen.is_cut_off
-            or way < max(_LEAST_WAY_M, seen.noise)
-            or scatter > min(_LEAST_WAY_M, way / 4)
-        ):
+        if way < max(_LEAST_WAY_M, seen.noise) or scatter > min(_LEAST_WAY_M, way / 4):
             return False
         # The noise of a few cells does not average out as that of a whole person does.
         is_far_off = norm(seen.position - self._left) > _LEAST_WAY_M + seen.noise
         has_lasted = self._time - self._first_time >= _BETWEEN_VIEWS_S
-        return (seen.is_a_person and self._people > 1) or (
-            is_far_off and has_lasted and not seen.is_a_patch
-        )
+        is_tall = 2 * seen.half_height > _SAME_THING_M
+        return is_tall or (is_far_off and has_lasted and not seen.is_a_patch)
 
     def is_lost(self, view: View, time: float) -> bool:
         """Only someone at a walking pace is believed at once. Others earn their time to coast."""

@@ -100,8 +100,8 @@ def fly(
 ) -> None:
     """Score a policy and its settings in simulation.
 
-    It fails on a collision, a blind flight or a mishandled fault, and if the policy arrives too seldom or mostly
-    has to be carried by the guard and the route.
+    It fails on a collision, a blind flight or a mishandled fault, and if the policy arrives too
+    seldom or mostly has to be carried by the guard and the route.
 
     Example: policy-trt fly my_policy --params my.yaml --vehicle realistic --plot flights.png
     """
