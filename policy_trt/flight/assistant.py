@@ -110,16 +110,14 @@ class Assistant:
             self._look_at = unseen
             # From nearer, that place may be too steep to see, so the camera turns to it first.
             off_view = abs(wrap(bearing(unseen - here) - self._reference.yaw))
-            trajectory = (
-                None if off_view > ASTRAY_RAD and sight.shows(unseen - here) else trajectory
-            )
-        is_waiting = self.waits_for_a_mover = (
-            ruling is not None and ruling.verdict is Verdict.CROSSED
-        )
+            if off_view > ASTRAY_RAD and sight.shows(unseen - here):
+                trajectory = None
+        self.waits_for_a_mover = ruling is not None and ruling.verdict is Verdict.CROSSED
         # A vehicle that is still settling on its setpoint may yet have room.
-        is_waiting |= not self._estimator.has_settled(strictly=False)
+        is_waiting = self.waits_for_a_mover or not self._estimator.has_settled(strictly=False)
         if not self._is_stuck(time, here, is_waiting or trajectory is not None):
             return trajectory
+        # If three viewpoints have not helped, the route is wrong.
         self._viewpoints += 1
         if unseen is not None and not sight.shows(unseen - here) and self._viewpoints % 4:
             self._viewpoint = viewpoint(unseen, limits, guard, sight, start, time)

@@ -107,9 +107,7 @@ class Mission:
 
     @property
     def _ceiling(self) -> float:
-        """The height at which this leg began is allowed, since the camera served there."""
-        first = -math.inf if self._first_height is None else self._first_height
-        return max(self._cockpit.headroom.ceiling, first + self._settings.goal_tolerance)
+        return self._cockpit.headroom.ceiling
 
     def move_goals(self, goals: list[np.ndarray], final_yaw: float | None) -> None:
         """Fly on to these in place of the present ones, without starting afresh."""
@@ -190,11 +188,7 @@ class Mission:
         if state is State.BLOCKED:
             return
         patience = self._settings.blocked_timeout + self._cockpit.reach_m / reference.cruise
-        is_at_the_ceiling = vehicle.position.item(2) > self._ceiling - 2 * _HEADROOM_M
-        is_under_the_goal = norm((self.goal - vehicle.position)[:2]) < self._cockpit.reach_m / 2
-        if (
-            self._is_too_high and is_at_the_ceiling and is_under_the_goal
-        ) or time - progress.made_at > patience:
+        if self._is_as_high_as_it_can_go(vehicle) or time - progress.made_at > patience:
             self._enter(self._blocked())
         elif time - progress.shortened_at > _DAWDLING_S + 4 * PROGRESS_M / reference.cruise:
             self._assistant.step_in(vehicle.position)
@@ -202,6 +196,11 @@ class Mission:
     @property
     def _is_too_high(self) -> bool:
         return self.goal.item(2) > self._ceiling + self._settings.goal_tolerance
+
+    def _is_as_high_as_it_can_go(self, vehicle: Fix) -> bool:
+        is_at_the_ceiling = vehicle.position.item(2) > self._ceiling - 2 * _HEADROOM_M
+        is_under_the_goal = norm((self.goal - vehicle.position)[:2]) < self._cockpit.reach_m / 2
+        return self._is_too_high and is_at_the_ceiling and is_under_the_goal
 
     def _blocked(self) -> Status:
         if self._is_too_high and not self._settings.shadow:

@@ -333,11 +333,15 @@ class SafePilot(Pilot):
             self._headroom.add(time, findings.camera.position.item(2), findings.outlook, sight)
         if self.settings.shadow and self._mission:
             # A vehicle that is carried is planned for as if it were handed over there and then.
-            self._surroundings.vouch(fix.position, sight.room)
+            self._take_room(fix.position)
         elif self._awaits_room and (self._keeps_watch or (self._commanding and self._mission)):
             # A vehicle that is handed over in motion needs the room where it comes to rest.
-            self._surroundings.vouch(path.stop, sight.room)
+            self._take_room(path.stop)
             self._awaits_room = False
+
+    def _take_room(self, centre: np.ndarray) -> None:
+        self._surroundings.vouch(centre, self.worker.field_of_view.room)
+        self._headroom.allow(centre.item(2) + self.settings.goal_tolerance)
 
     @property
     def _keeps_watch(self) -> bool:
@@ -443,9 +447,8 @@ class SafePilot(Pilot):
             )
 
     def _fly(self, time: float, fix: Fix, mission: Mission) -> Status:
-        if self._guard and not (
-            self.worker.field_of_view.holds_a_level_way or self.settings.shadow
-        ):
+        may_go = self.worker.field_of_view.holds_a_level_way or self.settings.shadow
+        if self._guard and not may_go:
             self._end(Status(State.GOAL_REJECTED, NO_LEVEL_WAY))
             return self._status
         self._assignment.resume()

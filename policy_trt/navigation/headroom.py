@@ -14,9 +14,19 @@ class Headroom:
     """
 
     def __init__(self, trusted_range: float, open_air_height: float) -> None:
-        self.ceiling = math.inf
+        self._ceiling, self._allowed = math.inf, -math.inf
         self._open_air_height, self._farthest, self._range = open_air_height, 0.0, trusted_range
         self._time = self._roofed_until = -math.inf
+
+    @property
+    def ceiling(self) -> float:
+        # The estimate errs low, by less than this. Beyond it, the ground has fallen away.
+        is_over_that_ground = self._allowed - self._ceiling < 3 * CELL_RAD * self._range
+        return max(self._ceiling, self._allowed) if is_over_that_ground else self._ceiling
+
+    def allow(self, height: float) -> None:
+        """The camera has served at this height, whatever the estimate says."""
+        self._allowed = height
 
     def add(self, time: float, height: float, outlook: Outlook, sight: FieldOfView) -> None:
         """`height` is the camera's."""
@@ -34,9 +44,12 @@ class Headroom:
         sees_things_overhead = outlook.sky_share + outlook.walled_share < 0.5
         if sees_things_overhead or max(height, ceiling) > self._open_air_height:
             ceiling = math.inf
-        if math.isfinite(ceiling + self.ceiling):
-            ceiling += (self.ceiling - ceiling) * (1 - share)
-        self.ceiling, self._time = ceiling, time
+        if math.isfinite(ceiling + self._ceiling):
+            ceiling += (self._ceiling - ceiling) * (1 - share)
+        if self._allowed + CELL_RAD * self._range < ceiling < math.inf:
+            # The vehicle began well below the limit, and needs no benefit of the doubt.
+            self._allowed = -math.inf
+        self._ceiling, self._time = ceiling, time
 
     def may_be_roofed(self, time: float) -> bool:
         """Among blank walls, what looks like sky is as likely to be a ceiling or a lintel."""

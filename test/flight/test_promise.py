@@ -135,3 +135,28 @@ def test_the_guards_detours_are_not_the_policys_metres(demo_policy):
         return figures["policy_flown_m"], figures["guard_flown_m"]
 
     assert flown(world())[1] < 0.5 < flown(world(trees=[(6, 1, 0.2), (9, -1, 0.2)]))[1]
+
+
+def test_goals_that_rise_in_small_steps_do_not_lead_it_out_of_sight_of_the_ground(demo_policy):
+    trip = Trip(demo_policy, replace(world(), start=np.array([0.0, 0, 8])), "realistic")
+    for step in range(1, 7):
+        trip.go((3 * step, 0, 8 + 0.29 * step)).fly(2.5)
+    assert trip.position[0] > 8 and trip.position[2] < 9
+    assert not any(state.is_fault for state in trip.states)
+
+
+def test_it_comes_down_where_the_ground_falls_away(demo_policy):
+    hillside = box((15, 0, 2.95), (42, 60, 2), pitch=0.25)
+    place = replace(world((40, 0, 10)), start=np.array([0.0, 0, 10]), boxes=hillside[None])
+    episode = fly_episode(
+        demo_policy, PilotSettings(), place, "realistic", conditions=Conditions(max_range=12)
+    )
+    assert episode.outcome == "blocked" and "open_air_height" in episode.statuses[-1][1].reason
+    assert episode.path[-1, 0] > 30 and episode.path[-1, 2] < 7.5
+
+
+def test_a_stop_that_was_flown_without_frames_can_be_left_again(demo_policy):
+    fault = FAULTS["depth-gap"]()
+    trip = Trip(demo_policy, world((40, 0, 2)), "realistic", fault, speed=6).go().fly(3)
+    fault.began = trip.now
+    assert trip.fly(12, until=State.ARRIVED).flight.blind_metres() == 0
