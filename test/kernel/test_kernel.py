@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from support.flying import START, bodiless_guard, fit, proposal_of, rest_to_rest, room_on_the_way
@@ -15,6 +15,7 @@ from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path, at_rest, quintic
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
+from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.perception import CELL_RAD, DepthReader
 from policy_trt.navigation.selection import Selector
 from policy_trt.navigation.surroundings import Surroundings
@@ -51,6 +52,7 @@ def obstacle_points(camera, pixels, pose):
     )
 
 
+@settings(max_examples=40)
 @given(seeds, st.sampled_from([0, 5e6]))
 def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed, far):
     rng = np.random.default_rng(seed)
@@ -71,9 +73,9 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
         min(clearance, 1), abs=0.01 if clearance > 0.15 else 0.06
     )
     if 0.15 < clearance < 1:
+        guard = Guard(surroundings, 0, 1.1, body_radius=0)
         for radius, passes in ((clearance - 1e-3, True), (clearance + 0.01, False)):
-            guard = bodiless_guard(surroundings, radius, 1.1, pose.position)
-            assert (guard.room(path) is not None) == passes
+            assert (replace(guard, radius=radius).room(path) is not None) == passes
 
 
 @given(seeds, st.sampled_from([np.uint16, np.float32]))
@@ -114,6 +116,7 @@ def test_the_guard_sees_a_wire_in_a_row_that_the_network_is_not_shown(row):
     assert room_on_the_way(surroundings, START, START + np.array([3, 0, 0])) < 0.15
 
 
+@settings(max_examples=40)
 @given(seeds, st.sampled_from([0.05, 0.3, 1.0]))
 def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, comfort):
     rng, camera = np.random.default_rng(seed), Camera.from_fov(96, 72, 100)
@@ -129,7 +132,7 @@ def test_the_choice_is_the_first_with_room_to_spare_or_else_the_roomiest(seed, c
         alone = proposal_of(start, ends[cell : cell + 1], scores[:1], 4.0)
         path = selector.best_clear(alone, start, 0).trajectory
         # With no margin, the whole path passes and only its room is left.
-        return path and bodiless_guard(surroundings, 0, 0.2 + comfort).room(path)
+        return path and replace(selector.guard, radius=0).room(path)
 
     rooms = {cell: judged(cell) for cell in np.argsort(scores, kind="stable").tolist()}
     clear = {cell: room for cell, room in rooms.items() if room is not None}

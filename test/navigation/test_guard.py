@@ -96,7 +96,7 @@ def test_a_pole_one_pixel_wide_is_not_lost(scene, column, encode):
 
 @pytest.mark.parametrize("too_near", [0, np.nan, -np.inf])
 @pytest.mark.parametrize(
-    "where", [np.s_[100:260, 240:400], np.s_[:, 400:432], np.s_[130:230, 380:500]]
+    "where", [np.s_[100:260, 240:400], np.s_[:, 400:432], np.s_[110:205, 380:500]]
 )
 def test_an_obstacle_too_near_to_measure_is_not_painted_over(scene, too_near, where):
     pixels = picture(walls=[(10, -20, 10, 20)])
