@@ -84,7 +84,7 @@ class Assignment:
         if self.mission and self._is_in_stride(self.mission, goals):
             self.mission.move_goals(goals, itinerary.final_yaw)
         else:
-            self.mission = Mission(goals, self._cockpit, itinerary.final_yaw)
+            self.mission = Mission(goals, self._cockpit, itinerary.final_yaw, request.is_way_home)
         self._itinerary, self.offer = itinerary, None
         self._cautions = [] if height is None else height_cautions(request.points, height)
         self.report_progress(here)

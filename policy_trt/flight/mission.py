@@ -19,7 +19,7 @@ from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import HORIZON_M, Guard, Verdict
 from policy_trt.navigation.guide import HOPELESS_PERIOD_S, Guide, Rules
 from policy_trt.navigation.limits import Limits
-from policy_trt.navigation.route import BESIDE_M
+from policy_trt.navigation.route import BESIDE_M, LOOK_AHEAD_M
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.proposal import Proposal
 
@@ -51,12 +51,16 @@ class Mission:
     """
 
     def __init__(
-        self, goals: list[np.ndarray], cockpit: Cockpit, final_yaw: float | None = None
+        self,
+        goals: list[np.ndarray],
+        cockpit: Cockpit,
+        final_yaw: float | None = None,
+        is_way_home: bool = False,
     ) -> None:
         # What the policy remembers of this flight. It is told nothing while the vehicle turns or
         # waits, so it then starts afresh.
         self.memory: object = None
-        self.later, self.final_yaw = list(goals), final_yaw
+        self.later, self.final_yaw, self._is_way_home = list(goals), final_yaw, is_way_home
         self._cockpit, self._settings, self._reference = (
             cockpit,
             cockpit.settings,
@@ -156,7 +160,18 @@ class Mission:
             self._needs_first_look = False
         else:
             self._track_progress(time, vehicle, distance)
+            if self._should_skip_the_waypoint(time, distance):
+                self._next_leg()
+                self._is_closed_in = False
+                self._enter(_BRAKING)
             self._steer(time, vehicle)
+
+    def _should_skip_the_waypoint(self, time: float, distance: float) -> bool:
+        """Those of a way home only show the way, so one that cannot be reached is left out."""
+        if not (self._is_way_home and self.later):
+            return False
+        is_stalled = time - self._progress.shortened_at > _DAWDLING_S and distance < LOOK_AHEAD_M
+        return is_stalled or self._status.state is State.BLOCKED
 
     def _finish(self, shortfall: float) -> None:
         if self.final_yaw is not None and not self._settings.shadow:

@@ -160,3 +160,13 @@ def test_a_stop_that_was_flown_without_frames_can_be_left_again(demo_policy):
     trip = Trip(demo_policy, world((40, 0, 2)), "realistic", fault, speed=6).go().fly(3)
     fault.began = trip.now
     assert trip.fly(12, until=State.ARRIVED).flight.blind_metres() == 0
+
+
+def test_the_way_home_leads_round_what_has_come_to_stand_on_it(demo_policy):
+    trip = Trip(demo_policy, speed=3)
+    trip.pilot.start_mission(trip.now, [(5, 0, 2), (5, 5, 2)])
+    flown = np.array(trip.fly(15, until=State.ARRIVED).flight.path)
+    corner = flown[(flown[:, 0] - flown[:, 1]).argmax()]
+    trip.env.world = world(trees=[(*corner[:2], 0.9)])
+    trip.pilot.return_home(trip.now)
+    assert np.linalg.norm(trip.fly(40, until=State.ARRIVED).position - START) < 0.3
