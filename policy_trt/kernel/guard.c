@@ -98,13 +98,46 @@ static inline double regained(const Lane *lane, int sample) {
     return share < 1 ? share * share : 1;
 }
 
-/* Whether the half of the body that faces `ahead` is in known space, with that `share` of its
- * allowance. If not, `point` is a place that is not. Each of the body's points passes through that
- * half, so nothing else of a sweep needs testing. */
-static Known front_is_known(const Guard *guard, const Lane *lane, const double centre[3],
-                            const double ahead[3], double share, double point[3]) {
-    /* Ahead, left and up: the rim, a ring halfway in, and the tip. The rim's slanting points lie a
-     * little outside it, so that the body does not bulge between them. */
+/* The body at one sample of a lane, with a share of its allowance. */
+typedef struct {
+    const double *centre, *gusts;
+    double axes[3][3]; /* ahead, left and up */
+    double share;
+} Body;
+
+static Body body_at(const Lane *lane, const double centre[3], const double ahead[3], double share) {
+    const double level = sqrt(ahead[0] * ahead[0] + ahead[1] * ahead[1]);
+    const double east = level > 1e-6 ? -ahead[1] / level : 1;
+    const double north = level > 1e-6 ? ahead[0] / level : 0;
+    return (Body){centre,
+                  lane->gusts,
+                  {{ahead[0], ahead[1], ahead[2]},
+                   {east, north, 0},
+                   {-ahead[2] * north, ahead[2] * east, level}},
+                  share};
+}
+
+/* Of the body's surface in the direction `normal`, along its own axes. `point` gets that place. */
+static inline Known surface_is_known(const Guard *guard, const Body *body, const double normal[3],
+                                     double point[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        const double reach =
+            guard->body_radius + body->share * (ALLOWANCE_M * 2 / 3 + body->gusts[axis]);
+        point[axis] = body->centre[axis];
+        for (int i = 0; i < 3; i++) point[axis] += reach * normal[i] * body->axes[i][axis];
+    }
+    /* Part of the allowance is asked of the map, which also shows up a wedge of the unknown that is
+     * too thin to hold a voxel. */
+    return shows_empty(guard->view, point)
+               ? WELL
+               : known_free(guard->map, point, body->share * ALLOWANCE_M / 2);
+}
+
+/* Whether the half of the body that leads is in known space. If not, `point` is a place that is
+ * not. All that a sweep takes in passes through that half, so nothing else needs testing. */
+static Known front_is_known(const Guard *guard, Body body, double point[3]) {
+    /* The rim, a ring halfway in, and the tip. The rim's slanting points lie a little outside it,
+     * so that the body does not bulge between them. */
     // clang-format off
     static const double NORMALS[LINES][3] = {
         {0, 0, 1}, {0, 0, -1}, {0, 1, 0}, {0, -1, 0},
@@ -114,25 +147,22 @@ static Known front_is_known(const Guard *guard, const Lane *lane, const double c
         {0.71, 0, -0.71}, {0.71, 0.61, -0.35}, {0.71, -0.61, -0.35},
         {1, 0, 0}};
     // clang-format on
-    const double level = sqrt(ahead[0] * ahead[0] + ahead[1] * ahead[1]);
-    const double left[3] = {level > 1e-6 ? -ahead[1] / level : 1,
-                            level > 1e-6 ? ahead[0] / level : 0};
-    const double up[3] = {-ahead[2] * left[1], ahead[2] * left[0], level};
     Known least = WELL;
-    for (int line = 0; line < LINES; line++) {
-        const double *normal = NORMALS[line];
-        for (int axis = 0; axis < 3; axis++)
-            point[axis] =
-                centre[axis] +
-                (guard->body_radius + share * (ALLOWANCE_M * 2 / 3 + lane->gusts[axis])) *
-                    (normal[0] * ahead[axis] + normal[1] * left[axis] + normal[2] * up[axis]);
-        if (shows_empty(guard->view, point)) continue;
-        /* Part of the allowance is asked of the map, which also shows up a wedge of the unknown
-         * that is too thin to hold a voxel. */
-        const Known known = known_free(guard->map, point, share * ALLOWANCE_M / 2);
-        if (!(least = LESSER(known, least))) break;
+    for (int line = 0; line < LINES && least; line++) {
+        const Known known = surface_is_known(guard, &body, NORMALS[line], point);
+        least = LESSER(known, least);
     }
     return least;
+}
+
+/* Near the border of what is known, a wedge that lies along the way could pass between those few
+ * points. So the rim is gone round in steps of the allowance. */
+static bool rim_is_known(const Guard *guard, Body body, double point[3]) {
+    const double step = ALLOWANCE_M / (guard->body_radius + ALLOWANCE_M);
+    for (double angle = step / 2; angle < 2 * M_PI; angle += step)
+        if (!surface_is_known(guard, &body, (double[3]){0, cos(angle), sin(angle)}, point))
+            return false;
+    return true;
 }
 
 static inline double allowance_at(const Lane *lane, const Foothold *foothold, int sample) {
@@ -148,18 +178,17 @@ static bool sweeps_known_space(const Guard *guard, const Lane *lane, const Footh
         double ahead[3];
         for (int axis = 0; axis < 3; axis++)
             ahead[axis] = (lane->point[i][axis] - lane->point[last][axis]) / step;
-        const double share = allowance_at(lane, foothold, i);
-        const Known known = front_is_known(guard, lane, lane->point[i], ahead, share, point);
-        if (!known) return false;
+        const Body body = body_at(lane, lane->point[i], ahead, allowance_at(lane, foothold, i));
+        const Known known = front_is_known(guard, body, point);
+        if (!known || (known == BARELY && !rim_is_known(guard, body, point))) return false;
         /* Where two known regions meet, a wedge of the unknown may lie between two samples. */
         for (double back = ALLOWANCE_M; LESSER(known, before) == BARELY && back < step;
              back += ALLOWANCE_M) {
             double between[3];
             for (int axis = 0; axis < 3; axis++)
                 between[axis] = lane->point[i][axis] - back * ahead[axis];
-            if (!front_is_known(guard, lane, between, ahead, allowance_at(lane, foothold, last),
-                                point))
-                return false;
+            const Body earlier = body_at(lane, between, ahead, allowance_at(lane, foothold, last));
+            if (!front_is_known(guard, earlier, point)) return false;
         }
         last = i, before = known;
     }
@@ -170,10 +199,11 @@ static Foothold foothold_of(const Guard *guard, const Obstacles *const sets[2], 
     double point[3];
     const double enough = GREATER(guard->preferred_clearance, lane->radius) + NEARER_M;
     /* Half will do. Were each small shortfall excused, the next path could add to it. */
-    return (Foothold){
-        clearance(sets, lane->point, 1, enough, 0, NULL),
-        front_is_known(guard, lane, lane->point[0], (double[3]){0, 0, 1}, 0.5, point) &&
-            front_is_known(guard, lane, lane->point[0], (double[3]){0, 0, -1}, 0.5, point)};
+    const Body rising = body_at(lane, lane->point[0], (double[3]){0, 0, 1}, 0.5);
+    const Body sinking = body_at(lane, lane->point[0], (double[3]){0, 0, -1}, 0.5);
+    return (Foothold){clearance(sets, lane->point, 1, enough, 0, NULL),
+                      front_is_known(guard, rising, point) &&
+                          front_is_known(guard, sinking, point)};
 }
 
 /* The room is the lane's clearance up to the horizon, and at most `preferred`. */

@@ -17,7 +17,8 @@ from policy_trt.workflows.fly.campaign import draw_case
 from policy_trt.workflows.fly.episode import fly_episode
 
 
-@pytest.mark.parametrize("seed", range(16))
+# In the last, a goal creeps along the seam between the room and the view.
+@pytest.mark.parametrize("seed", [*range(16), 100_372])
 def test_a_case_drawn_at_random_arrives_and_is_never_blind(demo_policy, seed):
     episode = (case := draw_case(seed)).fly(demo_policy)
     assert (episode.outcome, episode.blind_m) == ("arrived", 0), str(case)
