@@ -67,7 +67,7 @@ setup(
     description="Converts a YOPO drone planner to a verified TensorRT engine and flies it.",
     license="MIT",
     python_requires=">=3.10",
-    packages=find_packages(include=["policy_trt", "policy_trt.*"], exclude=["policy_trt.train"]),
+    packages=find_packages(include=["policy_trt", "policy_trt.*"]),
     ext_modules=[KERNEL],
     cmdclass={"build_ext": BuildInTheCheckoutToo},
     package_data={

@@ -19,7 +19,7 @@ from policy_trt.sim.layouts import Layout
 from policy_trt.storage import write_atomically
 
 CONFIG = (DEMO_FOLDER / CHECKPOINT).with_suffix(".yaml")
-GENERATION_3_CONFIG = Path(__file__).parents[1] / "policy_trt" / "train" / "generation_3.yaml"
+GENERATION_3_CONFIG = Path(__file__).parent / "trainer" / "generation_3.yaml"
 REPORTS = 20
 
 log = logging.getLogger("policy_trt.train")
@@ -64,7 +64,7 @@ def train(
             raise UnavailableError("PyTorch finds no CUDA GPU. To try a few steps, pass --cpu.")
         folder.mkdir(parents=True, exist_ok=True)
         from policy_trt.policy.yopo.network import PolicyNetwork
-        from policy_trt.train.trainer import Trainer
+        from trainer.trainer import Trainer
 
         source, parent = GENERATION_3_CONFIG if generation == 3 else CONFIG, None
         if head_only:

@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA
-from policy_trt.train.courses import Courses
-from policy_trt.train.images import as_stereo, default_input, upstream_input
-from policy_trt.train.worlds import Worlds, direction, uniform
+from trainer.courses import Courses
+from trainer.images import as_stereo, default_input, upstream_input
+from trainer.worlds import Worlds, direction, uniform
 
 _GRAVITY, _DRAG_PER_S = 9.81, 0.25
 _LONGEST_DELAY_S = 0.08

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.world import World, box
-from policy_trt.train.worlds import ABSENT_M, Worlds, image_rays, nearest_rows
+from trainer.worlds import ABSENT_M, Worlds, image_rays, nearest_rows
 
 _WORLDS = 512
 # Each solid costs a pass over every pixel, so only the nearest of a wood's branches are drawn.

@@ -20,12 +20,12 @@ from policy_trt.sim import vehicles
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.layouts import generate_world
 from policy_trt.sim.scenes import random_pose
-from policy_trt.train.courses import SolidWorlds
-from policy_trt.train.flights import attitude
-from policy_trt.train.images import as_stereo, default_input, upstream_input
-from policy_trt.train.minco_paths import MincoPaths
-from policy_trt.train.paths import FLOWN_PER_STEP_S, SAMPLES, Paths
-from policy_trt.train.worlds import Worlds
+from trainer.courses import SolidWorlds
+from trainer.flights import attitude
+from trainer.images import as_stereo, default_input, upstream_input
+from trainer.minco_paths import MincoPaths
+from trainer.paths import FLOWN_PER_STEP_S, SAMPLES, Paths
+from trainer.worlds import Worlds
 
 
 def one(values):

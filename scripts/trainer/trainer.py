@@ -13,13 +13,13 @@ from policy_trt.policy.yopo.architecture import Architecture
 from policy_trt.policy.yopo.network import PolicyNetwork
 from policy_trt.policy.yopo.spec import YopoSpec
 from policy_trt.sim.layouts import Layout
-from policy_trt.train.cost import path_cost
-from policy_trt.train.courses import Courses
-from policy_trt.train.flights import Flights
-from policy_trt.train.minco_paths import MincoPaths
-from policy_trt.train.optimiser import Optimiser, half_precision
-from policy_trt.train.paths import Paths
-from policy_trt.train.worlds import direction, uniform
+from trainer.cost import path_cost
+from trainer.courses import Courses
+from trainer.flights import Flights
+from trainer.minco_paths import MincoPaths
+from trainer.optimiser import Optimiser, half_precision
+from trainer.paths import Paths
+from trainer.worlds import direction, uniform
 
 ARCHITECTURE = Architecture(2, 16, (16, 32, 64, 128), features=64, head_widths=(256, 256))
 

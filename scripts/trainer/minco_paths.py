@@ -12,7 +12,7 @@ from policy_trt.policy.yopo.minco import (
     SHORTEST_PIECE_S,
 )
 from policy_trt.policy.yopo.spec import YopoSpec
-from policy_trt.train.paths import FLOWN_PER_STEP_S, SAMPLES, Paths, Proposed, headings
+from trainer.paths import FLOWN_PER_STEP_S, SAMPLES, Paths, Proposed, headings
 
 # The highest score must win, so it is taught as this number less the logarithm of the cost.
 _SCORE_OF_UNIT_COST = 3.0

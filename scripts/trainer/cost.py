@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from policy_trt.policy.yopo.spec import YopoSpec
-from policy_trt.train.paths import SAMPLES
+from trainer.paths import SAMPLES
 
 _JERK, _ACCELERATION, _SPEEDING = 5e-4, 2.5e-3, 0.3
 _GOAL, _PROGRESS, _HEIGHT = 0.1, 0.15, 0.2

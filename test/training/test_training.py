@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
 from policy_trt.policy.yopo.network import PolicyNetwork
-from policy_trt.train.cost import path_cost
-from policy_trt.train.paths import Paths
-from policy_trt.train.trainer import Trainer
-from policy_trt.train.worlds import Worlds
+from trainer.cost import path_cost
+from trainer.paths import Paths
+from trainer.trainer import Trainer
+from trainer.worlds import Worlds
 
 APP = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "train_demo.py"))["app"]
 
