@@ -4,17 +4,15 @@ The names in `__all__` are the public API, described in docs/python.md. All else
 """
 
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.profiles import make_pilot
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
-from policy_trt.flight.states import State
-from policy_trt.flight.task import Task
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Task
 from policy_trt.geometry.camera import Camera
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
+from policy_trt.profiles import make_pilot
 from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner, TensorSpec
+from policy_trt.settings import PilotSettings
 
 __version__ = "0.2.0"
 __all__ = [

@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import PolicyTrtError
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
@@ -27,6 +26,7 @@ from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.devices import use_one_thread
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.workflows.bench.machine import describe_machine
 from policy_trt.workflows.bench.subjects import Call

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
-from policy_trt.flight.settings import PilotSettings
+from policy_trt.settings import PilotSettings
 from policy_trt.vehicle.node_settings import NodeSettings
 
 ROOT = Path(__file__).resolve().parents[1]

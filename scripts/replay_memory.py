@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from rosbags import rosbag2
 
-from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.recordings.ros_messages import Messages, nanoseconds, standard_types
 
 ODOMETRY_PER_FRAME = 3

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from policy_trt.flight.evasion import Evasion
-from policy_trt.flight.jobs import FrameWorker
-from policy_trt.flight.reference import Reference
-from policy_trt.flight.response_estimator import ResponseEstimator
-from policy_trt.flight.settings import PilotSettings
+from policy_trt.flight.control.reference import Reference
+from policy_trt.flight.control.response_estimator import ResponseEstimator
+from policy_trt.flight.planner.evasion import Evasion
+from policy_trt.flight.planner.jobs import FrameWorker
 from policy_trt.navigation.headroom import Headroom
-from policy_trt.navigation.surroundings import Surroundings
+from policy_trt.navigation.map import Surroundings
+from policy_trt.settings import PilotSettings
 
 
 @dataclass(frozen=True)

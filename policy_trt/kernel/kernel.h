@@ -400,7 +400,7 @@ typedef struct {
     const Mover *mover;
 } Movers;
 
-/* As Sighting in navigation/traffic.py. */
+/* As Sighting in navigation/moving_obstacles.py. */
 typedef struct {
     double position[3], half_height, cells, noise, is_a_patch, is_cut_off;
 } Newcomer;

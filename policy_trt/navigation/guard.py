@@ -9,7 +9,7 @@ import numpy as np
 
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.surroundings import Surroundings
+from policy_trt.navigation.map import Surroundings
 
 HORIZON_M = kernel.HORIZON_M
 # A vehicle takes about this long to feel a change in its setpoint's velocity.

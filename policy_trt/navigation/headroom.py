@@ -2,7 +2,7 @@
 
 import math
 
-from policy_trt.navigation.field_of_view import FieldOfView
+from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.navigation.perception import CELL_RAD, Outlook
 
 _ROOF_REMEMBERED_S, _SMOOTHING_S = 10.0, 0.5

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.kernel import kernel
-from policy_trt.navigation.field_of_view import FieldOfView
 
 # A place this near is as good as here, and its bearing means little.
 BESIDE_M = 0.4

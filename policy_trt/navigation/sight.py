@@ -8,8 +8,8 @@ import numpy as np
 from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Verdict
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.selection import Plan
-from policy_trt.navigation.surroundings import Surroundings
 
 # For each verdict: what it is called, and its red, green and blue.
 LEGEND = {

@@ -3,15 +3,14 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 from policy_trt.documents import nearest
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
 from policy_trt.extras import require
 from policy_trt.file_kinds import Kind, refuse_other_kinds
 from policy_trt.policy.agreement import BundlePrecision, compare
-from policy_trt.policy.backends import Backend, auto_choices
-from policy_trt.policy.bundle import A_BUNDLE, CHECKPOINT, DEMO, TFLITE, Bundle, onnx_name
+from policy_trt.policy.bundle import A_BUNDLE, CHECKPOINT, DEMO, ENGINE, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.model import Policy
@@ -27,6 +26,10 @@ from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.storage import sha256
 
 log = logging.getLogger(__name__)
+
+Backend = Literal[
+    "auto", "tensorrt", "torch2trt", "onnx-cuda", "onnx", "litert", "torch-cuda", "torch"
+]
 
 
 def is_torch2trt_file(location: str | Path) -> bool:
@@ -164,7 +167,7 @@ def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Poli
             return opened(stored)
         except (InputError, CheckError) as error:
             reason = f"the stored one is unusable: {str(error).rstrip('.')}"
-    from policy_trt.policy.engines.workshop import OnnxWorkshop
+    from policy_trt.policy.engines.builder import OnnxWorkshop
 
     cases, expected = bundle.reference(every_case=True)
     workshop = OnnxWorkshop(bundle, cases.inputs(), expected, EngineRequest())
@@ -224,3 +227,16 @@ def _load_torch2trt_file(
     )
     log.info("Backend: %s, with the geometry in %s.", policy.runner.description, config)
     return policy
+
+
+def auto_choices(bundle: Bundle, cpu_fallback: bool) -> tuple[list[Backend], str]:
+    """In order, and why the first is first. A bundle made for a CPU has nothing to fall back on."""
+    manifest = bundle.manifest
+    if manifest.precision == "int8":
+        return ["onnx"], "The bundle was converted to INT8"
+    if TFLITE not in manifest.files:
+        gpu: list[Backend] = ["tensorrt", "onnx-cuda"]
+        return [*gpu, "onnx"] if cpu_fallback else gpu, "It is the fastest"
+    if any(verdict.subject == ENGINE for verdict in manifest.verification):
+        return ["tensorrt", "litert"] if cpu_fallback else ["tensorrt"], "It is the fastest"
+    return ["litert"], "The bundle was converted for it"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from policy_trt.errors import InputError
-from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.messages import DepthFrame
 from policy_trt.geometry.camera import Camera
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.selection import Plan

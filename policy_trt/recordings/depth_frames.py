@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from policy_trt.errors import InputError
-from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.messages import DepthFrame
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_reader import stored_camera
 from policy_trt.recordings.log_reader import FlightLog

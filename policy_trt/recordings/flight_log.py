@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
-from policy_trt.flight.jobs import Job
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
-from policy_trt.flight.states import Status
-from policy_trt.flight.task import Task, as_points
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task, as_points
+from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan

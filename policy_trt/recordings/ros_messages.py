@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from policy_trt.extras import require
-from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import is_rotation, rotation_from_quaternion
 from policy_trt.navigation.guard import Verdict

@@ -10,16 +10,15 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 
 from policy_trt.errors import InputError
-from policy_trt.flight.handover import AutopilotHandover, Handover, Mode
-from policy_trt.flight.jobs import Job
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.signals import Odometry
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.control.offboard import AutopilotHandover, Handover, Mode
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import Odometry, State, Status
+from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.inbox import start_inbox
-from policy_trt.ros.missions.desk import MissionDesk
+from policy_trt.ros.missions.server import MissionDesk
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread

@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
-from policy_trt.flight.signals import Odometry, Setpoint
+from policy_trt.flight.messages import Odometry, Setpoint
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import heading, rotation_from_quaternion
 from policy_trt.vehicle.inputs import xyz, xyzw

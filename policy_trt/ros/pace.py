@@ -7,7 +7,7 @@ from typing import Any
 
 from rosgraph_msgs.msg import Clock
 
-from policy_trt.flight.handover import Instant
+from policy_trt.flight.control.offboard import Instant
 from policy_trt.ros import messages, qos
 from policy_trt.ros.vehicles.link import Feed
 from policy_trt.vehicle.node_settings import NodeSettings

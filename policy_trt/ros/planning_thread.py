@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from policy_trt.flight.jobs import Job
-from policy_trt.flight.pilot import Pilot
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.planner.jobs import Job
 from policy_trt.navigation.selection import Plan
 from policy_trt.ros.node_thread import NodeThread
 

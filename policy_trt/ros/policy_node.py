@@ -14,18 +14,17 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from policy_trt.documents import validate
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
 from policy_trt.extras import require
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.profiles import flight_warnings, make_pilot
-from policy_trt.flight.task import Task
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import Task
 from policy_trt.policy.bundle import DEMO
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.policy.model import Policy
+from policy_trt.profiles import flight_warnings, make_pilot
 from policy_trt.ros import parameters, qos
-from policy_trt.ros.affinity import pin_to
 from policy_trt.ros.driver import Driver
-from policy_trt.ros.missions.desk import INACTIVE, MissionDesk
 from policy_trt.ros.missions.nav2_actions import Nav2Actions
-from policy_trt.ros.node_thread import start_steady_timer
+from policy_trt.ros.missions.server import INACTIVE, MissionDesk
+from policy_trt.ros.node_thread import pin_to, start_steady_timer
 from policy_trt.ros.reports.diagnostics import Diagnostics
 from policy_trt.ros.reports.plan_display import PlanDisplay
 from policy_trt.ros.reports.reporter import Outlets

@@ -7,7 +7,7 @@ from nav_msgs.msg import Odometry as OdometryMessage
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.link import Feed

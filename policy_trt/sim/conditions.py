@@ -1,8 +1,8 @@
 """The weather, the camera and the estimator's faults that a simulated flight is made with."""
 
 from policy_trt.documents import Document, Real, Whole
-from policy_trt.flight.settings import setting
 from policy_trt.geometry.camera import Camera
+from policy_trt.settings import setting
 
 # The ideal vehicle is not pushed about, and its camera is exact.
 NOT_FOR_THE_IDEAL = {"wind", "gusts", "min_range", "max_range", "dust", "false_patches"}

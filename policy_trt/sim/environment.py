@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose, norm, quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.conditions import Conditions

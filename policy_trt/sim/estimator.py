@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.frames import Pose, norm, rotation_from_euler
 from policy_trt.sim.conditions import Conditions
 

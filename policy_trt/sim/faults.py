@@ -7,8 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State
 from policy_trt.geometry.depth_image import MAX_SIDE
 from policy_trt.geometry.frames import (
     Pose,

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.navigation.limits import Limits
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.world import World, box, capsule_distances, wall_distances
 
 Layout = Literal[

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.states import State
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import State
 
 FRAME_ID = "odom"
 

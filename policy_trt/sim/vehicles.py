@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from policy_trt.flight.settings import GUIDED_JERK
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.frames import Pose, clamp, norm, shortened, wrap
+from policy_trt.settings import GUIDED_JERK
 
 VehicleKind = Literal["ideal", "realistic", "sluggish", "guided"]
 

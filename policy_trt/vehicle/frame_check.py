@@ -2,8 +2,8 @@
 
 import math
 
-from policy_trt.flight.signals import Odometry
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight.messages import Odometry
+from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.frames import clamp, heading, norm, rotation_from_quaternion, wrap
 from policy_trt.vehicle.node_settings import NodeSettings
 

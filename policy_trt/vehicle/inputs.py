@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.flight.signals import Odometry
+from policy_trt.flight.messages import Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import decode_compressed, decode_image
 from policy_trt.geometry.frames import is_rotation, norm, rotation_from_quaternion

@@ -1,7 +1,7 @@
 """Showing a user which limits hold, and refusing limits that would not."""
 
 from policy_trt.errors import InputError
-from policy_trt.flight.settings import PilotSettings
+from policy_trt.settings import PilotSettings
 
 _BOUNDS = (
     *("min_height", "max_height"),

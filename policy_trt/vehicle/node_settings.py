@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import ConfigDict, model_validator
 
 from policy_trt.documents import Real, Whole
-from policy_trt.flight.settings import PilotSettings, setting
 from policy_trt.policy.loading import Backend
+from policy_trt.settings import PilotSettings, setting
 from policy_trt.vehicle.twist import TwistFrame
 
 NODE_NAME = "policy_trt"

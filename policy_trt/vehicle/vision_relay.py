@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.flight.watchdogs.continuity import Continuity, Heard
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight.monitors.continuity import Continuity, Heard
+from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.frames import heading, rotation_from_quaternion
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings

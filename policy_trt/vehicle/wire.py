@@ -9,7 +9,7 @@ import struct
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.flight.signals import Odometry, Setpoint
+from policy_trt.flight.messages import Odometry, Setpoint
 from policy_trt.geometry.depth_image import decode_image
 from policy_trt.vehicle.twist import TwistReader
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import CheckError
-from policy_trt.flight.signals import Odometry
+from policy_trt.flight.messages import Odometry
 from policy_trt.geometry.frames import clamp, norm
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.px4 import px4_topic

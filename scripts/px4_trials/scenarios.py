@@ -16,7 +16,7 @@ from trial import Options, Trial
 from vision import WITHOUT_GPS, Vision
 
 from policy_trt.errors import CheckError
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
 from policy_trt.geometry.frames import norm
 from policy_trt.ros.tools.simulation.settings import SimSettings
 from policy_trt.sim.environment import COLLISION_DISTANCE_M

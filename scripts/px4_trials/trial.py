@@ -15,7 +15,7 @@ from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.errors import CheckError
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
 from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tools.processes import running_node

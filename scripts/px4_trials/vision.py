@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from nav_msgs.msg import Odometry as OdometryMessage
 
-from policy_trt.flight.signals import Odometry
+from policy_trt.flight.messages import Odometry
 from policy_trt.geometry.frames import (
     Pose,
     quaternion_from_rotation,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State
-from policy_trt.flight.watchdogs.odometry_track import OdometryTrack
+from policy_trt.flight.monitors.odometry import OdometryTrack
 from policy_trt.geometry.frames import Pose, heading, quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.faults import FAULTS
 

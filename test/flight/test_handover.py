@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from policy_trt.flight.handover import AutopilotHandover, Instant, Mode
-from policy_trt.flight.signals import Setpoint
-from policy_trt.flight.states import READY, STANDBY, State
+from policy_trt.flight.control.offboard import AutopilotHandover, Instant, Mode
+from policy_trt.flight.messages import READY, STANDBY, Setpoint, State
 from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 

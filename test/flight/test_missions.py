@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import InputError, State
-from policy_trt.flight.goals import MOST_WAYPOINTS, corners_among
-from policy_trt.flight.trail import Trail
+from policy_trt.flight.mission.waypoints import MOST_WAYPOINTS, Trail, corners_among
 from policy_trt.navigation.route import Route
 
 LOOP = np.array([(7, 0, 2), (7, 6, 2), (0, 6, 2), (0, 1, 2)], float)

@@ -7,8 +7,8 @@ import pytest
 from support.flying import START, Trip, world
 
 from policy_trt import DepthFrame, PilotSettings
-from policy_trt.flight.jobs import FrameWorker
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
+from policy_trt.flight.planner.jobs import FrameWorker
 from policy_trt.geometry.frames import Pose
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import DepthCamera

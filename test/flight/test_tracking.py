@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from support.flying import Trip, assert_sound, world
 
 from policy_trt import Odometry, PilotSettings, State
-from policy_trt.flight.response_estimator import ResponseEstimator
-from policy_trt.flight.speed_governor import SLOWED
-from policy_trt.flight.watchdogs.odometry_track import OdometryTrack
+from policy_trt.flight.control.response_estimator import ResponseEstimator
+from policy_trt.flight.control.speed_governor import SLOWED
+from policy_trt.flight.monitors.odometry import OdometryTrack
 from policy_trt.geometry.frames import shortened
 from policy_trt.sim import vehicles
 from policy_trt.sim.faults import FAULTS

@@ -16,9 +16,9 @@ from policy_trt.geometry.path import Path, at_rest, quintic
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import CELL_RAD, DepthReader
 from policy_trt.navigation.selection import Selector
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.proposal import Situation
 

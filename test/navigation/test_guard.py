@@ -7,9 +7,9 @@ from support.flying import START, proposal_of, rest_to_rest, world
 from policy_trt import Camera, PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.navigation.guard import EXACT
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.selection import Selector
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.sim.depth_camera import DepthCamera
 
 CAMERA = Camera.from_fov(640, 360, 90)

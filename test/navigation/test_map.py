@@ -11,9 +11,9 @@ from support.flying import START, room_on_the_way, world
 from policy_trt import PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.kernel import kernel
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.sight import Sight
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 from policy_trt.sim.world import box

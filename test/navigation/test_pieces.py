@@ -15,9 +15,9 @@ from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import MAX_PIECES, at_rest
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.guard import Guard
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.selection import Selector
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.proposal import Proposal
 from policy_trt.sim.depth_camera import DepthCamera
 

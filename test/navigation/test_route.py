@@ -10,10 +10,10 @@ from support.flying import START, world
 
 from policy_trt import PilotSettings
 from policy_trt.geometry.frames import UNMOVED, Pose, rotation_from_euler
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.route import Bounds, Errand, find_route
 from policy_trt.navigation.sight import Sight
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
 

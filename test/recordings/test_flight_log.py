@@ -18,7 +18,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from support.flying import Trip, world
 
 from policy_trt.errors import InputError, UnavailableError
-from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.messages import DepthFrame
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.recordings import log_file, log_thread
 from policy_trt.vehicle import inputs

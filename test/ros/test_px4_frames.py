@@ -13,7 +13,7 @@ from nav_msgs.msg import Odometry
 from support.flying import world
 from support.world_bench import WorldBench
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tools.processes import running_node
 from policy_trt.vehicle import inputs

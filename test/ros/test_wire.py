@@ -12,7 +12,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt import InputError, Setpoint
-from policy_trt.flight import signals
+from policy_trt.flight import messages as pilot_messages
 from policy_trt.ros import messages
 from policy_trt.vehicle import inputs, wire
 from policy_trt.vehicle.twist import TwistReader
@@ -27,7 +27,7 @@ def test_odometry_is_read_as_rclpy_reads_it(frame_id, child, seed):
     rng = np.random.default_rng(seed)
     message = Odometry(header=messages.header(seed * 10**14 + 7, frame_id), child_frame_id=child)
     xyzw = rng.normal(size=4)
-    pose = signals.Odometry(0, rng.normal(size=3), xyzw / np.linalg.norm(xyzw), np.zeros(3))
+    pose = pilot_messages.Odometry(0, rng.normal(size=3), xyzw / np.linalg.norm(xyzw), np.zeros(3))
     messages.set_pose(message.pose.pose, pose)
     messages.set_xyz(message.twist.twist.linear, rng.normal(size=3))
     message.pose.covariance[:] = rng.normal(size=36)

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from policy_trt.flight.profiles import make_pilot
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.policy.model import Policy
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+from policy_trt.profiles import make_pilot
+from policy_trt.settings import PilotSettings
 
 FOLDER = Path(__file__).parents[1] / "data" / "golden"
 SETS = ("gen1", "gen2", "gen2_resnet14")

@@ -11,7 +11,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
 from policy_trt.ros import messages
 from policy_trt.ros.tools.processes import running_node
 from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock

@@ -4,7 +4,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 
-from policy_trt.flight import signals
+from policy_trt.flight import messages as pilot_messages
 from policy_trt.geometry.frames import UNMOVED, Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.ros import messages
 from policy_trt.sim.depth_camera import DepthCamera
@@ -30,7 +30,7 @@ class WorldBench(Bench):
     def setpoint(self):
         if self.setpoints:
             return messages.setpoint_from(self.setpoints[-1].points[0])
-        return signals.Setpoint(self.world.start, np.zeros(3), np.zeros(3), 0.0, 0.0)
+        return pilot_messages.Setpoint(self.world.start, np.zeros(3), np.zeros(3), 0.0, 0.0)
 
     def image(self):
         setpoint = self.setpoint
@@ -43,7 +43,9 @@ class WorldBench(Bench):
     def pose(self):
         setpoint, message = self.setpoint, Odometry(header=self.header("odom"))
         rotation = rotation_from_euler(yaw=setpoint.yaw)
-        at = signals.Odometry(0, setpoint.position, quaternion_from_rotation(rotation), np.zeros(3))
+        at = pilot_messages.Odometry(
+            0, setpoint.position, quaternion_from_rotation(rotation), np.zeros(3)
+        )
         messages.set_pose(message.pose.pose, at)
         messages.set_xyz(message.twist.twist.linear, setpoint.velocity @ rotation)
         return message

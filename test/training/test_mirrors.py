@@ -7,7 +7,6 @@ import pytest
 import torch
 from support import golden
 
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path
@@ -16,6 +15,7 @@ from policy_trt.policy.proposal import Situation
 from policy_trt.policy.yopo.lattice import Lattice
 from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.policy.yopo.upstream_config import read_config
+from policy_trt.settings import PilotSettings
 from policy_trt.sim import vehicles
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.layouts import generate_world

@@ -10,10 +10,10 @@ from support import needs
 from support.flying import START, room_on_the_way, world
 
 from policy_trt import Camera, DepthFrame, InputError, PilotSettings, UnavailableError
-from policy_trt.flight.jobs import FrameWorker
+from policy_trt.flight.planner.jobs import FrameWorker
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.vehicle import inputs

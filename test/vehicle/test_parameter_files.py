@@ -9,7 +9,7 @@ from typer.main import get_command
 from policy_trt.cli.app import app
 from policy_trt.cli.options import settings_from
 from policy_trt.errors import InputError
-from policy_trt.flight.settings import PilotSettings
+from policy_trt.settings import PilotSettings
 from policy_trt.vehicle.limits_in_force import describe_limits, refuse_idle_limits
 
 CONFIG = Path(__file__).parents[2] / "config"

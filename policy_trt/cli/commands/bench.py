@@ -11,7 +11,7 @@ from policy_trt.cli.console import Report, reporting, table
 from policy_trt.cli.model_options import Plugins, Shapes
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.flight.pilot import MIN_SPEED_M_S
+from policy_trt.flight.interface import MIN_SPEED_M_S
 from policy_trt.geometry.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.loading import is_torch2trt_file

@@ -20,8 +20,8 @@ from policy_trt.cli.options import (
 from policy_trt.cli.verdicts import show_engine, show_int8, show_verdicts
 from policy_trt.errors import InputError
 from policy_trt.policy.agreement import BundlePrecision
-from policy_trt.policy.backends import auto_choices
 from policy_trt.policy.bundle import CHECKPOINT, DEMO, DEMO_FOLDER
+from policy_trt.policy.loading import auto_choices
 from policy_trt.policy.verdict import VerificationError
 from policy_trt.workflows.bundle.calibration_frames import FrameSource
 from policy_trt.workflows.bundle.conversion import Route, Target, convert_policy

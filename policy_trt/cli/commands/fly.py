@@ -13,10 +13,10 @@ from policy_trt.cli.console import Report, reporting
 from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.flight.pilot import MIN_SPEED_M_S
-from policy_trt.flight.profiles import flight_warnings
-from policy_trt.flight.settings import NO_LEVEL_WAY
-from policy_trt.navigation.field_of_view import FieldOfView
+from policy_trt.flight.interface import MIN_SPEED_M_S
+from policy_trt.geometry.field_of_view import FieldOfView
+from policy_trt.profiles import flight_warnings
+from policy_trt.settings import NO_LEVEL_WAY
 from policy_trt.sim.conditions import NOT_FOR_THE_IDEAL, Conditions
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.layouts import Layout, generate_world

@@ -11,7 +11,7 @@ from policy_trt.cli import options
 from policy_trt.cli.console import Report, reporting, table
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.messages import DepthFrame
 from policy_trt.geometry import path as paths
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_depth_file, rescaled

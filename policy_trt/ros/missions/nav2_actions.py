@@ -12,11 +12,11 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.duration import Duration
 from rclpy.task import Future
 
-from policy_trt.flight.states import State, Status
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight.messages import State, Status
+from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages
-from policy_trt.ros.missions.desk import INACTIVE, MissionDesk, Order
+from policy_trt.ros.missions.server import INACTIVE, MissionDesk, Order
 from policy_trt.ros.node_thread import start_steady_timer
 
 log = logging.getLogger(__name__)

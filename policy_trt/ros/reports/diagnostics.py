@@ -8,7 +8,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.messages import State, Status
 from policy_trt.ros.qos import RELIABLE
 
 _WARNINGS = (

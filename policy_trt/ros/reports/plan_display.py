@@ -10,7 +10,7 @@ from std_msgs.msg import ColorRGBA, Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.frames import bearing, norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import LEGEND, judged_candidates

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from policy_trt.flight.states import Status
+from policy_trt.flight.messages import Status
 from policy_trt.ros.node_thread import NodeThread, start_steady_timer
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.diagnostics import Diagnostics

@@ -4,7 +4,7 @@ from typing import Any
 
 from std_msgs.msg import String
 
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.messages import State, Status
 from policy_trt.ros.qos import LATCHED
 
 

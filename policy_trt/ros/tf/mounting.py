@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from policy_trt.errors import InputError
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.messages import State, Status
 from policy_trt.ros.node_thread import start_steady_timer
 from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.sensors import depth_topic

@@ -7,8 +7,8 @@ from typing import Any
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry as OdometryMessage
 
-from policy_trt.flight.signals import Odometry
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight.messages import Odometry
+from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tf.listener import TfListener, tf_message_type

@@ -19,7 +19,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.config_folder import config_folder
 from policy_trt.errors import CheckError
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
 from policy_trt.geometry.camera import Camera
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tools.processes import keep_dds_on_this_host, running_node

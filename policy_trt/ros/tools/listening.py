@@ -17,9 +17,9 @@ from sensor_msgs.msg import CameraInfo
 
 from policy_trt.errors import InputError, UnavailableError, one_line
 from policy_trt.extras import require
-from policy_trt.flight import signals
-from policy_trt.flight.signals import DepthFrame
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight import messages as pilot_messages
+from policy_trt.flight.messages import DepthFrame
+from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.ros import qos
 from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.sensors import depth_topic, odometry_feed
@@ -88,10 +88,10 @@ class _Listener:
         if other:
             self._subscribe(other)
 
-    def _hear_autopilot(self, odometry: signals.Odometry) -> None:
+    def _hear_autopilot(self, odometry: pilot_messages.Odometry) -> None:
         self._frame_check.hear_autopilot(self._arrival().now, odometry)
 
-    def _hear_external(self, odometry: signals.Odometry) -> None:
+    def _hear_external(self, odometry: pilot_messages.Odometry) -> None:
         now = self._arrival().now
         if not why_unusable(odometry) and (offset := self._frame_check.difference(now, odometry)):
             self.survey.offsets.append(offset)

@@ -1,4 +1,4 @@
-"""What the node needs of a vehicle. A link only translates: flight/handover.py decides."""
+"""What the node needs of a vehicle. A link only translates: flight/control/offboard.py decides."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from policy_trt.errors import UnavailableError, one_line
-from policy_trt.flight.handover import Command, Mode
-from policy_trt.flight.signals import Odometry
+from policy_trt.flight.control.offboard import Command, Mode
+from policy_trt.flight.messages import Odometry
 from policy_trt.vehicle.node_settings import NodeSettings
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from policy_trt.flight.handover import Command, Mode
-from policy_trt.flight.signals import Odometry
+from policy_trt.flight.control.offboard import Command, Mode
+from policy_trt.flight.messages import Odometry
 from policy_trt.ros import qos
 from policy_trt.ros.messages import fill_header, set_xyz
 from policy_trt.ros.sensors import odometry_feed

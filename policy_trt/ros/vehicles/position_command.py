@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from policy_trt.errors import InputError
-from policy_trt.flight.handover import Command
+from policy_trt.flight.control.offboard import Command
 from policy_trt.ros import qos
 from policy_trt.ros.messages import fill_header, set_xyz
 from policy_trt.ros.vehicles.link import Link, message_type

@@ -7,8 +7,8 @@ from typing import Any
 
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from policy_trt.flight.handover import Command, Mode
-from policy_trt.flight.signals import Odometry
+from policy_trt.flight.control.offboard import Command, Mode
+from policy_trt.flight.messages import Odometry
 from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
 from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic, message_type

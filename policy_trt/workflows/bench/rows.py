@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.errors import UnavailableError
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Cases, Policy
 from policy_trt.policy.proposal import Situation
@@ -17,6 +16,7 @@ from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import complete_shapes, resolve_shapes
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
+from policy_trt.settings import PilotSettings
 from policy_trt.workflows.bench.scene import Scene
 from policy_trt.workflows.bench.subjects import Call, Subject, WholeFrame
 

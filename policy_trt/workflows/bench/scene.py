@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.world import World
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import CheckError
-from policy_trt.flight.profiles import make_pilot
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.model import Policy
+from policy_trt.profiles import make_pilot
+from policy_trt.settings import PilotSettings
 from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene
 
 # A goal farther than the fence allows would be rejected, and nothing planned.

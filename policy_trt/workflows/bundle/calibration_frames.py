@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.errors import CheckError, InputError
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame
+from policy_trt.flight.messages import DepthFrame
 from policy_trt.geometry.depth_image import depth_files_in, read_depth_file
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.policy.spec import PolicySpec
@@ -20,6 +19,7 @@ from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_parts import PART
 from policy_trt.recordings.depth_frames import depth_frames
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.scenes import flight_cases, random_depths
 from policy_trt.workflows.fly.single_frame import plan_frame

@@ -204,12 +204,12 @@ def _tflite(source: SourceModel) -> bytes:
 
 
 def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
-    from policy_trt.policy.engines.workshop import OnnxWorkshop
+    from policy_trt.policy.engines.builder import OnnxWorkshop
 
     if via == "onnx":
         return OnnxWorkshop(
             bundle, verifier.inputs, verifier.expected, EngineRequest()
         ).find_engine()
-    from policy_trt.workflows.bundle.torch2trt_workshop import Torch2trtWorkshop
+    from policy_trt.workflows.bundle.torch2trt_builder import Torch2trtWorkshop
 
     return Torch2trtWorkshop(bundle, verifier, source).find_engine()

@@ -15,7 +15,7 @@ from policy_trt.workflows.bundle.verification import verifier_for
 
 def build_bundle_engine(bundle: Bundle, request: EngineRequest) -> tuple[Path, Choice]:
     """Find, verify and store the bundle's engine for this machine."""
-    from policy_trt.policy.engines.workshop import OnnxWorkshop
+    from policy_trt.policy.engines.builder import OnnxWorkshop
 
     cases, expected = bundle.reference(every_case=True)
     inputs = cases.inputs()

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from policy_trt.errors import sentence
-from policy_trt.flight.handover import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
-from policy_trt.flight.settings import NO_LEVEL_WAY, PilotSettings
-from policy_trt.flight.watchdogs.attitude_watch import ATTITUDE_REMEDY, AttitudeWatch
-from policy_trt.flight.watchdogs.stamps import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
+from policy_trt.flight.control.offboard import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
+from policy_trt.flight.monitors.attitude import ATTITUDE_REMEDY, AttitudeWatch
+from policy_trt.flight.monitors.timing import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import wrong_unit
 from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
+from policy_trt.settings import NO_LEVEL_WAY, PilotSettings
 from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.workflows.doctor.check import Check, Outcome
 from policy_trt.workflows.doctor.floor import floor_normal, roll_and_pitch

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from policy_trt.flight.signals import DepthFrame, Odometry
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight.messages import DepthFrame, Odometry
+from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import rescaled
 from policy_trt.vehicle.node_settings import NodeSettings

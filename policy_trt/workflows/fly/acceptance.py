@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.flight.settings import BOUNDS, PilotSettings
 from policy_trt.navigation.selection import Author
 from policy_trt.policy.model import Policy
+from policy_trt.settings import BOUNDS, PilotSettings
 from policy_trt.sim.faults import FAULTS
 from policy_trt.sim.ways import has_a_way
 from policy_trt.sim.world import World

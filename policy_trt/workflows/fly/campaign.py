@@ -8,9 +8,9 @@ from typing import get_args
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.policy.model import Policy
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.operators import Joystick, Operator, Recaller, Stopper

@@ -6,15 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from policy_trt.flight.jobs import Job
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.profiles import make_pilot
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame, Odometry, Setpoint
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
+from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Author
 from policy_trt.policy.model import Policy
+from policy_trt.profiles import make_pilot
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.blindness import Footage, blind_metres
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import FAIR, RANGE_M

@@ -14,11 +14,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.navigation.selection import Author
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.devices import use_one_thread
+from policy_trt.settings import PilotSettings
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from policy_trt.errors import CheckError, InputError
-from policy_trt.flight.jobs import FrameWorker
-from policy_trt.flight.pilot import MIN_SPEED_M_S
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import DepthFrame
-from policy_trt.flight.upstream_pilot import UpstreamPilot
+from policy_trt.flight.interface import MIN_SPEED_M_S
+from policy_trt.flight.messages import DepthFrame
+from policy_trt.flight.planner.jobs import FrameWorker
 from policy_trt.geometry.depth_image import rescaled, wrong_unit
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.geometry.path import Path, at_rest
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.selection import Author, Plan, Selector, first_choice
-from policy_trt.navigation.surroundings import Surroundings
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Situation
+from policy_trt.profiles import UpstreamPilot
+from policy_trt.settings import PilotSettings
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from policy_trt.flight.jobs import Findings, Job
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.signals import Odometry, Setpoint
-from policy_trt.flight.states import State
-from policy_trt.flight.watchdogs.odometry_track import why_unusable
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import Odometry, Setpoint, State
+from policy_trt.flight.monitors.odometry import why_unusable
+from policy_trt.flight.planner.jobs import Findings, Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.calls import Call

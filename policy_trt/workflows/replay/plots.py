@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import rescaled
+from policy_trt.settings import PilotSettings
 from policy_trt.workflows.fly import plots
 from policy_trt.workflows.replay.summary import Picture, Summary
 

@@ -11,19 +11,18 @@ import numpy as np
 
 from policy_trt.documents import validate
 from policy_trt.errors import InputError
-from policy_trt.flight.pilot import Pilot
-from policy_trt.flight.profiles import make_pilot
-from policy_trt.flight.settings import PilotSettings
-from policy_trt.flight.signals import Odometry
-from policy_trt.flight.states import State
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import Odometry, State
 from policy_trt.geometry.frames import heading, rotation_from_quaternion
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.policy.model import Policy
+from policy_trt.profiles import make_pilot
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_reader import BagReader
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.log_reader import FlightLog
 from policy_trt.recordings.topic_choice import TopicChoice, choose_topics
+from policy_trt.settings import PilotSettings
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.replay.player import Player
 from policy_trt.workflows.replay.summary import Summary

@@ -7,12 +7,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from policy_trt.flight.signals import DepthFrame, Setpoint
-from policy_trt.flight.states import State, Status
+from policy_trt.flight.messages import DepthFrame, Setpoint, State, Status
 from policy_trt.geometry.frames import Pose, norm, wrap
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
-from policy_trt.workflows.replay.account import settings_behind
 
 Item = TypeVar("Item")
 
@@ -21,6 +19,26 @@ MAX_EVENTS = 200
 SAME_SETPOINT = 1e-3
 _MAX_SAMPLES, MAX_PICTURES = 2000, 12
 _STOPS = (State.BRAKING, State.BLOCKED, State.PAUSED, State.STOPPED, State.ARRIVED)
+
+_STAMPS = ("max_stamp_offset", "use_stamps")
+_SETTINGS = {
+    State.BRAKING: ("clearance_margin", "speed"),
+    State.BLOCKED: ("clearance_margin", "blocked_timeout"),
+    State.PAUSED: ("speed",),
+    State.DEPTH_LATE: ("depth_timeout", "resume_time"),
+    State.DEPTH_FROZEN: ("use_stamps",),
+    State.DEPTH_INVALID: ("min_valid_fraction", "open_air_height", "depth_scale"),
+    State.DEPTH_STAMP: _STAMPS,
+    State.ODOMETRY_LATE: ("odometry_timeout",),
+    State.ODOMETRY_JUMP: ("max_odometry_jump", "max_odometry_reset"),
+    State.ODOMETRY_STAMP: _STAMPS,
+    State.INFERENCE_LATE: ("inference_timeout",),
+    State.TRACKING_ERROR: ("max_tracking_error", "max_acceleration", "speed"),
+    State.CLOCK_JUMP: ("clock_timeout",),
+    State.CLOCK_PAUSED: ("clock_timeout",),
+    State.FRAME_MISMATCH: ("odometry_source", "max_frame_offset", "max_frame_yaw_deg"),
+    State.GOAL_REJECTED: ("min_height", "max_height", "flat_goals"),
+}
 
 
 class Thinned(Generic[Item]):
@@ -213,3 +231,8 @@ class Summary:
         if self.flown:
             result.update(flown=self.flown.as_json(), difference=vars(self.difference))
         return result
+
+
+def settings_behind(status: Status) -> list[str]:
+    """None for a stop that was asked for, or that no setting would have prevented."""
+    return list(status.bears_on or _SETTINGS.get(status.state, ()))

@@ -14,8 +14,7 @@ from support.flying import Trip, assert_sound, world
 from support.golden import pilot_for, plan_on, policy_from
 
 from policy_trt.errors import InputError
-from policy_trt.flight.signals import Odometry
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import Odometry, State
 from policy_trt.geometry.frames import rotation_from_euler, rotation_from_quaternion
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle

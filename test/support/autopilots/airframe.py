@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.camera import Camera
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.vehicles import VEHICLES

@@ -6,7 +6,7 @@ import numpy as np
 from mavros_msgs.msg import PositionTarget, State
 from nav_msgs.msg import Odometry
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from support.autopilots.autopilot import Autopilot
 from support.autopilots.stand_in import BEST_EFFORT, LATCHED, halting_after, vector
 

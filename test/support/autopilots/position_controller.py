@@ -3,7 +3,7 @@
 from nav_msgs.msg import Odometry
 from quadrotor_msgs import msg as layouts
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from support.autopilots.stand_in import StandIn, halting_after, vector
 
 

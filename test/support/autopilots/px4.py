@@ -12,7 +12,7 @@ from px4_msgs.msg import (
 )
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from support.autopilots.airframe import quaternion_wxyz
 from support.autopilots.autopilot import Autopilot
 from support.autopilots.stand_in import BEST_EFFORT

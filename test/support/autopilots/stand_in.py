@@ -9,7 +9,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from support.autopilots.airframe import Airframe, EstimatorFrame, quaternion_wxyz
 from support.stage import STEP_S, Stage
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from support import needs
 
-from policy_trt.flight.settings import PilotSettings
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
 from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
 from policy_trt.runtime.tensorrt.library import tensorrt
+from policy_trt.settings import PilotSettings
 from policy_trt.workflows.bundle import calibration_frames
 from policy_trt.workflows.bundle.calibration_frames import FrameSource
 

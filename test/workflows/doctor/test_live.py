@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from policy_trt.flight.signals import DepthFrame, Odometry
+from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.policy.bundle import Bundle

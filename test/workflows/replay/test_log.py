@@ -11,7 +11,7 @@ from support.flying import world
 from typer.testing import CliRunner
 
 from policy_trt.cli.app import app
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
 from policy_trt.policy.bundle import Bundle
 from policy_trt.recordings import flight_log
 from policy_trt.sim.faults import FAULTS

@@ -8,10 +8,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import String
 
-from policy_trt.flight.states import State
+from policy_trt.flight.messages import State
 from policy_trt.ros import messages, parameters, qos
 from policy_trt.ros.tools.simulation.own_vehicle import OwnVehicle
-from policy_trt.ros.tools.simulation.px4_passenger import Px4Passenger
+from policy_trt.ros.tools.simulation.px4_camera import Px4Passenger
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, SimSettings
 from policy_trt.vehicle.node_settings import NODE_NAME
 

@@ -7,7 +7,7 @@ import numpy as np
 from nav_msgs.msg import Odometry
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from policy_trt.flight.signals import Setpoint
+from policy_trt.flight.messages import Setpoint
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, PublishDepth, SimSettings
 from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock

@@ -8,8 +8,8 @@ import numpy as np
 
 from policy_trt.documents import Document, Real, Whole
 from policy_trt.errors import InputError
-from policy_trt.flight.settings import setting
 from policy_trt.geometry.camera import Camera
+from policy_trt.settings import setting
 from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World

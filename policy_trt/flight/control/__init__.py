@@ -1,0 +1,1 @@
+"""From the trajectory in force to what the vehicle is sent."""

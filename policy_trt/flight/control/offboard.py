@@ -1,0 +1,304 @@
+"""Who flies, and so what may be sent to the vehicle.
+
+The promise: the vehicle is given a guarded path or a stop, or else it is sent nothing at all, which
+leaves its own failsafe free to act. Every message to a vehicle is a `Command` from `tick`.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from policy_trt.flight.interface import Pilot
+from policy_trt.flight.messages import Setpoint, State, Status
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.settings import GUIDED_JERK
+
+# The last setpoint is repeated for this long, because any one message may be lost.
+_REPEAT_S = 0.15
+# PX4 starts its failsafe after 1 s without a heartbeat, and would end it at the next one.
+_LONGEST_GAP_S = 0.75
+# After silence, the first message must follow this soon on the report that allowed it.
+_FRESH_REPORT_S = 0.4
+# An autopilot that is still in Offboard after this much of our silence is being fed by another.
+_FAILSAFE_IS_OVERDUE_S = 2.0
+# What arrives this soon after a gap may have waited in a queue all through it.
+_BACKLOG_S = 0.2
+REPORTS_TO_COMMAND, REPORTS_TO_OFFER = 3.0, 1.5
+_FIRST_REPORT_S = 3.0
+# A vehicle that keeps this speed for this long after a stop is not obeying our setpoints.
+_STRAYING_M_S, _STRAYING_S = 0.5, 2.5
+
+_ABANDONED = Status(State.STOPPED, "an internal error; flying the last plan's stop")
+_NO_REPORT_YET = Status(State.WAITING, "the autopilot's next report of its mode is awaited")
+_MODE_UNKNOWN = Status(State.MODE_UNKNOWN, "the autopilot does not report its mode")
+_WOULD_RESUME = Status(
+    State.STANDBY,
+    "a heartbeat could end the autopilot's failsafe, so none is sent; "
+    "to hand over again, first select another mode",
+)
+_UNREACHABLE = Status(
+    State.WAITING,
+    "the autopilot does not subscribe to the setpoints; check that px4_msgs matches the firmware",
+)
+_FAILSAFE_IS_DUE = Status(State.WAITING, "silent, to let the autopilot's failsafe act")
+
+
+class Mode(Enum):
+    """What an autopilot reports, as far as handover is concerned."""
+
+    OTHER = auto()  # disarmed, or in a mode that our messages cannot change
+    OFFBOARD = auto()  # PX4 obeys us for as long as it hears a heartbeat
+    SUSPENDED = auto()  # PX4 has left Offboard, and a heartbeat might bring it back
+    UNREACHABLE = auto()  # in any mode, PX4 would hear our heartbeat but not our setpoints
+    GUIDED = auto()  # ArduPilot obeys us, and neither our silence nor our messages change its mode
+
+
+_WHY_SILENT: dict[Mode | None, Status] = {
+    Mode.SUSPENDED: _WOULD_RESUME,
+    Mode.UNREACHABLE: _UNREACHABLE,
+    Mode.OFFBOARD: _FAILSAFE_IS_DUE,
+}
+
+
+class Instant(NamedTuple):
+    """`now` is for the Pilot. `steady` never runs back, and passes when `now` stands still."""
+
+    now: float
+    steady: float
+
+
+@dataclass(frozen=True)
+class Command:
+    """A heartbeat and its setpoint. An offer is sent before handover, and stands still.
+
+    The heartbeat is dated `contact_time`, when the autopilot was last heard, on the clock of `now`.
+    One that is held up, by a broken link or by a stall before it is sent, is then too old to end
+    the failsafe.
+    """
+
+    setpoint: Setpoint
+    is_offer: bool = False
+    contact_time: float = 0.0
+
+
+@dataclass(frozen=True)
+class _PlannedStop:
+    """The rest of the last plan, on steady time. It was guarded as far as its end."""
+
+    path: Trajectory
+    yaw: float
+
+    def is_over(self, time: float) -> bool:
+        return time > self.path.rest_time + _REPEAT_S
+
+    def command(self, time: float) -> Command:
+        position, velocity, acceleration = self.path.state(time)
+        return Command(Setpoint(position, velocity, acceleration, self.yaw, 0.0))
+
+    def skipped_to_its_end(self, time: float) -> "_PlannedStop":
+        end = self.path.state(self.path.rest_time)[0]
+        return replace(self, path=Trajectory.hold(end, min(time, self.path.rest_time)))
+
+
+class Handover:
+    """For a vehicle that reports no mode: the Pilot has control, and is silent until a goal.
+
+    It keeps the stop of the last plan that was sent, so that the stop can be flown without a Pilot.
+    """
+
+    def __init__(self, pilot: Pilot) -> None:
+        self._pilot = pilot
+        self._is_abandoned = False
+        self._stop: _PlannedStop | None = None
+
+    @property
+    def has_control(self) -> bool:
+        return not self._is_abandoned
+
+    def status(self, at: Instant) -> Status:
+        return _ABANDONED if self._is_abandoned else self._pilot.status
+
+    def tick(self, at: Instant) -> Command | None:
+        """Call at the control rate. None means that nothing may be sent, not even a heartbeat."""
+        return self._go_on_stopping(at) if self._is_abandoned else self._ask_pilot(at)
+
+    def abandon_pilot(self) -> None:
+        """After an error: fly the stop, fall silent for good, and call the Pilot no more."""
+        self._is_abandoned = True
+
+    def brake(self, at: Instant) -> bool:
+        """Drop the goal. Returns whether the vehicle is still being brought to rest."""
+        if not self.has_control:
+            return self._stop is not None
+        if self._pilot.goal is not None or self._pilot.is_moving:
+            self._pilot.stop(at.now)
+        return self._pilot.is_moving
+
+    def _ask_pilot(self, at: Instant) -> Command | None:
+        setpoint = self._pilot.setpoint(at.now)
+        path = self._pilot.path_ahead(at.steady)
+        self._stop = _PlannedStop(path, setpoint.yaw) if setpoint and path else None
+        return Command(setpoint) if setpoint else None
+
+    def _go_on_stopping(self, at: Instant) -> Command | None:
+        if self._stop and self._stop.is_over(at.steady):
+            self._stop = None
+        return self._stop.command(at.steady) if self._stop else None
+
+
+class _Phase(Enum):
+    SILENT = auto()
+    OFFERING = auto()
+    COMMANDING = auto()
+    STOPPING = auto()
+
+
+class AutopilotHandover(Handover):
+    """For an autopilot that reports its mode every `report_period` seconds.
+
+        SILENT --other mode--> OFFERING --our mode--> COMMANDING --mode unknown--> STOPPING
+           ^                                              |                           |
+           +------ a failsafe, a gap in the heartbeat, or nothing left to send -------+
+
+    Only a report ends silence, and only one which shows that a message cannot change the mode.
+    """
+
+    def __init__(self, pilot: Pilot, report_period: float, at: Instant) -> None:
+        super().__init__(pilot)
+        self._report_period = report_period
+        self._phase = _Phase.SILENT
+        self._mode: Mode | None = None
+        self._first_contact_at = self._straying_since = math.inf
+        self._speed = 0.0
+        self._reported_at = self._contact_at = self._deaf_until = -math.inf
+        self._may_send_until = -math.inf
+        # The node that ran before this one may have sent until a moment ago.
+        self._sent_at = at.steady
+        pilot.set_control(at.now, False)
+
+    @property
+    def has_control(self) -> bool:
+        return self._phase is _Phase.COMMANDING
+
+    def status(self, at: Instant) -> Status:
+        status = super().status(at)
+        if status.state is not State.STANDBY:
+            return status
+        if not self._was_reported_within(REPORTS_TO_COMMAND, at):
+            is_starting = (
+                self._mode is None and at.steady < self._first_contact_at + _FIRST_REPORT_S
+            )
+            return _NO_REPORT_YET if is_starting else _MODE_UNKNOWN
+        if self._phase is _Phase.OFFERING:
+            return status
+        return _WHY_SILENT.get(self._mode, _NO_REPORT_YET)
+
+    def hear_odometry(self, at: Instant, speed: float) -> None:
+        """The autopilot's own."""
+        self._note_contact(at)
+        self._speed = speed
+
+    def hear_mode(self, at: Instant, mode: Mode) -> None:
+        self._note_contact(at)
+        if at.steady >= self._deaf_until:
+            if self._phase is _Phase.SILENT:
+                self._may_send_until = at.steady + _FRESH_REPORT_S
+            self._mode, self._reported_at = mode, at.steady
+            self._enter(self._phase_after(mode, at), at)
+        elif mode not in (Mode.OFFBOARD, Mode.GUIDED):
+            self._enter(_Phase.SILENT, at)
+
+    def tick(self, at: Instant) -> Command | None:
+        self._mind_gaps(at)
+        if self.has_control and not self._was_reported_within(REPORTS_TO_COMMAND, at):
+            self._enter(_Phase.STOPPING, at)
+        command = self._command(at)
+        if command is not None and not self._is_disobeyed(command.setpoint, at):
+            self._sent_at = at.steady
+            contact_time = at.now - (at.steady - self._contact_at)
+            return Command(command.setpoint, command.is_offer, contact_time)
+        if self._phase is not _Phase.OFFERING:
+            self._enter(_Phase.SILENT, at)
+        return None
+
+    def abandon_pilot(self) -> None:
+        super().abandon_pilot()
+        self._phase = _Phase.STOPPING if self._stop else _Phase.SILENT
+
+    def _command(self, at: Instant) -> Command | None:
+        if self.has_control:
+            return self._ask_pilot(at)
+        if not self._is_abandoned:
+            # Without control this only makes the Pilot check its inputs and follow the vehicle.
+            self._pilot.setpoint(at.now)
+        if self._phase is _Phase.OFFERING and self._was_reported_within(REPORTS_TO_OFFER, at):
+            return self._offer()
+        return self._go_on_stopping(at)
+
+    def _offer(self) -> Command | None:
+        here = self._pilot.standby_setpoint()
+        if here is None:
+            return None
+        # The autopilot obeys an offer until we hear of the handover, so it must be a stop.
+        still = Setpoint(here.position, np.zeros(3), np.zeros(3), here.yaw, 0.0)
+        return Command(still, is_offer=True)
+
+    def _is_disobeyed(self, setpoint: Setpoint, at: Instant) -> bool:
+        """PX4 keeps its velocity if it hears the heartbeat but cannot read the setpoints."""
+        has_given_up = self.has_control and self._pilot.status.state.is_fault
+        if not (has_given_up and self._speed > _STRAYING_M_S):
+            self._straying_since = math.inf
+        elif not setpoint.velocity.any():
+            self._straying_since = min(self._straying_since, at.steady)
+        return at.steady - self._straying_since > _STRAYING_S
+
+    def _phase_after(self, mode: Mode, at: Instant) -> _Phase:
+        if mode in (Mode.SUSPENDED, Mode.UNREACHABLE):
+            return _Phase.SILENT
+        if mode is Mode.OTHER:
+            return _Phase.SILENT if self._is_abandoned else _Phase.OFFERING
+        if self._phase is _Phase.STOPPING or self._is_abandoned:
+            return self._phase
+        failsafe_may_be_near = (
+            mode is Mode.OFFBOARD
+            and self._phase is _Phase.SILENT
+            # What we sent into a broken link may have arrived only as it came back.
+            and at.steady - max(self._sent_at, self._deaf_until) < _FAILSAFE_IS_OVERDUE_S
+        )
+        return _Phase.SILENT if failsafe_may_be_near else _Phase.COMMANDING
+
+    def _note_contact(self, at: Instant) -> None:
+        """The link is up, so what we last sent has got through."""
+        self._mind_gaps(at)
+        self._contact_at, self._first_contact_at = at.steady, min(self._first_contact_at, at.steady)
+        self._may_send_until = max(self._may_send_until, self._sent_at + _LONGEST_GAP_S)
+
+    def _mind_gaps(self, at: Instant) -> None:
+        """Fall silent before PX4 can have missed our heartbeat, for whatever reason."""
+        if self._mode is Mode.GUIDED:
+            return
+        if at.steady - self._contact_at > _LONGEST_GAP_S - _REPEAT_S:
+            self._reported_at, self._deaf_until = -math.inf, at.steady + _BACKLOG_S
+        last_call = self._may_send_until - _REPEAT_S
+        if at.steady > self._may_send_until:
+            self._enter(_Phase.SILENT, at)
+        elif at.steady > last_call and self._stop:
+            # There is no time to fly the stop, and what stays in force must not be a velocity.
+            self._stop = self._stop.skipped_to_its_end(last_call)
+            self._enter(_Phase.STOPPING, at)
+
+    def _was_reported_within(self, periods: float, at: Instant) -> bool:
+        return at.steady - self._reported_at < periods * self._report_period
+
+    def _enter(self, phase: _Phase, at: Instant) -> None:
+        had_control, self._phase = self.has_control, phase
+        if phase in (_Phase.SILENT, _Phase.OFFERING):
+            self._stop = None
+        if self.has_control != had_control:
+            self._pilot.set_vehicle_jerk(
+                at.now, GUIDED_JERK if self._mode is Mode.GUIDED else math.inf
+            )
+            self._pilot.set_control(at.now, self.has_control)

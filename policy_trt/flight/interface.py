@@ -1,0 +1,138 @@
+"""The Pilot's interface, which the ROS node and the simulator both drive."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task
+from policy_trt.flight.planner.jobs import FrameWorker, Job
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.sight import Sight
+from policy_trt.policy.model import Policy
+from policy_trt.settings import PilotSettings
+
+# Below this, a plan would last longer than any flight.
+MIN_SPEED_M_S = 0.05
+
+
+class Pilot(ABC):
+    """Is told the time and the inputs, and is asked for setpoints.
+
+    It owns no clock, thread or message type. `now` is the driver's time in seconds, on the
+    clock that stamps the inputs. Only a Job's work may be done while another call is under way.
+    """
+
+    def __init__(self, policy: Policy, settings: PilotSettings) -> None:
+        self.settings = settings
+        self.worker = FrameWorker(policy, settings)
+
+    @property
+    @abstractmethod
+    def status(self) -> Status: ...
+
+    @property
+    @abstractmethod
+    def goal(self) -> np.ndarray | None: ...
+
+    @property
+    @abstractmethod
+    def is_moving(self) -> bool:
+        """Whether the last setpoint would be unsafe to leave in force."""
+
+    @abstractmethod
+    def receive_odometry(self, now: float, odometry: Odometry) -> None: ...
+
+    @abstractmethod
+    def receive_depth(self, now: float, frame: DepthFrame) -> None: ...
+
+    @abstractmethod
+    def receive_bad_depth(self, now: float, reason: str) -> None:
+        """A message came that could not be decoded."""
+
+    @abstractmethod
+    def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None: ...
+
+    @abstractmethod
+    def set_waypoints(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> None:
+        """As `set_goal`, for several: a repeat changes nothing, and `blocked` waits for a way."""
+
+    @abstractmethod
+    def start_mission(
+        self, now: float, positions: ArrayLike, frame_id: str = "", final_yaw: float | None = None
+    ) -> Task:
+        """Fly through the positions and stop at the last. Every task gets an outcome."""
+
+    @abstractmethod
+    def return_home(self, now: float) -> Task:
+        """Fly back along the way that was flown, to where the Pilot took control."""
+
+    @abstractmethod
+    def set_frame(
+        self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
+    ) -> None:
+        """Where a frame of goals lies in odometry's. Call again whenever it is corrected."""
+
+    @abstractmethod
+    def set_speed(self, now: float, speed: float) -> None: ...
+
+    @abstractmethod
+    def stop(self, now: float) -> None:
+        """Drop the goal, brake and hold."""
+
+    @abstractmethod
+    def set_control(self, now: float, granted: bool) -> None:
+        """The autopilot has handed control over, or taken it back. Either drops the goal.
+
+        A Pilot that is never told has control, and is silent until its first goal.
+        """
+
+    @abstractmethod
+    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
+        """The autopilot's own jerk limit, which holds unless `max_jerk` is set.
+
+        Call before handing control over, so that the first stop keeps it too.
+        """
+
+    @abstractmethod
+    def distrust_odometry(self, now: float, reason: str) -> None:
+        """Odometry is not in the autopilot's frame. Call again for as long as that lasts."""
+
+    @abstractmethod
+    def standby_setpoint(self) -> Setpoint | None:
+        """Without control: where the vehicle is, if it would be safe to take over now."""
+
+    @abstractmethod
+    def take_job(self, now: float) -> Job | None:
+        """The work for the newest frame, if there is any."""
+
+    @abstractmethod
+    def finish_job(self, now: float, job: Job) -> Plan | None:
+        """Take back a job that has run. Returns its plan unless that came too late."""
+
+    @abstractmethod
+    def setpoint(self, now: float) -> Setpoint | None:
+        """Call at the control rate. None means that nothing should be sent."""
+
+    def path_ahead(self, time: float) -> Trajectory | None:
+        """The rest of the plan and its stop, on a clock that read `time` at the last setpoint."""
+        return None
+
+    def sight(self) -> Sight | None:
+        """The map and the route. Call on the jobs' thread, while no job or follow-up runs."""
+        return None
+
+    def occupied_voxels(self) -> np.ndarray:
+        """A row of x, y and z for each voxel near the vehicle in which a surface was measured."""
+        return np.empty((0, 3))
+
+    def moving_obstacles(self, now: float) -> np.ndarray:
+        """A row of position and velocity for each thing that moves."""
+        return np.empty((0, 6))
+
+    def measurements(self) -> dict[str, float]:
+        """Figures for diagnostics."""
+        return {}

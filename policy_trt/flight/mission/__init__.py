@@ -1,0 +1,1 @@
+"""What has been asked of the vehicle, and whether it is getting there."""
