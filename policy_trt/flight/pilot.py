@@ -28,11 +28,11 @@ from policy_trt.flight.messages import (
     as_points,
 )
 from policy_trt.flight.mission.executor import Mission
-from policy_trt.flight.mission.manager import Assignment
+from policy_trt.flight.mission.manager import MissionManager
 from policy_trt.flight.mission.waypoints import Trail
-from policy_trt.flight.monitors.continuity import Break
-from policy_trt.flight.monitors.depth import DepthIntake
-from policy_trt.flight.monitors.odometry import Fix, OdometryTrack
+from policy_trt.flight.monitors.continuity import Discontinuity
+from policy_trt.flight.monitors.depth import DepthMonitor
+from policy_trt.flight.monitors.odometry import OdometryMonitor, StateEstimate
 from policy_trt.flight.monitors.timing import FlightClock
 from policy_trt.flight.planner.evasion import GIVING_WAY, Evasion
 from policy_trt.flight.planner.jobs import Findings, Job
@@ -60,9 +60,9 @@ class SafePilot(Pilot):
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
         super().__init__(policy, settings)
         self._clock = FlightClock(settings.control_period, settings.clock_timeout)
-        self._odometry = OdometryTrack(settings)
+        self._odometry = OdometryMonitor(settings)
         self._training = policy.spec.training
-        self._depth = DepthIntake(settings, self._training.rate_hz)
+        self._depth = DepthMonitor(settings, self._training.rate_hz)
         self._surroundings = Surroundings()
         self._guard = settings.guard_over(self._surroundings) if settings.guard else None
         self._reference = Reference(settings)
@@ -81,7 +81,7 @@ class SafePilot(Pilot):
             self._training.reach_m,
         )
         self._frames: dict[str, Pose] = {}
-        self._assignment, self._trail = Assignment(self._cockpit, self._frames), Trail()
+        self._missions, self._trail = MissionManager(self._cockpit, self._frames), Trail()
         self._status = Status(State.WAITING, "no odometry yet")
         self._commanding = self._has_commanded = False
         self._has_control = True
@@ -94,7 +94,7 @@ class SafePilot(Pilot):
         cautions, room = self._odometry.cautions, self.worker.field_of_view.room
         if self._mission:
             is_slowed = self._reference.cruise < 0.9 * self._reference.limits.speed
-            cautions += self._assignment.cautions + [SLOWED] * is_slowed
+            cautions += self._missions.cautions + [SLOWED] * is_slowed
         else:
             cautions += self._evasion.cautions
         if self._guard and room > self._announced_room and not self._has_commanded:
@@ -111,7 +111,7 @@ class SafePilot(Pilot):
 
     @property
     def _mission(self) -> Mission | None:
-        return self._assignment.mission
+        return self._missions.mission
 
     @property
     def _is_paused(self) -> bool:
@@ -133,7 +133,7 @@ class SafePilot(Pilot):
             "gusts_m": max(self._estimator.gusts),
             "speed_limit_m_s": self._reference.limits.speed,
             "cruise_speed_m_s": self._reference.cruise,
-            "movers": len(self._surroundings.traffic.movers(time)),
+            "movers": len(self._surroundings.tracker.movers(time)),
             **{f"{chore}_ms": spent for chore, spent in self._surroundings.spent_ms.items()},
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
@@ -146,12 +146,12 @@ class SafePilot(Pilot):
             self._on_break(found)
 
     def distrust_odometry(self, now: float, reason: str) -> None:
-        found = Break(Status(State.FRAME_MISMATCH, reason))
+        found = Discontinuity(Status(State.FRAME_MISMATCH, reason))
         self._on_break(self._odometry.distrust(self._advance(now), found))
         # Even a brake would be sent in the wrong frame.
         self._commanding = False
 
-    def _on_break(self, found: Break) -> None:
+    def _on_break(self, found: Discontinuity) -> None:
         if found.shift is not None:
             # The controller sees the same jump. Unshifted, the stop would be a lunge.
             self._reference.shift(found.shift)
@@ -200,7 +200,7 @@ class SafePilot(Pilot):
     def _ask(self, now: float, request: Request) -> None:
         time = self._advance(now)
         if self._has_control:
-            self._assignment.receive(time, request)
+            self._missions.receive(time, request)
             self._adopt_goal()
         elif request.task:
             request.task.outcome = STANDBY
@@ -215,7 +215,7 @@ class SafePilot(Pilot):
         self._frames[name] = Pose(
             position.astype(float), rotation_from_quaternion(orientation_xyzw)
         )
-        if rejection := self._assignment.follow_frame(name):
+        if rejection := self._missions.follow_frame(name):
             self._end(rejection)
 
     def sight(self) -> Sight:
@@ -223,13 +223,13 @@ class SafePilot(Pilot):
         return Sight.of(self._surroundings, route.corners if route else None)
 
     def occupied_voxels(self) -> np.ndarray:
-        self._surroundings.catch_up()
+        self._surroundings.flush()
         return Sight.of(self._surroundings, None).obstacles
 
     def moving_obstacles(self, now: float) -> np.ndarray:
-        self._surroundings.catch_up()
+        self._surroundings.flush()
         into_world = self._surroundings.world_from_map
-        movers = self._surroundings.traffic.movers(self._advance(now))
+        movers = self._surroundings.tracker.movers(self._advance(now))
         turned = movers[:, :6].reshape(-1, 2, 3) @ into_world.rotation.T
         return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
 
@@ -255,17 +255,17 @@ class SafePilot(Pilot):
         self._end(STOPPED)
 
     def set_control(self, now: float, granted: bool) -> None:
-        time, fix = self._advance(now), self._odometry.latest
-        self._assignment.answer(_TAKEN_OVER)
-        self._assignment, self._trail = Assignment(self._cockpit, self._frames), Trail()
+        time, estimate = self._advance(now), self._odometry.latest
+        self._missions.answer(_TAKEN_OVER)
+        self._missions, self._trail = MissionManager(self._cockpit, self._frames), Trail()
         self._odometry.is_of_an_autopilot = True
         self._estimator.forget()
         self._evasion.restart()
         self._awaits_room = True
         self._has_control = self._has_commanded = granted
         self._commanding = False
-        if granted and fix and not self._odometry.problem(time) and not self.settings.shadow:
-            self._reference.follow(time, fix)
+        if granted and estimate and not self._odometry.problem(time) and not self.settings.shadow:
+            self._reference.follow(time, estimate)
             self._commanding = True
 
     def standby_setpoint(self) -> Setpoint | None:
@@ -278,14 +278,14 @@ class SafePilot(Pilot):
         return replace(path, start_time=path.start_time + time - self._clock.time)
 
     def take_job(self, now: float) -> Job | None:
-        time, fix = self._advance(now), self._odometry.latest
-        if fix is None:
+        time, estimate = self._advance(now), self._odometry.latest
+        if estimate is None:
             return None
         wanted = self._odometry.problem(time) is None
-        return self._depth.start_job(time, partial(self._work_for, time, fix), wanted)
+        return self._depth.start_job(time, partial(self._work_for, time, estimate), wanted)
 
     def _work_for(
-        self, time: float, fix: Fix, frame: DepthFrame, captured_at: float
+        self, time: float, estimate: StateEstimate, frame: DepthFrame, captured_at: float
     ) -> Callable[[], Findings]:
         mission, camera, situation = self._mission, self._odometry.camera_at(captured_at), None
         if mission and mission.wants_plans and not self._is_paused:
@@ -295,7 +295,7 @@ class SafePilot(Pilot):
                 else camera
             )
             situation = Situation(
-                self._start_state(time, fix),
+                self._start_state(time, estimate),
                 mission.aim,
                 self._reference.cruise,
                 camera.rotation,
@@ -309,11 +309,11 @@ class SafePilot(Pilot):
 
     def _examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
         # A driver that does no follow-up has left the last frame out of the map.
-        self._surroundings.catch_up()
+        self._surroundings.flush()
         return self.worker.examine(frame, camera, situation)
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
-        time, fix = self._advance(now), self._odometry.latest
+        time, estimate = self._advance(now), self._odometry.latest
         if job is not self._depth.job:
             return None
         findings = self._depth.finish_job(
@@ -321,29 +321,31 @@ class SafePilot(Pilot):
         )
         if findings.failure:
             self._on_failed_job(time, findings.failure)
-        if findings.view is None or fix is None:
+        if findings.view is None or estimate is None:
             return None
-        job.follow_up = self._surroundings.catch_up
+        job.follow_up = self._surroundings.flush
         if self._guard:
-            self._take_in(time, fix, findings, job.captured_at)
+            self._take_in(time, estimate, findings, job.captured_at)
         mission = self._mission
         if self._governor.must_brake or self._is_paused or not (mission or self._keeps_watch):
             return None
-        start = self._start_state(time, fix)
-        response = self._estimator.response(fix.position_at(time) - start[0])
+        start = self._start_state(time, estimate)
+        response = self._estimator.response(estimate.position_at(time) - start[0])
         guard = self._guard and self._guard.at(time, response)
         if mission:
             return mission.consider(time, start, findings.proposal, guard)
         return self._evasion.keep_watch(time, start, guard)
 
-    def _take_in(self, time: float, fix: Fix, findings: Findings, captured_at: float) -> None:
+    def _take_in(
+        self, time: float, estimate: StateEstimate, findings: Findings, captured_at: float
+    ) -> None:
         sight, path = self.worker.field_of_view, self._reference.trajectory
         self._surroundings.update(findings.view, captured_at, path)
         if findings.camera and findings.outlook:
             self._headroom.add(time, findings.camera.position.item(2), findings.outlook, sight)
         if self.settings.shadow and self._mission:
             # A vehicle that is carried is planned for as if it were handed over there and then.
-            self._take_room(fix.position)
+            self._take_room(estimate.position)
         elif self._awaits_room and (self._keeps_watch or (self._commanding and self._mission)):
             # A vehicle that is handed over in motion needs the room where it comes to rest.
             self._take_room(path.stop)
@@ -369,17 +371,17 @@ class SafePilot(Pilot):
     def setpoint(self, now: float) -> Setpoint | None:
         time = self._advance(now, tick=True)
         odometry_problem = self._odometry.problem(time)
-        fix = None if odometry_problem else self._odometry.latest
-        if fix is not None and not self._commanding:
-            self._reference.follow(time, fix)
+        estimate = None if odometry_problem else self._odometry.latest
+        if estimate is not None and not self._commanding:
+            self._reference.follow(time, estimate)
             self._odometry.continuity.forget_resets()
             self._awaits_room = True
         self._adopt_goal()
-        self._check_flight(time, fix, odometry_problem)
+        self._check_flight(time, estimate, odometry_problem)
 
         problem = odometry_problem or self._depth.problem(time)
-        if self._mission and fix is not None and problem is None:
-            self._status = self._fly(time, fix, self._mission)
+        if self._mission and estimate is not None and problem is None:
+            self._status = self._fly(time, estimate, self._mission)
         else:
             self._status = self._wait(time, problem)
 
@@ -403,37 +405,39 @@ class SafePilot(Pilot):
         self._reference.stop(self._clock.time)
         self._evasion.restart()
         if self._has_control:
-            self._status = self._assignment.end(why)
+            self._status = self._missions.end(why)
 
     def _adopt_goal(self) -> None:
-        time, fix, before = self._clock.time, self._odometry.latest, self._mission
-        if self._assignment.offer is None or fix is None:
+        time, estimate, before = self._clock.time, self._odometry.latest, self._mission
+        if self._missions.offer is None or estimate is None:
             return
-        here = self._reference.trajectory.state(time)[0] if self._commanding else fix.position
-        if rejection := self._assignment.adopt_offer(here, self._odometry.frame_id):
+        here = self._reference.trajectory.state(time)[0] if self._commanding else estimate.position
+        if rejection := self._missions.adopt_offer(here, self._odometry.frame_id):
             self._end(rejection)
         elif self._mission is not before:
             self._depth.disown_job()
             if before is None:
                 self._odometry.continuity.forget_resets()
 
-    def _check_flight(self, time: float, fix: Fix | None, odometry_problem: Status | None) -> None:
+    def _check_flight(
+        self, time: float, estimate: StateEstimate | None, odometry_problem: Status | None
+    ) -> None:
         """The faults that end a mission at once."""
         late = self._depth.lateness(time)
         if late and self._mission:
             self._end(late)
         if not self._commanding:
             return
-        if fix is None:
+        if estimate is None:
             # A goal sent while odometry settles after a fault may wait for it.
             if odometry_problem and self._odometry.watch.problem(time):
                 self._end(odometry_problem)
             return
         self._odometry.attitude.tell_yaw(self._reference.yaw)
-        self._check_tracking(time, fix)
+        self._check_tracking(time, estimate)
 
-    def _check_tracking(self, time: float, fix: Fix) -> None:
-        reference, place = self._reference, fix.position_at(time)
+    def _check_tracking(self, time: float, estimate: StateEstimate) -> None:
+        reference, place = self._reference, estimate.position_at(time)
         state = reference.trajectory.state(time)
         position, velocity, _ = state.tolist()
         offset = plus(place.tolist(), -1, position)
@@ -451,40 +455,40 @@ class SafePilot(Pilot):
         # What was learnt of a vehicle that was dragged or held says nothing of its next flight.
         self._estimator.forget()
         self._awaits_room = True
-        if self._mission or not self._assignment.ended_in_fault:
+        if self._mission or not self._missions.ended_in_fault:
             self._end(
                 Status(State.TRACKING_ERROR, f"the vehicle is {error:.1f} m from its setpoint")
             )
 
-    def _fly(self, time: float, fix: Fix, mission: Mission) -> Status:
+    def _fly(self, time: float, estimate: StateEstimate, mission: Mission) -> Status:
         may_go = self.worker.field_of_view.holds_a_level_way or self.settings.shadow
         if self._guard and not may_go:
             self._end(Status(State.GOAL_REJECTED, NO_LEVEL_WAY))
             return self._status
-        self._assignment.resume()
+        self._missions.resume()
         if not self.settings.shadow:
             self._commanding = self._has_commanded = True
         if self._is_paused:
             mission.interrupt(time)
             return Status(State.PAUSED, "speed is zero; raise it to go on")
-        mission.update(time, fix)
-        self._assignment.report_progress(fix.position)
-        if self._assignment.is_over:
+        mission.update(time, estimate)
+        self._missions.report_progress(estimate.position)
+        if self._missions.is_over:
             self._end(mission.status)
         return mission.status
 
     def _wait(self, time: float, problem: Status | None) -> Status:
-        if problem and self._assignment.interrupt(time) and self._has_commanded:
+        if problem and self._missions.interrupt(time) and self._has_commanded:
             self._end(problem)
         if self._evasion.is_giving_way(time):
             return GIVING_WAY
-        return self._assignment.ending or problem or (READY if self._has_control else STANDBY)
+        return self._missions.ending or problem or (READY if self._has_control else STANDBY)
 
-    def _start_state(self, time: float, fix: Fix) -> np.ndarray:
+    def _start_state(self, time: float, estimate: StateEstimate) -> np.ndarray:
         reference = self._reference
         if self.settings.plan_from != "odometry" and not self.settings.shadow:
             return reference.trajectory.state(time)
         start = reference.trajectory.state(time) if self._commanding else np.zeros((3, 3))
-        start[0] = fix.position_at(time)
-        start[1] = shortened(fix.velocity, 0.98 * reference.limits.speed)
+        start[0] = estimate.position_at(time)
+        start[1] = shortened(estimate.velocity, 0.98 * reference.limits.speed)
         return start

@@ -18,7 +18,7 @@ VOXEL_M: float
 
 _View = NewType("_View", object)
 _Map = NewType("_Map", object)
-_Chart = NewType("_Chart", object)
+_SearchGrid = NewType("_SearchGrid", object)
 _Camera: TypeAlias = object
 _Pose: TypeAlias = object
 _Trajectory: TypeAlias = object
@@ -26,7 +26,7 @@ _Limits: TypeAlias = object
 _Guard: TypeAlias = object
 _CameraTables: TypeAlias = object
 _Proposal: TypeAlias = object
-_Errand: TypeAlias = object
+_RouteRequest: TypeAlias = object
 _Stereo: TypeAlias = object
 _Scales: TypeAlias = object
 _TrainedRange: TypeAlias = object
@@ -64,9 +64,14 @@ def looks_through(view: _View, point: ndarray, /) -> bool: ...
 def miss_distance(
     guard: _Guard, trajectory: _Trajectory, elapsed: float, braked: bool, stops_after: float, /
 ) -> float: ...
-def new_chart() -> _Chart: ...
+def new_search_grid() -> _SearchGrid: ...
 def find_route(
-    chart: _Chart, voxels: _Map, errand: _Errand, world_from_map: _Pose, refusals: ndarray, /
+    grid: _SearchGrid,
+    voxels: _Map,
+    request: _RouteRequest,
+    world_from_map: _Pose,
+    refusals: ndarray,
+    /,
 ) -> tuple[bytes, int]: ...  # the corners, and the Bounds that it met
 def judge(
     guard: _Guard, trajectory: _Trajectory, lookahead: float, /

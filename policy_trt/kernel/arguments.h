@@ -8,7 +8,7 @@
 #include "kernel.h"
 
 static const char VIEW[] = "policy_trt.View", MAP[] = "policy_trt.Map",
-                  CHART[] = "policy_trt.Chart";
+                  SEARCH_GRID[] = "policy_trt.SearchGrid";
 enum { PLAIN = PyBUF_C_CONTIGUOUS };
 
 /* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
@@ -106,9 +106,10 @@ CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
 CONVERTER(to_response, FIELD(Response, offset), FIELD(Response, steady_offset),
           FIELD(Response, felt_velocity), FIELD(Response, drift), FIELD(Response, gusts),
           FIELD(Response, lag), FIELD(Response, response_time))
-CONVERTER(to_errand, FIELD(Errand, start), FIELD(Errand, facing), FIELD(Errand, goal),
-          FIELD(Errand, tolerance), FIELD(Errand, radius), FIELD(Errand, farthest),
-          FIELD(Errand, most_age), FIELD(Errand, lowest), FIELD(Errand, highest))
+CONVERTER(to_request, FIELD(RouteRequest, start), FIELD(RouteRequest, facing),
+          FIELD(RouteRequest, goal), FIELD(RouteRequest, tolerance), FIELD(RouteRequest, radius),
+          FIELD(RouteRequest, farthest), FIELD(RouteRequest, most_age), FIELD(RouteRequest, lowest),
+          FIELD(RouteRequest, highest))
 CONVERTER(to_rules, FIELD(DepthRules, min_range), FIELD(DepthRules, trusted_range),
           FIELD(DepthRules, policy_range), FIELD(DepthRules, small_hole_cells),
           FIELD(DepthRules, trust_enclosed_holes), FIELD(DepthRules, body_centre),
@@ -184,8 +185,8 @@ static int to_map(PyObject *capsule, void *result) {
     return (*(Map **)result = PyCapsule_GetPointer(capsule, MAP)) != NULL;
 }
 
-static int to_chart(PyObject *capsule, void *result) {
-    return (*(Chart **)result = PyCapsule_GetPointer(capsule, CHART)) != NULL;
+static int to_search_grid(PyObject *capsule, void *result) {
+    return (*(SearchGrid **)result = PyCapsule_GetPointer(capsule, SEARCH_GRID)) != NULL;
 }
 
 /* From bytes, which the caller's own reference keeps in place. */

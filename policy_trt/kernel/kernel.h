@@ -438,9 +438,9 @@ int measured_obstacles(const Map *map);
 bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
                 Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]);
 
-/* chart.c and route.c */
+/* search_grid.c and route.c */
 
-typedef struct Chart Chart;
+typedef struct SearchGrid SearchGrid;
 enum { MAX_CORNERS = 64 };
 
 /* What a route is sought for, in the map's frame. Only the fence and height band are the world's.
@@ -453,7 +453,7 @@ typedef struct {
     Pose world_from_map;
     int refusals;
     const double (*refusal)[3];
-} Errand;
+} RouteRequest;
 
 /* What a search came up against, besides obstacles. */
 typedef enum { FENCE = 1, DETOUR = 2, CROWDED_GOAL = 4 } Bounds;
@@ -464,9 +464,9 @@ typedef struct {
     Bounds met;
 } Route;
 
-Chart *new_chart(void);
-void free_chart(Chart *chart);
-void find_route(Chart *chart, const Map *map, const Errand *errand, Route *route);
+SearchGrid *new_search_grid(void);
+void free_search_grid(SearchGrid *grid);
+void find_route(SearchGrid *grid, const Map *map, const RouteRequest *request, Route *route);
 
 /* guard.c */
 

@@ -252,28 +252,30 @@ static PyObject *py_miss_distance(PyObject *module, PyObject *arguments) {
 
 /* The route. */
 
-static void drop_chart(PyObject *capsule) { free_chart(PyCapsule_GetPointer(capsule, CHART)); }
+static void drop_search_grid(PyObject *capsule) {
+    free_search_grid(PyCapsule_GetPointer(capsule, SEARCH_GRID));
+}
 
-static PyObject *py_new_chart(PyObject *module, PyObject *nothing) {
-    Chart *chart = new_chart();
-    return chart ? PyCapsule_New(chart, CHART, drop_chart) : PyErr_NoMemory();
+static PyObject *py_new_search_grid(PyObject *module, PyObject *nothing) {
+    SearchGrid *grid = new_search_grid();
+    return grid ? PyCapsule_New(grid, SEARCH_GRID, drop_search_grid) : PyErr_NoMemory();
 }
 
 static PyObject *py_find_route(PyObject *module, PyObject *arguments) {
-    Chart *chart;
+    SearchGrid *grid;
     Map *map;
-    Errand errand;
+    RouteRequest request;
     Route route;
     PyObject *refusals;
     Py_buffer buffer;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O", to_chart, &chart, to_map, &map, to_errand,
-                          &errand, to_pose, &errand.world_from_map, &refusals) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O", to_search_grid, &grid, to_map, &map, to_request,
+                          &request, to_pose, &request.world_from_map, &refusals) ||
         !borrow(refusals, &buffer, PLAIN, "d", -1))
         return NULL;
-    errand.refusal = buffer.buf;
-    errand.refusals = buffer.len / sizeof *errand.refusal;
+    request.refusal = buffer.buf;
+    request.refusals = buffer.len / sizeof *request.refusal;
     Py_BEGIN_ALLOW_THREADS
-    find_route(chart, map, &errand, &route);
+    find_route(grid, map, &request, &route);
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&buffer);
     return Py_BuildValue("y#i", route.corner, route.corners * sizeof *route.corner, route.met);
@@ -508,7 +510,7 @@ static PyMethodDef functions[] = {
     {"newcomers", py_newcomers, METH_VARARGS, NULL},
     {"looks_through", py_looks_through, METH_VARARGS, NULL},
     {"miss_distance", py_miss_distance, METH_VARARGS, NULL},
-    {"new_chart", py_new_chart, METH_NOARGS, NULL},
+    {"new_search_grid", py_new_search_grid, METH_NOARGS, NULL},
     {"find_route", py_find_route, METH_VARARGS, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
     {"camera_between", py_camera_between, METH_VARARGS, NULL},

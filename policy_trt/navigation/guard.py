@@ -60,12 +60,12 @@ class Guard:
     preferred_clearance: float
     body_radius: float
     response: Response = EXACT
-    movers: bytes = b""  # the rows that Traffic gives
+    movers: bytes = b""  # the rows that MoverTracker gives
 
     def at(self, time: float, response: Response) -> "Guard":
         """For paths that begin at `time`."""
         around, body = self.surroundings, self.body_radius
-        movers = around.traffic.movers(time).tobytes()
+        movers = around.tracker.movers(time).tobytes()
         return Guard(around, self.radius, self.preferred_clearance, body, response, movers)
 
     @property

@@ -13,7 +13,7 @@ import numpy as np
 from policy_trt.geometry.frames import UNMOVED, Pose
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.moving_obstacles import Traffic
+from policy_trt.navigation.moving_obstacles import MoverTracker
 from policy_trt.navigation.perception import View
 
 
@@ -33,15 +33,15 @@ class Surroundings:
         self.forget()
 
     def forget(self) -> None:
-        self.map, self.traffic = kernel.new_map(), Traffic()
+        self.map, self.tracker = kernel.new_map(), MoverTracker()
         self.map_from_world = self.world_from_map = UNMOVED
         self._captured_at = math.inf
         self._chores: deque[tuple[str, Callable[[], None]]] = deque()
 
     @cached_property
-    def chart(self) -> Any:
+    def grid(self) -> Any:
         """The memory that route searches work in."""
-        return kernel.new_chart()
+        return kernel.new_search_grid()
 
     def shift(self, shift: Pose) -> None:
         self.world_from_map = shift.compose(self.world_from_map)
@@ -49,7 +49,7 @@ class Surroundings:
 
     def update(self, view: View, captured_at: float = 0.0, path: Trajectory | None = None) -> None:
         """Takes `view` over, and changes it. `path` is the one in force."""
-        self.catch_up()
+        self.flush()
         if self.map_from_world is not UNMOVED:
             kernel.move_view(view, self.map_from_world)
         previous = self.view if captured_at > self._captured_at else None
@@ -57,7 +57,7 @@ class Surroundings:
             kernel.note_motion(view, previous, captured_at - self._captured_at)
         self.view, self._captured_at = view, captured_at
         self.frames += 1
-        voxels, traffic, map_from_world = self.map, self.traffic, self.map_from_world
+        voxels, traffic, map_from_world = self.map, self.tracker, self.map_from_world
 
         def remember() -> None:
             if previous is not None:
@@ -81,7 +81,7 @@ class Surroundings:
     def later(self, name: str, chore: Callable[[], None]) -> None:
         self._chores.append((name, chore))
 
-    def catch_up(self) -> None:
+    def flush(self) -> None:
         """Do what was left for later. Another thread may `shift` or `forget` meanwhile."""
         with self._map_lock:
             chores = self._chores

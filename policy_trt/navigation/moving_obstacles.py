@@ -98,7 +98,7 @@ class _Track:
         return unseen_for > _BETWEEN_VIEWS_S / 3 and kernel.looks_through(view, self.at(time))
 
 
-class Traffic:
+class MoverTracker:
     """Compares views with each other, since the map does not reach far enough to give warning."""
 
     def __init__(self) -> None:

@@ -71,8 +71,8 @@ class Bounds(IntFlag):
 
 
 @dataclass(frozen=True)
-class Errand:
-    """What a route is sought for. Errand in kernel.h explains each."""
+class RouteRequest:
+    """What a route is sought for. RouteRequest in kernel.h explains each."""
 
     start: np.ndarray
     facing: np.ndarray
@@ -86,15 +86,15 @@ class Errand:
 
 
 def find_route(
-    chart: Any, voxels: Any, errand: Errand, world_from_map: Pose, refusals: np.ndarray
+    grid: Any, voxels: Any, request: RouteRequest, world_from_map: Pose, refusals: np.ndarray
 ) -> Route | Bounds:
-    corners, met = kernel.find_route(chart, voxels, errand, world_from_map, refusals)
+    corners, met = kernel.find_route(grid, voxels, request, world_from_map, refusals)
     return Route(np.frombuffer(corners).reshape(-1, 3)) if corners else Bounds(met)
 
 
-def landings(errand: Errand, world_from_map: Pose, sight: FieldOfView) -> list[Errand]:
-    """For a near goal too steep to be seen: errands up ramps that make it less so, best first."""
-    east, north, rise = (errand.goal - errand.start).tolist()
+def landings(request: RouteRequest, world_from_map: Pose, sight: FieldOfView) -> list[RouteRequest]:
+    """For a near goal too steep to be seen: requests up ramps that make it less so, best first."""
+    east, north, rise = (request.goal - request.start).tolist()
     level = math.hypot(east, north)
     # The body's far side must stay in view too, so a way cannot use all of the camera's angle.
     edge = min(sight.up if rise > 0 else sight.down, math.pi / 4)
@@ -105,18 +105,18 @@ def landings(errand: Errand, world_from_map: Pose, sight: FieldOfView) -> list[E
     if wanted < 3 * sight.room:
         # The way back from a short ramp would begin too near to the goal to see it.
         wanted, slope = 3 * sight.room, slope * wanted / (3 * sight.room)
-    heading = complex(east, north) / level if level > BESIDE_M else complex(*errand.facing)
-    here, ramps = world_from_map.place(errand.start), []
+    heading = complex(east, north) / level if level > BESIDE_M else complex(*request.facing)
+    here, ramps = world_from_map.place(request.start), []
     for eighths in (0, 1, -1, 2, -2, 3, -3, 4):
         way = heading * 1j ** (eighths / 2)
         step = np.array([way.real, way.imag, math.copysign(slope, rise)])
         level_step = world_from_map.rotation.dot(step)[:2]
-        to_fence = np.where(level_step > 0, errand.highest[:2], errand.lowest[:2]) - here[:2]
+        to_fence = np.where(level_step > 0, request.highest[:2], request.lowest[:2]) - here[:2]
         room = (np.abs(to_fence) / np.maximum(np.abs(level_step), 1e-9)).min() - 0.1
         ramps += [step * min(length, room) for length in (wanted, wanted / 2)]
     ramps.sort(key=lambda ramp: -round(norm(ramp), 1))
     return [
-        replace(errand, goal=errand.start + ramp, farthest=2 * kernel.HORIZON_M)
+        replace(request, goal=request.start + ramp, farthest=2 * kernel.HORIZON_M)
         for ramp in ramps
         if norm(ramp) > 2 * BESIDE_M
     ]

@@ -12,7 +12,7 @@ from policy_trt.geometry.frames import Pose, norm
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.map import Surroundings
-from policy_trt.navigation.route import BESIDE_M, Bounds, Errand, Route, find_route, landings
+from policy_trt.navigation.route import BESIDE_M, Bounds, Route, RouteRequest, find_route, landings
 
 # A search that fails has tried every column, so it is repeated less often.
 _SEARCH_PERIOD_S, HOPELESS_PERIOD_S = 0.25, 1.0
@@ -39,7 +39,7 @@ class _Answer:
     is_to_a_landing: bool = False
 
 
-class Guide:
+class Router:
     """Searches are left for the Surroundings to do later, and their answer is taken up with the
     next frame. So no plan waits for one, and a replay finds the same routes.
     """
@@ -103,7 +103,7 @@ class Guide:
         into_map = around.map_from_world
         goal = (self.goal if self.landing is None else self.landing) + offset
         goal[2] = min(goal[2], limits.highest[2] + offset[2])
-        errand = Errand(
+        request = RouteRequest(
             into_map.place(here + offset),
             into_map.rotation[:2, :2].dot((math.cos(yaw), math.sin(yaw))),
             into_map.place(goal),
@@ -116,7 +116,7 @@ class Guide:
         )
         has_landing = self.landing is not None
         search = partial(
-            self._search, around.map, around.world_from_map, errand, sight, has_landing
+            self._search, around.map, around.world_from_map, request, sight, has_landing
         )
         around.later("route", search)
 
@@ -124,15 +124,15 @@ class Guide:
         self,
         voxels: Any,
         world_from_map: Pose,
-        errand: Errand,
+        request: RouteRequest,
         sight: FieldOfView,
         has_landing: bool,
     ) -> None:
-        def search(errand: Errand) -> Route | Bounds:
-            chart = self._surroundings.chart
-            return find_route(chart, voxels, errand, world_from_map, self._refusals)
+        def search(request: RouteRequest) -> Route | Bounds:
+            grid = self._surroundings.search_grid
+            return find_route(grid, voxels, request, world_from_map, self._refusals)
 
-        found = search(errand)
+        found = search(request)
         if isinstance(found, Bounds):
             self._answer = _Answer(found)
             return
@@ -141,7 +141,7 @@ class Guide:
             and not has_landing
             and found.bulge(found.length) < _POLICYS_DETOUR_M
         ):
-            for ramp in map(search, landings(errand, world_from_map, sight)):
+            for ramp in map(search, landings(request, world_from_map, sight)):
                 if isinstance(ramp, Route) and len(ramp.corners) == 2:
                     self._answer = _Answer(ramp, ramp.corners[-1], is_to_a_landing=True)
                     return

@@ -167,12 +167,12 @@ def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Poli
             return opened(stored)
         except (InputError, CheckError) as error:
             reason = f"the stored one is unusable: {str(error).rstrip('.')}"
-    from policy_trt.policy.engines.builder import OnnxWorkshop
+    from policy_trt.policy.engines.builder import OnnxEngineBuilder
 
     cases, expected = bundle.reference(every_case=True)
-    workshop = OnnxWorkshop(bundle, cases.inputs(), expected, EngineRequest())
+    builder = OnnxEngineBuilder(bundle, cases.inputs(), expected, EngineRequest())
     log.warning("Building the engine, which can take minutes on a Jetson: %s.", reason)
-    choice = workshop.find_engine()
+    choice = builder.find_engine()
     log.warning("%s", choice.summary)
     engine = StoredEngine(choice.trial.attempt.precision, choice.trial.plan)
     policy = opened(engine)

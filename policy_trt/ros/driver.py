@@ -18,7 +18,7 @@ from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.ros import messages, qos
 from policy_trt.ros.inbox import start_inbox
-from policy_trt.ros.missions.server import MissionDesk
+from policy_trt.ros.missions.server import MissionServer
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread
@@ -86,10 +86,10 @@ class Driver:
             self._reporter = Reporter(
                 node, outlets, status, self._measure, self._advise, self._silent_feed, handles
             )
-            self.desk = MissionDesk(
+            self.missions = MissionServer(
                 node, settings, tf, self.pilot, self._why_no_goals, self._reporter.post
             )
-            handles.callback(self.desk.close)
+            handles.callback(self.missions.close)
             # The clock comes last, so that a simulator's step is taken in before its tick.
             self._feeds = self._choose_feeds() | clock_feeds
             self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
@@ -130,7 +130,7 @@ class Driver:
         feeds = {
             **self._depth.feeds(self._on_depth),
             "odometry": odometry_feed("odom", self._twist, self._on_odometry),
-            **self.desk.feeds(),
+            **self.missions.feeds(),
         }
         if self._autopilot:
             feeds.update(zip(("mode", "quick mode"), link.mode_feeds(self._on_mode), strict=False))
@@ -193,7 +193,7 @@ class Driver:
             self._writer = SetpointWriter(frame_id, _JOINT_NAME)
         self._pace.hear_odometry()
         with self._lock:
-            pilot, now, self.desk.odometry = self._pilot, self._now(), odometry
+            pilot, now, self.missions.odometry = self._pilot, self._now(), odometry
             pilot.receive_odometry(now, odometry)
             disagreement = self._frame_check and self._frame_check.disagreement(now, odometry)
             if disagreement:

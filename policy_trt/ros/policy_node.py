@@ -23,7 +23,7 @@ from policy_trt.profiles import flight_warnings, make_pilot
 from policy_trt.ros import parameters, qos
 from policy_trt.ros.driver import Driver
 from policy_trt.ros.missions.nav2_actions import Nav2Actions
-from policy_trt.ros.missions.server import INACTIVE, MissionDesk
+from policy_trt.ros.missions.server import INACTIVE, MissionServer
 from policy_trt.ros.node_thread import pin_to, start_steady_timer
 from policy_trt.ros.reports.diagnostics import Diagnostics
 from policy_trt.ros.reports.plan_display import PlanDisplay
@@ -75,7 +75,7 @@ class PolicyNode(LifecycleNode):
     def start(self) -> None:
         """Configure and activate, unless that is left to a lifecycle manager."""
         if self._settings.nav2_actions:
-            self._actions = Nav2Actions(self, self._desk)
+            self._actions = Nav2Actions(self, self._missions)
         if not self._settings.autostart:
             self._outlets.state.report(INACTIVE)
             return
@@ -207,18 +207,18 @@ class PolicyNode(LifecycleNode):
             log.error("%s", error)
         return TransitionCallbackReturn.FAILURE
 
-    def _desk(self) -> MissionDesk | None:
-        return self._driver.desk if self._driver else None
+    def _missions(self) -> MissionServer | None:
+        return self._driver.missions if self._driver else None
 
     def _on_stop(self, request: Any, response: Any) -> Any:
-        if desk := self._desk():
-            desk.stop()
-        response.success = desk is not None
-        response.message = "the goal is dropped; braking to a hold" if desk else INACTIVE.reason
+        if missions := self._missions():
+            missions.stop()
+        response.success = missions is not None
+        response.message = "the goal is dropped; braking to a hold" if missions else INACTIVE.reason
         return response
 
     def _on_return_home(self, request: Any, response: Any) -> Any:
-        task = desk.return_home() if (desk := self._desk()) else Task(INACTIVE)
+        task = missions.return_home() if (missions := self._missions()) else Task(INACTIVE)
         response.success = task.outcome is None
         response.message = str(task.outcome or f"returning home, {task.distance_left:.0f} m")
         return response

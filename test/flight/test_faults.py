@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State
-from policy_trt.flight.monitors.odometry import OdometryTrack
+from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.geometry.frames import Pose, heading, quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.faults import FAULTS
 
@@ -133,7 +133,7 @@ def test_the_upstream_profile_sends_nothing_non_finite(demo_policy, name):
 
 
 def test_a_frame_is_paired_with_the_pose_at_its_stamp():
-    track = OdometryTrack(PilotSettings())
+    track = OdometryMonitor(PilotSettings())
     for time in np.arange(0, 0.5, 0.1):
         orientation = quaternion_from_rotation(rotation_from_euler(yaw=3 + time))
         # Flight time, the driver's clock and the stamp all differ.
@@ -157,7 +157,7 @@ def test_the_camera_rides_on_the_body_between_reports_and_beyond_them(seed, time
     velocity, rates = rng.uniform(-1.5, 1.5, (2, 3))
     # Pitching through the vertical reverses the heading, which counts as a jump.
     angles = rng.uniform(-1, 1, 3) * (1, 1, np.pi)
-    track = OdometryTrack(mounted)
+    track = OdometryMonitor(mounted)
     for stamp in (0, 0.1):
         # Estimators send either sign.
         xyzw = rng.choice([-1, 1]) * quaternion_from_rotation(
@@ -171,7 +171,7 @@ def test_the_camera_rides_on_the_body_between_reports_and_beyond_them(seed, time
 
 
 def test_a_jump_is_seen_by_a_caller_who_reuses_one_array():
-    track, position = OdometryTrack(PilotSettings()), np.zeros(3)
+    track, position = OdometryMonitor(PilotSettings()), np.zeros(3)
     track.add(0, 0, Odometry(0, position, LEVEL, np.zeros(3)))
     position += 5
     fault = track.add(0.02, 0.02, Odometry(0.02, position, LEVEL, np.zeros(3)))
@@ -180,7 +180,7 @@ def test_a_jump_is_seen_by_a_caller_who_reuses_one_array():
 
 def test_poses_are_kept_for_the_oldest_frame_that_can_count_and_not_for_ever():
     settings = PilotSettings(max_stamp_offset=3, inference_timeout=2)
-    track, east = OdometryTrack(settings), np.array([1.0, 0, 0])
+    track, east = OdometryMonitor(settings), np.array([1.0, 0, 0])
     for time in np.arange(901) / 30:
         assert track.add(time, time, Odometry(time, time * east, LEVEL, east)) is None
     assert track.camera_at(30 - 2 * 3 - 2).position[0] == pytest.approx(22)

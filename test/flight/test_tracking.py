@@ -9,7 +9,7 @@ from support.flying import Trip, assert_sound, world
 from policy_trt import Odometry, PilotSettings, State
 from policy_trt.flight.control.response_estimator import ResponseEstimator
 from policy_trt.flight.control.speed_governor import SLOWED
-from policy_trt.flight.monitors.odometry import OdometryTrack
+from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.geometry.frames import shortened
 from policy_trt.sim import vehicles
 from policy_trt.sim.faults import FAULTS
@@ -152,7 +152,7 @@ def test_a_biased_velocity_is_made_up_for_in_a_hover(demo_policy, corrected):
 
 @given(st.integers(0, 10_000), st.floats(0, 3), st.booleans())
 def test_only_px4s_own_bias_is_corrected_and_never_its_motion_or_a_reset(seed, size, is_px4s):
-    rng, track = np.random.default_rng(seed), OdometryTrack(PilotSettings())
+    rng, track = np.random.default_rng(seed), OdometryMonitor(PilotSettings())
     swing, direction = rng.uniform(-2, 2, 3), rng.normal(0, 1, 3)
     direction /= np.linalg.norm(direction)
     for time in np.arange(0, 6, 0.04):

@@ -36,7 +36,7 @@ class Mapper:
     def read(self, pixels, pose=LEVEL, times=1):
         for _ in range(times):
             self.surroundings.update(READER.view(pixels, pose), self.surroundings.frames / 30)
-        self.surroundings.catch_up()
+        self.surroundings.flush()
         return self
 
     def at(self, point):
@@ -114,7 +114,7 @@ def test_forgetting_drops_the_frame_that_was_still_to_be_added():
     mapper = Mapper()
     mapper.surroundings.update(READER.view(DepthCamera().render(WALL, LEVEL), LEVEL))
     mapper.surroundings.forget()
-    mapper.surroundings.catch_up()
+    mapper.surroundings.flush()
     assert mapper.at(ON_THE_WALL) == UNSEEN
 
 
@@ -123,7 +123,7 @@ def test_any_bits_in_an_image_leave_the_space_behind_the_camera_unseen(seed, far
     pixels = np.frombuffer(np.random.default_rng(seed).bytes(4 * 160 * 90), np.float32)
     mapper = Mapper()
     mapper.surroundings.update(READER.view(pixels.reshape(90, 160), Pose(START + far, np.eye(3))))
-    mapper.surroundings.catch_up()
+    mapper.surroundings.flush()
     assert mapper.at(START + far - [1, 0, 0]) == UNSEEN
 
 

@@ -12,7 +12,7 @@ from policy_trt import PilotSettings
 from policy_trt.geometry.frames import UNMOVED, Pose, rotation_from_euler
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
-from policy_trt.navigation.route import Bounds, Errand, find_route
+from policy_trt.navigation.route import Bounds, RouteRequest, find_route
 from policy_trt.navigation.sight import Sight
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
@@ -28,16 +28,16 @@ def seen_all_round(place):
     for yaw in np.arange(0, math.tau, 0.7):
         pose = Pose(START, rotation_from_euler(yaw=yaw))
         around.update(READER.view(DepthCamera().render(place, pose), pose))
-    around.catch_up()
+    around.flush()
     return around
 
 
 def route_in(place, farthest=30.0, **limits):
     around, box = seen_all_round(place), PilotSettings(**limits).limits(1)
-    errand = Errand(
+    request = RouteRequest(
         START, np.array([1.0, 0]), GOAL, 0.2, RADIUS, farthest, math.inf, box.lowest, box.highest
     )
-    return find_route(around.chart, around.map, errand, UNMOVED, np.empty((0, 3)))
+    return find_route(around.search_grid, around.map, request, UNMOVED, np.empty((0, 3)))
 
 
 @settings(max_examples=15)

@@ -7,7 +7,7 @@ import numpy as np
 
 from policy_trt.flight.control.response_estimator import RESTING_M_S
 from policy_trt.flight.messages import Setpoint
-from policy_trt.flight.monitors.odometry import Fix
+from policy_trt.flight.monitors.odometry import StateEstimate
 from policy_trt.geometry.frames import Pose, bearing, clamp, heading, norm, wrap
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
@@ -48,14 +48,14 @@ class Reference:
             limits = self.limits = replace(limits, cruise=cruise)
         return limits
 
-    def follow(self, time: float, fix: Fix) -> None:
+    def follow(self, time: float, estimate: StateEstimate) -> None:
         """Be where the vehicle is, so that taking control causes no jump."""
-        position, speed = fix.position_at(time), norm(fix.velocity)
+        position, speed = estimate.position_at(time), norm(estimate.velocity)
         if speed < RESTING_M_S:
             self.trajectory = Trajectory.hold(position, time)
         else:
-            self.trajectory = self.limits.straight_stop(position, fix.velocity, time)
-        self.yaw = self.wanted_yaw = fix.yaw
+            self.trajectory = self.limits.straight_stop(position, estimate.velocity, time)
+        self.yaw = self.wanted_yaw = estimate.yaw
         self._yaw_rate, self._told_yaw_rate, self._time = 0.0, None, time
 
     def fly(

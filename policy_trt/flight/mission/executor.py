@@ -8,8 +8,13 @@ import numpy as np
 from policy_trt.flight.cockpit import Cockpit
 from policy_trt.flight.control.reference import ASTRAY_RAD, FACING_RAD
 from policy_trt.flight.messages import State, Status
-from policy_trt.flight.mission.progress_checker import PROGRESS_M, Progress, blocked, too_high
-from policy_trt.flight.monitors.odometry import Fix
+from policy_trt.flight.mission.progress_checker import (
+    PROGRESS_M,
+    ProgressChecker,
+    blocked,
+    too_high,
+)
+from policy_trt.flight.monitors.odometry import StateEstimate
 from policy_trt.flight.planner.approach import Approach
 from policy_trt.flight.planner.evasion import GIVING_WAY
 from policy_trt.flight.planner.route_follower import Assistant
@@ -19,7 +24,7 @@ from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import HORIZON_M, Guard, Verdict
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.route import BESIDE_M, LOOK_AHEAD_M
-from policy_trt.navigation.router import HOPELESS_PERIOD_S, Guide, Rules
+from policy_trt.navigation.router import HOPELESS_PERIOD_S, Router, Rules
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.proposal import Proposal
 
@@ -86,9 +91,9 @@ class Mission:
             cockpit.reach_m,
             lays_ramps=not settings.shadow,
         )
-        self.guide = Guide(self.goal, cockpit.surroundings, rules)
+        self.guide = Router(self.goal, cockpit.surroundings, rules)
         self._assistant = Assistant(self.guide, cockpit)
-        self._progress = Progress(explores=self._is_assisted)
+        self._progress = ProgressChecker(explores=self._is_assisted)
         self._approach.pass_waypoint()
         self._first_height: float | None = None
 
@@ -120,7 +125,7 @@ class Mission:
         self.guide.move_goal(self.goal)
         self._approach.abandon()
 
-    def shift(self, shift: Pose, vehicle: Fix) -> None:
+    def shift(self, shift: Pose, vehicle: StateEstimate) -> None:
         """Move what came from the camera with the odometry's frame. The goal keeps its numbers."""
         self.guide.shift(shift)
         self._progress.allow_for(norm(shift.place(vehicle.position) - vehicle.position))
@@ -137,7 +142,7 @@ class Mission:
         self._progress.restart(time)
         self._updated_at = time
 
-    def update(self, time: float, vehicle: Fix) -> None:
+    def update(self, time: float, vehicle: StateEstimate) -> None:
         reference, settings = self._reference, self._settings
         distance = norm(self.goal - vehicle.position)
         if self.later:
@@ -183,7 +188,7 @@ class Mission:
         notes = [f"the vehicle stays {shortfall:.1f} m from its setpoint"] if shortfall else []
         self._status = _ARRIVED.noting(notes)
 
-    def _track_progress(self, time: float, vehicle: Fix, distance: float) -> None:
+    def _track_progress(self, time: float, vehicle: StateEstimate, distance: float) -> None:
         progress, route, reference = self._progress, self.guide.route, self._reference
         progress.note(time, vehicle.position, distance, route.length if route else distance)
         state = self._status.state
@@ -212,7 +217,7 @@ class Mission:
     def _is_too_high(self) -> bool:
         return self.goal.item(2) > self._ceiling + self._settings.goal_tolerance
 
-    def _is_as_high_as_it_can_go(self, vehicle: Fix) -> bool:
+    def _is_as_high_as_it_can_go(self, vehicle: StateEstimate) -> bool:
         is_at_the_ceiling = vehicle.position.item(2) > self._ceiling - 2 * _HEADROOM_M
         is_under_the_goal = norm((self.goal - vehicle.position)[:2]) < self._cockpit.reach_m / 2
         return self._is_too_high and is_at_the_ceiling and is_under_the_goal
@@ -223,7 +228,7 @@ class Mission:
         refusal = self._refused and self._refused[0].commonest_refusal(self._refused[1])
         return blocked(self.guide.no_way, refusal, has_tried=not self._settings.shadow)
 
-    def _steer(self, time: float, vehicle: Fix) -> None:
+    def _steer(self, time: float, vehicle: StateEstimate) -> None:
         reference, offset = self._reference, self.aim - vehicle.position
         # A vehicle that runs past a setpoint on the goal comes back without turning round.
         is_beside = norm(offset[:2]) <= BESIDE_M or self._approach.is_ending(time)

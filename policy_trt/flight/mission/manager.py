@@ -20,7 +20,7 @@ from policy_trt.geometry.frames import Pose, norm
 _WAITS = "it holds until a way opens or a new goal comes"
 
 
-class Assignment:
+class MissionManager:
     """What has been asked of the Pilot since it last got control, and what came of it.
 
     `frames` says where each named frame lies in odometry's.

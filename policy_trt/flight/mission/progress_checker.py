@@ -13,7 +13,7 @@ PROGRESS_M = 0.5
 _LEFT_BEHIND_M = 50.0
 
 
-class Progress:
+class ProgressChecker:
     """Getting nearer along the route counts, and with `explores` so does any place not yet flown.
 
     Neither can go on for ever inside the bounds of the search, so a flight that circles ends.

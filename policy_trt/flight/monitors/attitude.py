@@ -20,7 +20,7 @@ FROZEN_ATTITUDE = (
 )
 
 
-class AttitudeWatch:
+class AttitudeMonitor:
     """A measured attitude never repeats to the last bit, but a simulated one may.
 
     So a repeat counts only against evidence that it should have changed: a multirotor cannot

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from policy_trt.errors import InputError
 from policy_trt.flight.messages import DepthFrame, State, Status
-from policy_trt.flight.monitors.sensors import InputWatch
+from policy_trt.flight.monitors.sensors import StreamMonitor
 from policy_trt.flight.monitors.timing import Refusal
 from policy_trt.flight.planner.jobs import Findings, Job
 from policy_trt.geometry.depth_image import check_image
@@ -19,7 +19,7 @@ from policy_trt.settings import PilotSettings
 WorkFor = Callable[[DepthFrame, float], Callable[[], Findings]]
 
 
-class DepthIntake:
+class DepthMonitor:
     """A frame counts as usable only once its job has come back sound and in time."""
 
     def __init__(self, settings: PilotSettings, policy_rate_hz: float) -> None:
@@ -28,7 +28,7 @@ class DepthIntake:
                 f"The policy runs at {policy_rate_hz:g} Hz, so not twice within depth_timeout. "
                 f"Raise depth_timeout to {2 / policy_rate_hz + 0.01:.2f} s."
             )
-        self.watch = InputWatch(
+        self.watch = StreamMonitor(
             "depth",
             settings.depth_timeout,
             settings,

@@ -8,9 +8,9 @@ import numpy as np
 
 from policy_trt.flight.control.speed_governor import VelocityBias
 from policy_trt.flight.messages import Odometry, State, Status
-from policy_trt.flight.monitors.attitude import FROZEN_ATTITUDE, AttitudeWatch
-from policy_trt.flight.monitors.continuity import Break, Continuity, Heard
-from policy_trt.flight.monitors.sensors import InputWatch
+from policy_trt.flight.monitors.attitude import FROZEN_ATTITUDE, AttitudeMonitor
+from policy_trt.flight.monitors.continuity import Continuity, Discontinuity, OdometrySample
+from policy_trt.flight.monitors.sensors import StreamMonitor
 from policy_trt.flight.monitors.timing import SLOW_CLOCK, Pace, Refusal
 from policy_trt.geometry.frames import (
     Pose,
@@ -31,7 +31,7 @@ _SPARE_S = 2.0
 
 
 @dataclass(slots=True)
-class Fix:
+class StateEstimate:
     """One odometry message, at the flight time when it was measured."""
 
     time: float
@@ -45,13 +45,13 @@ class Fix:
         (x, y, z), (east, north, up) = self.position.tolist(), self.velocity.tolist()
         return np.array((x + east * ahead, y + north * ahead, z + up * ahead))
 
-    def moved(self, shift: Pose) -> "Fix":
+    def moved(self, shift: Pose) -> "StateEstimate":
         """In a frame that has moved, and turned about the vertical."""
         position, turn = shift.place(self.position), heading(shift.rotation)
         cosine, sine, (x, y, z, w) = math.cos(turn / 2), math.sin(turn / 2), self.report[3:]
         xy, zw = complex(x, y) * complex(cosine, sine), complex(w, z) * complex(cosine, sine)
         report = (*position.tolist(), xy.real, xy.imag, zw.imag, zw.real)
-        return Fix(
+        return StateEstimate(
             self.time, position, shift.rotation.dot(self.velocity), wrap(self.yaw + turn), report
         )
 
@@ -66,11 +66,11 @@ def why_unusable(odometry: Odometry) -> str:
     return ""
 
 
-class OdometryTrack:
+class OdometryMonitor:
     """Its poses are all in the frame of the newest message, whatever resets lie between."""
 
     def __init__(self, settings: PilotSettings) -> None:
-        self.watch = InputWatch(
+        self.watch = StreamMonitor(
             "odometry",
             settings.odometry_timeout,
             settings,
@@ -80,20 +80,20 @@ class OdometryTrack:
         )
         self.frame_id = ""
         self.continuity, self.pace = Continuity(settings), Pace()
-        self.attitude, self.velocity_bias = AttitudeWatch(), VelocityBias()
+        self.attitude, self.velocity_bias = AttitudeMonitor(), VelocityBias()
         # An autopilot flies a vehicle that tilts. Any other source may be a simple simulation.
         self.is_of_an_autopilot = False
         self._settings = settings
         self._mounting = settings.body_from_camera()
         self._camera_yaw = math.radians(settings.camera_yaw_deg)
-        self._history: deque[Fix] = deque(maxlen=2000)
+        self._history: deque[StateEstimate] = deque(maxlen=2000)
         # Either stamp may be off, and a frame may wait for the one before it.
         self._history_s = 2 * settings.max_stamp_offset + settings.inference_timeout + _SPARE_S
         self._doubt: Status | None = None
         self._doubted_at = -math.inf
 
     @property
-    def latest(self) -> Fix | None:
+    def latest(self) -> StateEstimate | None:
         return self._history[-1] if self._history else None
 
     @property
@@ -108,12 +108,12 @@ class OdometryTrack:
 
     def add(
         self, time: float, now: float, odometry: Odometry, commanded: Trajectory | None = None
-    ) -> Break | None:
+    ) -> Discontinuity | None:
         reason = why_unusable(odometry)
         if reason:
             status = Status(State.ODOMETRY_INVALID, reason)
             self.watch.refuse(time, status)
-            return self.distrust(time, Break(status))
+            return self.distrust(time, Discontinuity(status))
         self.pace.add(now, odometry.stamp)
         timing = self.watch.read_stamp(time, now, odometry.stamp, odometry.prompt)
         orientation = odometry.orientation_xyzw / norm(odometry.orientation_xyzw)
@@ -125,12 +125,14 @@ class OdometryTrack:
             odometry.stamp, position, orientation, velocity, odometry.frame_id, odometry.resets
         )
         if isinstance(timing, Refusal):
-            rival = self.continuity.pass_over(Heard(kept, yaw, time, None), timing)
+            rival = self.continuity.pass_over(OdometrySample(kept, yaw, time, None), timing)
             return rival and self.distrust(time, rival)
 
         report = (*position.tolist(), x, y, z, w)
-        fix = Fix(time - timing.age, position, velocity, yaw, report)
-        found = self.continuity.follow(Heard(kept, yaw, time, fix.time), timing.stepped, commanded)
+        estimate = StateEstimate(time - timing.age, position, velocity, yaw, report)
+        found = self.continuity.follow(
+            OdometrySample(kept, yaw, time, estimate.time), timing.stepped, commanded
+        )
         if (found and found.fault) or self.watch.problem(time):
             self._history.clear()
             self.velocity_bias = VelocityBias()
@@ -142,19 +144,19 @@ class OdometryTrack:
             before = self._history[-1]
             mean_velocity = (before.velocity + velocity) / 2
             self.velocity_bias.add(
-                fix.time - before.time, position - before.position, mean_velocity
+                estimate.time - before.time, position - before.position, mean_velocity
             )
-        self._history.append(fix)
-        while fix.time - self._history[0].time > self._history_s:
+        self._history.append(estimate)
+        while estimate.time - self._history[0].time > self._history_s:
             self._history.popleft()
         self.frame_id = odometry.frame_id
         self.watch.accept(time)
         self.attitude.add(time, kept)
         if found is None and self.attitude.is_frozen and self._must_tilt:
-            found = Break(Status(State.ATTITUDE_FROZEN, FROZEN_ATTITUDE))
+            found = Discontinuity(Status(State.ATTITUDE_FROZEN, FROZEN_ATTITUDE))
         return self.distrust(time, found) if found and found.fault else found
 
-    def distrust(self, time: float, found: Break) -> Break:
+    def distrust(self, time: float, found: Discontinuity) -> Discontinuity:
         if time - self._doubted_at >= SETTLE_S:
             self._doubt = found.fault
         self._doubted_at = time

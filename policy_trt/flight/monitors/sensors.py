@@ -7,7 +7,7 @@ from policy_trt.flight.monitors.timing import Refusal, StampReader, Timing
 from policy_trt.settings import PilotSettings
 
 
-class InputWatch:
+class StreamMonitor:
     def __init__(
         self,
         name: str,

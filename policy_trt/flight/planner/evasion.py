@@ -64,7 +64,7 @@ class Evasion:
         """Turn the camera to the nearest. A fast vehicle must look where it flies instead."""
         if guard and guard.movers and norm(start[1]) < 2 * _SWERVES_FROM_M_S:
             around = guard.surroundings
-            places = map(around.world_from_map.place, around.traffic.movers(time)[:, :3])
+            places = map(around.world_from_map.place, around.tracker.movers(time)[:, :3])
             nearest = min(places, key=lambda at: norm((at - start[0])[:2]), default=start[0])
             self._reference.look_at(nearest, time)
 

@@ -14,7 +14,7 @@ from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard, Verdict
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.route import LOOK_AHEAD_M, STRAIGHT_M, Route
-from policy_trt.navigation.router import Guide
+from policy_trt.navigation.router import Router
 from policy_trt.navigation.selection import Author
 
 # After the route has had to step in, the policy's paths must keep to it for LOOK_AHEAD_M. So far
@@ -25,7 +25,7 @@ _LOOKED_S = 0.6
 
 
 class Assistant:
-    def __init__(self, guide: Guide, cockpit: Cockpit) -> None:
+    def __init__(self, guide: Router, cockpit: Cockpit) -> None:
         self._worker, self._estimator = cockpit.worker, cockpit.estimator
         self._guide, self._reference = guide, cockpit.reference
         self._speed = cockpit.settings.assist_speed

@@ -13,11 +13,11 @@ from policy_trt.policy.engines.cache import engine_label
 from policy_trt.policy.engines.half_policy import HalfPolicy
 from policy_trt.policy.engines.search import (
     Attempt,
+    CandidateBuilder,
     Choice,
     EngineRequest,
     EngineSearch,
     Trial,
-    Workshop,
 )
 from policy_trt.policy.model import Inputs, Policy
 from policy_trt.runtime.precision.advice import Layer
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _RANKING_CASES = 16
 
 
-class OnnxWorkshop(Workshop):
+class OnnxEngineBuilder(CandidateBuilder):
     """Engines from the bundle's ONNX files, held against `expected` outputs for `inputs`."""
 
     def __init__(

@@ -42,7 +42,7 @@ class Trial:
     failure: str = ""
 
 
-class Workshop(ABC):
+class CandidateBuilder(ABC):
     """Builds and checks the engines of one policy."""
 
     typings: Sequence[Typing]
@@ -70,8 +70,8 @@ class EngineSearch:
     on a Jetson, so a CPU ranks the layers and only their number is searched, by halving.
     """
 
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, builder: CandidateBuilder) -> None:
+        self._builder = builder
         self._setbacks: list[str] = []
 
     def run(self, precision: BundlePrecision, is_held: bool) -> Choice:
@@ -95,15 +95,15 @@ class EngineSearch:
 
     def _try_each_typing(self, precision: BundlePrecision) -> list[Trial]:
         trials = []
-        for typing in self._workshop.typings:
-            trials.append(trial := self._workshop.try_out(Attempt(precision, typing)))
+        for typing in self._builder.typings:
+            trials.append(trial := self._builder.try_out(Attempt(precision, typing)))
             if not trial.failure:
                 break
             self._setbacks.append(f"in {self._name(trial.attempt)}, {trial.failure}")
         return trials
 
     def _mend(self, wrong: list[Attempt]) -> Trial | None:
-        layers = self._workshop.most_fragile_first() if wrong else ()
+        layers = self._builder.most_fragile_first() if wrong else ()
         for attempt in wrong:
             if trial := self._fewest_layers(replace(attempt, layer_count=len(layers)), layers):
                 return trial
@@ -115,7 +115,7 @@ class EngineSearch:
         passed: dict[int, Trial] = {}
 
         def mends(kept: Sequence[Layer]) -> bool:
-            trial = self._workshop.try_out(replace(attempt, mended=kept))
+            trial = self._builder.try_out(replace(attempt, mended=kept))
             if not trial.failure:
                 # The last to pass is the fewest, and an engine is too large to keep for nothing.
                 passed.clear()
@@ -126,7 +126,7 @@ class EngineSearch:
         return passed.get(len(fewest(layers[:-1], mends)))
 
     def _name(self, attempt: Attempt) -> str:
-        several = len(self._workshop.typings) > 1
+        several = len(self._builder.typings) > 1
         return f"{attempt} by {attempt.typing.value}" if several else str(attempt)
 
     def _summary(self, trial: Trial) -> str:

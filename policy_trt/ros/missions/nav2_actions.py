@@ -16,7 +16,7 @@ from policy_trt.flight.messages import State, Status
 from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.frames import norm
 from policy_trt.ros import messages
-from policy_trt.ros.missions.server import INACTIVE, MissionDesk, Order
+from policy_trt.ros.missions.server import INACTIVE, MissionServer, Order
 from policy_trt.ros.node_thread import start_steady_timer
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ _MOVING_M_S = 0.1
 class _Flight:
     handle: Any
     feedback: Any
-    desk: MissionDesk
+    missions: MissionServer
     order: Order
     began: Any
     is_over: Any
@@ -48,8 +48,8 @@ class Nav2Actions:
     why it was not flown.
     """
 
-    def __init__(self, node: Any, desk: Callable[[], MissionDesk | None]) -> None:
-        self._node, self._desk = node, desk
+    def __init__(self, node: Any, missions: Callable[[], MissionServer | None]) -> None:
+        self._node, self._missions = node, missions
         self._flights: list[_Flight] = []
         self._timer, self._servers = ExitStack(), []
         try:
@@ -71,8 +71,8 @@ class Nav2Actions:
         return bool(self._flights)
 
     async def _execute(self, kind: Any, failure_code: int, handle: Any) -> Any:
-        desk = self._desk()
-        outcome = await self._fly(kind, handle, desk) if desk else INACTIVE
+        missions = self._missions()
+        outcome = await self._fly(kind, handle, missions) if missions else INACTIVE
         result = kind.Result()
         if outcome.state is State.ARRIVED:
             handle.succeed()
@@ -87,13 +87,13 @@ class Nav2Actions:
         _fill(result, error_msg=str(outcome))
         return result
 
-    async def _fly(self, kind: Any, handle: Any, desk: MissionDesk) -> Status:
+    async def _fly(self, kind: Any, handle: Any, missions: MissionServer) -> Status:
         request, node = handle.request, self._node
         poses = request.poses if hasattr(request, "poses") else [request.pose]
         # From Kilted on, the poses come in a message with a header of its own.
-        order = desk.order(getattr(poses, "goals", poses), getattr(poses, "header", None), True)
+        order = missions.order(getattr(poses, "goals", poses), getattr(poses, "header", None), True)
         is_over = Future(executor=node.executor)
-        flight = _Flight(handle, kind.Feedback(), desk, order, node.get_clock().now(), is_over)
+        flight = _Flight(handle, kind.Feedback(), missions, order, node.get_clock().now(), is_over)
         if not self._flights:
             start_steady_timer(node, _FEEDBACK_PERIOD_S, self._watch, self._timer)
         self._flights.append(flight)
@@ -106,14 +106,14 @@ class Nav2Actions:
     def _watch(self) -> None:
         for flight in self._flights:
             if flight.handle.is_cancel_requested:
-                flight.desk.stop(only=flight.order)
+                flight.missions.stop(only=flight.order)
             if flight.order.task.outcome is None:
                 self._give_feedback(flight)
             elif not flight.is_over.done():
                 flight.is_over.set_result(flight.order.task.outcome)
 
     def _give_feedback(self, flight: _Flight) -> None:
-        feedback, task, odometry = flight.feedback, flight.order.task, flight.desk.odometry
+        feedback, task, odometry = flight.feedback, flight.order.task, flight.missions.odometry
         if odometry is None or why_unusable(odometry) or not task.waypoints_left:
             return
         now, speed = self._node.get_clock().now(), norm(odometry.velocity_world)

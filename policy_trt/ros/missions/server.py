@@ -44,7 +44,7 @@ class Order:
     task: Task = field(default_factory=Task)
 
 
-class MissionDesk:
+class MissionServer:
     """Any thread may call it: all that it keeps is guarded by the Pilot's lock.
 
     `refusal` says why no goal is taken at present, and `post` runs a call off the flight's threads.

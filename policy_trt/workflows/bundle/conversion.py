@@ -204,12 +204,12 @@ def _tflite(source: SourceModel) -> bytes:
 
 
 def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
-    from policy_trt.policy.engines.builder import OnnxWorkshop
+    from policy_trt.policy.engines.builder import OnnxEngineBuilder
 
     if via == "onnx":
-        return OnnxWorkshop(
+        return OnnxEngineBuilder(
             bundle, verifier.inputs, verifier.expected, EngineRequest()
         ).find_engine()
-    from policy_trt.workflows.bundle.torch2trt_builder import Torch2trtWorkshop
+    from policy_trt.workflows.bundle.torch2trt_builder import Torch2trtEngineBuilder
 
-    return Torch2trtWorkshop(bundle, verifier, source).find_engine()
+    return Torch2trtEngineBuilder(bundle, verifier, source).find_engine()

@@ -15,7 +15,7 @@ from policy_trt.workflows.bundle.verification import verifier_for
 
 def build_bundle_engine(bundle: Bundle, request: EngineRequest) -> tuple[Path, Choice]:
     """Find, verify and store the bundle's engine for this machine."""
-    from policy_trt.policy.engines.builder import OnnxWorkshop
+    from policy_trt.policy.engines.builder import OnnxEngineBuilder
 
     cases, expected = bundle.reference(every_case=True)
     inputs = cases.inputs()
@@ -24,7 +24,7 @@ def build_bundle_engine(bundle: Bundle, request: EngineRequest) -> tuple[Path, C
         simulated = verifier_for(bundle)
         inputs += simulated.inputs[len(inputs) :]
         expected = np.concatenate([expected, simulated.expected[len(expected) :]])
-    choice = OnnxWorkshop(bundle, inputs, expected, request).find_engine()
+    choice = OnnxEngineBuilder(bundle, inputs, expected, request).find_engine()
     return EngineCache(bundle).store(choice.trial.attempt.precision, choice.trial.plan), choice
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from policy_trt.convert.torch2trt_route import fill_via_torch2trt
 from policy_trt.errors import CheckError
 from policy_trt.policy.bundle import Bundle
-from policy_trt.policy.engines.builder import OnnxWorkshop
+from policy_trt.policy.engines.builder import OnnxEngineBuilder
 from policy_trt.policy.engines.half_policy import HalfPolicy
 from policy_trt.policy.engines.search import Attempt, EngineRequest
 from policy_trt.policy.source import SourceModel, tracing_sample
@@ -15,7 +15,7 @@ from policy_trt.runtime.tensorrt.library import Typing
 from policy_trt.workflows.bundle.verifier import Verifier
 
 
-class Torch2trtWorkshop(OnnxWorkshop):
+class Torch2trtEngineBuilder(OnnxEngineBuilder):
     def __init__(self, bundle: Bundle, verifier: Verifier, source: SourceModel) -> None:
         super().__init__(bundle, verifier.inputs, verifier.expected, EngineRequest())
         self._source = source

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.flying import START, Trip, world
 
 from policy_trt import Odometry, State
-from policy_trt.flight.monitors.attitude import FROZEN_ATTITUDE, AttitudeWatch
+from policy_trt.flight.monitors.attitude import FROZEN_ATTITUDE, AttitudeMonitor
 from policy_trt.geometry.frames import quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.faults import Fault
 from policy_trt.sim.vehicles import attitude
@@ -58,7 +58,7 @@ def test_no_handover_is_offered_once_the_vehicle_has_moved_without_tilting(demo_
 def test_an_attitude_that_comes_less_often_than_the_position_is_no_fault(demo_policy):
     heard = {}
     trip = under_an_autopilot(
-        demo_policy, lambda sent: heard.setdefault(sent.stamp // 0.25, sent.orientation_xyzw)
+        demo_policy, lambda sent: sample.setdefault(sent.stamp // 0.25, sent.orientation_xyzw)
     )
     trip.go((8, 5, 2)).fly(12, until=State.ARRIVED).fly(5)
     assert not any(state.is_fault for state in trip.states)
@@ -78,7 +78,7 @@ def test_a_script_whose_vehicle_never_tilts_is_told_so_and_flies_on(demo_policy,
 
 @given(st.integers(0, 10_000), st.sampled_from(["rest", "climb", "cruise", "brake"]))
 def test_motion_that_needs_no_change_of_attitude_is_never_taken_for_a_frozen_one(seed, motion):
-    rng, watch = np.random.default_rng(seed), AttitudeWatch()
+    rng, watch = np.random.default_rng(seed), AttitudeMonitor()
     level = rng.uniform(-4, 4, 3) * (1, 1, 0)
     velocity = level * (motion in ("cruise", "brake"))
     acceleration = {"climb": np.array([0, 0, 1.0]), "brake": -level / 2}.get(motion, np.zeros(3))

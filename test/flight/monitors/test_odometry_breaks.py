@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from support.flying import START, Trip, assert_sound, rest_to_rest, room_on_the_way, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State, make_pilot
-from policy_trt.flight.monitors.odometry import OdometryTrack
+from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.timing import SLOW_CLOCK, Pace, Refusal, StampReader
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.navigation.guard import Guard
@@ -142,7 +142,7 @@ def test_the_map_follows_a_correction_of_odometry(demo_policy, seed):
 
 @given(seeds)
 def test_a_reset_is_measured_apart_from_the_motion_and_moves_the_earlier_poses(seed):
-    rng, track = np.random.default_rng(seed), OdometryTrack(PilotSettings())
+    rng, track = np.random.default_rng(seed), OdometryMonitor(PilotSettings())
     velocity, offset = rng.uniform(-4, 4, 3), rng.uniform(-0.25, 0.25, 3)
     rate, turn, start = rng.uniform(-1.5, 1.5), rng.uniform(-0.25, 0.25), rng.normal(0, 50, 3)
     for time in (0, 0.03, 0.06):
@@ -164,7 +164,7 @@ def test_a_reset_is_measured_apart_from_the_motion_and_moves_the_earlier_poses(s
 
 @given(seeds)
 def test_resets_stop_the_flight_exactly_when_they_add_up_to_a_large_one(seed):
-    rng, track = np.random.default_rng(seed), OdometryTrack(PilotSettings())
+    rng, track = np.random.default_rng(seed), OdometryMonitor(PilotSettings())
     moves = np.cumsum([np.zeros(4), *rng.normal(0, (0.1, 0.1, 0.1, 0.06), (30, 4))], axis=0)
     for count, (*offset, yaw) in enumerate(moves):
         for time in (0.04 * count, 0.04 * count + 0.02):
@@ -247,7 +247,7 @@ def test_ages_stay_true_through_a_step_and_the_slew_that_undoes_it(seed, rate, s
 
 @pytest.mark.parametrize("apart", [0, 3])
 def test_a_second_source_with_the_same_stamps_is_noticed_and_a_mere_copy_is_not(apart):
-    track = OdometryTrack(PilotSettings())
+    track = OdometryMonitor(PilotSettings())
     for time in np.arange(0, 1, 0.02):
         for offset in (0, apart):
             found = track.add(time, time, Odometry(time, (time + offset) * EAST, LEVEL, EAST))

@@ -1,4 +1,4 @@
-"""The order of the search. test_engine_workshop.py runs it on TensorRT."""
+"""The order of the search. test_engine_builder.py runs it on TensorRT."""
 
 import math
 
@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from policy_trt.errors import CheckError
 from policy_trt.policy.agreement import Agreement
-from policy_trt.policy.engines.search import EngineSearch, Trial, Workshop
+from policy_trt.policy.engines.search import CandidateBuilder, EngineSearch, Trial
 from policy_trt.runtime.tensorrt.library import Typing
 
 LAYERS = [[f"layer{index}"] for index in range(22)]
 BOTH = (Typing.GRAPH, Typing.FLAG)
 
 
-class Outcomes(Workshop):
+class Outcomes(CandidateBuilder):
     """For each typing, how many layers FP16 needs in FP32, or None if it does not build."""
 
     def __init__(self, needed, fp32_passes=True):
@@ -38,9 +38,9 @@ class Outcomes(Workshop):
 
 @given(st.tuples(*[st.none() | st.integers(0, 25)] * 2), st.booleans(), st.booleans())
 def test_it_takes_the_fastest_that_passes_and_never_one_that_failed(needed, is_held, fp32_passes):
-    workshop = Outcomes(dict(zip(BOTH, needed, strict=True)), fp32_passes)
+    builder = Outcomes(dict(zip(BOTH, needed, strict=True)), fp32_passes)
     mendable = [count for count in needed if count is not None and count < len(LAYERS)]
-    search = EngineSearch(workshop)
+    search = EngineSearch(builder)
     if not mendable and (is_held or not fp32_passes):
         with pytest.raises(CheckError, match="No engine passes"):
             search.run("fp16", is_held)
@@ -51,8 +51,8 @@ def test_it_takes_the_fastest_that_passes_and_never_one_that_failed(needed, is_h
         assert (
             list(trial.attempt.mended) == LAYERS[: mendable[0] if mendable and min(mendable) else 0]
         )
-    assert not (is_held and any(attempt.precision == "fp32" for attempt in workshop.attempts))
-    assert len(workshop.attempts) <= 4 + 3 * math.ceil(math.log2(len(LAYERS)))
+    assert not (is_held and any(attempt.precision == "fp32" for attempt in builder.attempts))
+    assert len(builder.attempts) <= 4 + 3 * math.ceil(math.log2(len(LAYERS)))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,6 @@ def test_it_takes_the_fastest_that_passes_and_never_one_that_failed(needed, is_h
     ],
 )
 def test_one_line_says_what_was_chosen_and_why(needed, builds, summary):
-    workshop = Outcomes(needed)
-    assert summary in EngineSearch(workshop).run("fp16", is_held=False).summary
-    assert len(workshop.attempts) == builds
+    builder = Outcomes(needed)
+    assert summary in EngineSearch(builder).run("fp16", is_held=False).summary
+    assert len(builder.attempts) == builds

@@ -11,7 +11,7 @@ from std_msgs.msg import String
 from policy_trt.flight.messages import State
 from policy_trt.ros import messages, parameters, qos
 from policy_trt.ros.tools.simulation.own_vehicle import OwnVehicle
-from policy_trt.ros.tools.simulation.px4_camera import Px4Passenger
+from policy_trt.ros.tools.simulation.px4_camera import Px4Camera
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, SimSettings
 from policy_trt.vehicle.node_settings import NODE_NAME
 
@@ -28,7 +28,7 @@ class SimNode(Node):
         self._goal = self.create_publisher(PoseStamped, "goal_pose", qos.RELIABLE)
         self.create_subscription(String, f"{NODE_NAME}/state", self._on_state, qos.LATCHED)
         self.create_timer(0.5, self._send_goal)
-        player = Px4Passenger if settings.autopilot == "px4" else OwnVehicle
+        player = Px4Camera if settings.autopilot == "px4" else OwnVehicle
         player(self, settings, self._world, self._publish_depth)
 
     def _on_state(self, message: String) -> None:

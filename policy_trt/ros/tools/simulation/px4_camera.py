@@ -25,7 +25,7 @@ _LEAST_FRAME_GAP_S = 0.028
 _LONGEST_UPTIME_S = 1e8
 
 
-class Px4Passenger:
+class Px4Camera:
     """A camera at the pose that PX4 estimates, which is the only pose it publishes.
 
     It sends PX4 nothing. Frames and /clock follow PX4's odometry, and so keep any pace it has.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "chart.h"
+#include "search_grid.h"
 
 /* The rings end this far outside the guard's radius. The tight one is lenient, because columns
  * are too far apart to find the middle of a gap. The guard has the last word anyway. */
@@ -10,9 +10,9 @@ static const double CORE_M = 0.2, BEYOND_RADIUS_M[RINGS] = {0, -0.05, 0.1, 0.35}
 /* A refused place stands for an obstacle that reaches so many layers up and down. */
 enum { REFUSAL_LAYERS = 4 };
 
-Chart *new_chart(void) { return calloc(1, sizeof(Chart)); }
+SearchGrid *new_search_grid(void) { return calloc(1, sizeof(SearchGrid)); }
 
-void free_chart(Chart *chart) { free(chart); }
+void free_search_grid(SearchGrid *grid) { free(grid); }
 
 Layers layers_between(int low, int high) {
     if (high < 0 || low >= LAYERS || low > high) return 0;
@@ -46,42 +46,42 @@ static Layers with_uprights_continued(Layers solid, Layers seen_free) {
     return solid | spread(thickened(upright, 2), ~seen_free);
 }
 
-void begin_chart(Chart *chart, const Map *map, const Errand *errand) {
-    chart->map = map;
-    chart->errand = errand;
+void begin_search_grid(SearchGrid *grid, const Map *map, const RouteRequest *request) {
+    grid->map = map;
+    grid->request = request;
     for (int axis = 0; axis < 3; axis++) {
         const int bricks = axis < 2 ? STACKS : LAYERS / BRICK_SIDE;
-        chart->first_brick[axis] = lround(errand->start[axis] / BRICK_M) - bricks / 2;
-        chart->corner[axis] = chart->first_brick[axis] * BRICK_M;
+        grid->first_brick[axis] = lround(request->start[axis] / BRICK_M) - bricks / 2;
+        grid->corner[axis] = grid->first_brick[axis] * BRICK_M;
     }
     for (int ring = 0; ring < RINGS; ring++)
-        chart->ring_m[ring] = GREATER(errand->radius + BEYOND_RADIUS_M[ring], 0.15 + 0.01 * ring);
-    chart->ring_m[CORE] = LESSER(CORE_M, chart->ring_m[TIGHT]);
+        grid->ring_m[ring] = GREATER(request->radius + BEYOND_RADIUS_M[ring], 0.15 + 0.01 * ring);
+    grid->ring_m[CORE] = LESSER(CORE_M, grid->ring_m[TIGHT]);
 
     /* The map is only ever turned about the vertical. */
-    const double rise = errand->world_from_map.position[2], spare = VOXEL_M / 2;
-    const int own = layer_of(chart, errand->start[2]);
-    const int low = LESSER(layer_of(chart, errand->lowest[2] - rise + spare), own);
-    const int high = GREATER(layer_of(chart, errand->highest[2] - rise - spare), own);
-    const int reach = chart->ring_m[TIGHT] / VOXEL_M;
-    chart->band = layers_between(low, high);
-    chart->near_band = layers_between(low - reach, high + reach);
-    memset(chart->is_read, 0, sizeof chart->is_read);
-    memset(chart->is_drawn, 0, sizeof chart->is_drawn);
+    const double rise = request->world_from_map.position[2], spare = VOXEL_M / 2;
+    const int own = layer_of(grid, request->start[2]);
+    const int low = LESSER(layer_of(grid, request->lowest[2] - rise + spare), own);
+    const int high = GREATER(layer_of(grid, request->highest[2] - rise - spare), own);
+    const int reach = grid->ring_m[TIGHT] / VOXEL_M;
+    grid->band = layers_between(low, high);
+    grid->near_band = layers_between(low - reach, high + reach);
+    memset(grid->is_read, 0, sizeof grid->is_read);
+    memset(grid->is_drawn, 0, sizeof grid->is_drawn);
 }
 
-static const Stack *stack_at(Chart *chart, int x, int y) {
-    Stack *stack = &chart->stack[x][y];
-    if (chart->is_read[x][y]) return stack;
-    chart->is_read[x][y] = true;
+static const Stack *stack_at(SearchGrid *grid, int x, int y) {
+    Stack *stack = &grid->stack[x][y];
+    if (grid->is_read[x][y]) return stack;
+    grid->is_read[x][y] = true;
     stack->used = 0;
-    const int32_t key[3] = {chart->first_brick[0] + x, chart->first_brick[1] + y,
-                            chart->first_brick[2]};
+    const int32_t key[3] = {grid->first_brick[0] + x, grid->first_brick[1] + y,
+                            grid->first_brick[2]};
     Layers seen_free[BRICK_COLUMNS];
-    if (read_stack(chart->map, key, chart->errand->most_age, stack->solid, seen_free))
+    if (read_stack(grid->map, key, grid->request->most_age, stack->solid, seen_free))
         for (int i = 0; i < BRICK_COLUMNS; i++) {
             stack->solid[i] =
-                with_uprights_continued(stack->solid[i], seen_free[i]) & chart->near_band;
+                with_uprights_continued(stack->solid[i], seen_free[i]) & grid->near_band;
             stack->used |= (uint64_t)(stack->solid[i] != 0) << i;
         }
     return stack;
@@ -89,69 +89,70 @@ static const Stack *stack_at(Chart *chart, int x, int y) {
 
 /* Adds an obstacle to the nearest ring that holds it, for each column of one stack. `east` and
  * `north` are from the stack's corner. */
-static inline void add_to_rings(const Chart *chart, float east, float north, Layers solid,
+static inline void add_to_rings(const SearchGrid *grid, float east, float north, Layers solid,
                                 Layers rings[PER_STACK * PER_STACK][RINGS + 1]) {
     for (int i = 0; i < PER_STACK * PER_STACK; i++) {
         const float dx = (i / PER_STACK + 0.5f) * COLUMN_M - east;
         const float dy = (i % PER_STACK + 0.5f) * COLUMN_M - north;
         int ring = 0;
         for (int j = 0; j < RINGS; j++)
-            ring += dx * dx + dy * dy >= chart->ring_m[j] * chart->ring_m[j];
+            ring += dx * dx + dy * dy >= grid->ring_m[j] * grid->ring_m[j];
         rings[i][ring] |= solid;
     }
 }
 
-static bool is_inside_the_fence(const Errand *errand, const double point[3]) {
+static bool is_inside_the_fence(const RouteRequest *request, const double point[3]) {
     double at[3], start[3];
-    place(&errand->world_from_map, point, at);
-    place(&errand->world_from_map, errand->start, start);
+    place(&request->world_from_map, point, at);
+    place(&request->world_from_map, request->start, start);
     for (int axis = 0; axis < 2; axis++) {
         /* A narrow fence must hold at least one row of columns. */
-        const double inset = errand->highest[axis] - errand->lowest[axis] > 0.5 ? 0.05 : -0.1;
-        if (!(at[axis] >= LESSER(errand->lowest[axis] + inset, start[axis]) &&
-              at[axis] <= GREATER(errand->highest[axis] - inset, start[axis])))
+        const double inset = request->highest[axis] - request->lowest[axis] > 0.5 ? 0.05 : -0.1;
+        if (!(at[axis] >= LESSER(request->lowest[axis] + inset, start[axis]) &&
+              at[axis] <= GREATER(request->highest[axis] - inset, start[axis])))
             return false;
     }
     return true;
 }
 
-void draw_stack(Chart *chart, int x, int y) {
-    const Errand *errand = chart->errand;
-    const double outermost = chart->ring_m[ROOMY];
+void draw_stack(SearchGrid *grid, int x, int y) {
+    const RouteRequest *request = grid->request;
+    const double outermost = grid->ring_m[ROOMY];
     const int reach = ceil((outermost - COLUMN_M / 2) / BRICK_M);
     Layers rings[PER_STACK * PER_STACK][RINGS + 1] = {0};
     for (int i = GREATER(x - reach, 0); i <= LESSER(x + reach, STACKS - 1); i++)
         for (int j = GREATER(y - reach, 0); j <= LESSER(y + reach, STACKS - 1); j++) {
-            const Stack *stack = stack_at(chart, i, j);
+            const Stack *stack = stack_at(grid, i, j);
             for (uint64_t left = stack->used; left; left &= left - 1) {
                 const int column = __builtin_ctzll(left);
-                add_to_rings(chart, (i - x) * BRICK_M + (column / BRICK_SIDE + 0.5) * VOXEL_M,
+                add_to_rings(grid, (i - x) * BRICK_M + (column / BRICK_SIDE + 0.5) * VOXEL_M,
                              (j - y) * BRICK_M + (column % BRICK_SIDE + 0.5) * VOXEL_M,
                              stack->solid[column], rings);
             }
         }
-    for (int i = 0; i < errand->refusals; i++) {
-        const double *refused = errand->refusal[i];
-        const double east = refused[0] - chart->corner[0] - x * BRICK_M;
-        const double north = refused[1] - chart->corner[1] - y * BRICK_M;
+    for (int i = 0; i < request->refusals; i++) {
+        const double *refused = request->refusal[i];
+        const double east = refused[0] - grid->corner[0] - x * BRICK_M;
+        const double north = refused[1] - grid->corner[1] - y * BRICK_M;
         if (!(fabs(east) < outermost + BRICK_M && fabs(north) < outermost + BRICK_M)) continue;
-        const int layer = layer_of(chart, refused[2]);
-        add_to_rings(chart, east, north,
+        const int layer = layer_of(grid, refused[2]);
+        add_to_rings(grid, east, north,
                      layers_between(layer - REFUSAL_LAYERS, layer + REFUSAL_LAYERS), rings);
     }
 
     for (int i = 0; i < PER_STACK * PER_STACK; i++) {
         const int east = x * PER_STACK + i / PER_STACK, north = y * PER_STACK + i % PER_STACK;
-        Column *column = &chart->column[east][north];
+        Column *column = &grid->column[east][north];
         double middle[3];
-        place_in_chart(chart, east, north, 0, middle);
-        *column = (Column){.cost = INFINITY, .is_fenced_off = !is_inside_the_fence(errand, middle)};
+        place_in_grid(grid, east, north, 0, middle);
+        *column =
+            (Column){.cost = INFINITY, .is_fenced_off = !is_inside_the_fence(request, middle)};
         Layers solid = 0;
         for (int ring = 0; ring < RINGS; ring++) {
             solid |= rings[i][ring];
-            const Layers barred = thickened(solid, chart->ring_m[ring] / VOXEL_M);
-            column->clear[ring] = chart->band & ~barred;
+            const Layers barred = thickened(solid, grid->ring_m[ring] / VOXEL_M);
+            column->clear[ring] = grid->band & ~barred;
         }
     }
-    chart->is_drawn[x][y] = true;
+    grid->is_drawn[x][y] = true;
 }
