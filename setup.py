@@ -40,6 +40,7 @@ KERNEL = Extension(
     "policy_trt.kernel._compiled",
     sorted(glob("policy_trt/kernel/*.c")),
     depends=glob("policy_trt/kernel/*.h"),
+    libraries=["dl"],  # The CUDA driver is found at run time.
     # These let loops vectorise. -ffast-math would also lose the NaN and infinity in depth images.
     extra_compile_args=["-O3", "-fno-trapping-math", "-fno-math-errno", "-fvisibility=hidden"],
 )

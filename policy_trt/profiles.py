@@ -1,7 +1,4 @@
-"""A Pilot that commands what upstream's node would, for parity and comparison.
-
-It departs from upstream only to wait for a goal, to obey a stop, and to send nothing non-finite.
-"""
+"""The Pilot that the settings ask for: the default one, or one that commands as upstream would."""
 
 import math
 from dataclasses import replace
@@ -29,17 +26,20 @@ from policy_trt.flight.mission.waypoints import (
 )
 from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.flight.pilot import SafePilot
-from policy_trt.flight.planner.jobs import Findings, Job, with_proposal
+from policy_trt.flight.planner.jobs import Findings, Job
+from policy_trt.flight.planner.local_planner import NOT_FINITE
 from policy_trt.geometry.depth_image import check_image, rescaled
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Proposal, Situation
+from policy_trt.policy.yopo.minco import yopo_proposer
 from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
 from policy_trt.settings import PilotSettings
 
+_SAME_PITCH_DEG = 5.0
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
 _NO_MISSIONS = Status(
     State.GOAL_REJECTED, "the upstream profile flies to single goals only; set profile to default"
@@ -49,10 +49,15 @@ _REFUSED = Status(State.BRAKING, "the network calls no path clear; upstream repe
 
 
 class UpstreamPilot(Pilot):
+    """Commands what upstream's node would, for parity and comparison.
+
+    It departs from upstream only to wait for a goal, obey a stop, and send nothing non-finite.
+    """
+
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
-        super().__init__(policy, settings)
+        self.settings = settings
         self._policy, self._spec = policy, require_yopo(policy.spec, "The upstream profile")
-        self._proposer = self._spec.proposer(as_upstream=True)
+        self._proposer = yopo_proposer(self._spec, as_upstream=True)
         self.reference = np.zeros((3, 3))
         self.yaw = 0.0
         self.follows_odometry = True
@@ -183,20 +188,22 @@ class UpstreamPilot(Pilot):
         camera = body.compose(self._body_from_camera)
         # Upstream takes the goal's offset from the reference, wherever the plan starts.
         goal = start[0] + (self._goal - self.reference[0])
-        attitude, airframe = camera.rotation, self.worker.airframe
-        situation = Situation(start, goal, self._speed, attitude, attitude, airframe)
-        return Job(frame, partial(self.examine, frame, camera, situation), now, now, now)
+        situation = Situation.level(start, goal, self._speed)
+        situation.world_from_camera = camera.rotation
+        return Job(frame, partial(self.examine, frame), situation)
 
-    def examine(self, frame: DepthFrame, camera: Pose, situation: Situation) -> Findings:
+    def examine(self, frame: DepthFrame, situation: Situation) -> Findings:
         pixels = rescaled(frame.pixels, self.settings.depth_scale)
         depth = upstream_depth_u8(pixels, self._spec).astype(np.float32) / np.float32(255)
         outputs = self._policy.infer(depth[None, None], self._proposer.state(situation))
-        return with_proposal(Findings(camera=camera), outputs, self._proposer, situation)
+        if not np.isfinite(outputs).all():
+            return Findings(NOT_FINITE)
+        return Findings(plan=Plan(None, None, self._proposer.proposal(outputs, situation)))
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
         if self._goal is None or self._speed < MIN_SPEED_M_S:
             return None
-        proposal = job.findings.proposal
+        proposal = job.findings.plan.proposal if job.findings.plan else None
         self._status = job.findings.failure or _FLYING
         if proposal is None:
             return None
@@ -254,9 +261,6 @@ class UpstreamPilot(Pilot):
         self.yaw, yaw_rate = upstream_yaw(offset, offset, self.yaw, period, self._spec.upstream)
         self._last_command = replace(self._last_command, yaw=self.yaw, yaw_rate=yaw_rate)
         return replace(self._last_command, frozen=True)
-
-
-_SAME_PITCH_DEG = 5.0
 
 
 def make_pilot(policy: Policy, settings: PilotSettings) -> Pilot:

@@ -13,7 +13,7 @@ from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_mask_file
 from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.geometry.frames import Pose, rotation_from_euler
-from policy_trt.navigation.guard import Guard
+from policy_trt.navigation.guard import EXACT, Guard
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthRules
@@ -115,9 +115,6 @@ class PilotSettings(Document):
     )
     comfort_margin: Real = setting(
         0.2, "Further room, preferred over a better score where some path has it.", "m", 0, 5
-    )
-    memory_time: Real = setting(
-        2.0, "Has no effect, because the map does not forget by the clock.", "s", 0.1, 30
     )
 
     camera_x: Real = setting(
@@ -243,6 +240,11 @@ class PilotSettings(Document):
         return self.vehicle_radius + self.clearance_margin
 
     @property
+    def is_assisted(self) -> bool:
+        """Whether the route may be flown where none of the policy's paths is clear."""
+        return self.assist == "route" and self.guard and not self.shadow
+
+    @property
     def control_period(self) -> float:
         return 1 / self.control_rate
 
@@ -271,16 +273,17 @@ class PilotSettings(Document):
 
     def limits(self, speed: float, vehicle_jerk: float = math.inf) -> Limits:
         """The limits at `speed`, or at the most that the camera's range allows."""
-        lowest = np.array([self.fence_min_x, self.fence_min_y, self.min_height])
-        highest = np.array([self.fence_max_x, self.fence_max_y, self.max_height])
+        lowest = self.fence_min_x, self.fence_min_y, self.min_height
+        highest = self.fence_max_x, self.fence_max_y, self.max_height
         jerk = self.max_jerk or vehicle_jerk
         limits = Limits(speed, self.max_acceleration, jerk, lowest, highest, self.depth_timeout)
         room = self.depth_trusted_range - self.guard_radius
         return replace(limits, speed=limits.fastest_stop_within(room)) if self.guard else limits
 
-    def guard_over(self, surroundings: Surroundings) -> Guard:
-        radius = self.guard_radius
-        return Guard(surroundings, radius, radius + self.comfort_margin, self.vehicle_radius)
+    def guard_over(self, around: Surroundings, response: tuple[Any, ...] = EXACT) -> Guard:
+        radius = self.vehicle_radius + self.clearance_margin
+        margins = radius, radius + self.comfort_margin, self.vehicle_radius
+        return Guard(around.voxels, around.map_from_world, around.view, *margins, response)
 
     def depth_rules(self) -> DepthRules:
         return DepthRules(
@@ -288,8 +291,9 @@ class PilotSettings(Document):
             self.depth_trusted_range,
             self.max_hole_deg,
             self.trust_enclosed_holes,
-            self.body_from_camera().inverse().position,
+            self.body_from_camera(),
             self.vehicle_radius,
             read_mask_file(Path(self.depth_mask).expanduser()) if self.depth_mask else None,
             self.open_air_height,
+            self.min_valid_fraction,
         )

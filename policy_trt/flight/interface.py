@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task
-from policy_trt.flight.planner.jobs import FrameWorker, Job
+from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
-from policy_trt.policy.model import Policy
 from policy_trt.settings import PilotSettings
 
 # Below this, a plan would last longer than any flight.
@@ -24,9 +23,7 @@ class Pilot(ABC):
     clock that stamps the inputs. Only a Job's work may be done while another call is under way.
     """
 
-    def __init__(self, policy: Policy, settings: PilotSettings) -> None:
-        self.settings = settings
-        self.worker = FrameWorker(policy, settings)
+    settings: PilotSettings
 
     @property
     @abstractmethod
@@ -117,8 +114,13 @@ class Pilot(ABC):
     def setpoint(self, now: float) -> Setpoint | None:
         """Call at the control rate. None means that nothing should be sent."""
 
-    def path_ahead(self, time: float) -> Trajectory | None:
-        """The rest of the plan and its stop, on a clock that read `time` at the last setpoint."""
+    @property
+    def view_coverage(self) -> float | None:
+        """The share of the policy's field of view that the camera covers."""
+        return None
+
+    def path_ahead(self) -> tuple[Trajectory, float] | None:
+        """The plan with its stop, and the time on its own clock."""
         return None
 
     def sight(self) -> Sight | None:

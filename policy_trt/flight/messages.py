@@ -50,6 +50,8 @@ class Setpoint:
 
 
 class State(Enum):
+    """docs/safety.md says what each one means."""
+
     WAITING = "waiting"
     STANDBY = "standby"
     READY = "ready"
@@ -121,6 +123,7 @@ class Status:
 
 READY = Status(State.READY, "send a goal")
 STOPPED = Status(State.STOPPED, "asked to stop; send a goal to go on")
+GIVING_WAY = Status(State.GIVING_WAY, "keeping clear of something that moves; the policy waits")
 REPLACED = Status(State.STOPPED, "replaced by a newer goal")
 STANDBY = Status(State.STANDBY, "the autopilot has control; goals count only after handover")
 

@@ -1,20 +1,17 @@
 """The default Pilot: flies a mission while its inputs are sound, and stops when they are not."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from enum import Enum, auto
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
-from policy_trt.flight.cockpit import Cockpit
 from policy_trt.flight.control.reference import Reference
-from policy_trt.flight.control.response_estimator import ResponseEstimator
 from policy_trt.flight.control.speed_governor import SLOWED, SpeedGovernor
 from policy_trt.flight.interface import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.messages import (
+    GIVING_WAY,
     READY,
     STANDBY,
     STOPPED,
@@ -27,152 +24,207 @@ from policy_trt.flight.messages import (
     Task,
     as_points,
 )
-from policy_trt.flight.mission.executor import Mission
+from policy_trt.flight.mission.executor import Mission, Stage
 from policy_trt.flight.mission.manager import MissionManager
 from policy_trt.flight.mission.waypoints import Trail
-from policy_trt.flight.monitors.continuity import Discontinuity
+from policy_trt.flight.monitors.continuity import Discontinuity, StateEstimate
 from policy_trt.flight.monitors.depth import DepthMonitor
-from policy_trt.flight.monitors.odometry import OdometryMonitor, StateEstimate
+from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.timing import FlightClock
-from policy_trt.flight.planner.evasion import GIVING_WAY, Evasion
-from policy_trt.flight.planner.jobs import Findings, Job
-from policy_trt.geometry.frames import Pose, is_rotation, norm, rotation_from_quaternion, shortened
+from policy_trt.flight.planner.jobs import AT_EASE, Decision, Job, PlanRequest
+from policy_trt.flight.planner.local_planner import LocalPlanner
+from policy_trt.geometry.frames import (
+    Pose,
+    Triple,
+    is_rotation,
+    norm,
+    rotation_from_quaternion,
+    shortened,
+)
 from policy_trt.geometry.trajectory import Trajectory
-from policy_trt.geometry.triples import plus
+from policy_trt.kernel import kernel
+from policy_trt.navigation.guard import EXACT, Response
 from policy_trt.navigation.headroom import Headroom
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 from policy_trt.policy.model import Policy
-from policy_trt.policy.proposal import RATE_SPAN_S, Situation
 from policy_trt.settings import NO_LEVEL_WAY, PilotSettings
+
+
+class Phase(Enum):
+    IDLE = auto()  # It has control, but has never been given a goal or the vehicle.
+    STANDBY = auto()  # The autopilot has control.
+    SILENT = auto()  # It has control, but no odometry to hold a position by.
+    HOLDING = auto()  # It sends the stop of its last plan, and then that place.
+    FLYING = auto()  # It sends the setpoints of a mission.
+
+
+class Event(Enum):
+    GRANTED = auto()
+    RELEASED = auto()
+    TOOK_OVER = auto()
+    SET_OFF = auto()
+    ENDED = auto()
+    LOST_ODOMETRY = auto()
+
+
+# Each event leads from these phases to that one, and does nothing in any other.
+TRANSITIONS = {
+    Event.GRANTED: (tuple(Phase), Phase.SILENT),
+    Event.RELEASED: (tuple(Phase), Phase.STANDBY),
+    Event.TOOK_OVER: ((Phase.SILENT,), Phase.HOLDING),
+    Event.SET_OFF: ((Phase.IDLE, Phase.SILENT, Phase.HOLDING), Phase.FLYING),
+    Event.ENDED: ((Phase.FLYING,), Phase.HOLDING),
+    Event.LOST_ODOMETRY: ((Phase.HOLDING, Phase.FLYING), Phase.SILENT),
+}
+_COMMANDING, _NEVER_COMMANDED = (Phase.FLYING, Phase.HOLDING), (Phase.IDLE, Phase.STANDBY)
 
 _NO_HOME = Status(State.GOAL_REJECTED, "the node has not flown the vehicle yet, so it has no home")
 _TAKEN_OVER = Status(State.STANDBY, "the autopilot took control")
+_PAUSED = Status(State.PAUSED, "speed is zero; raise it to go on")
+_MOVED_ASIDE = "it has since moved aside for something that came at it"
 
 
 class SafePilot(Pilot):
-    """Decides when to fly, wait or stop. Its parts watch the inputs, and a Mission finds the way.
+    """Decides when to fly, wait or stop, and alone writes the reference.
 
+    Monitors watch the inputs, a Mission keeps the goal, and the local planner decides each frame.
     Whatever goes wrong, setpoints come from the reference, which always ends in a checked stop.
     """
 
     def __init__(self, policy: Policy, settings: PilotSettings) -> None:
-        super().__init__(policy, settings)
-        self._clock = FlightClock(settings.control_period, settings.clock_timeout)
+        self.settings, self.phase, self._reach = settings, Phase.IDLE, policy.spec.training.reach_m
+        self._clock = FlightClock(
+            settings.control_period, settings.clock_timeout, self._on_bad_clock
+        )
         self._odometry = OdometryMonitor(settings)
-        self._training = policy.spec.training
-        self._depth = DepthMonitor(settings, self._training.rate_hz)
-        self._surroundings = Surroundings()
-        self._guard = settings.guard_over(self._surroundings) if settings.guard else None
-        self._reference = Reference(settings)
-        self._evasion = Evasion(settings, self._reference)
-        self._estimator = ResponseEstimator(settings.control_rate)
+        self._depth = DepthMonitor(settings, policy.spec.training.rate_hz)
+        self._planner, self._surroundings = LocalPlanner(policy, settings), Surroundings()
+        self._reference, self._evasion = Reference(settings), AT_EASE
+        self._estimator = kernel.ResponseEstimator(settings.control_rate)
         self._governor = SpeedGovernor(self._estimator, settings.max_tracking_error)
         self._headroom = Headroom(settings.depth_trusted_range, settings.open_air_height)
-        self._cockpit = Cockpit(
-            settings,
-            self._reference,
-            self._surroundings,
-            self._headroom,
-            self._estimator,
-            self.worker,
-            self._evasion,
-            self._training.reach_m,
-        )
         self._frames: dict[str, Pose] = {}
-        self._missions, self._trail = MissionManager(self._cockpit, self._frames), Trail()
+        self._missions, self._trail = MissionManager(settings, self._reach, self._frames), Trail()
         self._status = Status(State.WAITING, "no odometry yet")
-        self._commanding = self._has_commanded = False
-        self._has_control = True
+        # The mission and its version that the job under way was briefed by. None once outdated.
+        self._briefing: tuple[Mission | None, int] | None = None
         # Whether the room at handover is yet to be written into the map.
         self._awaits_room, self._announced_room = True, settings.field_of_view().room
         self._speed, self._vehicle_jerk = settings.speed, math.inf
 
+    def _on(self, event: Event) -> None:
+        before, after = TRANSITIONS[event]
+        self.phase = after if self.phase in before else self.phase
+
+    # What it tells.
+
     @property
     def status(self) -> Status:
-        cautions, room = self._odometry.cautions, self.worker.field_of_view.room
-        if self._mission:
-            is_slowed = self._reference.cruise < 0.9 * self._reference.limits.speed
+        cautions, room = self._odometry.cautions, self._planner.field_of_view.room
+        if self._missions.mission:
+            is_slowed = self._governor.cap < 0.9 * self._reference.limits.speed
             cautions += self._missions.cautions + [SLOWED] * is_slowed
-        else:
-            cautions += self._evasion.cautions
-        if self._guard and room > self._announced_room and not self._has_commanded:
+        elif self._evasion.has_moved_aside:
+            cautions.append(_MOVED_ASIDE)
+        if room > self._announced_room and self.settings.guard and self.phase in _NEVER_COMMANDED:
             cautions.append(f"this camera needs {room:.2f} m of room round the vehicle at handover")
-        return self._status.noting(cautions)
+        return self._status.noting(cautions) if cautions else self._status
 
     @property
     def goal(self) -> np.ndarray | None:
-        return self._mission.goal if self._mission else None
+        return np.array(self._missions.mission.goal) if self._missions.mission else None
 
     @property
     def is_moving(self) -> bool:
-        return self._commanding and not self._reference.has_come_to_rest()
+        reference = self._reference
+        return self.phase in _COMMANDING and reference.time < reference.trajectory.rest_time
 
     @property
-    def _mission(self) -> Mission | None:
-        return self._missions.mission
-
-    @property
-    def _is_paused(self) -> bool:
-        return self._reference.limits.speed < MIN_SPEED_M_S
+    def view_coverage(self) -> float | None:
+        return self._planner.reader.coverage if self._planner.reader else None
 
     def measurements(self) -> dict[str, float]:
-        time = self._clock.time
+        time, speed = self._clock.time, self._reference.limits.speed
         return {
-            "depth_received": self._depth.watch.received,
-            "depth_refused": self._depth.watch.refused,
+            **self._depth.watch.measurements(time),
             "depth_skipped": self._depth.skipped,
-            "depth_age_s": time - self._depth.watch.last_usable,
-            "odometry_received": self._odometry.watch.received,
-            "odometry_refused": self._odometry.watch.refused,
-            "odometry_age_s": time - self._odometry.watch.last_usable,
+            **self._odometry.watch.measurements(time),
             "odometry_clock_pace": self._odometry.pace.share,
             "tracking_error_m": math.hypot(*self._estimator.offset),
             "lag_s": self._estimator.lag,
             "gusts_m": max(self._estimator.gusts),
-            "speed_limit_m_s": self._reference.limits.speed,
-            "cruise_speed_m_s": self._reference.cruise,
+            "speed_limit_m_s": speed,
+            "cruise_speed_m_s": min(speed, self._governor.cap),
             "movers": len(self._surroundings.tracker.movers(time)),
-            **{f"{chore}_ms": spent for chore, spent in self._surroundings.spent_ms.items()},
+            **self._surroundings.spent_ms,
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
 
+    def sight(self) -> Sight:
+        route = self._missions.mission and self._missions.mission.router.route
+        return Sight.of(self._surroundings, route.corners if route else None)
+
+    def occupied_voxels(self) -> np.ndarray:
+        self._surroundings.flush()
+        return Sight.of(self._surroundings, None).obstacles
+
+    def moving_obstacles(self, now: float) -> np.ndarray:
+        self._surroundings.flush()
+        into_world = self._surroundings.world_from_map
+        movers = self._surroundings.tracker.movers(self._clock.advance(now))
+        turned = movers[:, :6].reshape(-1, 2, 3) @ into_world.rotation.T
+        return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
+
+    def standby_setpoint(self) -> Setpoint | None:
+        is_ready = self._status.state is State.STANDBY and not self.settings.shadow
+        return self._reference.setpoint(self._clock.time) if is_ready else None
+
+    def path_ahead(self) -> tuple[Trajectory, float]:
+        return self._reference.trajectory, self._clock.time
+
+    # Its inputs.
+
     def receive_odometry(self, now: float, odometry: Odometry) -> None:
-        time = self._advance(now)
-        path = self._reference.trajectory if self._commanding else None
-        found = self._odometry.add(time, now, odometry, path)
-        if found is not None:
-            self._on_break(found)
+        time = self._clock.advance(now)
+        path = self._reference.trajectory if self.phase in _COMMANDING else None
+        if found := self._odometry.add(time, now, odometry, path):
+            self._on_discontinuity(found)
 
     def distrust_odometry(self, now: float, reason: str) -> None:
         found = Discontinuity(Status(State.FRAME_MISMATCH, reason))
-        self._on_break(self._odometry.distrust(self._advance(now), found))
+        self._on_discontinuity(self._odometry.distrust(self._clock.advance(now), found))
         # Even a brake would be sent in the wrong frame.
-        self._commanding = False
+        self._on(Event.LOST_ODOMETRY)
 
-    def _on_break(self, found: Discontinuity) -> None:
+    def _on_discontinuity(self, found: Discontinuity) -> None:
+        mission, vehicle, self._briefing = self._missions.mission, self._odometry.latest, None
         if found.shift is not None:
             # The controller sees the same jump. Unshifted, the stop would be a lunge.
             self._reference.shift(found.shift)
             self._surroundings.shift(found.shift)
-            self._depth.shift(found.shift)
-            if self._mission and self._odometry.latest:
-                self._mission.shift(found.shift, self._odometry.latest)
+            if mission and vehicle:
+                mission.shift(found.shift, vehicle.position)
         if found.fault is not None:
             if found.shift is not None:
                 self._trail.shift(found.shift)
-            self._surroundings.forget()
-            self._awaits_room = True
+            self._surroundings, self._awaits_room = Surroundings(), True
             self._depth.drop_frames()
-            if self._has_commanded or self._mission:
+            if mission or self.phase not in _NEVER_COMMANDED:
                 self._end(found.fault)
 
+    def _on_bad_clock(self, fault: Status) -> None:
+        if self.phase in _COMMANDING:
+            self._end(fault)
+
     def receive_depth(self, now: float, frame: DepthFrame) -> None:
-        self._depth.receive(self._advance(now), now, frame)
+        self._depth.receive(self._clock.advance(now), now, frame)
 
     def receive_bad_depth(self, now: float, reason: str) -> None:
-        self._depth.receive_malformed(self._advance(now), reason)
+        self._depth.receive_malformed(self._clock.advance(now), reason)
+
+    # What it is asked.
 
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
         self._ask(now, Request(as_points(position), frame_id))
@@ -191,304 +243,298 @@ class SafePilot(Pilot):
     def return_home(self, now: float) -> Task:
         way = self._trail.way_back()
         if not len(way):
-            self._advance(now)
-            return Task(_NO_HOME if self._has_control else STANDBY)
+            self._clock.advance(now)
+            return Task(STANDBY if self.phase is Phase.STANDBY else _NO_HOME)
         self._depth.blank_views.retrace()
         self._ask(now, Request(way, task=(task := Task()), is_way_home=True))
         return task
 
     def _ask(self, now: float, request: Request) -> None:
-        time = self._advance(now)
-        if self._has_control:
+        time = self._clock.advance(now)
+        if self.phase is not Phase.STANDBY:
             self._missions.receive(time, request)
-            self._adopt_goal()
+            self._adopt_goal(time)
         elif request.task:
             request.task.outcome = STANDBY
+
+    def _adopt_goal(self, time: float) -> None:
+        vehicle, had_none = self._odometry.latest, self._missions.mission is None
+        if self._missions.offer is None or vehicle is None:
+            return
+        reference, here = self._reference, vehicle.position
+        if self.phase in _COMMANDING:
+            here = kernel.state_at(reference.trajectory, time)[0]
+        if rejection := self._missions.adopt_offer(here, self._odometry.frame_id, reference.limits):
+            self._end(rejection)
+        elif had_none:
+            self._odometry.continuity.forget_resets()
 
     def set_frame(
         self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
     ) -> None:
         if not (norm(position) < math.inf and is_rotation(orientation_xyzw)):
             raise InputError(f"The pose of frame {frame_id!r} is not finite, or is no rotation.")
-        self._advance(now)
-        name = frame_id.lstrip("/")
-        self._frames[name] = Pose(
-            position.astype(float), rotation_from_quaternion(orientation_xyzw)
-        )
-        if rejection := self._missions.follow_frame(name):
+        self._clock.advance(now)
+        name, rotation = frame_id.lstrip("/"), rotation_from_quaternion(orientation_xyzw)
+        self._frames[name] = Pose(position.astype(float), rotation)
+        if rejection := self._missions.follow_frame(name, self._reference.limits):
             self._end(rejection)
-
-    def sight(self) -> Sight:
-        route = self._mission.guide.route if self._mission else None
-        return Sight.of(self._surroundings, route.corners if route else None)
-
-    def occupied_voxels(self) -> np.ndarray:
-        self._surroundings.flush()
-        return Sight.of(self._surroundings, None).obstacles
-
-    def moving_obstacles(self, now: float) -> np.ndarray:
-        self._surroundings.flush()
-        into_world = self._surroundings.world_from_map
-        movers = self._surroundings.tracker.movers(self._advance(now))
-        turned = movers[:, :6].reshape(-1, 2, 3) @ into_world.rotation.T
-        return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
 
     def set_speed(self, now: float, speed: float) -> None:
         self._speed = speed
-        self._apply_limits(self._advance(now))
+        self._apply_limits(self._clock.advance(now))
 
     def set_vehicle_jerk(self, now: float, jerk: float) -> None:
         self._vehicle_jerk = jerk
-        self._apply_limits(self._advance(now))
+        self._apply_limits(self._clock.advance(now))
 
     def _apply_limits(self, time: float) -> None:
-        before = self._reference.limits.speed
+        before, self._briefing = self._reference.limits.speed, None
         self._reference.limits = self.settings.limits(self._speed, self._vehicle_jerk)
         if self._reference.limits.speed < before:
             self._reference.brake(time)
-        if self._mission:
-            self._mission.restart_patience(time)
-        self._depth.disown_job()
+        if self._missions.mission:
+            self._missions.mission.restart_patience(time)
 
     def stop(self, now: float) -> None:
-        self._advance(now)
+        self._clock.advance(now)
         self._end(STOPPED)
 
     def set_control(self, now: float, granted: bool) -> None:
-        time, estimate = self._advance(now), self._odometry.latest
+        time, vehicle = self._clock.advance(now), self._odometry.latest
         self._missions.answer(_TAKEN_OVER)
-        self._missions, self._trail = MissionManager(self._cockpit, self._frames), Trail()
-        self._odometry.is_of_an_autopilot = True
-        self._estimator.forget()
-        self._evasion.restart()
-        self._awaits_room = True
-        self._has_control = self._has_commanded = granted
-        self._commanding = False
-        if granted and estimate and not self._odometry.problem(time) and not self.settings.shadow:
-            self._reference.follow(time, estimate)
-            self._commanding = True
-
-    def standby_setpoint(self) -> Setpoint | None:
-        if self._status is not STANDBY or self.settings.shadow:
-            return None
-        return self._reference.setpoint(self._clock.time)
-
-    def path_ahead(self, time: float) -> Trajectory:
-        path = self._reference.trajectory
-        return replace(path, start_time=path.start_time + time - self._clock.time)
-
-    def take_job(self, now: float) -> Job | None:
-        time, estimate = self._advance(now), self._odometry.latest
-        if estimate is None:
-            return None
-        wanted = self._odometry.problem(time) is None
-        return self._depth.start_job(time, partial(self._work_for, time, estimate), wanted)
-
-    def _work_for(
-        self, time: float, estimate: StateEstimate, frame: DepthFrame, captured_at: float
-    ) -> Callable[[], Findings]:
-        mission, camera, situation = self._mission, self._odometry.camera_at(captured_at), None
-        if mission and mission.wants_plans and not self._is_paused:
-            earlier = (
-                self._odometry.camera_at(captured_at - RATE_SPAN_S)
-                if self.worker.uses_rates
-                else camera
-            )
-            situation = Situation(
-                self._start_state(time, estimate),
-                mission.aim,
-                self._reference.cruise,
-                camera.rotation,
-                earlier.rotation,
-                self.worker.airframe,
-                mission.memory,
-                self._reference.limits.acceleration,
-                self._reference.limits.jerk,
-            )
-        return partial(self._examine, frame, camera, situation)
-
-    def _examine(self, frame: DepthFrame, camera: Pose, situation: Situation | None) -> Findings:
-        # A driver that does no follow-up has left the last frame out of the map.
-        self._surroundings.flush()
-        return self.worker.examine(frame, camera, situation)
-
-    def finish_job(self, now: float, job: Job) -> Plan | None:
-        time, estimate = self._advance(now), self._odometry.latest
-        if job is not self._depth.job:
-            return None
-        findings = self._depth.finish_job(
-            time, job, self._mission.status.state if self._mission else None
+        self._missions, self._trail = (
+            MissionManager(self.settings, self._reach, self._frames),
+            Trail(),
         )
-        if findings.failure:
-            self._on_failed_job(time, findings.failure)
-        if findings.view is None or estimate is None:
-            return None
-        job.follow_up = self._surroundings.flush
-        if self._guard:
-            self._take_in(time, estimate, findings, job.captured_at)
-        mission = self._mission
-        if self._governor.must_brake or self._is_paused or not (mission or self._keeps_watch):
-            return None
-        start = self._start_state(time, estimate)
-        response = self._estimator.response(estimate.position_at(time) - start[0])
-        guard = self._guard and self._guard.at(time, response)
-        if mission:
-            return mission.consider(time, start, findings.proposal, guard)
-        return self._evasion.keep_watch(time, start, guard)
-
-    def _take_in(
-        self, time: float, estimate: StateEstimate, findings: Findings, captured_at: float
-    ) -> None:
-        sight, path = self.worker.field_of_view, self._reference.trajectory
-        self._surroundings.update(findings.view, captured_at, path)
-        if findings.camera and findings.outlook:
-            self._headroom.add(time, findings.camera.position.item(2), findings.outlook, sight)
-        if self.settings.shadow and self._mission:
-            # A vehicle that is carried is planned for as if it were handed over there and then.
-            self._take_room(estimate.position)
-        elif self._awaits_room and (self._keeps_watch or (self._commanding and self._mission)):
-            # A vehicle that is handed over in motion needs the room where it comes to rest.
-            self._take_room(path.stop)
-            self._awaits_room = False
-
-    def _take_room(self, centre: np.ndarray) -> None:
-        self._surroundings.vouch(centre, self.worker.field_of_view.room)
-        self._headroom.allow(centre.item(2) + self.settings.goal_tolerance)
-
-    @property
-    def _keeps_watch(self) -> bool:
-        """Whether it holds a position that it may leave, should something come at it."""
-        return self._commanding and not self._status.state.is_fault
-
-    def _on_failed_job(self, time: float, failure: Status) -> None:
-        if failure.state is State.DEPTH_INVALID:
-            if self._mission:
-                # A camera that has just gone blank may have been covered by an obstacle.
-                self._reference.brake(time)
-        elif self._mission or failure.state is not State.INFERENCE_LATE:
-            self._end(failure)
-
-    def setpoint(self, now: float) -> Setpoint | None:
-        time = self._advance(now, tick=True)
-        odometry_problem = self._odometry.problem(time)
-        estimate = None if odometry_problem else self._odometry.latest
-        if estimate is not None and not self._commanding:
-            self._reference.follow(time, estimate)
-            self._odometry.continuity.forget_resets()
-            self._awaits_room = True
-        self._adopt_goal()
-        self._check_flight(time, estimate, odometry_problem)
-
-        problem = odometry_problem or self._depth.problem(time)
-        if self._mission and estimate is not None and problem is None:
-            self._status = self._fly(time, estimate, self._mission)
-        else:
-            self._status = self._wait(time, problem)
-
-        if odometry_problem and self._reference.is_at_rest(time):
-            # Holding a position needs odometry. Silence hands over to the autopilot's failsafe.
-            self._commanding = False
-        if not self._commanding:
-            return None
-        setpoint, bias = self._reference.setpoint(time), self._odometry.velocity_bias.correction
-        self._trail.add(setpoint.position)
-        return setpoint if bias is None else replace(setpoint, velocity=setpoint.velocity + bias)
-
-    def _advance(self, now: float, tick: bool = False) -> float:
-        fault = self._clock.advance(now, tick)
-        if fault and self._commanding:
-            self._end(fault)
-        return self._clock.time
+        self._odometry.is_of_an_autopilot = self._awaits_room = True
+        self._estimator.forget()
+        self._evasion, self._briefing = AT_EASE, None
+        self._on(Event.GRANTED if granted else Event.RELEASED)
+        if granted and vehicle and not self._odometry.problem(time) and not self.settings.shadow:
+            self._reference.follow(time, vehicle)
+            self._on(Event.TOOK_OVER)
 
     def _end(self, why: Status) -> None:
         """Drop the goal and stop."""
         self._reference.stop(self._clock.time)
-        self._evasion.restart()
-        if self._has_control:
+        self._evasion, self._briefing = AT_EASE, None
+        self._on(Event.ENDED)
+        if self.phase is not Phase.STANDBY:
             self._status = self._missions.end(why)
 
-    def _adopt_goal(self) -> None:
-        time, estimate, before = self._clock.time, self._odometry.latest, self._mission
-        if self._missions.offer is None or estimate is None:
-            return
-        here = self._reference.trajectory.state(time)[0] if self._commanding else estimate.position
-        if rejection := self._missions.adopt_offer(here, self._odometry.frame_id):
-            self._end(rejection)
-        elif self._mission is not before:
-            self._depth.disown_job()
-            if before is None:
-                self._odometry.continuity.forget_resets()
+    # Frames.
 
-    def _check_flight(
-        self, time: float, estimate: StateEstimate | None, odometry_problem: Status | None
-    ) -> None:
-        """The faults that end a mission at once."""
-        late = self._depth.lateness(time)
-        if late and self._mission:
+    def take_job(self, now: float) -> Job | None:
+        time, vehicle, depth = self._clock.advance(now), self._odometry.latest, self._depth
+        if vehicle is None or (frame := depth.take_frame(time)) is None:
+            return None
+        around, mission = self._surroundings, self._missions.mission
+        is_searching, is_placed = around.is_searching, self._odometry.problem(time) is None
+        request = self._request(time, vehicle, frame)
+        # Without a goal it may still leave the place that it holds, should something come at it.
+        keeps_watch = (
+            mission is None and self.phase in _COMMANDING and not self._status.state.is_fault
+        )
+        self._briefing = (mission, mission.version if mission else 0) if is_placed else None
+        if is_placed and (mission or keeps_watch):
+            self._brief(request, mission, is_searching)
+        # A frame that cannot be placed still shows that the camera works.
+        depth.job = Job(
+            frame, self._planner.plan, request, around if is_placed else None, is_searching
+        )
+        return depth.job
+
+    def _request(self, time: float, vehicle: StateEstimate, frame: DepthFrame) -> PlanRequest:
+        settings, path, around = self.settings, self._reference.trajectory, self._surroundings
+        captured_at, takeover = self._depth.captured_at, time + self._depth.latency
+        poses, earlier = self._odometry.around(captured_at), None
+        if self._planner.uses_rates:
+            earlier = self._odometry.around(captured_at - kernel.RATE_SPAN_S)
+        start = kernel.state_at(path, takeover)
+        response = self._estimator.response(time, path, vehicle)
+        if settings.shadow or settings.plan_from == "odometry":
+            velocity = shortened(np.array(vehicle.velocity), 0.98 * self._reference.limits.speed)
+            push = start[2] if self.phase in _COMMANDING else EXACT.offset
+            start = kernel.position_at(vehicle, takeover), tuple(velocity.tolist()), push
+            response = Response(*response)._replace(offset=EXACT.offset)
+        guard = settings.guard_over(around, response) if settings.guard else None
+        limits = self._reference.limits
+        return PlanRequest(frame, poses, earlier, path, takeover, start, limits, guard, around)
+
+    def _brief(self, request: PlanRequest, mission: Mission | None, is_searching: bool) -> None:
+        reference, estimator, limits = self._reference, self._estimator, self._reference.limits
+        if self.settings.shadow:
+            # A vehicle that is carried is planned for as if it were handed over there and then.
+            self._take_room(request, request.start[0])
+        elif self._awaits_room and self.phase in _COMMANDING:
+            # A vehicle that is handed over in motion needs the room where it comes to rest.
+            self._take_room(request, tuple(request.trajectory.stop.tolist()))
+        if limits.speed < MIN_SPEED_M_S:
+            return
+        cruise = min(limits.speed, self._governor.cap)
+        if mission:
+            mission.brief(request, self._headroom, cruise, is_searching)
+        else:
+            request.limits = limits.narrowed(cruise, math.inf)
+        if request.time < request.trajectory.rest_time or not (
+            mission and estimator.is_finding_its_place()
+        ):
+            request.own_limits, request.evasion, request.author = (
+                limits,
+                self._evasion,
+                reference.author,
+            )
+            request.yaw, request.wanted_yaw = reference.yaw, reference.wanted_yaw
+            request.has_settled = estimator.has_settled(False)
+
+    def _take_room(self, request: PlanRequest, centre: Triple) -> None:
+        if request.guard:
+            request.room, self._awaits_room = request.guard.map_from_world.place(centre), False
+            self._headroom.allow(centre[2] + self.settings.goal_tolerance)
+
+    def finish_job(self, now: float, job: Job) -> Plan | None:
+        time, mission, findings = self._clock.advance(now), self._missions.mission, job.findings
+        if job is not self._depth.job:
+            return None
+        is_under_way = mission.stage in (Stage.FLYING, Stage.ASSISTED) if mission else None
+        if failure := self._depth.finish_job(time, findings, is_under_way):
+            self._awaits_room |= job.request.room is not None
+            self._on_failed_job(time, failure)
+            return None
+        around, request, sight = self._surroundings, job.request, self._planner.field_of_view
+        if findings.view is None or job.surroundings is not around:
+            return None
+        if request.guard:
+            around.update(findings.view, self._depth.captured_at, self._reference.trajectory)
+            self._headroom.add(time, findings.outlook, sight)
+        if (
+            self._briefing != (mission, mission.version if mission else 0)
+            or self._governor.must_brake
+        ):
+            return None
+        if mission and request.leg:
+            if findings.plan:
+                mission.memory = findings.plan.proposal.memory
+            is_due = time >= mission.router.next_search and not job.awaits_route
+            if is_due and self.settings.assist == "route":
+                guard = request.guard or self.settings.guard_over(around)
+                mission.router.ask(
+                    time, around, request.start[0], request.yaw, request.limits, guard, sight
+                )
+        if findings.decision is None or not self._commit(time, request, findings.decision):
+            return None
+        plan = findings.decision.plan
+        return plan if plan.trajectory or findings.plan else None
+
+    def _commit(self, time: float, request: PlanRequest, decision: Decision) -> bool:
+        """A path is flown only if it branches off the trajectory in force. A brake always is."""
+        reference, plan, settings = self._reference, decision.plan, self.settings
+        if plan.trajectory is None:
+            reference.brake(time)
+        elif settings.shadow or (
+            request.trajectory is reference.trajectory
+            and (
+                settings.plan_from == "odometry"
+                or reference.can_hand_over_to(plan.trajectory, time)
+            )
+        ):
+            reference.fly(plan, decision.course)
+        else:
+            return False
+        self._evasion = decision.evasion
+        if decision.yaw is not None:
+            reference.wanted_yaw = decision.yaw
+        if mission := self._missions.mission:
+            mission.note(time, request, decision, time >= reference.trajectory.rest_time)
+        return True
+
+    def _on_failed_job(self, time: float, failure: Status) -> None:
+        if failure.state is State.DEPTH_INVALID:
+            if self._missions.mission:
+                # A camera that has just gone blank may have been covered by an obstacle.
+                self._reference.brake(time)
+        elif self._missions.mission or failure.state is not State.INFERENCE_LATE:
+            self._end(failure)
+
+    # Setpoints.
+
+    def setpoint(self, now: float) -> Setpoint | None:
+        time, odometry, reference = self._clock.advance(now, True), self._odometry, self._reference
+        odometry_problem = odometry.problem(time)
+        vehicle = None if odometry_problem else odometry.latest
+        if vehicle and self.phase not in _COMMANDING:
+            reference.follow(time, vehicle)
+            odometry.continuity.forget_resets()
+            self._awaits_room = True
+        self._adopt_goal(time)
+        if (late := self._depth.lateness(time)) and self._missions.mission:
             self._end(late)
-        if not self._commanding:
-            return
-        if estimate is None:
-            # A goal sent while odometry settles after a fault may wait for it.
-            if odometry_problem and self._odometry.watch.problem(time):
-                self._end(odometry_problem)
-            return
-        self._odometry.attitude.tell_yaw(self._reference.yaw)
-        self._check_tracking(time, estimate)
+        if vehicle and self.phase in _COMMANDING:
+            self._check_tracking(time, vehicle)
+        # A goal sent while odometry settles after a fault may wait for it.
+        elif odometry_problem and self.phase in _COMMANDING and odometry.watch.problem(time):
+            self._end(odometry_problem)
 
-    def _check_tracking(self, time: float, estimate: StateEstimate) -> None:
-        reference, place = self._reference, estimate.position_at(time)
-        state = reference.trajectory.state(time)
-        position, velocity, _ = state.tolist()
-        offset = plus(place.tolist(), -1, position)
-        self._estimator.add(time, offset, velocity)
+        problem = odometry_problem or late or self._depth.problem(time)
+        if vehicle and problem is None and (mission := self._missions.mission):
+            self._fly(time, vehicle, mission)
+        else:
+            self._wait(time, problem)
+        if odometry_problem and time >= reference.trajectory.rest_time:
+            # Holding a position needs odometry. Silence hands over to the autopilot's failsafe.
+            self._on(Event.LOST_ODOMETRY)
+        if self.phase not in _COMMANDING:
+            return None
+        setpoint = reference.setpoint(time, odometry.velocity_bias.correction)
+        self._trail.add(reference.position)
+        return setpoint
+
+    def _check_tracking(self, time: float, vehicle: StateEstimate) -> None:
+        reference, missions = self._reference, self._missions
+        self._odometry.attitude.tell_yaw(reference.yaw)
+        velocity = self._estimator.add(time, reference.trajectory, vehicle)
         if self.settings.slow_when_lagging:
             self._governor.update(time, velocity, reference.limits.speed)
-            reference.speed_cap = self._governor.cap
             if self._governor.must_brake:
                 reference.brake(time)
-        if (error := math.hypot(*offset)) <= self.settings.max_tracking_error:
+        if (error := math.hypot(*self._estimator.offset)) <= self.settings.max_tracking_error:
             return
-        if reference.is_at_rest(time):
+        if time >= reference.trajectory.rest_time:
             # A far setpoint would make a held vehicle lunge when it is let go.
-            reference.trajectory = reference.limits.glide(state[0], place, time)
+            reference.glide_to(kernel.position_at(vehicle, time), time)
         # What was learnt of a vehicle that was dragged or held says nothing of its next flight.
         self._estimator.forget()
         self._awaits_room = True
-        if self._mission or not self._missions.ended_in_fault:
-            self._end(
-                Status(State.TRACKING_ERROR, f"the vehicle is {error:.1f} m from its setpoint")
-            )
+        if missions.mission or not missions.ended_in_fault:
+            reason = f"the vehicle is {error:.1f} m from its setpoint"
+            self._end(Status(State.TRACKING_ERROR, reason))
 
-    def _fly(self, time: float, estimate: StateEstimate, mission: Mission) -> Status:
-        may_go = self.worker.field_of_view.holds_a_level_way or self.settings.shadow
-        if self._guard and not may_go:
+    def _fly(self, time: float, vehicle: StateEstimate, mission: Mission) -> None:
+        reference, settings = self._reference, self.settings
+        if not (
+            self._planner.field_of_view.holds_a_level_way or settings.shadow or not settings.guard
+        ):
             self._end(Status(State.GOAL_REJECTED, NO_LEVEL_WAY))
-            return self._status
-        self._missions.resume()
-        if not self.settings.shadow:
-            self._commanding = self._has_commanded = True
-        if self._is_paused:
+            return
+        if self.phase is not Phase.FLYING and not settings.shadow:
+            self._on(Event.SET_OFF)
+        cruise = min(reference.limits.speed, self._governor.cap)
+        if is_paused := reference.limits.speed < MIN_SPEED_M_S:
+            reference.stop(time)
             mission.interrupt(time)
-            return Status(State.PAUSED, "speed is zero; raise it to go on")
-        mission.update(time, estimate)
-        self._missions.report_progress(estimate.position)
-        if self._missions.is_over:
+        elif (yaw := mission.update(time, vehicle, reference, cruise, self._estimator)) is not None:
+            reference.brake(time)
+            reference.wanted_yaw = yaw
+        self._status = _PAUSED if is_paused else mission.status
+        if self._missions.report_progress(vehicle.position) and not is_paused:
             self._end(mission.status)
-        return mission.status
 
-    def _wait(self, time: float, problem: Status | None) -> Status:
-        if problem and self._missions.interrupt(time) and self._has_commanded:
-            self._end(problem)
-        if self._evasion.is_giving_way(time):
-            return GIVING_WAY
-        return self._missions.ending or problem or (READY if self._has_control else STANDBY)
-
-    def _start_state(self, time: float, estimate: StateEstimate) -> np.ndarray:
-        reference = self._reference
-        if self.settings.plan_from != "odometry" and not self.settings.shadow:
-            return reference.trajectory.state(time)
-        start = reference.trajectory.state(time) if self._commanding else np.zeros((3, 3))
-        start[0] = estimate.position_at(time)
-        start[1] = shortened(estimate.velocity, 0.98 * reference.limits.speed)
-        return start
+    def _wait(self, time: float, problem: Status | None) -> None:
+        if problem and self._missions.mission:
+            self._reference.stop(time)
+            if self._missions.interrupt(time) and self.phase not in _NEVER_COMMANDED:
+                self._end(problem)
+        idle = STANDBY if self.phase is Phase.STANDBY else READY
+        is_giving_way = time < self._evasion.gives_way_until
+        self._status = GIVING_WAY if is_giving_way else self._missions.ending or problem or idle

@@ -4,7 +4,6 @@ A decoded image is uint16 millimetres or float32 metres, measured along the opti
 """
 
 import io
-import math
 import struct
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from policy_trt.errors import InputError, one_line
 from policy_trt.extras import require
+from policy_trt.kernel import kernel
 from policy_trt.storage import read_bytes
 
 MAX_SIDE = 4096
@@ -20,8 +20,11 @@ MAX_PIXELS = 2560 * 1600
 MIN_SIDE = 8
 MAX_FILE_BYTES = 64 << 20
 
-# No depth camera measures only beyond the first, or only within the second.
-_NO_RANGE_IN_METRES, _NO_RANGE_IN_MILLIMETRES = 150, 50
+# What to say of an image that is in another unit than its type stands for, by its item's size.
+WRONG_UNIT = {
+    4: "the depth image is float, but seems to be in millimetres; set depth_scale to 0.001",
+    2: "the depth image is 16-bit, but seems not to be in millimetres; set depth_scale",
+}
 
 _PIXEL_TYPES = (np.dtype(np.uint16), np.dtype(np.float32))
 _ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
@@ -142,15 +145,9 @@ def rescaled(pixels: np.ndarray, metres_per_unit: float) -> np.ndarray:
 
 def wrong_unit(pixels: np.ndarray) -> str:
     """What shows that an image is in another unit than its type stands for, if anything does."""
-    sample = pixels[:: len(pixels) // MIN_SIDE, :: pixels.shape[1] // MIN_SIDE].ravel().tolist()
-    readings = sorted(value for value in sample if 0 < value < math.inf)
-    if len(readings) < MIN_SIDE:
-        return ""
-    if pixels.dtype == np.float32 and readings[1] > _NO_RANGE_IN_METRES:
-        return "the depth image is float, but seems to be in millimetres; set depth_scale to 0.001"
-    if pixels.dtype == np.uint16 and readings[-1] < _NO_RANGE_IN_MILLIMETRES:
-        return "the depth image is 16-bit, but seems not to be in millimetres; set depth_scale"
-    return ""
+    return (
+        WRONG_UNIT[pixels.itemsize] if kernel.has_wrong_unit(np.require(pixels, None, "A")) else ""
+    )
 
 
 def to_metres(pixels: np.ndarray) -> np.ndarray:

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# A vector as plain numbers, for what runs at every frame or setpoint. NumPy is slow on three.
+Triple = tuple[float, ...]
+Vector = Triple | np.ndarray
+
 
 @dataclass(slots=True)
 class Pose:
     position: np.ndarray
     rotation: np.ndarray  # maps this frame's vectors into the parent frame
 
-    def place(self, point: np.ndarray) -> np.ndarray:
+    def place(self, point: Vector) -> np.ndarray:
         """Where a point of this frame lies in the parent frame."""
         placed: np.ndarray = self.position + self.rotation.dot(point)
         return placed
@@ -50,6 +54,16 @@ def shortened(vector: np.ndarray, length: float) -> np.ndarray:
 
 def bearing(vector: np.ndarray) -> float:
     return math.atan2(vector[1], vector[0])
+
+
+def bearing_between(start: Vector, end: Vector) -> float:
+    return math.atan2(end[1] - start[1], end[0] - start[0])
+
+
+def left_and_up(way: np.ndarray) -> np.ndarray:
+    """The two unit vectors across a way, of which the second is the vertical."""
+    left = np.array([-way[1], way[0], 0])
+    return np.array([left / max(norm(left), 1e-9), (0, 0, 1)])
 
 
 def heading(rotation: np.ndarray) -> float:

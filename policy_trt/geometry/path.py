@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from policy_trt.geometry.frames import Vector
 from policy_trt.kernel import kernel
 
 MAX_PIECES = kernel.MAX_PIECES
@@ -18,7 +19,7 @@ _DIFFERENTIATE = np.diag(np.arange(1.0, 6), k=1)
 _DERIVATIVES = np.stack([np.eye(6), _DIFFERENTIATE, _DIFFERENTIATE @ _DIFFERENTIATE])
 
 
-def at_rest(position: np.ndarray) -> np.ndarray:
+def at_rest(position: Vector) -> np.ndarray:
     state = np.zeros((3, 3))
     state[0] = position
     return state
@@ -44,7 +45,7 @@ class Path:
         return cls(np.array(pieces), tuple(durations))
 
     @classmethod
-    def straight(cls, position: np.ndarray, velocity: np.ndarray, duration: float) -> "Path":
+    def straight(cls, position: Vector, velocity: Vector, duration: float) -> "Path":
         coefficients = np.zeros((1, 3, 6))
         coefficients[0, :, 0], coefficients[0, :, 1] = position, velocity
         return cls(coefficients, (duration,))

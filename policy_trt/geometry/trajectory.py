@@ -1,10 +1,11 @@
 """A path as it is flown: from a given time, and with its stop."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from policy_trt.geometry.frames import Vector
 from policy_trt.geometry.path import Path
 from policy_trt.kernel import kernel
 
@@ -24,30 +25,27 @@ class Trajectory:
     brake_after: float = math.inf
     brake_time: float = 2 * BRAKE_RAMP_S
     brake_ramp: float = BRAKE_RAMP_S  # or half of `brake_time`, if that is less
+    # When it stands still. A path that is flown to its end must end at rest.
+    rest_time: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        duration = sum(self.path.durations)
+        is_braked = self.brake_after < duration
+        lasts = self.brake_after + self.brake_time if is_braked else duration
+        self.rest_time = self.start_time + lasts
 
     @classmethod
-    def hold(cls, position: np.ndarray, time: float) -> "Trajectory":
+    def hold(cls, position: Vector, time: float) -> "Trajectory":
         return cls(Path.straight(position, np.zeros(3), 0.0), time)
-
-    @property
-    def rest_time(self) -> float:
-        """When it stands still. A path that is flown to its end must end at rest."""
-        duration = self.path.duration
-        if self.brake_after >= duration:
-            return self.start_time + duration
-        return self.start_time + self.brake_after + self.brake_time
 
     @property
     def stop(self) -> np.ndarray:
         """Where it comes to rest."""
-        place: np.ndarray = self.state(self.rest_time)[0]
-        return place
+        return np.array(kernel.state_at(self, self.rest_time)[0])
 
     def state(self, time: float) -> np.ndarray:
-        state = kernel.flown_state(self, max(time - self.start_time, 0.0), np.empty((3, 3)))
-        if time >= self.rest_time:
-            state[1:] = 0
-        return state
+        """Before its start, it is traced backwards."""
+        return np.array(kernel.state_at(self, time))
 
     def moved(self, rotation: np.ndarray, translation: np.ndarray) -> "Trajectory":
         return replace(self, path=self.path.moved(rotation, translation))

@@ -1,8 +1,8 @@
-# Arrays are float64 unless stated. A function that finds nothing returns None.
+# Arrays are float64 unless stated, and a vector or a state may be a tuple instead.
 # The kernel reads each object's attributes by the names of its own structs' members (arguments.h).
 # Their classes live in the layers above, so they are named here and not imported.
 
-from typing import NewType, TypeAlias
+from typing import Any, NewType, TypeAlias
 
 from numpy import ndarray
 
@@ -13,103 +13,162 @@ BLOCK_POINTS: int
 FORESEEN_S: float
 HORIZON_M: float
 MAX_PIECES: int
+RATE_SPAN_S: float
+RESPONSE_TIME_S: float
+RESTING_M_S: float
+SHORTEST_PIECE_S: float
+STEADY_S: float
 SURFACE_RANGE_M: float
 VOXEL_M: float
+WAYPOINT_PIECES: int
 
+_Reader = NewType("_Reader", object)
 _View = NewType("_View", object)
 _Map = NewType("_Map", object)
 _SearchGrid = NewType("_SearchGrid", object)
+_Proposer = NewType("_Proposer", object)
+_Network = NewType("_Network", object)
 _Camera: TypeAlias = object
 _Pose: TypeAlias = object
 _Trajectory: TypeAlias = object
 _Limits: TypeAlias = object
 _Guard: TypeAlias = object
-_CameraTables: TypeAlias = object
+_Situation: TypeAlias = object
 _Proposal: TypeAlias = object
+_PlanRequest: TypeAlias = object
 _RouteRequest: TypeAlias = object
 _Stereo: TypeAlias = object
-_Scales: TypeAlias = object
-_TrainedRange: TypeAlias = object
-_Point: TypeAlias = tuple[float, float, float]
-_Durations: TypeAlias = tuple[float, ...]
+_StateEstimate: TypeAlias = tuple[Any, ...]
+_Triple: TypeAlias = tuple[float, ...]
+_Vector: TypeAlias = _Triple | ndarray
+_State: TypeAlias = tuple[_Triple, ...] | ndarray
+# Of a path whose coefficients were written to `out`: its durations, and its brake's three times.
+_Timing: TypeAlias = tuple[tuple[float, ...], float, float, float]
 
-def are_finite(values: ndarray, /) -> bool: ...  # of float32
-def join(start: ndarray, end: ndarray, duration: float, out: ndarray, /) -> ndarray: ...
-def flown_state(trajectory: _Trajectory, elapsed: float, out: ndarray, /) -> ndarray: ...
+# Paths.
+def join(start: _State, end: _State, duration: float, out: ndarray, /) -> ndarray: ...
+def state_at(trajectory: _Trajectory, time: float, /) -> tuple[_Triple, _Triple, _Triple]: ...
+def offset_ahead(trajectory: _Trajectory, far_enough: float, /) -> _Triple: ...
+def brake_times(limits: _Limits, speed: float, /) -> tuple[float, float]: ...  # whole, and its ramp
+def brake_sooner(limits: _Limits, trajectory: _Trajectory, elapsed: float, /) -> float | None: ...
 def arrive(
-    limits: _Limits, start: ndarray, goal: ndarray, duration: float, brake: float, out: ndarray, /
-) -> tuple[_Durations, float] | None: ...  # with the brake time
-def brake_sooner(
-    limits: _Limits, trajectory: _Trajectory, elapsed: float, quickest: float, /
-) -> float | None: ...
+    limits: _Limits, start: _State, goal: _Vector, kept_duration: float, out: ndarray, /
+) -> _Timing | None: ...
 
-# `out` is float32. The result is how many of its pixels have a reading.
-def network_input(pixels: ndarray, tables: _CameraTables, out: ndarray, /) -> int: ...
-def view(
-    pixels: ndarray, tables: _CameraTables, camera: _Pose, is_in_open_air: bool, /
-) -> _View: ...
-def move_view(view: _View, shift: _Pose, /) -> None: ...
+# The vehicle. `poses` are the estimates before and after a time, and that time.
+def position_at(estimate: _StateEstimate, time: float, /) -> _Triple: ...
+def camera_at(poses: tuple[Any, ...], mounting: _Pose, out: ndarray, /) -> ndarray: ...
+
+class ResponseEstimator:  # response.h explains it
+    lag: float
+    worst_error: float
+    offset: _Triple
+    drift: _Triple
+    gusts: tuple[float, float]
+
+    def __new__(cls, control_rate: float, /) -> ResponseEstimator: ...
+    def forget(self) -> None: ...
+    def add(
+        self, time: float, trajectory: _Trajectory, vehicle: _StateEstimate, /
+    ) -> _Triple: ...  # the setpoint's velocity
+    def response(
+        self, time: float, trajectory: _Trajectory, vehicle: _StateEstimate, /
+    ) -> tuple[Any, ...]: ...  # the fields of a Response
+    def has_settled(self, strictly: bool, /) -> bool: ...
+    def is_finding_its_place(self) -> bool: ...
+
+# Images. `out` is float32, and `network_input` returns how many of its pixels have a reading.
+def new_reader(
+    numbers: object,
+    mounting: _Pose,
+    mask: ndarray | None,
+    masked_cells: ndarray,
+    rows_read: ndarray,
+    rows: ndarray,
+    columns: ndarray,
+    /,
+) -> _Reader: ...
+def has_wrong_unit(pixels: ndarray, /) -> bool: ...
+def network_input(reader: _Reader, pixels: ndarray, out: ndarray, /) -> int: ...
+def view(reader: _Reader, pixels: ndarray, camera: _Pose, map_from_world: _Pose, /) -> _View: ...
 def note_motion(view: _View, previous: _View, elapsed: float, /) -> None: ...
-def outlook(view: _View, /) -> tuple[float, float, float, float, float]: ...
 def share_gone_missing(earlier: _View, view: _View, /) -> float: ...
+
+# Policies. A new one comes with how many candidates it gives, of how many pieces.
+def new_lattice(numbers: object, cells: ndarray, /) -> tuple[_Proposer, int, int]: ...
+def new_contract(
+    numbers: object, quantities: bytes, fit: ndarray, memory_size: int, output_size: int, /
+) -> tuple[_Proposer, int, int]: ...
+def encode(proposer: _Proposer, situation: _Situation, state: ndarray, /) -> None: ...
+def decode(
+    proposer: _Proposer,
+    situation: _Situation,
+    outputs: ndarray,
+    knots: ndarray,
+    durations: ndarray,
+    costs: ndarray,
+    order: ndarray,
+    /,
+) -> tuple[int, float]: ...  # how many it accepts, and the yaw rate or NaN
+
+# One frame. Without a proposer, `plan_frame` only reads the image.
+def new_network(
+    proposer: _Proposer | None,
+    depth: ndarray,  # These are the engine's own, in float32.
+    states: tuple[ndarray, ...],
+    outputs: tuple[ndarray, ...],
+    depth_scale: float,
+    runs: object,  # a function, or a CUDA graph's handles
+    /,
+) -> _Network: ...
+def plan_frame(
+    reader: _Reader, network: _Network, pixels: ndarray, request: _PlanRequest, out: ndarray, /
+) -> tuple[
+    int,  # the Outcome
+    _View,
+    tuple[float, ...],  # its Outlook
+    bytes,  # the Situation
+    bytes,  # the clock at five moments
+    # The outputs, the memory, the yaw rate, the Rulings, and the chosen rank, candidate and path.
+    tuple[bytes, bytes, float, bytes, int, int, _Timing | None] | None,
+]: ...
+
+# The map, and things that move.
 def new_map() -> _Map: ...
 def remember(
-    voxels: _Map, view: _View, previous: _View | None, movers: bytes, stop: ndarray | None, /
+    voxels: _Map, view: _View, previous: _View | None, movers: bytes, stop: _Vector | None, /
 ) -> None: ...
-def vouch(voxels: _Map, centre: ndarray, radius: float, except_in: _View | None, /) -> None: ...
-def occupancy(voxels: _Map, point: ndarray, /) -> int: ...
-def remembered_obstacles(voxels: _Map, /) -> tuple[_Point, bytes]: ...  # an origin, and Blocks
+def vouch(voxels: _Map, centre: _Vector, radius: float, except_in: _View | None, /) -> None: ...
+def occupancy(voxels: _Map, point: _Vector, /) -> int: ...
+def remembered_obstacles(voxels: _Map, /) -> tuple[_Triple, bytes]: ...  # an origin, and Blocks
 def newcomers(view: _View, earlier: list[_View], /) -> bytes: ...
-def looks_through(view: _View, point: ndarray, /) -> bool: ...
+def looks_through(view: _View, point: _Vector, /) -> bool: ...
+
+# The route. A search reads only the grid's own copy of the map.
+def new_search_grid() -> _SearchGrid: ...
+def copy_map(grid: _SearchGrid, voxels: _Map, /) -> None: ...
+def find_route(
+    grid: _SearchGrid, request: _RouteRequest, world_from_map: _Pose, refusals: ndarray, /
+) -> tuple[bytes, int]: ...  # the corners, and the Bounds that it met
+
+# The guard.
 def miss_distance(
     guard: _Guard, trajectory: _Trajectory, elapsed: float, braked: bool, stops_after: float, /
 ) -> float: ...
-def new_search_grid() -> _SearchGrid: ...
-def find_route(
-    grid: _SearchGrid,
-    voxels: _Map,
-    request: _RouteRequest,
-    world_from_map: _Pose,
-    refusals: ndarray,
-    /,
-) -> tuple[bytes, int]: ...  # the corners, and the Bounds that it met
 def judge(
     guard: _Guard, trajectory: _Trajectory, lookahead: float, /
-) -> tuple[int, float, _Point]: ...  # a Ruling
-def camera_between(
-    before: tuple[float, ...],  # a position and a quaternion
-    after: tuple[float, ...],
-    share: float,
-    mounting: _Pose,
-    out: ndarray,  # a position above a rotation
-    /,
-) -> ndarray: ...
-def offset_ahead(trajectory: _Trajectory, far_enough: float, /) -> _Point: ...
+) -> tuple[int, float, _Triple]: ...  # a Ruling
 def best_clear(
     limits: _Limits,
     guard: _Guard | None,
     proposal: _Proposal,
     order: list[int],
-    start: ndarray,
-    brake_time: float,
+    start: _State,
     out: ndarray,
-    rulings: ndarray,  # a verdict and a place for each of `order`
     /,
-) -> tuple[int, _Durations, float] | None: ...  # the candidate first, and the brake time last
+) -> tuple[bytes, int, _Timing | None]: ...  # a Ruling for each of `order`, and the chosen rank
 
-# A situation is a velocity, an acceleration and the offset of the goal, one to a row. `cells` has
-# one row for each, as Cell in kernel.h. The network's inputs and outputs are float32 [9, cell].
-def familiar_situation(
-    trained: _TrainedRange, start: ndarray, goal: ndarray, facing: float, out: ndarray, /
-) -> ndarray: ...
-def state_input(
-    cells: ndarray, situation: ndarray, scales: _Scales, rotation: ndarray, out: ndarray, /
-) -> ndarray: ...
-def end_states(
-    cells: ndarray, outputs: ndarray, scales: _Scales, rotation: ndarray, out: ndarray, /
-) -> ndarray: ...
-
-# Draws into `depth`, which is float32, as Canvas in kernel.h says.
+# The simulator. It draws into `depth`, which is float32, as Canvas in kernel.h says.
 def draw(
     camera: _Camera,
     pose: _Pose,

@@ -150,19 +150,42 @@ VECTORISED void nearest_in_cells(const Image *image, const DepthRules *rules, co
             nearest_of_millimetres(&rows, (band + 1) * grid->cell, rules, grid, nearest);
 }
 
+/* Whether a sample of the pixels shows another unit than their type stands for. No depth camera
+ * measures only beyond 150 m, or only within 50 mm. */
+bool has_wrong_unit(const Image *image) {
+    enum { SAMPLES = 8 };
+    int readings = 0, plausible = 0;
+    for (int row = 0; row < image->height; row += GREATER(image->height / SAMPLES, 1))
+        for (int column = 0; column < image->width; column += GREATER(image->width / SAMPLES, 1)) {
+            const char *at =
+                image->pixels + row * image->row_stride + column * image->column_stride;
+            const float value = image->in_metres ? *(const float *)at : *(const uint16_t *)at;
+            if (!(value > 0 && value < INFINITY)) continue;
+            readings++;
+            plausible += image->in_metres ? value <= 150 : value >= 50;
+            if (plausible > image->in_metres) return false;
+        }
+    return readings >= SAMPLES;
+}
+
 /* False if memory ran out. */
-VECTORISED bool make_thumbnail(const Frame *frame, Thumbnail *small) {
+bool new_thumbnail(const Frame *frame, Thumbnail *small) {
+    const int cell = frame->grid.cell, per_cell = LESSER(cell, 4);
+    const int height = (frame->image.height * per_cell - 1) / cell + 1;
+    const int width = (frame->image.width * per_cell - 1) / cell + 1;
+    *small = (Thumbnail){per_cell, height, width, malloc(sizeof(float) * height * width)};
+    return small->depth;
+}
+
+VECTORISED void fill_thumbnail(const Frame *frame, Thumbnail *small) {
     const Image *image = &frame->image;
     const DepthRules rules = frame->rules;
-    const int cell = frame->grid.cell, per_cell = LESSER(cell, 4);
-    const int possible = least_millimetres_possible(&rules);
-    const int height = (image->height * per_cell - 1) / cell + 1;
-    const int width = (image->width * per_cell - 1) / cell + 1;
-    *small = (Thumbnail){per_cell, height, width, malloc(sizeof(float) * height * width)};
+    const int cell = frame->grid.cell, possible = least_millimetres_possible(&rules);
+    const int per_cell = small->per_cell, height = small->height, width = small->width;
     int columns[MAX_SIDE];
     for (int x = 0; x < width; x++)
         columns[x] = LESSER((2 * x + 1) * cell / (2 * per_cell), image->width - 1);
-    for (int y = 0; y < height && small->depth; y++) {
+    for (int y = 0; y < height; y++) {
         const int row = LESSER((2 * y + 1) * cell / (2 * per_cell), image->height - 1);
         float *restrict depth = small->depth + y * width;
         if (image->in_metres) {
@@ -178,7 +201,6 @@ VECTORISED bool make_thumbnail(const Frame *frame, Thumbnail *small) {
                 depth[x] = from_millimetres(picked[x], possible, rules.policy_range);
         }
     }
-    return small->depth;
 }
 
 /* The network only proposes. Showing it unknown space as open keeps it near what it was trained
@@ -189,14 +211,17 @@ static inline float shown_for_hole(const Belief *belief, int cell, float range) 
                                                                                        : depth;
 }
 
-/* Fills the network's input, and returns how many of its pixels have a reading. */
-VECTORISED int resample(const Image *image, const DepthRules *rules, const Grid *grid,
-                        const Belief *belief, const Sampling *sampling,
-                        float *restrict network_input) {
+/* Fills the network's input, which is `farthest` at the end of its range. Returns how many of its
+ * pixels have a reading. */
+VECTORISED int resample(const Frame *frame, const Belief *belief, const Sampling *sampling,
+                        float farthest, float *restrict network_input) {
+    const Image *image = &frame->image;
+    const DepthRules *rules = &frame->rules;
+    const Grid *grid = &frame->grid;
     const int width = sampling->width;
     const int32_t *columns = sampling->columns;
     const DepthRules own_rules = *rules;
-    const float range = rules->policy_range, scale = 1 / range;
+    const float range = rules->policy_range, scale = farthest / range;
     const int possible = least_millimetres_possible(rules);
     int cell_columns[MAX_SIDE], filled_band = -1, readings = 0;
     float fill[MAX_SIDE];

@@ -1,4 +1,4 @@
-/* The loops over pixels and path samples. Only module.c and arguments.h know about Python.
+/* The loops over pixels and path samples. Only the module files and arguments.h know Python.
  * Units are SI. Every test of a limit is written so that NaN fails it. */
 #pragma once
 
@@ -148,7 +148,7 @@ static inline State flown_state(const Path *path, double elapsed) {
 /* limits.c */
 
 typedef struct {
-    double speed, cruise, acceleration, jerk, brake_ramp, reaction_time, lowest[3], highest[3];
+    double speed, cruise, acceleration, jerk, reaction_time, lowest[3], highest[3];
 } Limits;
 
 /* A path as a policy proposed it from `start`. Its knots are the states in which its pieces end,
@@ -159,11 +159,12 @@ typedef struct {
     const double *durations;
 } Candidate;
 
-bool fit(const Limits *limits, const State *start, const Candidate *candidate, double brake_time,
-         Path *path);
+double brake_ramp(const Limits *limits);
+double time_to_brake(const Limits *limits, double speed);
+bool fit(const Limits *limits, const State *start, const Candidate *candidate, Path *path);
 bool arrive(const Limits *limits, const State *start, const double goal[3], double kept_duration,
-            double brake_time, Path *path);
-bool brake_sooner(const Limits *limits, double elapsed, double quickest, Path *path);
+            Path *path);
+bool brake_sooner(const Limits *limits, double elapsed, Path *path);
 
 /* depth.c, inpaint.c and specks.c */
 
@@ -253,12 +254,14 @@ static inline Patch patch_of(const Frame *frame, int cell) {
 }
 
 void ignore_the_vehicle(DepthRules *rules);
-bool make_thumbnail(const Frame *frame, Thumbnail *thumbnail);
+bool has_wrong_unit(const Image *image);
+bool new_thumbnail(const Frame *frame, Thumbnail *thumbnail);
+void fill_thumbnail(const Frame *frame, Thumbnail *thumbnail);
 float depth_at(const Frame *frame, int row, int column);
 void nearest_in_cells(const Image *image, const DepthRules *rules, const Grid *grid,
                       const bool *rows_read, float *nearest);
-int resample(const Image *image, const DepthRules *rules, const Grid *grid, const Belief *belief,
-             const Sampling *sampling, float *network_input);
+int resample(const Frame *frame, const Belief *belief, const Sampling *sampling, float farthest,
+             float *network_input);
 void set_specks_aside(const Frame *frame, Belief *belief);
 bool new_belief(const Grid *grid, Belief *belief);
 void believe_for_the_network(const Frame *frame, const bool *rows_read, Belief *belief);
@@ -297,11 +300,12 @@ double clearance(const Obstacles *const sets[2], const double (*points)[3], int 
 /* view.c and holes.c */
 
 /* What one frame says of the space in front of it. */
-typedef struct {
+typedef struct View {
+    struct View *next_spare; /* A view that is done with is kept, to be filled again. */
     DepthRules rules;
     Thumbnail thumbnail;
     Pose camera;
-    Pose taken_from; /* as `camera`, before the view was moved into the map's frame */
+    Pose taken_from; /* as `camera`, which is in the map's frame, but in the world's */
     Grid grid;
     float min_range, trusted_range;
     double border;                 /* in cells */
@@ -310,9 +314,9 @@ typedef struct {
     Obstacles obstacles;
 } View;
 
-/* As Outlook in navigation/perception.py. */
+/* What a view shows, in a few figures. Headroom in navigation/headroom.py explains each. */
 typedef struct {
-    double open_share, walled_share, sky_share, greatest_drop, farthest;
+    double open_share, walled_share, sky_share, greatest_drop, farthest, height;
 } Outlook;
 
 /* Where a point appears, in cells from the image's corner. */
@@ -378,9 +382,10 @@ static inline void ray_of_cell(const Pose *camera, const Grid *grid, double row,
     for (int axis = 0; axis < 3; axis++) ray[axis] = dot(camera->rotation[axis], own);
 }
 
-View *new_view(const Frame *frame, const Pose *camera, bool is_in_open_air);
+View *new_view(const Frame *frame);
 void free_view(View *view);
-void move_view(View *view, const Pose *shift);
+void read_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world,
+               bool is_in_open_air);
 void note_motion(View *view, const View *previous, double elapsed);
 void place_of_cell(const View *view, int cell, float depth, double point[3]);
 void place_of_surface(const View *view, int cell, double point[3]);
@@ -435,8 +440,6 @@ Known known_free(const Map *map, const double point[3], double margin);
 Occupancy occupancy(const Map *map, const double point[3]);
 const Obstacles *remembered_obstacles(const Map *map);
 int measured_obstacles(const Map *map);
-bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
-                Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]);
 
 /* search_grid.c and route.c */
 
@@ -466,7 +469,8 @@ typedef struct {
 
 SearchGrid *new_search_grid(void);
 void free_search_grid(SearchGrid *grid);
-void find_route(SearchGrid *grid, const Map *map, const RouteRequest *request, Route *route);
+void copy_map(SearchGrid *grid, const Map *map);
+void find_route(SearchGrid *grid, const RouteRequest *request, Route *route);
 
 /* guard.c */
 
@@ -507,16 +511,19 @@ double miss_distance(const Guard *guard, const Path *path, double elapsed, bool 
 
 /* pose.c */
 
+/* As StateEstimate in flight/monitors/odometry.py. */
 typedef struct {
-    double position[3], xyzw[4];
-} Report;
+    double time, position[3], xyzw[4], velocity[3];
+} Estimate;
 
-Pose camera_between(const Report *before, const Report *after, double share, const Pose *mounting);
+void position_at(const Estimate *estimate, double time, double position[3]);
+Pose composed(const Pose *parent, const Pose *child);
+Pose camera_at(const Estimate *before, const Estimate *after, double time, const Pose *mounting);
 
 /* selection.c */
 
 int best_clear(const Limits *limits, Guard *guard, const Candidate *ranked, int count,
-               const State *start, double brake_time, Path *best, Ruling *rulings);
+               const State *start, Path *best, Ruling *rulings);
 
 /* render.c and scenery.c, for the simulator alone */
 
@@ -552,26 +559,3 @@ void measure_row(const Stereo *stereo, const float *depth, const float *noise, i
                  uint16_t *pixels);
 void draw_box(const Canvas *canvas, const Pose *camera, const Box *box);
 void draw_capsule(const Canvas *canvas, const Pose *camera, const Capsule *capsule);
-
-/* lattice.c, for YOPO alone */
-
-typedef struct {
-    double anchor[2], half_steering[2], camera_from_cell[3][3];
-} Cell;
-
-/* What the network's numbers are shares of. A goal nearer than `full_goal` reads as shorter. */
-typedef struct {
-    double reach, full_goal, speed, acceleration;
-} Scales;
-
-/* The angles are half the network's field of view. */
-typedef struct {
-    double speed, acceleration, reach, half_width, half_height;
-} TrainedRange;
-
-void familiar_situation(const TrainedRange *range, const State *start, const double goal[3],
-                        double facing, double situation[3][3]);
-void state_input(const Scales *scales, const double rotation[3][3], const Cell *cell, int cells,
-                 const double situation[3][3], float *input);
-State end_state(const Scales *scales, const double rotation[3][3], const Cell *cell,
-                const float *outputs, int cells);

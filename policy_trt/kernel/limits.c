@@ -32,6 +32,32 @@ enum { FOR_JERK_ALONE = 3 };
  * speed for the second. */
 static const double BRISK_S = 2.5, CRUISES_FOR_S = 1.5, LESS_HASTE = 1.25;
 
+/* The rest of the acceleration limit is left for turning while braking, and the rest of the jerk
+ * limit for the path's own changes of acceleration. */
+static const double BRAKING_SHARE = 0.75, BRAKING_JERK_SHARE = 0.85;
+
+/* How long the brake takes to reach its full strength. */
+double brake_ramp(const Limits *limits) {
+    const double deceleration = BRAKING_SHARE * limits->acceleration;
+    return fmax(deceleration / (BRAKING_JERK_SHARE * limits->jerk), BRAKE_RAMP_S);
+}
+
+double time_to_brake(const Limits *limits, double speed) {
+    /* From a low speed, the brake must fade before it has reached its full strength. */
+    const double soonest = fmax(sqrt(speed / (BRAKING_JERK_SHARE * limits->jerk)), BRAKE_RAMP_S);
+    const double ramp = fmin(soonest, brake_ramp(limits));
+    return fmax(speed / (BRAKING_SHARE * limits->acceleration), ramp) + ramp;
+}
+
+/* For a path that begins in `start`, and may gain speed before it brakes. */
+static double time_to_brake_from(const Limits *limits, const State *start) {
+    double soon[3];
+    for (int axis = 0; axis < 3; axis++)
+        soon[axis] = start->velocity[axis] + 2 * limits->reaction_time * start->acceleration[axis];
+    const double speed = sqrt(fmax(dot(start->velocity, start->velocity), dot(soon, soon)));
+    return time_to_brake(limits, fmin(limits->speed, speed + 0.5));
+}
+
 /* From 1 to SAMPLES, as a share of a duration. They are closest where the path bends most. */
 static inline double sample(int index) {
     const double share = index * (1.0 / SAMPLES);
@@ -226,15 +252,15 @@ static bool can_be_flown(const Limits *limits, const State *start, Path *path) {
 
 /* The quickest form of the candidate that keeps the limits, with a brake of at least `brake_time`.
  */
-bool fit(const Limits *limits, const State *start, const Candidate *candidate, double brake_time,
-         Path *path) {
+bool fit(const Limits *limits, const State *start, const Candidate *candidate, Path *path) {
+    const double brake_time = time_to_brake_from(limits, start);
     const State end = pulled_inside(limits, placed(candidate->knots[candidate->pieces - 1], start));
     double onward[3], least_cost = INFINITY;
     for (int axis = 0; axis < 3; axis++) onward[axis] = end.position[axis] - start->position[axis];
 
     Path tried;
     tried.brake_after = limits->reaction_time;
-    tried.brake_ramp = limits->brake_ramp;
+    tried.brake_ramp = brake_ramp(limits);
 
     double duration = 0;
     for (int i = 0; i < candidate->pieces; i++) duration += candidate->durations[i];
@@ -297,10 +323,11 @@ static bool arrives(const Limits *limits, const State *start, const double goal[
 
 /* The path that ends at rest on `goal`. `kept_duration` is tried first if it is positive. */
 bool arrive(const Limits *limits, const State *start, const double goal[3], double kept_duration,
-            double brake_time, Path *path) {
+            Path *path) {
     path->brake_after = limits->reaction_time;
-    path->brake_time = brake_time;
-    path->brake_ramp = limits->brake_ramp;
+    /* The path slows by itself, and a brake comes on top of that. */
+    path->brake_time = 2 * time_to_brake_from(limits, start);
+    path->brake_ramp = brake_ramp(limits);
     if (kept_duration > 0 && arrives(limits, start, goal, kept_duration, 1, path)) return true;
     /* No quintic that ends at rest covers the way sooner within the speed, or within the jerk. */
     const double way = distance(goal, start->position);
@@ -328,7 +355,9 @@ static bool brakes_gently(const Limits *limits, const Path *path) {
 
 /* Makes `path` brake from `elapsed` on, as hard as the limits allow, if it then stops no farther
  * along than it would have. */
-bool brake_sooner(const Limits *limits, double elapsed, double quickest, Path *path) {
+bool brake_sooner(const Limits *limits, double elapsed, Path *path) {
+    const State state = flown_state(path, elapsed);
+    const double quickest = time_to_brake(limits, sqrt(dot(state.velocity, state.velocity)));
     const double stop = path->brake_after + path->brake_time / 2, planned = path->brake_time;
     double shortest = INFINITY;
     Path tried = *path;

@@ -56,34 +56,6 @@ Known known_free(const Map *map, const double point[3], double margin) {
     return known >= BORDER + 1000 * margin ? BARELY : NOT_AT_ALL;
 }
 
-/* The bricks from `lowest` up, doubtful ones included, if they were in view in the last `most_age`
- * frames. Without an obstacle among them, it returns false and writes nothing. */
-bool read_stack(const Map *map, const int32_t lowest[3], double most_age,
-                Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]) {
-    const Brick *brick[LAYERS / BRICK_SIDE];
-    bool has_evidence = false;
-    for (int i = 0; i < LAYERS / BRICK_SIDE; i++) {
-        const int32_t key[3] = {lowest[0], lowest[1], lowest[2] + i};
-        const Slot *slot = map->slot + slot_of(key);
-        const bool counts = recalls(slot, key) && map->frames - slot->seen_in_frame <= most_age;
-        brick[i] = counts ? map->brick + slot_of(key) : NULL;
-        has_evidence |= counts && slot->evidence;
-    }
-    for (int column = 0; column < BRICK_COLUMNS && has_evidence; column++) {
-        Layers seen = solid[column] = 0;
-        for (int i = 0; i < LAYERS / BRICK_SIDE; i++) {
-            if (!brick[i]) continue;
-            const int first = column * BRICK_SIDE, layer = i * BRICK_SIDE;
-            uint64_t known;
-            memcpy(&known, brick[i]->known + first, BRICK_SIDE);
-            solid[column] |= weighing_at_least(brick[i]->surface + first, BLANK_WALL) << layer;
-            seen |= top_bits(known) << layer;
-        }
-        seen_free[column] = seen & ~solid[column];
-    }
-    return has_evidence;
-}
-
 /* Hands the guard the obstacles within these many bricks, level and upright. */
 #define FOR_NEAR_BRICKS(key, centre)                                                               \
     FOR_BRICKS(key, centre, 8, 5)                                                                  \

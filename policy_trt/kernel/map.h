@@ -53,8 +53,12 @@ static inline bool recalls(const Slot *slot, const int32_t key[3]) {
     return slot->is_used && !memcmp(slot->key, key, sizeof slot->key);
 }
 
+static inline bool is_fresh(double flown_m, const Slot *slot, const int32_t key[3]) {
+    return recalls(slot, key) && flown_m - slot->seen_at_m < DOUBTFUL_AFTER_M;
+}
+
 static inline bool holds(const Map *map, const Slot *slot, const int32_t key[3]) {
-    return recalls(slot, key) && map->flown_m - slot->seen_at_m < DOUBTFUL_AFTER_M;
+    return is_fresh(map->flown_m, slot, key);
 }
 
 /* The voxel's index in its brick, or -1 for a point so far off that an index would overflow. */

@@ -1,8 +1,17 @@
-/* Where the camera was between two reports of the vehicle's pose. */
+/* Where the vehicle and its camera were, between two estimates or just beyond one. */
 
 #include "kernel.h"
 
-static Pose blended(const Report *before, const Report *after, double share) {
+static const double MAX_EXTRAPOLATION_S = 0.1;
+
+void position_at(const Estimate *estimate, double time, double position[3]) {
+    const double ahead =
+        fmax(fmin(time - estimate->time, MAX_EXTRAPOLATION_S), -MAX_EXTRAPOLATION_S);
+    for (int axis = 0; axis < 3; axis++)
+        position[axis] = estimate->position[axis] + ahead * estimate->velocity[axis];
+}
+
+static Pose blended(const Estimate *before, const Estimate *after, double share) {
     Pose pose;
     for (int axis = 0; axis < 3; axis++)
         pose.position[axis] =
@@ -23,17 +32,22 @@ static Pose blended(const Report *before, const Report *after, double share) {
     return pose;
 }
 
-/* `share` of the way from one report to the other. `mounting` is in the body's frame. */
-Pose camera_between(const Report *before, const Report *after, double share, const Pose *mounting) {
-    const Pose body = blended(before, after, share);
-    const double (*own)[3] = mounting->rotation;
-    Pose camera;
+Pose composed(const Pose *parent, const Pose *child) {
+    const double (*own)[3] = child->rotation;
+    Pose pose;
+    place(parent, child->position, pose.position);
     for (int row = 0; row < 3; row++) {
-        const double *turn = body.rotation[row];
-        camera.position[row] = body.position[row] + dot(turn, mounting->position);
+        const double *turn = parent->rotation[row];
         for (int i = 0; i < 3; i++)
-            camera.rotation[row][i] =
-                turn[0] * own[0][i] + turn[1] * own[1][i] + turn[2] * own[2][i];
+            pose.rotation[row][i] = turn[0] * own[0][i] + turn[1] * own[1][i] + turn[2] * own[2][i];
     }
-    return camera;
+    return pose;
+}
+
+/* Given one estimate twice, it goes by that one's velocity. `mounting` is in the body's frame. */
+Pose camera_at(const Estimate *before, const Estimate *after, double time, const Pose *mounting) {
+    const double span = after->time - before->time;
+    Pose body = blended(before, after, span > 0 ? (time - before->time) / span : 1);
+    if (!(span > 0)) position_at(after, time, body.position);
+    return composed(&body, mounting);
 }

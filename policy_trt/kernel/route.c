@@ -114,7 +114,7 @@ static void step_on(Search *search, int from_x, int from_y) {
         const int layer = layer_in(column, allowed, wanted);
         if (abs(layer - height) > STEEP_LAYERS) {
             place_in_grid(grid, x, y, layer, at);
-            if (occupancy(grid->map, at) != FREE) continue;
+            if (!is_seen_free(grid, at)) continue;
         }
 
         float price = price_at(column, layer);
@@ -227,12 +227,12 @@ static void straighten(const Search *search, OpenNode end, Route *route) {
     }
 }
 
-void find_route(SearchGrid *grid, const Map *map, const RouteRequest *request, Route *route) {
+void find_route(SearchGrid *grid, const RouteRequest *request, Route *route) {
     route->corners = 0;
     route->met = DETOUR;
     if (!(sqrt(dot(request->start, request->start) + dot(request->goal, request->goal)) < 1e8))
         return;
-    begin_search_grid(grid, map, request);
+    begin_search_grid(grid, request);
     const int layer = layer_of(grid, request->goal[2]);
     Search search = {
         .grid = grid,

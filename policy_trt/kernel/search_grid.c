@@ -14,6 +14,60 @@ SearchGrid *new_search_grid(void) { return calloc(1, sizeof(SearchGrid)); }
 
 void free_search_grid(SearchGrid *grid) { free(grid); }
 
+/* Brings the grid's copy up to date. It must always be given the same map. */
+void copy_map(SearchGrid *grid, const Map *map) {
+    MapCopy *copy = &grid->map;
+    for (int index = 0; index < WIDE * WIDE * TALL; index++) {
+        const Slot *slot = map->slot + index;
+        if (!slot->is_used || slot->seen_in_frame < copy->frames) continue;
+        copy->slot[index] = *slot;
+        for (int column = 0; column < BRICK_COLUMNS; column++) {
+            const Brick *brick = map->brick + index;
+            uint64_t known;
+            memcpy(&known, brick->known + column * BRICK_SIDE, BRICK_SIDE);
+            copy->brick[index].known[column] = top_bits(known);
+            copy->brick[index].solid[column] =
+                slot->evidence ? weighing_at_least(brick->surface + column * BRICK_SIDE, BLANK_WALL)
+                               : 0;
+        }
+    }
+    copy->flown_m = map->flown_m, copy->frames = map->frames;
+}
+
+bool is_seen_free(const SearchGrid *grid, const double point[3]) {
+    int32_t key[3];
+    const int index = locate(point, key);
+    if (index < 0 || !is_fresh(grid->map.flown_m, grid->map.slot + slot_of(key), key)) return false;
+    const BrickBits *brick = grid->map.brick + slot_of(key);
+    const int column = index / BRICK_SIDE;
+    return (brick->known[column] & ~brick->solid[column]) >> index % BRICK_SIDE & 1;
+}
+
+/* The bricks from `lowest` up, doubtful ones included, if they were in view in the last `most_age`
+ * frames. Without an obstacle among them, it returns false and writes nothing. */
+static bool read_stack(const MapCopy *map, const int32_t lowest[3], double most_age,
+                       Layers solid[BRICK_COLUMNS], Layers seen_free[BRICK_COLUMNS]) {
+    const BrickBits *brick[LAYERS / BRICK_SIDE];
+    bool has_evidence = false;
+    for (int i = 0; i < LAYERS / BRICK_SIDE; i++) {
+        const int32_t key[3] = {lowest[0], lowest[1], lowest[2] + i};
+        const Slot *slot = map->slot + slot_of(key);
+        const bool counts = recalls(slot, key) && map->frames - slot->seen_in_frame <= most_age;
+        brick[i] = counts ? map->brick + slot_of(key) : NULL;
+        has_evidence |= counts && slot->evidence;
+    }
+    for (int column = 0; column < BRICK_COLUMNS && has_evidence; column++) {
+        Layers seen = solid[column] = 0;
+        for (int i = 0; i < LAYERS / BRICK_SIDE; i++) {
+            if (!brick[i]) continue;
+            solid[column] |= (Layers)brick[i]->solid[column] << i * BRICK_SIDE;
+            seen |= (Layers)brick[i]->known[column] << i * BRICK_SIDE;
+        }
+        seen_free[column] = seen & ~solid[column];
+    }
+    return has_evidence;
+}
+
 Layers layers_between(int low, int high) {
     if (high < 0 || low >= LAYERS || low > high) return 0;
     return (~(Layers)0 << GREATER(low, 0)) &
@@ -46,8 +100,7 @@ static Layers with_uprights_continued(Layers solid, Layers seen_free) {
     return solid | spread(thickened(upright, 2), ~seen_free);
 }
 
-void begin_search_grid(SearchGrid *grid, const Map *map, const RouteRequest *request) {
-    grid->map = map;
+void begin_search_grid(SearchGrid *grid, const RouteRequest *request) {
     grid->request = request;
     for (int axis = 0; axis < 3; axis++) {
         const int bricks = axis < 2 ? STACKS : LAYERS / BRICK_SIDE;
@@ -78,7 +131,7 @@ static const Stack *stack_at(SearchGrid *grid, int x, int y) {
     const int32_t key[3] = {grid->first_brick[0] + x, grid->first_brick[1] + y,
                             grid->first_brick[2]};
     Layers seen_free[BRICK_COLUMNS];
-    if (read_stack(grid->map, key, grid->request->most_age, stack->solid, seen_free))
+    if (read_stack(&grid->map, key, grid->request->most_age, stack->solid, seen_free))
         for (int i = 0; i < BRICK_COLUMNS; i++) {
             stack->solid[i] =
                 with_uprights_continued(stack->solid[i], seen_free[i]) & grid->near_band;

@@ -1,7 +1,7 @@
 /* What search_grid.c draws for route.c. A column is drawn when the search first asks for it. */
 #pragma once
 
-#include "kernel.h"
+#include "map.h"
 
 enum { STACKS = 64, PER_STACK = 4, COLUMNS = STACKS * PER_STACK };
 static const float COLUMN_M = 0.2;
@@ -32,8 +32,21 @@ typedef struct {
 /* A column may be queued again for each neighbour, though few are at any one time. */
 enum { MAX_OPEN_NODES = COLUMNS * COLUMNS };
 
+/* A brick with one bit for each voxel, and one byte for each column of them. */
+typedef struct {
+    uint8_t solid[BRICK_COLUMNS], known[BRICK_COLUMNS];
+} BrickBits;
+
+/* The search reads this, so that the map can take in frames meanwhile. */
+typedef struct {
+    double flown_m;
+    uint32_t frames;
+    Slot slot[WIDE * WIDE * TALL];
+    BrickBits brick[WIDE * WIDE * TALL];
+} MapCopy;
+
 struct SearchGrid {
-    const Map *map;
+    MapCopy map;
     const RouteRequest *request;
     int32_t first_brick[3];
     double corner[3];
@@ -50,7 +63,8 @@ struct SearchGrid {
 
 Layers layers_between(int low, int high);
 Layers spread(Layers seeds, Layers open);
-void begin_search_grid(SearchGrid *grid, const Map *map, const RouteRequest *request);
+bool is_seen_free(const SearchGrid *grid, const double point[3]);
+void begin_search_grid(SearchGrid *grid, const RouteRequest *request);
 void draw_stack(SearchGrid *grid, int x, int y);
 
 static inline Column *column_at(SearchGrid *grid, int x, int y) {

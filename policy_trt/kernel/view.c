@@ -80,29 +80,29 @@ static void read_cells(View *view, const Frame *frame) {
     }
 }
 
-static bool fill_view(View *view, const Frame *frame, const Pose *camera, bool is_in_open_air) {
-    const int most_points = frame->grid.rows * frame->grid.columns + BLOCK_POINTS;
-    if (!new_belief(&frame->grid, &view->belief) ||
-        !reserve_obstacles(&view->obstacles, camera->position, most_points))
-        return false;
+/* `camera` is in the world's frame, and the view is placed in the map's unless that is NULL. */
+void read_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world,
+               bool is_in_open_air) {
     Frame own = *frame;
     DepthRules *rules = &own.rules;
     /* Cameras often measure a little nearer than they promise, but not twice as near. */
     rules->least_reading = rules->too_near = rules->min_range / 2;
-    if (!make_thumbnail(&own, &view->thumbnail)) return false;
     view->rules = *rules;
-    view->camera = view->taken_from = *camera;
+    view->taken_from = *camera;
+    view->camera = map_from_world ? composed(map_from_world, camera) : *camera;
+    view->turn_rate = 0, view->belief.specks = 0;
+    for (int axis = 0; axis < 3; axis++)
+        view->obstacles.origin[axis] = view->camera.position[axis], view->velocity[axis] = 0;
     view->grid = frame->grid;
-    view->grid.masked = NULL; /* It was only borrowed. */
     /* Near the image's top, an angle takes up more cells than at its middle. */
     const double half_height = view->grid.height / 2, focal = view->grid.fy;
     view->border = BORDER_RAD * (focal + half_height * half_height / focal);
     view->min_range = rules->min_range;
     view->trusted_range = LESSER(rules->trusted_range, rules->policy_range);
     read_cells(view, &own);
+    fill_thumbnail(&own, &view->thumbnail);
     presume_holes(view, is_in_open_air);
     find_obstacles(view);
-    return true;
 }
 
 void free_view(View *view) {
@@ -110,27 +110,15 @@ void free_view(View *view) {
     free(view);
 }
 
-/* NULL if memory ran out. */
-View *new_view(const Frame *frame, const Pose *camera, bool is_in_open_air) {
+/* With room for any frame of this one's size. NULL if memory ran out. */
+View *new_view(const Frame *frame) {
+    const int most_points = frame->grid.rows * frame->grid.columns + BLOCK_POINTS;
     View *view = calloc(1, sizeof(View));
-    if (view && fill_view(view, frame, camera, is_in_open_air)) return view;
+    if (view && new_belief(&frame->grid, &view->belief) && new_thumbnail(frame, &view->thumbnail) &&
+        reserve_obstacles(&view->obstacles, view->camera.position, most_points))
+        return view;
     free_view(view);
     return NULL;
-}
-
-/* Puts the view where `shift` takes it. */
-void move_view(View *view, const Pose *shift) {
-    const Pose before = view->camera;
-    place(shift, before.position, view->camera.position);
-    for (int row = 0; row < 3; row++) {
-        view->obstacles.origin[row] = view->camera.position[row];
-        for (int column = 0; column < 3; column++) {
-            const double axis[3] = {before.rotation[0][column], before.rotation[1][column],
-                                    before.rotation[2][column]};
-            view->camera.rotation[row][column] = dot(shift->rotation[row], axis);
-        }
-    }
-    find_obstacles(view);
 }
 
 void note_motion(View *view, const View *previous, double elapsed) {
@@ -146,7 +134,7 @@ void note_motion(View *view, const View *previous, double elapsed) {
 Outlook outlook_of(const View *view) {
     const Grid *grid = &view->grid;
     const int columns = grid->columns, cells = grid->rows * columns;
-    Outlook outlook = {.greatest_drop = -INFINITY};
+    Outlook outlook = {.greatest_drop = -INFINITY, .height = view->taken_from.position[2]};
     for (int column = 0; column < columns; column++) {
         double topmost_drop = INFINITY;
         for (int row = grid->rows - 1; row >= 0; row--) {

@@ -3,17 +3,16 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from policy_trt.geometry.frames import Pose, Triple
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.map import Surroundings
+from policy_trt.navigation.perception import View
 
 HORIZON_M = kernel.HORIZON_M
-# A vehicle takes about this long to feel a change in its setpoint's velocity.
-RESPONSE_TIME_S = 0.5
 
 
 class Verdict(IntEnum):
@@ -35,18 +34,18 @@ class Ruling(NamedTuple):
 
 
 class Response(NamedTuple):
-    """How the vehicle follows its setpoints."""
+    """How the vehicle follows its setpoints. By default it does so exactly."""
 
-    offset: np.ndarray  # from the start of the paths that are judged
-    steady_offset: np.ndarray  # to which it comes back, as in a crosswind
-    felt_velocity: np.ndarray  # the setpoint's, smoothed over `response_time`
-    drift: np.ndarray  # how fast it moves across its way
-    gusts: np.ndarray  # how far it may stray along each axis, beyond the kernel's allowance
-    lag: float  # it falls behind by this many seconds times each change of the felt velocity
-    response_time: float = RESPONSE_TIME_S
+    offset: Triple = (0, 0, 0)  # from the start of the paths that are judged
+    steady_offset: Triple = (0, 0, 0)  # to which it comes back, as in a crosswind
+    felt_velocity: Triple = (0, 0, 0)  # the setpoint's, smoothed over `response_time`
+    drift: Triple = (0, 0, 0)  # how fast it moves across its way
+    gusts: Triple = (0, 0, 0)  # how far it may stray along each axis, beyond the allowance
+    lag: float = 0.0  # it falls behind by this many seconds times each change of the felt velocity
+    response_time: float = kernel.RESPONSE_TIME_S
 
 
-EXACT = Response(np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(3), 0.0)
+EXACT = Response()
 
 
 @dataclass(slots=True)
@@ -55,30 +54,19 @@ class Guard:
     obstacle or mover comes within `radius`. Every motion is judged by it, and none is exempt.
     """
 
-    surroundings: Surroundings
+    voxels: Any  # the map
+    map_from_world: Pose
+    view: View | None  # the newest, which is not in the map yet
     radius: float
     preferred_clearance: float
     body_radius: float
-    response: Response = EXACT
-    movers: bytes = b""  # the rows that MoverTracker gives
-
-    def at(self, time: float, response: Response) -> "Guard":
-        """For paths that begin at `time`."""
-        around, body = self.surroundings, self.body_radius
-        movers = around.tracker.movers(time).tobytes()
-        return Guard(around, self.radius, self.preferred_clearance, body, response, movers)
-
-    @property
-    def radius_in_gusts(self) -> float:
-        gusts: float = self.response.gusts.max()
-        return max(self.radius, self.body_radius + kernel.ALLOWANCE_M + gusts)
+    response: tuple[Any, ...] = EXACT  # a Response, or its fields
+    movers: bytes = b""  # as MoverTracker gives them
 
     def judge(self, trajectory: Trajectory, lookahead: float = math.inf) -> Ruling:
         """Of the path up to its stop, and for at least `lookahead`."""
         verdict, room, place = kernel.judge(self, trajectory, lookahead)
-        return Ruling(
-            Verdict(verdict), room, self.surroundings.world_from_map.place(np.array(place))
-        )
+        return Ruling(Verdict(verdict), room, self.map_from_world.inverse().place(place))
 
     def room(self, trajectory: Trajectory) -> float | None:
         """None unless all of the path is clear. Otherwise its clearance, up to the preferred."""

@@ -2,43 +2,31 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from policy_trt.geometry.frames import norm
+from policy_trt.geometry.frames import Triple, Vector, norm
 from policy_trt.geometry.path import Path, at_rest
 from policy_trt.geometry.trajectory import BRAKE_RAMP_S, Trajectory
 from policy_trt.kernel import kernel
 
-# The rest of the acceleration limit is left for turning while braking.
-_BRAKING_SHARE = 0.75
-# The rest of the jerk limit is left for the path's own changes of acceleration.
-_BRAKING_JERK_SHARE = 0.85
 _LEAST_BAND_M = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Limits:
+    """Never changed once made, so that a planning thread may share it."""
+
     speed: float
     acceleration: float
     jerk: float  # may be infinite
-    lowest: np.ndarray  # the corners of the fence and height band
-    highest: np.ndarray
+    lowest: Triple  # the corners of the fence and height band
+    highest: Triple
     reaction_time: float  # how long a plan is flown before it brakes by itself
     cruise: float = 0.0  # a long, slow path is flown quicker, up to this speed
 
-    @cached_property
-    def brake_ramp(self) -> float:
-        """How long the brake takes to reach its full strength."""
-        deceleration = _BRAKING_SHARE * self.acceleration
-        return max(deceleration / (_BRAKING_JERK_SHARE * self.jerk), BRAKE_RAMP_S)
-
     def brake_time(self, speed: float) -> float:
-        # From a low speed, the brake must fade before it has reached its full strength.
-        ramp = max(math.sqrt(speed / (_BRAKING_JERK_SHARE * self.jerk)), BRAKE_RAMP_S)
-        ramp = min(ramp, self.brake_ramp)
-        return max(speed / (_BRAKING_SHARE * self.acceleration), ramp) + ramp
+        return kernel.brake_times(self, speed)[0]
 
     def fastest_stop_within(self, distance: float) -> float:
         """The speed, up to the limit, from which reacting and braking take `distance` or less."""
@@ -54,30 +42,36 @@ class Limits:
             slow, fast = (middle, fast) if fits(middle) else (slow, middle)
         return slow
 
-    def under(self, ceiling: float) -> "Limits":
-        if ceiling >= self.highest.item(2):
-            return self
-        height = min(max(ceiling, self.lowest[2] + _LEAST_BAND_M), self.highest[2])
-        return replace(self, highest=np.array((*self.highest[:2], height)))
+    def narrowed(self, cruise: float, ceiling: float) -> "Limits":
+        east, north, top = self.highest
+        highest = east, north, min(max(ceiling, self.lowest[2] + _LEAST_BAND_M), top)
+        return Limits(
+            self.speed,
+            self.acceleration,
+            self.jerk,
+            self.lowest,
+            highest,
+            self.reaction_time,
+            cruise,
+        )
 
     def contains(self, position: np.ndarray) -> bool:
-        return bool(((self.lowest <= position) & (position <= self.highest)).all())
+        return bool((self.inside(position) == position).all())
 
-    def brake_time_from(self, start: np.ndarray) -> float:
-        """For a path that begins in the state `start`, and may gain speed before it brakes."""
-        _, (vx, vy, vz), (ax, ay, az) = start.tolist()
-        ahead = 2 * self.reaction_time
-        soon = math.hypot(vx + ahead * ax, vy + ahead * ay, vz + ahead * az)
-        return self.brake_time(min(self.speed, max(math.hypot(vx, vy, vz), soon) + 0.5))
+    def inside(self, positions: np.ndarray, inset: float = 0.0) -> np.ndarray:
+        """The nearest places that are at least `inset` within the fence and the height band."""
+        nearest: np.ndarray = np.clip(
+            positions, np.add(self.lowest, inset), np.subtract(self.highest, inset)
+        )
+        return nearest
 
     def arrival(
-        self, start: np.ndarray, goal: np.ndarray, keep_duration: float, time: float
+        self, start: np.ndarray, goal: Vector, keep_duration: float, time: float
     ) -> Trajectory | None:
         """The path that ends at rest on `goal`. `keep_duration` is tried first if positive."""
-        # The path slows by itself, and a brake comes on top of that.
-        coefficients, brake_time = np.empty((1, 3, 6)), 2 * self.brake_time_from(start)
-        timing = kernel.arrive(self, start, goal, keep_duration, brake_time, coefficients)
-        return self.trajectory(coefficients, *timing, time) if timing else None
+        coefficients = np.empty((1, 3, 6))
+        timing = kernel.arrive(self, start, goal, keep_duration, coefficients)
+        return timing and Trajectory(Path(coefficients, timing[0]), time, *timing[1:])
 
     def glide(self, position: np.ndarray, target: np.ndarray, time: float) -> Trajectory:
         """A slow move from rest to rest."""
@@ -93,27 +87,20 @@ class Limits:
             0.5,
         )
         path = Path.through([at_rest(position), at_rest(inside)], [duration])
-        return Trajectory(path, time, brake_ramp=self.brake_ramp)
+        return Trajectory(path, time, brake_ramp=kernel.brake_times(self, 0)[1])
 
-    def straight_stop(self, position: np.ndarray, velocity: np.ndarray, time: float) -> Trajectory:
-        brake_time = self.brake_time(norm(velocity))
-        path = Path.straight(position, velocity, brake_time)
-        return Trajectory(path, time, 0.0, brake_time, self.brake_ramp)
+    def straight_stop(self, position: Vector, velocity: Vector, time: float) -> Trajectory:
+        brake_time, ramp = kernel.brake_times(self, math.hypot(*velocity))
+        return Trajectory(
+            Path.straight(position, velocity, brake_time), time, 0.0, brake_time, ramp
+        )
 
     def braked(self, trajectory: Trajectory, time: float) -> Trajectory:
         """`trajectory`, stopping as soon as the limits allow and no farther along its path."""
-        elapsed = time - trajectory.start_time
+        elapsed = max(time - trajectory.start_time, 0)
         if elapsed >= min(trajectory.brake_after, trajectory.path.duration):
             return trajectory
-        quickest = self.brake_time(norm(trajectory.state(time)[1]))
-        brake_time = kernel.brake_sooner(self, trajectory, elapsed, quickest)
+        brake_time = kernel.brake_sooner(self, trajectory, elapsed)
         if brake_time is None:
             return trajectory
         return replace(trajectory, brake_after=elapsed, brake_time=brake_time)
-
-    def trajectory(
-        self, coefficients: np.ndarray, durations: tuple[float, ...], brake_time: float, time: float
-    ) -> Trajectory:
-        brake_after = self.reaction_time if sum(durations) > self.reaction_time else math.inf
-        path = Path(coefficients, durations)
-        return Trajectory(path, time, brake_after, brake_time, self.brake_ramp)

@@ -3,43 +3,40 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from policy_trt.geometry.frames import UNMOVED, Pose
+from policy_trt.geometry.frames import UNMOVED, Pose, Vector
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.moving_obstacles import MoverTracker
 from policy_trt.navigation.perception import View
 
+# Runs a function, now or on another thread.
+Submit = Callable[[Callable[[], None]], object]
+
 
 class Surroundings:
     """The map keeps a frame of its own, so a correction of odometry changes only one pose.
 
-    The guard reads the newest view itself. Adding it to the map can therefore wait until the plan
-    has been made, and so can all that reads the map at length.
+    The guard reads the newest view itself, so adding that to the map waits until the plan is made.
+    A route is searched on a copy of the map, so no frame waits for it.
     """
 
     def __init__(self) -> None:
-        self.view: View | None = None
-        self.frames = 0
-        # What each chore last took. It is only reported, and decides nothing.
-        self.spent_ms = {"map": 0.0, "route": 0.0}
-        self._map_lock = Lock()
-        self.forget()
-
-    def forget(self) -> None:
-        self.map, self.tracker = kernel.new_map(), MoverTracker()
+        self.voxels, self.tracker = kernel.new_map(), MoverTracker()
         self.map_from_world = self.world_from_map = UNMOVED
-        self._captured_at = math.inf
-        self._chores: deque[tuple[str, Callable[[], None]]] = deque()
+        self.view: View | None = None
+        self.frames, self._captured_at, self.is_searching = 0, math.inf, False
+        # What each last took. It is only reported, and decides nothing.
+        self.spent_ms = {"map_ms": 0.0, "route_ms": 0.0}
+        self.deferred_updates: deque[Callable[[Submit | None], None]] = deque()
+        self._map_lock = Lock()
 
     @cached_property
-    def grid(self) -> Any:
+    def search_grid(self) -> Any:
         """The memory that route searches work in."""
         return kernel.new_search_grid()
 
@@ -48,44 +45,55 @@ class Surroundings:
         self.map_from_world = self.world_from_map.inverse()
 
     def update(self, view: View, captured_at: float = 0.0, path: Trajectory | None = None) -> None:
-        """Takes `view` over, and changes it. `path` is the one in force."""
-        self.flush()
-        if self.map_from_world is not UNMOVED:
-            kernel.move_view(view, self.map_from_world)
-        previous = self.view if captured_at > self._captured_at else None
-        if previous is not None:
-            kernel.note_motion(view, previous, captured_at - self._captured_at)
-        self.view, self._captured_at = view, captured_at
-        self.frames += 1
-        voxels, traffic, map_from_world = self.map, self.tracker, self.map_from_world
+        """`view` is in the map's frame, and `path` is the one in force."""
+        elapsed = captured_at - self._captured_at
+        previous = self.view if elapsed > 0 else None
+        self.view, self._captured_at, self.frames = view, captured_at, self.frames + 1
+        into_map = self.map_from_world
 
-        def remember() -> None:
+        def remember(_: Submit | None) -> None:
+            began = perf_counter()
             if previous is not None:
-                traffic.watch(view, captured_at)
-            stop = map_from_world.place(path.stop) if path else None
-            kernel.remember(voxels, view, previous, traffic.movers(captured_at).tobytes(), stop)
+                kernel.note_motion(view, previous, elapsed)
+                self.tracker.watch(view, captured_at)
+            stop: Vector | None = kernel.state_at(path, path.rest_time)[0] if path else None
+            if stop is not None and into_map is not UNMOVED:
+                stop = into_map.place(stop)
+            kernel.remember(self.voxels, view, previous, self.tracker.packed(captured_at), stop)
+            self.spent_ms["map_ms"] = 1000 * (perf_counter() - began)
 
-        self.later("map", remember)
+        self.deferred_updates.append(remember)
 
-    def vouch(self, centre: np.ndarray, radius: float, unless_in_view: bool = False) -> None:
-        """Write a ball into the map as free, on the user's word. Obstacles in it still count."""
+    def search(self, work: Callable[[Any], None]) -> None:
+        """Have `work` called with the search grid. Ask only while `is_searching` is false."""
+        self.is_searching = True
+        self.deferred_updates.append(partial(self._start_search, work))
+
+    def _start_search(self, work: Callable[[Any], None], submit: Submit | None) -> None:
+        def run() -> None:
+            began = perf_counter()
+            work(self.search_grid)
+            self.spent_ms["route_ms"], self.is_searching = 1000 * (perf_counter() - began), False
+
+        kernel.copy_map(self.search_grid, self.voxels)
+        submit(run) if submit else run()
+
+    def flush(self, submit: Submit | None = None) -> None:
+        """Do what was deferred. A search is given to `submit`, or else done here."""
         with self._map_lock:
-            view = self.view if unless_in_view else None
-            kernel.vouch(self.map, self.map_from_world.place(centre), radius, view)
+            while self.deferred_updates:
+                try:
+                    self.deferred_updates[0](submit)
+                finally:
+                    # Until now, another thread that is about to plan must still find it and wait.
+                    self.deferred_updates.popleft()
 
-    def obstacle_blocks(self) -> tuple[tuple[float, float, float], bytes]:
+    def vouch(self, centre: Vector, radius: float, except_in: View | None = None) -> None:
+        """Write a ball of the map's frame as free, on the user's word. Obstacles still count."""
+        with self._map_lock:
+            kernel.vouch(self.voxels, centre, radius, except_in)
+
+    def obstacle_blocks(self) -> tuple[Vector, bytes]:
         """The measured obstacles round the vehicle, as the kernel keeps them."""
         with self._map_lock:
-            return kernel.remembered_obstacles(self.map)
-
-    def later(self, name: str, chore: Callable[[], None]) -> None:
-        self._chores.append((name, chore))
-
-    def flush(self) -> None:
-        """Do what was left for later. Another thread may `shift` or `forget` meanwhile."""
-        with self._map_lock:
-            chores = self._chores
-            while chores:
-                (name, chore), began = chores.popleft(), perf_counter()
-                chore()
-                self.spent_ms[name] = 1000 * (perf_counter() - began)
+            return kernel.remembered_obstacles(self.voxels)

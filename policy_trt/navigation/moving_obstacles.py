@@ -105,11 +105,19 @@ class MoverTracker:
         self._earlier: deque[View] = deque(maxlen=_VIEWS_KEPT)
         self._kept_at = -math.inf
         self._tracks: list[_Track] = []
+        self._moving: list[_Track] = []
 
     def watch(self, view: View, time: float) -> None:
         """`view` is in the map's frame, knows the camera's motion, and was captured at `time`."""
+        found = kernel.newcomers(view, list(self._earlier))
+        if found or self._tracks:
+            self._follow(np.frombuffer(found).reshape(-1, 8), view, time)
+        if time - self._kept_at >= _BETWEEN_VIEWS_S:
+            self._earlier.append(view)
+            self._kept_at = time
+
+    def _follow(self, found: np.ndarray, view: View, time: float) -> None:
         tracks = list(self._tracks)
-        found = np.frombuffer(kernel.newcomers(view, list(self._earlier))).reshape(-1, 8)
         unmatched = {i: Sighting(row[:3], *row[3:].tolist()) for i, row in enumerate(found)}
         if tracks and unmatched:
             expected = np.array([track.at(time)[:2] for track in tracks])
@@ -120,11 +128,12 @@ class MoverTracker:
                 apart[track] = apart[:, thing] = math.inf
         tracks += [_Track(time, seen) for seen in unmatched.values()]
         self._tracks = [track for track in tracks if not track.is_lost(view, time)]
-        if time - self._kept_at >= _BETWEEN_VIEWS_S:
-            self._earlier.append(view)
-            self._kept_at = time
+        self._moving = [track for track in self._tracks if track.is_moving]
 
     def movers(self, time: float) -> np.ndarray:
         """A row for each, which begins with its position and its velocity."""
-        rows = [track.row(time) for track in self._tracks if track.is_moving]
-        return np.array(rows).reshape(-1, 10)
+        return np.array([track.row(time) for track in self._moving]).reshape(-1, 10)
+
+    def packed(self, time: float) -> bytes:
+        """The same, as the kernel takes them."""
+        return self.movers(time).tobytes() if self._moving else b""

@@ -1,13 +1,14 @@
 """One depth image, read twice: for the network, and for what is known to be empty."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from policy_trt.geometry.camera import Camera
-from policy_trt.geometry.frames import Pose
+from policy_trt.geometry.frames import UNMOVED, Pose
 from policy_trt.kernel import kernel
 from policy_trt.policy.spec import PolicySpec
 
@@ -26,20 +27,11 @@ class DepthRules:
     trusted_range: float
     max_hole_deg: float
     trust_enclosed_holes: bool
-    body_centre: np.ndarray  # in the camera's frame
+    mounting: Pose  # the camera's, in the body's frame
     body_radius: float
     mask: np.ndarray | None = None
     open_air_height: float = math.inf  # above this z, no reading means nothing in range
-
-
-class Outlook(NamedTuple):
-    """What a view shows, in a few figures."""
-
-    open_share: float  # of its cells, which are empty for half the trusted range
-    walled_share: float  # of its top row, which has no reading and seems to be a blank wall
-    sky_share: float  # of its top row, which has no reading otherwise
-    greatest_drop: float  # from the camera to the lowest reading
-    farthest: float  # the greatest depth that was read, or 0
+    min_valid_fraction: float = 0.0
 
 
 class Reading(NamedTuple):
@@ -47,40 +39,15 @@ class Reading(NamedTuple):
     valid_fraction: float
 
 
-@dataclass(frozen=True, slots=True)
-class _CameraTables:
-    """What the kernel reads a frame by. Image, DepthRules, Grid and Sampling there explain each."""
-
-    height: int
-    width: int
-    min_range: float
-    trusted_range: float
-    policy_range: float
-    small_hole_cells: int
-    trust_enclosed_holes: bool
-    body_centre: np.ndarray
-    body_radius: float
-    cell: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    mask: np.ndarray | None
-    masked_cells: np.ndarray
-    rows_read: np.ndarray
-    rows: np.ndarray
-    columns: np.ndarray
-
-
 class DepthReader:
-    """Holds the index tables for one camera."""
+    """Gives the kernel the index tables for one camera, which must be upright."""
 
     def __init__(self, spec: PolicySpec, camera: Camera, rules: DepthRules) -> None:
-        self.camera, self._open_air_height = camera, rules.open_air_height
-        self._training, self._shape = spec.training, spec.input_shapes["depth"]
+        self.camera, self._training, self._shape = camera, spec.training, spec.input_shapes["depth"]
         cell = max(1, round(CELL_RAD * min(camera.fx, camera.fy)))
-        cells, mask = camera.binned(cell), self._fitted_mask(rules.mask)
+        mask = self._fitted_mask(rules.mask)
         tops, lefts = np.arange(0, camera.height, cell), np.arange(0, camera.width, cell)
+        masked_cells = np.logical_and.reduceat(np.logical_and.reduceat(mask, tops), lefts, axis=1)
         rows, columns, self.coverage = self._trained_view()
         # The network waits for these, so its holes are filled from the rows that it is shown, and
         # one more through each cell that those miss.
@@ -88,47 +55,35 @@ class DepthReader:
         missed = tops[~np.logical_or.reduceat(rows_read, tops)]
         rows_read[np.minimum(missed + cell // 2, camera.height - 1)] = True
         self._unmasked_samples = max(1, int((~mask[np.ix_(rows, columns)]).sum()))
-        self._tables = _CameraTables(
-            height=camera.height,
-            width=camera.width,
-            min_range=rules.min_range,
-            trusted_range=rules.trusted_range,
+        # Image, DepthRules, Grid and Reader in the kernel's headers explain each of these.
+        numbers = SimpleNamespace(
+            **vars(rules),
+            **vars(replace(camera.binned(cell), height=camera.height, width=camera.width)),
+            cell=cell,
             policy_range=self._training.depth_range_m,
             small_hole_cells=int(math.radians(rules.max_hole_deg) / CELL_RAD),
-            trust_enclosed_holes=rules.trust_enclosed_holes,
-            body_centre=rules.body_centre,
-            body_radius=rules.body_radius,
-            cell=cell,
-            fx=cells.fx,
-            fy=cells.fy,
-            cx=cells.cx,
-            cy=cells.cy,
-            mask=mask if mask.any() else None,
-            masked_cells=np.logical_and.reduceat(
-                np.logical_and.reduceat(mask, tops), lefts, axis=1
-            ),
-            rows_read=rows_read,
-            rows=rows,
-            columns=columns,
+            body_centre=rules.mounting.inverse().position,
+            least_readings=math.ceil(rules.min_valid_fraction * self._unmasked_samples),
         )
+        tables = mask if mask.any() else None, masked_cells, rows_read, rows, columns
+        self.native = kernel.new_reader(numbers, rules.mounting, *tables)
 
     def read(self, pixels: np.ndarray) -> Reading:
-        """For the network."""
+        """For the network. In flight, `plan_frame` does this and the next itself."""
         network_input = np.empty(self._shape, np.float32)
-        readings = kernel.network_input(_aligned(pixels), self._tables, network_input)
+        readings = kernel.network_input(self.native, np.require(pixels, None, "A"), network_input)
         return Reading(network_input, readings / self._unmasked_samples)
 
-    def view(self, pixels: np.ndarray, pose: Pose) -> View:
+    def view(self, pixels: np.ndarray, pose: Pose, map_from_world: Pose = UNMOVED) -> View:
         """For the guard, from every pixel."""
-        is_in_open_air = pose.position.item(2) > self._open_air_height
-        return kernel.view(_aligned(pixels), self._tables, pose, is_in_open_air)
+        return kernel.view(self.native, np.require(pixels, None, "A"), pose, map_from_world)
 
     def _fitted_mask(self, mask: np.ndarray | None) -> np.ndarray:
         height, width = self.camera.height, self.camera.width
         if mask is None:
             return np.zeros((height, width), bool)
         rows = np.arange(height) * mask.shape[0] // height
-        return mask[np.ix_(rows, np.arange(width) * mask.shape[1] // width)]
+        return np.ascontiguousarray(mask[np.ix_(rows, np.arange(width) * mask.shape[1] // width)])
 
     def _trained_view(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The row and column behind each network pixel, and the share that the camera covers."""
@@ -153,7 +108,3 @@ def _within(indices: np.ndarray, size: int) -> np.ndarray:
     inset = int(min(max(-indices.min(), indices.max() - size + 1, 0), UNRELIABLE_EDGE * size))
     is_covered = (indices >= 0) & (indices < size)
     return np.where(is_covered, indices, indices.clip(inset, size - 1 - inset)).astype(np.int32)
-
-
-def _aligned(pixels: np.ndarray) -> np.ndarray:
-    return pixels if pixels.flags.aligned else pixels.copy()

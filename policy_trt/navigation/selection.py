@@ -1,19 +1,24 @@
 """From a policy's proposal to the one trajectory that is flown."""
 
+import struct
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 
+from policy_trt.geometry.frames import Pose, Vector
+from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard, Ruling, Verdict
 from policy_trt.navigation.limits import Limits
 from policy_trt.policy.proposal import Proposal
 
+_RULING = struct.Struct("i4d")  # as Ruling in kernel.h
 
-class Author(Enum):
+
+class Author(str, Enum):
     """Whose path a trajectory is."""
 
     POLICY = "policy"  # its first choice
@@ -31,32 +36,22 @@ class Plan:
     candidate: int | None  # None too for a path that is not the policy's
     proposal: Proposal
     author: Author = Author.POLICY
-    # For each candidate, in the proposal's order: its Verdict, and its Ruling's place in the map.
-    rulings: np.ndarray | None = None
+    rulings: bytes = b""  # the kernel's, for each candidate in the proposal's order
 
     @property
     def verdicts(self) -> list[Verdict]:
-        if self.rulings is None:
-            return [Verdict.UNTRIED] * len(self.proposal.order)
-        return [Verdict(int(verdict)) for verdict in self.rulings[:, 0]]
+        tried = [Verdict(verdict) for verdict, *_ in _RULING.iter_unpack(self.rulings)]
+        return tried + [Verdict.UNTRIED] * (len(self.proposal.order) - len(tried))
 
-    def commonest_refusal(self, guard: Guard | None) -> Ruling | None:
+    def commonest_refusal(self, map_from_world: Pose) -> Ruling | None:
         """With the place where the best-ranked path met it."""
         verdicts = self.verdicts
         refusals = Counter(verdict for verdict in verdicts if verdict > Verdict.CLEAR)
-        if self.rulings is None or not refusals:
+        if not refusals:
             return None
         verdict = refusals.most_common(1)[0][0]
-        place = self.rulings[verdicts.index(verdict), 1:]
-        return Ruling(
-            verdict, 0, guard.surroundings.world_from_map.place(place) if guard else place
-        )
-
-
-def first_choice(proposal: Proposal, time: float) -> Plan:
-    """The policy's own choice, unchecked, as upstream flies it."""
-    candidate = proposal.order[0]
-    return Plan(Trajectory(proposal.path(candidate), time), candidate, proposal)
+        place = _RULING.unpack_from(self.rulings, verdicts.index(verdict) * _RULING.size)[2:]
+        return Ruling(verdict, 0, map_from_world.inverse().place(place))
 
 
 @dataclass(slots=True)
@@ -68,29 +63,20 @@ class Selector:
 
     def best_clear(self, proposal: Proposal, start: np.ndarray, time: float) -> Plan:
         """The best-ranked path with room to spare, or else the clear one with the most room."""
-        limits, coefficients = self.limits, np.empty((proposal.durations.shape[1], 3, 6))
+        coefficients = np.empty((proposal.durations.shape[1], 3, 6))
         # Without a guard, the policy's own refusal of a path is the only check there is.
         order = proposal.order if self.guard else proposal.order[: proposal.accepted]
-        brake_time, rulings = limits.brake_time_from(start), np.zeros((len(proposal.order), 4))
-        found = kernel.best_clear(
-            limits,
-            self.guard,
-            proposal,
-            order,
-            start,
-            brake_time,
-            coefficients,
-            rulings[: len(order)],
+        rulings, rank, timing = kernel.best_clear(
+            self.limits, self.guard, proposal, order, start, coefficients
         )
-        if found is None:
+        if timing is None:
             return Plan(None, None, proposal, rulings=rulings)
-        candidate, durations, brake_time = found
-        trajectory = limits.trajectory(coefficients, durations, brake_time, time)
-        author = Author.POLICY if candidate == order[0] else Author.GUARD
-        return Plan(trajectory, candidate, proposal, author, rulings)
+        trajectory = Trajectory(Path(coefficients, timing[0]), time, *timing[1:])
+        author = Author.GUARD if rank else Author.POLICY
+        return Plan(trajectory, order[rank], proposal, author, rulings)
 
     def arrival(
-        self, start: np.ndarray, goal: np.ndarray, time: float, keep_duration: float
+        self, start: np.ndarray, goal: Vector, time: float, keep_duration: float
     ) -> Trajectory | None:
         """The direct way to rest on `goal`, if all of it is clear."""
         trajectory = self.limits.arrival(start, goal, keep_duration, time)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from policy_trt.geometry.frames import Pose
+from policy_trt.geometry.frames import Pose, Vector
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Verdict
 from policy_trt.navigation.map import Surroundings
@@ -28,7 +28,7 @@ class Sight:
     """A copy that any thread may read. Taking it is quick, and unpacking waits for a reader."""
 
     route: np.ndarray  # [corner, xyz], which is empty without a route
-    _origin: tuple[float, float, float]
+    _origin: Vector
     _blocks: bytes
     _world_from_map: Pose
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from policy_trt.documents import Document
+from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.proposal import Situation
 from policy_trt.policy.spec import PolicySpec
 
@@ -45,7 +46,7 @@ def compare(
     if not (np.isfinite(actual).all() and np.isfinite(expected).all()):
         return Agreement(frames=frames, tolerance_m=tolerance_m, failure="outputs are not finite")
 
-    proposer, speed = spec.proposer(), spec.training.speed
+    proposer, speed = proposer_for(spec), spec.training.speed
     situation = Situation.level(np.zeros((3, 3)), np.array([spec.training.reach_m, 0, 0]), speed)
     wanted, given = (
         [proposer.for_comparison(row, situation) for row in run] for run in (expected, actual)
@@ -70,7 +71,7 @@ def compare(
         score_error=float(np.abs(own_scores - scores).max()),
         same_cell_fraction=float(np.mean(chosen == scores.argmin(axis=1))),
         other_choice_cost=float(cost),
-        other_errors_m=spec.other_errors_m(expected, actual),
+        other_errors_m=proposer.other_errors_m(expected, actual),
     )
     failures = (
         f"{name} is {value:.3g}{unit}, over the limit of {limit:.3g}"

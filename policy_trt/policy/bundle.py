@@ -15,6 +15,7 @@ from policy_trt.file_kinds import refuse_other_kinds
 from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
 from policy_trt.policy.kinds import stored_spec
 from policy_trt.policy.model import Cases
+from policy_trt.policy.source import Source
 from policy_trt.policy.spec import PolicySpec, Positive
 from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.torch_archive import MAX_ARCHIVE_BYTES
@@ -42,13 +43,6 @@ def onnx_name(precision: BundlePrecision) -> str:
 
 
 A_BUNDLE = "a bundle, which `policy-trt convert` makes"
-
-
-class Source(Document):
-    name: str
-    sha256: str
-    network: str
-    geometry_from: str
 
 
 class Manifest(Document):

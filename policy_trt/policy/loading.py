@@ -13,6 +13,7 @@ from policy_trt.policy.agreement import BundlePrecision, compare
 from policy_trt.policy.bundle import A_BUNDLE, CHECKPOINT, DEMO, ENGINE, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
+from policy_trt.policy.kinds import KINDS
 from policy_trt.policy.model import Policy
 from policy_trt.policy.yopo.spec import GENERATIONS
 from policy_trt.policy.yopo.upstream_config import read_config
@@ -124,7 +125,8 @@ def litert_runner(bundle: Bundle, threads: int = 0) -> Runner:
 
 
 def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> Runner:
-    if CHECKPOINT not in bundle.manifest.files:
+    open_checkpoint = KINDS[bundle.spec.policy].checkpoint_runner
+    if CHECKPOINT not in bundle.manifest.files or open_checkpoint is None:
         raise UnavailableError(
             f"{bundle.folder} holds no checkpoint, so PyTorch cannot run it",
             "Choose another backend.",
@@ -139,7 +141,7 @@ def checkpoint_runner(bundle: Bundle, device: str = "cpu", threads: int = 0) -> 
     if threads:
         torch.set_num_threads(threads)
     bundle.read(CHECKPOINT)
-    return bundle.spec.checkpoint_runner(bundle.folder / CHECKPOINT, device)
+    return open_checkpoint(bundle.spec, bundle.folder / CHECKPOINT, device)
 
 
 def _engine_runner(backend: Backend) -> Callable[[bytes], Runner]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,8 +58,20 @@ class Feeder:
         return feeds
 
 
+class Engine(NamedTuple):
+    """How the kernel runs a policy: the arrays that it fills and reads, and what it launches."""
+
+    depth: np.ndarray
+    states: tuple[np.ndarray, ...]
+    outputs: tuple[np.ndarray, ...]
+    depth_scale: float  # what `depth` is at the end of the range
+    runs: Callable[[], object] | tuple[int, int, int]
+
+
 class Policy:
     """A loaded policy, ready to run. Close it when done."""
+
+    _may_bypass_infer = True
 
     def __init__(self, spec: PolicySpec, runner: Runner, source: str = "The model") -> None:
         self.spec = spec
@@ -72,25 +85,32 @@ class Policy:
         tensors = {tensor.name: tensor for tensor in runner.inputs}
         inputs = [tensors[name] for name in self.input_names]
         self._feeds = Feeder(spec, inputs).feeds
-        self._takes_them_as_they_are = (
-            spec.training.depth_scale == 1
-            and [tensor.shape for tensor in inputs[1:]] == [spec.joined_shapes[0]]
-            and all(tensor.dtype == np.float32 for tensor in inputs)
-        )
 
-    def infer(
-        self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
-    ) -> np.ndarray:
+    def infer(self, depth: np.ndarray, state: np.ndarray) -> np.ndarray:
         """The model's outputs, joined. `depth` is a share of the range that it was trained for."""
-        if meanwhile is None:
-            results = self.runner.run(self._feeds(depth, state))
-        elif self._takes_them_as_they_are:
-            depth_name, state_name = self.input_names
-            results = self.runner.run_beside({depth_name: depth, state_name: state}, meanwhile)
-        else:
-            results = self.runner.run_beside(self._feeds(depth, state), meanwhile)
-        parts = [results[name] for name in self.output_names]
+        results = self.runner.run(self._feeds(depth, state))
+        parts = tuple(map(results.__getitem__, self.output_names))
         return np.concatenate(parts, axis=None, dtype=np.float32).reshape(self._outputs_shape)
+
+    def engine(self) -> Engine:
+        """The runner's own arrays where it offers them, and else arrays that `infer` is given."""
+        if self._may_bypass_infer and (own := self.runner.in_place):
+            depth, *states = (own.inputs[name] for name in self.input_names)
+            outputs = tuple(own.outputs[name] for name in self.output_names)
+            if all(array.dtype == np.float32 for array in (depth, *states, *outputs)):
+                return Engine(
+                    depth, tuple(states), outputs, self.spec.training.depth_scale, own.runs
+                )
+        size = sum(map(math.prod, self.spec.output_shapes.values()))
+        shapes = self.spec.input_shapes["depth"], self.spec.joined_shapes[0], (size,)
+        depth, state, joined = (np.zeros(shape, np.float32) for shape in shapes)
+        return Engine(
+            depth,
+            (state,),
+            (joined,),
+            1,
+            lambda: np.copyto(joined, self.infer(depth, state).ravel()),
+        )
 
     def infer_all(self, cases: Cases | Inputs) -> np.ndarray:
         """The outputs for each case. Memory is left out, as its errors show in what follows."""

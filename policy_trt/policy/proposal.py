@@ -2,23 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from policy_trt.geometry.path import Path, at_rest
+from policy_trt.kernel import kernel
+from policy_trt.runtime.shapes import Shape
 
-# Rates are measured over this long, which is several odometry messages at any usual rate.
-RATE_SPAN_S = 0.05
-
-
-@dataclass(frozen=True)
-class Airframe:
-    """What stays the same throughout a flight."""
-
-    body_from_camera: np.ndarray
-    radius: float
+RATE_SPAN_S = kernel.RATE_SPAN_S
 
 
 @dataclass(slots=True)
@@ -27,33 +20,27 @@ class Situation:
 
     start: np.ndarray  # the state that its paths begin in
     goal: np.ndarray
-    speed: float
     world_from_camera: np.ndarray
     earlier_world_from_camera: np.ndarray  # by RATE_SPAN_S
-    airframe: Airframe
-    memory: Any = None  # from the last proposal that was acted on; None for a new flight
+    body_from_camera: np.ndarray
+    radius: float
+    speed: float
     max_acceleration: float = math.inf
     max_jerk: float = math.inf
+    memory: Any = None  # from the last proposal that was acted on; None for a new flight
 
     @classmethod
     def level(cls, start: np.ndarray, goal: np.ndarray, speed: float) -> "Situation":
         """Looking along x, and not turning."""
-        return cls(start, goal, speed, np.eye(3), np.eye(3), Airframe(np.eye(3), radius=0.25))
+        return cls(start, goal, np.eye(3), np.eye(3), np.eye(3), 0.25, speed)
 
-    @property
-    def world_from_body(self) -> np.ndarray:
-        rotation: np.ndarray = self.world_from_camera @ self.airframe.body_from_camera.T
-        return rotation
-
-    @property
-    def angular_velocity_body(self) -> np.ndarray:
-        turn = self.earlier_world_from_camera.T @ self.world_from_camera
-        # The antisymmetric part of a rotation is its axis times the sine of its angle.
-        axis = (turn - turn.T)[(2, 0, 1), (1, 2, 0)] / 2
-        sine = math.hypot(*axis)
-        angle = math.atan2(sine, (turn.trace() - 1) / 2)
-        rates: np.ndarray = self.airframe.body_from_camera @ axis * (angle / sine if sine else 1)
-        return rates / RATE_SPAN_S
+    @classmethod
+    def unpacked(cls, packed: bytes, memory: Any = None) -> "Situation":
+        """From the kernel's struct, whose members are in the same order."""
+        values = np.frombuffer(packed)
+        rows, (radius, speed, acceleration, jerk) = values[:-4].reshape(-1, 3), values[-4:].tolist()
+        rotations = rows[4:7], rows[7:10], rows[10:]
+        return cls(rows[:3], rows[3], *rotations, radius, speed, acceleration, jerk, memory)
 
 
 @dataclass(slots=True)
@@ -91,10 +78,6 @@ class Proposal:
         knots = self.knots[candidate] + at_rest(self.start[0])
         return Path.through([self.start, *knots], self.durations[candidate].tolist())
 
-    def moved(self, rotation: np.ndarray, translation: np.ndarray) -> "Proposal":
-        start = self.start @ rotation.T + at_rest(translation)
-        return replace(self, start=start, knots=self.knots @ rotation.T)
-
 
 class Proposer(ABC):
     """Puts a situation to one kind of network, and reads its answer.
@@ -105,6 +88,9 @@ class Proposer(ABC):
 
     # Whether it reads a situation's `earlier_world_from_camera`, which takes time to look up.
     uses_rates = True
+    # With one, the kernel asks the network itself, and a frame is a single native call.
+    native: Any = None
+    pieces = 1
 
     @abstractmethod
     def state(self, situation: Situation) -> np.ndarray:
@@ -118,6 +104,56 @@ class Proposer(ABC):
         """The paths by which two runs of the network are compared."""
         return self.proposal(outputs, situation)
 
+    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+        """How far two runs, [frame, ...outputs], differ in whatever their paths do not show."""
+        return {}
+
     @abstractmethod
     def case(self, pixels: np.ndarray, situation: Situation) -> tuple[np.ndarray, np.ndarray]:
         """One row of `Cases`, for checking and timing the network."""
+
+
+class NativeProposer(Proposer):
+    """One that the kernel implements. Its memory is the bytes at the end of the outputs."""
+
+    def __init__(self, made: tuple[Any, int, int], state_shape: Shape, memory_size: int) -> None:
+        self.native, self._candidates, self.pieces = made
+        self._state_shape, self._memory_size = state_shape, memory_size
+
+    def state(self, situation: Situation) -> np.ndarray:
+        state = np.zeros(self._state_shape, np.float32)
+        kernel.encode(self.native, situation, state)
+        if situation.memory:
+            state[0, -self._memory_size :] = np.frombuffer(situation.memory, np.float32)
+        return state
+
+    def proposal(self, outputs: np.ndarray, situation: Situation) -> Proposal:
+        count, flat = self._candidates, np.ascontiguousarray(outputs, np.float32).ravel()
+        knots, durations = np.empty((count, self.pieces, 3, 3)), np.empty((count, self.pieces))
+        costs, order = np.empty(count), np.empty(count, np.intc)
+        accepted, rate = kernel.decode(self.native, situation, flat, knots, durations, costs, order)
+        proposal = Proposal(situation.start, knots, durations, costs, order.tolist(), accepted)
+        proposal.yaw_rate = None if math.isnan(rate) else rate
+        proposal.memory = flat[len(flat) - self._memory_size :].tobytes()
+        return proposal
+
+
+class DeferredProposal(Proposal):
+    """What the kernel has chosen from. Its paths are decoded again only if someone looks."""
+
+    __slots__ = ("_source",)
+
+    def __init__(
+        self, proposer: Proposer, situation: bytes, outputs: bytes, memory: bytes, yaw_rate: float
+    ) -> None:
+        self._source = proposer, situation, outputs
+        self.memory, self.yaw_rate = memory, None if math.isnan(yaw_rate) else yaw_rate
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Proposal.__slots__:
+            raise AttributeError(name)
+        proposer, situation, outputs = self._source
+        whole = proposer.proposal(np.frombuffer(outputs, np.float32), Situation.unpacked(situation))
+        for field in Proposal.__slots__:
+            setattr(self, field, getattr(whole, field))
+        return getattr(whole, name)

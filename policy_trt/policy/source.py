@@ -6,15 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from policy_trt.documents import read_yaml
+from policy_trt.documents import Document
 from policy_trt.errors import InputError
-from policy_trt.policy.bundle import Source
-from policy_trt.policy.kinds import kind_named_in
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.shapes import Shape
 
 if TYPE_CHECKING:
     from torch.nn import Module
+
+
+class Source(Document):
+    name: str
+    sha256: str
+    network: str
+    geometry_from: str
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,6 @@ class SourceModel:
     network: "Module | None" = None
     half_network: "Module | None" = None
     checkpoint: bytes | None = None
-
-
-def open_source(request: SourceRequest) -> SourceModel:
-    values = read_yaml(request.config) if request.config else {}
-    return kind_named_in(values, str(request.config)).open_source(request)
 
 
 def tracing_sample(shapes: dict[str, Shape]) -> dict[str, np.ndarray]:

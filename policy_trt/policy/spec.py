@@ -3,20 +3,13 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from policy_trt.documents import Document, Real, Whole
-from policy_trt.errors import InputError
-from policy_trt.policy.proposal import Proposer
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import Shape
-
-if TYPE_CHECKING:
-    from policy_trt.policy.source import SourceModel, SourceRequest
 
 Pixels = Annotated[Whole, Field(ge=1, le=2048)]
 FieldOfView = Annotated[Real, Field(gt=0, lt=180)]
@@ -46,19 +39,10 @@ class PolicySpec(Document):
     """Everything about a policy but its weights, as a bundle stores it.
 
     Every policy is a function from a depth image and one array of state to one array of outputs.
-    Only its own subclass knows what those hold, so nothing else changes for a new kind.
+    Only its own kind knows what those hold. A spec is plain data: kinds.py ties it to its code.
     """
 
     policy: str  # the kind's name in kinds.py
-
-    @classmethod
-    @abstractmethod
-    def open_source(cls, request: "SourceRequest") -> "SourceModel":
-        """The model that `convert` was given."""
-
-    def checkpoint_runner(self, path: Path, device: str) -> Runner:
-        """For a kind whose bundles keep a checkpoint."""
-        raise InputError(f"A {self.policy} policy has no checkpoint like {path}. Convert it again.")
 
     @property
     @abstractmethod
@@ -89,12 +73,5 @@ class PolicySpec(Document):
         """What `runner` calls the inputs and the outputs. Raises InputError if it does not fit."""
 
     @abstractmethod
-    def proposer(self) -> Proposer: ...
-
-    @abstractmethod
     def checksum(self) -> str:
         """Ties the reference cases to the numbers that no run of the network could check."""
-
-    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
-        """How far two runs, [frame, ...outputs], differ in whatever their paths do not show."""
-        return {}

@@ -56,7 +56,7 @@ class BagReader:
                 if tick > before + _LONGEST_TICKED_GAP_S:
                     tick = now
                     break
-                yield Call("setpoint", tick)
+                yield Call("setpoint", tick, steady=tick)
                 tick += period
             yield from self._calls_for(topic, now, data)
         self._warn_of_setup()

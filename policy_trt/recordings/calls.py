@@ -1,29 +1,22 @@
-"""One call to a Pilot and what came of it: the unit that is logged and replayed."""
+"""One call to a Pilot or its handover, and what came of it: the unit of a log and a replay."""
 
 import json
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 
+from policy_trt.flight.control.offboard import Mode
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 
-FORMAT_VERSION = 2
-# For each format that can be read: the parameters that make the Pilot fly as it did then.
-# Format 2 added these, further calls and states, odometry's `prompt`, and `pieces`.
-IMPLIED_PARAMETERS: dict[str, dict[str, Any]] = {
-    "1": {
-        "max_odometry_reset": 0.0,
-        "slow_when_lagging": False,
-        "assist": "none",
-        "give_way": False,
-    },
-    "2": {},
-}
+# Format 2 added further calls and states, odometry's `prompt`, and `pieces`. Format 3 added the
+# handover's calls, `steady` and `awaits_route`.
+FORMAT_VERSION = 3
 # The names of the MCAP metadata records that open and close a log.
 OPENING, CLOSING = "policy_trt", "policy_trt_end"
 CALLS_TOPIC, DEPTH_TOPIC = "/policy_trt/calls", "/depth/image"
@@ -53,6 +46,8 @@ class Call:
     failure: Status | None = None
     new_status: Status | None = None
     lost_before: int = 0
+    steady: float = 0.0  # for a call to the handover, as in an Instant
+    awaits_route: bool = False  # of the job that `take_job` gave
     # Only for drawing, and never read back.
     plan: Plan | None = None
     sight: Sight | None = None
@@ -73,6 +68,8 @@ def encode(call: Call) -> str:
         "failure": call.failure and _status_fields(call.failure),
         "new_status": call.new_status and _status_fields(call.new_status),
         "lost_before": call.lost_before,
+        "steady": call.steady,
+        "awaits_route": call.awaits_route,
     }
     given = {name: value for name, value in fields.items() if value}
     return json.dumps({"method": call.method, "now": call.now, **given}, default=_plain)
@@ -96,6 +93,7 @@ def decode(text: str, pixels: np.ndarray | None) -> Call:
     call = Call(fields["method"], float(fields["now"]))
     call.arguments = _arguments(call.method, fields.get("arguments", ()), pixels)
     call.lost_before = int(fields.get("lost_before", 0))
+    call.steady, call.awaits_route = float(fields.get("steady", 0)), "awaits_route" in fields
     call.failure, call.new_status = (_status(fields.get(key)) for key in ("failure", "new_status"))
     if "setpoint" in fields:
         call.setpoint = Setpoint.from_vector(_array(fields["setpoint"], 11))
@@ -122,7 +120,7 @@ def _array(values: Any, *shape: int) -> np.ndarray:
     return np.array(values, float).reshape(shape)
 
 
-_PLAIN_ARGUMENTS: dict[str, tuple[type, ...]] = {
+_PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "receive_bad_depth": (str,),
     "distrust_odometry": (str,),
     "set_speed": (float,),
@@ -133,6 +131,11 @@ _PLAIN_ARGUMENTS: dict[str, tuple[type, ...]] = {
     "take_job": (),
     "finish_job": (),
     "setpoint": (),
+    "begin_handover": (float,),
+    "hear_odometry": (float,),
+    "hear_mode": (lambda name: Mode[name].name,),
+    "brake": (),
+    "abandon_pilot": (),
 }
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
+from policy_trt.flight.control.offboard import Command, Handover, Instant, Mode, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task, as_points
 from policy_trt.flight.planner.jobs import Job
@@ -26,6 +28,52 @@ from policy_trt.storage import read_bytes
 _DRAWING_PERIOD_S = 0.25
 
 
+class _RecordingHandover(Handover):
+    def __init__(self, handover: Handover, at: Instant, record: Callable[[Call], None]) -> None:
+        self._handover, self.last_called_at, self._record_call = handover, at, record
+
+    @property
+    def has_control(self) -> bool:
+        return self._handover.has_control
+
+    def status(self, at: Instant) -> Status:
+        return self._handover.status(at)
+
+    def tick(self, at: Instant) -> Command | None:
+        command = self._handover.tick(at)
+        self._record(
+            "setpoint", at, (), command.setpoint if command and not command.is_offer else None
+        )
+        return command
+
+    def hear_odometry(self, at: Instant, speed: float) -> None:
+        self._handover.hear_odometry(at, speed)
+        self._record("hear_odometry", at, (speed,))
+
+    def hear_mode(self, at: Instant, mode: Mode) -> None:
+        self._handover.hear_mode(at, mode)
+        self._record("hear_mode", at, (mode.name,))
+
+    def brake(self, at: Instant) -> bool:
+        is_braking = self._handover.brake(at)
+        self._record("brake", at)
+        return is_braking
+
+    def abandon_pilot(self) -> None:
+        self._handover.abandon_pilot()
+        self._record("abandon_pilot", self.last_called_at)
+
+    def _record(
+        self,
+        method: str,
+        at: Instant,
+        arguments: tuple[Any, ...] = (),
+        sent: Setpoint | None = None,
+    ) -> None:
+        self.last_called_at = at
+        self._record_call(Call(method, at.now, arguments, sent, steady=at.steady))
+
+
 class RecordingPilot(Pilot):
     """Its methods only queue; a thread writes. Once `max_mb` is reached, recording stops."""
 
@@ -38,11 +86,10 @@ class RecordingPilot(Pilot):
         policy_checksum: str,
         vehicle_name: str = "",
     ) -> None:
-        # The base class would make a second worker.
-        self.settings, self.worker = pilot.settings, pilot.worker
-        self._pilot = pilot
+        self.settings, self._pilot = pilot.settings, pilot
         self._logged_status: Status | None = None
         self._drawn_at = -math.inf
+        self._handover: _RecordingHandover | None = None
         opening = {
             "format_version": str(FORMAT_VERSION),
             "policy_checksum": policy_checksum,
@@ -153,13 +200,17 @@ class RecordingPilot(Pilot):
     def standby_setpoint(self) -> Setpoint | None:
         return self._pilot.standby_setpoint()
 
-    def path_ahead(self, time: float) -> Trajectory | None:
-        return self._pilot.path_ahead(time)
+    @property
+    def view_coverage(self) -> float | None:
+        return self._pilot.view_coverage
+
+    def path_ahead(self) -> tuple[Trajectory, float] | None:
+        return self._pilot.path_ahead()
 
     def take_job(self, now: float) -> Job | None:
         job = self._pilot.take_job(now)
         # Even without a job, the call moves the Pilot's clock.
-        self._record(Call("take_job", now))
+        self._record(Call("take_job", now, awaits_route=bool(job and job.awaits_route)))
         return job
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
@@ -176,8 +227,16 @@ class RecordingPilot(Pilot):
         self._record(Call("setpoint", now, setpoint=setpoint))
         return setpoint
 
+    def handover(self, report_period: float | None, at: Instant) -> Handover:
+        """As `make_handover`. Its own calls are recorded, in place of those that it makes."""
+        handover = make_handover(self._pilot, report_period, at)
+        self._handover = _RecordingHandover(handover, at, self._record)
+        self._record(Call("begin_handover", at.now, (report_period or 0,), steady=at.steady))
+        return self._handover
+
     def _record(self, call: Call) -> None:
-        status, lost = self._pilot.status, self._log.lost_calls
+        handover, lost = self._handover, self._log.lost_calls
+        status = handover.status(handover.last_called_at) if handover else self._pilot.status
         if status != self._logged_status:
             call.new_status = status
         self._log.offer(call)

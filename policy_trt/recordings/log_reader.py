@@ -12,6 +12,7 @@ from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.mcap_file import McapFile
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.migration import migrated
 
 _MALFORMED = (InputError, LookupError, TypeError, ValueError, AttributeError)
 
@@ -38,14 +39,14 @@ class FlightLog:
         if len(bag.parts) > 1:
             raise InputError(f"{bag.path} holds several recordings. Give one flight log in it.")
         version = opening.get("format_version", "")
-        if version not in calls.IMPLIED_PARAMETERS:
+        if version not in map(str, range(1, calls.FORMAT_VERSION + 1)):
             raise InputError(
                 f"{file.path} has log format {version[:20]!r}, and this release reads "
                 f"up to {calls.FORMAT_VERSION}. Upgrade policy_trt."
             )
         try:
             mask = base64.b64decode(opening.get("depth_mask_base64", ""))
-            parameters = {**calls.IMPLIED_PARAMETERS[version], **json.loads(opening["parameters"])}
+            parameters = migrated(json.loads(opening["parameters"]), str(file.path), version)
             return cls(
                 bag,
                 file,

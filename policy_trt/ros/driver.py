@@ -5,17 +5,19 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from rosgraph_msgs.msg import Clock
 
 from policy_trt.errors import InputError
-from policy_trt.flight.control.offboard import AutopilotHandover, Handover, Mode
+from policy_trt.flight.control.offboard import Mode, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import Odometry, State, Status
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
+from policy_trt.recordings.flight_log import RecordingPilot
 from policy_trt.ros import messages, qos
 from policy_trt.ros.inbox import start_inbox
 from policy_trt.ros.missions.server import MissionServer
@@ -43,7 +45,7 @@ _BEFORE_HANDOVER = Status(
 
 
 class Driver:
-    """Four threads around one Pilot: for messages, for planning, for setpoints and for reports.
+    """Five threads around one Pilot: for messages, planning, the route, setpoints and reports.
 
     One lock guards the Pilot and the handover, and nothing slow is done under it. The setpoints'
     thread waits for nothing else.
@@ -75,8 +77,12 @@ class Driver:
             at = self._pace.instant()
             # In shadow mode nothing is commanded, so there is nothing to hand over.
             period = None if settings.shadow else link.report_period
-            self._autopilot = AutopilotHandover(pilot, period, at) if period else None
-            self._handover = self._autopilot or Handover(pilot)
+            begin = (
+                pilot.handover
+                if isinstance(pilot, RecordingPilot)
+                else partial(make_handover, pilot)
+            )
+            self._handover, self._has_an_autopilot = begin(period, at), bool(period)
             if settings.vehicle == "px4":
                 self._px4_pose = Px4Pose(
                     node, settings.body_frame, tf if settings.publish_tf else None
@@ -132,7 +138,7 @@ class Driver:
             "odometry": odometry_feed("odom", self._twist, self._on_odometry),
             **self.missions.feeds(),
         }
-        if self._autopilot:
+        if self._has_an_autopilot:
             feeds.update(zip(("mode", "quick mode"), link.mode_feeds(self._on_mode), strict=False))
         if autopilots := link.odometry_feed(self._on_autopilot_odometry):
             plans_on_it = settings.odometry_source == "autopilot"
@@ -200,9 +206,9 @@ class Driver:
                 pilot.distrust_odometry(now, disagreement)
 
     def _on_autopilot_odometry(self, odometry: Odometry) -> None:
-        if self._autopilot:
+        if self._has_an_autopilot:
             with self._lock:
-                self._autopilot.hear_odometry(self._pace.instant(), norm(odometry.velocity_world))
+                self._handover.hear_odometry(self._pace.instant(), norm(odometry.velocity_world))
         if self._px4_pose and self._px4_pose.is_due(time_ns := self._pace.now_ns()):
             self._reporter.post(self._px4_pose.show, odometry, time_ns)
         if self._frame_check is None:
@@ -211,9 +217,8 @@ class Driver:
             self._frame_check.hear_autopilot(self._now(), odometry)
 
     def _on_mode(self, mode: Mode) -> None:
-        if self._autopilot:
-            with self._lock:
-                self._autopilot.hear_mode(self._pace.instant(), mode)
+        with self._lock:
+            self._handover.hear_mode(self._pace.instant(), mode)
 
     def _why_no_goals(self) -> Status | None:
         if not self._takes_goals:
@@ -260,7 +265,7 @@ class Driver:
 
     def _advise(self, advice: Advice) -> None:
         with self._lock:
-            coverage = self._pilot.worker.view_coverage
+            coverage = self._pilot.view_coverage
         advice.warn("twist", self._twist.warning())
         if coverage is not None:
             advice.on_camera(

@@ -7,6 +7,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 
 from policy_trt.documents import Model, validate
 from policy_trt.ros.command_line import parameter_sources
+from policy_trt.vehicle.migration import DROPPED
 from policy_trt.vehicle.parameter_files import is_for_ros_itself, values_for
 
 
@@ -21,7 +22,7 @@ def declare_settings(node: Any, model: type[Model], typed: dict[str, Any] | None
     from_ros = {
         name: parameter.value
         for name, parameter in node._parameter_overrides.items()
-        if not is_for_ros_itself(name)
+        if not (is_for_ros_itself(name) or name in DROPPED)
     }
     settings = validate(model, from_ros | (typed or {}), "In the parameters")
     for name, value in settings.model_dump().items():

@@ -1,7 +1,10 @@
-"""The thread that runs a Pilot's jobs, so that setpoints never wait for inference."""
+"""The threads that run a Pilot's jobs and route searches, so that neither holds up the other or a
+setpoint.
+"""
 
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import Any
 
 from policy_trt.flight.interface import Pilot
@@ -28,7 +31,10 @@ class PlanningThread:
         self._progress = threading.Condition()
         self._frames_announced = self._frames_done = 0
         self._thread = NodeThread(node, "planning", self._serve)
+        self._searches: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._route_thread = NodeThread(node, "route", lambda: self._searches.get()())
         self._thread.start()
+        self._route_thread.start()
 
     def wake(self) -> None:
         with self._progress:
@@ -41,6 +47,7 @@ class PlanningThread:
 
     def stop(self) -> bool:
         """Whether the thread ended. If it did not, the policy is still in use."""
+        self._route_thread.stop(lambda: self._searches.put(lambda: None))
         return self._thread.stop(self.wake)
 
     def _is_idle(self) -> bool:
@@ -65,4 +72,4 @@ class PlanningThread:
         job.run()
         with self._lock:
             self._on_plan(job, self._pilot.finish_job(self._now(), job))
-        job.follow_up()
+        job.follow_up(self._searches.put)

@@ -1,6 +1,7 @@
 """ONNX Runtime, on buffers that are bound once if every shape is fixed."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from policy_trt.errors import InputError, UnavailableError, one_line
 from policy_trt.extras import require
 from policy_trt.file_kinds import Kind, refuse_other_kinds
 from policy_trt.runtime.devices import gpu_index
-from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
+from policy_trt.runtime.runner import Arrays, InPlace, Runner, TensorSpec
 from policy_trt.runtime.shapes import FREE
 
 _DTYPES = {"float": "float32", "double": "float64"}
@@ -40,6 +41,9 @@ class OnnxRunner(Runner):
         self._bind_inputs()
         for name, array in self._results.items():
             self._binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        if self._gpu is None:
+            run = partial(self._session.run_with_iobinding, self._binding)
+            self.in_place = InPlace(self._feeds, self._results, run)
 
     def _bind_inputs(self) -> None:
         for name, array in self._feeds.items():

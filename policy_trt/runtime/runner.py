@@ -39,12 +39,23 @@ class TensorSpec:
         return f"{self.name} {self.dtype}[{', '.join(sizes)}]"
 
 
+@dataclass(frozen=True)
+class InPlace:
+    """How native code runs a model on the runner's own arrays. It holds until the runner closes."""
+
+    inputs: Arrays
+    outputs: Arrays
+    # A function, or the handles of a CUDA context, an executable graph and a stream.
+    runs: Callable[[], object] | tuple[int, int, int]
+
+
 class Runner(ABC):
     """A loaded model. Use it from one thread at a time, and close it when done."""
 
     description: str
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
+    in_place: InPlace | None = None
 
     def run(self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None = None) -> Arrays:
         """Run once. The next call may overwrite the arrays returned: copy what you keep.
@@ -73,14 +84,6 @@ class Runner(ABC):
             targets = {name: CudaArray.of(name, tensor) for name, tensor in (out or {}).items()}
             return self._run_on_gpu(arrays, targets)
         return self._run(arrays)
-
-    def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None]) -> Arrays:
-        """For flight, whose feeds are known to fit: call `meanwhile` while a GPU is at work.
-
-        The results may lie in the runner's own memory, so copy them before any other call.
-        """
-        meanwhile()
-        return self._run(feeds)
 
     def _checked(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         expected = ", ".join(map(str, self.inputs))

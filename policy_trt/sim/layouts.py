@@ -328,7 +328,7 @@ def generate_world(
     def inside(world: World) -> World:
         if limits is None:
             return world
-        inset = np.minimum(0.5, (limits.highest - limits.lowest) / 4)
+        inset = np.minimum(0.5, np.subtract(limits.highest, limits.lowest) / 4)
         start, goal = np.clip(
             [world.start, world.goal], limits.lowest + inset, limits.highest - inset
         )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from policy_trt.geometry.frames import Pose, bearing, rotation_from_euler
+from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.model import FLIGHT_FRAMES, Cases
-from policy_trt.policy.proposal import RATE_SPAN_S, Airframe, Situation
+from policy_trt.policy.proposal import RATE_SPAN_S, Situation
 from policy_trt.policy.spec import PolicySpec, Training
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.layouts import Layout, generate_world
@@ -42,7 +43,7 @@ def random_depths(
 
 def flight_cases(spec: PolicySpec, count: int, seed: int) -> Cases:
     """Random depth images with states from hover to full speed; for a memory, whole flights."""
-    rng, proposer = np.random.default_rng(seed), spec.proposer()
+    rng, proposer = np.random.default_rng(seed), proposer_for(spec)
     moments = (_flights if spec.memory_size else _single_frames)(spec.training, rng, count)
     return Cases.of([proposer.case(depth, situation) for depth, situation in moments])
 
@@ -65,7 +66,7 @@ def _flights(trained: Training, rng: np.random.Generator, count: int) -> Moments
         world = generate_world(_LAYOUTS[flight % len(_LAYOUTS)], rng)
         speed, origin = trained.speed * rng.uniform(0.4, 1), rng.uniform((5, -10, 1.5), (25, 10, 3))
         goal, phases = origin + rng.uniform((10, -10, -1), (40, 10, 1)), rng.uniform(0, 7, 3)
-        airframe = Airframe(mounting, radius=rng.uniform(0.1, 0.4))
+        radius = rng.uniform(0.1, 0.4)
         for frame in range(min(FLIGHT_FRAMES, count - first)):
             start, earlier = (
                 _weaving(frame * period - ago, speed, phases) for ago in (0, RATE_SPAN_S)
@@ -73,7 +74,7 @@ def _flights(trained: Training, rng: np.random.Generator, count: int) -> Moments
             start[0] += origin
             now, before = (_attitude(state) @ mounting for state in (start, earlier))
             depth = camera.render(world, Pose(start[0], now))
-            situation = Situation(start, goal, speed, now, before, airframe)
+            situation = Situation(start, goal, now, before, mounting, radius, speed)
             yield camera.as_stereo(depth, rng) if flight % 2 else depth, situation
 
 

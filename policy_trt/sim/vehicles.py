@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from policy_trt.flight.control.offboard import Mode
 from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.frames import Pose, clamp, norm, shortened, wrap
 from policy_trt.settings import GUIDED_JERK
@@ -31,6 +32,7 @@ class Vehicle(ABC):
     camera_delay = 0.0
     has_stereo_camera = False
     jerk_limit = math.inf  # as its autopilot's mode makes it known
+    mode: Mode | None = None  # that its autopilot reports, if it has one
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:
         self.position = position.astype(float)
@@ -147,7 +149,7 @@ class SluggishQuadrotor(Quadrotor):
 class GuidedQuadrotor(Quadrotor):
     """Follows a target of its own, which chases the setpoints within a jerk limit."""
 
-    jerk_limit = GUIDED_JERK
+    jerk_limit, mode = GUIDED_JERK, Mode.GUIDED
     _CHASE_POSITION_GAIN, _CHASE_VELOCITY_GAIN = 1.0, 2.0
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:

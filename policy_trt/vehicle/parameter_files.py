@@ -14,6 +14,7 @@ from typing import Any
 
 from policy_trt.documents import read_yaml
 from policy_trt.errors import InputError, one_line
+from policy_trt.vehicle.migration import migrated
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ def values_for(node: str, sources: Sequence[Source]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for source in sources:
         _refuse_strays(source, node)
-        values |= _merged(source, node)
+        values |= migrated(_merged(source, node), source.name)
     ignored = [source.name for source in sources if not source.reaching(node)]
     if ignored and len(ignored) == len(sources):
         raise InputError(

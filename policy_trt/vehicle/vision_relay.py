@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.flight.monitors.continuity import Continuity, Heard
+from policy_trt.flight.monitors.continuity import Continuity, OdometrySample, StateEstimate
 from policy_trt.flight.monitors.odometry import why_unusable
-from policy_trt.geometry.frames import heading, rotation_from_quaternion
+from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
@@ -45,8 +45,8 @@ class VisionRelay:
         if self.problem:
             return None
         rotation = rotation_from_quaternion(odometry.orientation_xyzw)
-        heard = Heard(odometry, heading(rotation), now, odometry.stamp)
-        has_jumped = self._continuity.follow(heard, not settings.use_stamps, None) is not None
+        sample = OdometrySample(StateEstimate.of(odometry, odometry.stamp), odometry, now)
+        has_jumped = self._continuity.follow(sample, not settings.use_stamps, None) is not None
         self._resets += has_jumped or _RESTART_S < now - self._heard_at < math.inf
         self._heard_at, self._stamp = now, odometry.stamp
         if 0 <= now - self._sent_at < _LEAST_GAP_S:

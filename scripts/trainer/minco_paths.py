@@ -1,15 +1,14 @@
 """Generation 3's paths for whole batches, with gradients, at the training speed."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from policy_trt.kernel import kernel
 from policy_trt.policy.yopo.minco import (
     CORRIDOR,
     DURATIONS,
-    JOINT_FACTORS,
-    JOINT_POWERS,
     SCORE,
-    SHORTEST_PIECE_S,
 )
 from policy_trt.policy.yopo.spec import YopoSpec
 from trainer.paths import FLOWN_PER_STEP_S, SAMPLES, Paths, Proposed, headings
@@ -19,6 +18,19 @@ _SCORE_OF_UNIT_COST = 3.0
 # The cost takes every path to be equally long, so a short one would hide from danger unpunished.
 _TOTAL_TIME, _PIECE_TIME = 3.0, 0.5
 _CORRIDOR_WEIGHT, _OVERESTIMATE = 0.15, 3.0
+
+# Jerk and snap are continuous at the waypoint, which gives two linear equations for each axis. The
+# columns are their terms: on the left the velocity and acceleration there, and on the right the
+# start's velocity and acceleration, the two pieces' displacements, and the end's velocity and
+# acceleration. Each term is the sum, over the two pieces, of a factor times duration ** -power.
+JOINT_POWERS = np.array([[2, 1, 2, 1, 3, 3, 2, 1], [3, 2, 3, 2, 4, 4, 3, 2]], float)
+JOINT_FACTORS = np.array(
+    [
+        [[-12, 3, 8, 1, -20, 0, 0, 0], [16, -3, -14, -2, 30, 0, 0, 0]],
+        [[12, 3, 0, 0, 0, 20, -8, 1], [16, 3, 0, 0, 0, 30, -14, 2]],
+    ],
+    float,
+)
 
 
 class MincoPaths(Paths):
@@ -48,7 +60,7 @@ class MincoPaths(Paths):
         vectors = torch.cat([torch.stack([self._steered(outputs), end], dim=3), motion], dim=3)
         waypoint, *end_state = torch.einsum("iscvx,iwx->viscw", vectors, world_from_camera)
         durations = (1 + outputs[..., DURATIONS]) * (self.duration / 2)
-        durations = durations.clamp(min=SHORTEST_PIECE_S)
+        durations = durations.clamp(min=kernel.SHORTEST_PIECE_S)
         first, second = durations.split(1, dim=-1)
 
         start = [torch.zeros_like(waypoint), *situations[:, :, None, :2].unbind(3)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.flying import START, Trip, assert_sound, world
+from support.flying import START, Trip, assert_sound, camera_at, world
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State
 from policy_trt.flight.monitors.odometry import OdometryMonitor
@@ -142,7 +142,7 @@ def test_a_frame_is_paired_with_the_pose_at_its_stamp():
             time + 100.02,
             Odometry(time + 100, np.array([2 * time, 0, 1]), orientation, np.array([2.0, 0, 0])),
         )
-    pose = track.camera_at(0.15)
+    pose = camera_at(track, 0.15)
     np.testing.assert_allclose(pose.position, (0.3, 0, 1), atol=1e-9)
     assert heading(pose.rotation) == pytest.approx(3.15 - 2 * np.pi, abs=1e-4)
 
@@ -165,7 +165,10 @@ def test_the_camera_rides_on_the_body_between_reports_and_beyond_them(seed, time
         )
         assert track.add(stamp, stamp, Odometry(stamp, velocity * stamp, xyzw, velocity)) is None
     body = Pose(velocity * time, rotation_from_euler(*angles + rates * np.clip(time, 0, 0.1)))
-    camera, expected = track.camera_at(time), body.compose(mounted.body_from_camera())
+    camera, expected = (
+        camera_at(track, time, mounted.body_from_camera()),
+        body.compose(mounted.body_from_camera()),
+    )
     np.testing.assert_allclose(camera.position, expected.position, atol=0.005)
     np.testing.assert_allclose(camera.rotation, expected.rotation, atol=0.01)
 
@@ -183,8 +186,8 @@ def test_poses_are_kept_for_the_oldest_frame_that_can_count_and_not_for_ever():
     track, east = OdometryMonitor(settings), np.array([1.0, 0, 0])
     for time in np.arange(901) / 30:
         assert track.add(time, time, Odometry(time, time * east, LEVEL, east)) is None
-    assert track.camera_at(30 - 2 * 3 - 2).position[0] == pytest.approx(22)
-    assert track.camera_at(0).position[0] > 15
+    assert camera_at(track, 30 - 2 * 3 - 2).position[0] == pytest.approx(22)
+    assert camera_at(track, 0).position[0] > 15
 
 
 def test_only_the_newest_frame_is_planned_on(demo_policy):

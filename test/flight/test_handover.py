@@ -2,7 +2,6 @@
 
 import math
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -54,8 +53,8 @@ class CruisingPilot:
         is_sound = not {"depth", "odometry"} & self._troubles.keys()
         return Setpoint(np.zeros(3), CRUISE, CRUISE, 0.0, 1.0) if is_sound else None
 
-    def path_ahead(self, time):
-        return replace(self._STOP if self.has_goal else self._HOLD, start_time=time)
+    def path_ahead(self):
+        return self._STOP if self.has_goal else self._HOLD, 0.0
 
 
 class Flight:

@@ -8,7 +8,7 @@ from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import InputError, State
 from policy_trt.flight.mission.waypoints import MOST_WAYPOINTS, Trail, corners_among
-from policy_trt.navigation.route import Route
+from policy_trt.geometry.route import Route
 
 LOOP = np.array([(7, 0, 2), (7, 6, 2), (0, 6, 2), (0, 1, 2)], float)
 QUARTER_TURN = np.array([0, 0, 1, 1]) / np.sqrt(2)

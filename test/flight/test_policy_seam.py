@@ -1,4 +1,4 @@
-"""The Pilot with a kind of policy that exists only here, and so needs nothing else changed."""
+"""The Pilot with a kind of policy that exists only here, and whose proposer is Python."""
 
 import numpy as np
 import onnx.parser
@@ -10,7 +10,8 @@ from support.flying import START, Trip, assert_sound, world
 
 from policy_trt import DepthFrame, InputError, Odometry, PilotSettings, Policy, State, make_pilot
 from policy_trt.geometry.frames import quaternion_from_rotation, rotation_from_euler, shortened
-from policy_trt.policy.proposal import Proposal, Proposer
+from policy_trt.policy.kinds import KINDS, Kind
+from policy_trt.policy.proposal import RATE_SPAN_S, Proposal, Proposer
 from policy_trt.policy.spec import PolicySpec, Training
 from policy_trt.runtime.onnx_runner import OnnxRunner
 
@@ -47,10 +48,6 @@ class CountingSpec(PolicySpec):
     yaw_rate: float | None = None
     told: list = []  # noqa: RUF012
 
-    @classmethod
-    def open_source(cls, request):
-        raise NotImplementedError
-
     @property
     def training(self):
         return Training(9, 16, 90, 60, 20, 4, 4, 4, 8, rate_hz=self.rate)
@@ -70,11 +67,15 @@ class CountingSpec(PolicySpec):
     def tensor_names(self, runner, source):
         return list(self.input_shapes), list(self.output_shapes)
 
-    def proposer(self):
-        return Counting(self)
-
     def checksum(self):
         return ""
+
+
+@pytest.fixture(autouse=True, scope="module")
+def its_kind():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(KINDS, "counting", Kind(CountingSpec, Counting, open_source=None))
+        yield
 
 
 def counting_policy(**values):
@@ -166,8 +167,10 @@ def test_it_is_told_the_bodys_attitude_and_rates_whatever_the_mounting(camera_ro
         job.run()
         pilot.finish_job(now, job)
         pilot.setpoint(now)
-    assert_allclose(policy.spec.told[-1].world_from_body, attitude, atol=1e-6)
-    assert_allclose(policy.spec.told[-1].angular_velocity_body, (0.5, 0, 0), atol=1e-4)
+    told = policy.spec.told[-1]
+    earlier = attitude @ rotation_from_euler(roll=-0.5 * RATE_SPAN_S)
+    assert_allclose(told.world_from_camera @ told.body_from_camera.T, attitude, atol=1e-6)
+    assert_allclose(told.earlier_world_from_camera @ told.body_from_camera.T, earlier, atol=1e-5)
 
 
 def test_the_upstream_profile_is_refused():

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.flying import START, Trip, world
+from support.flying import START, Trip, shown, world
 
 from policy_trt import DepthFrame, PilotSettings
 from policy_trt.flight.messages import State
-from policy_trt.flight.planner.jobs import FrameWorker
 from policy_trt.geometry.frames import Pose
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import DepthCamera
@@ -69,10 +68,9 @@ def test_depth_in_the_wrong_unit_is_refused_until_it_is_given_a_scale(
 ):
     metres = DepthCamera().render(world(walls=[(3, -9, 3, 9)]), LEVEL)
     frame = DepthFrame(0, (metres / metres_per_unit).astype(dtype))
-    failure = FrameWorker(demo_policy, PilotSettings()).examine(frame, LEVEL, None).failure
+    failure = shown(demo_policy, frame)[1].failure
     assert failure.state is State.DEPTH_INVALID and "depth_scale" in failure.reason
-    scaled = FrameWorker(demo_policy, PilotSettings(depth_scale=metres_per_unit))
-    assert scaled.examine(frame, LEVEL, None).failure is None
+    assert shown(demo_policy, frame, depth_scale=metres_per_unit)[1].failure is None
 
 
 def test_plan_takes_a_wrong_unit_for_bad_input(cli, tmp_path):
@@ -84,4 +82,4 @@ def test_plan_takes_a_wrong_unit_for_bad_input(cli, tmp_path):
 def test_a_simulators_far_plane_is_no_wrong_unit(demo_policy):
     metres = DepthCamera().render(world(), LEVEL)
     frame = DepthFrame(0, np.where(metres < 20, metres, np.float32(1000)))
-    assert FrameWorker(demo_policy, PilotSettings()).examine(frame, LEVEL, None).failure is None
+    assert shown(demo_policy, frame)[1].failure is None

@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 from support.flying import Trip, assert_sound, world
 
 from policy_trt import Odometry, PilotSettings, State
-from policy_trt.flight.control.response_estimator import ResponseEstimator
 from policy_trt.flight.control.speed_governor import SLOWED
+from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.geometry.frames import shortened
+from policy_trt.geometry.path import Path
+from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.kernel import kernel
 from policy_trt.sim import vehicles
 from policy_trt.sim.faults import FAULTS
 
@@ -91,9 +94,12 @@ def test_speed_comes_back_after_a_gust(demo_policy):
 
 
 def estimated(offset_at, velocity_at, seconds=10):
-    estimator = ResponseEstimator(50)
+    estimator = kernel.ResponseEstimator(50)
     for time in np.arange(0, seconds, 0.02):
-        estimator.add(time, offset_at(time), velocity_at(time))
+        setpoint = Trajectory(Path.straight(np.zeros(3), velocity_at(time), 1), time)
+        estimator.add(
+            time, setpoint, StateEstimate(time, offset_at(time), (0, 0, 0, 1), (0, 0, 0), 0)
+        )
     return estimator
 
 

@@ -8,18 +8,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support.flying import START, bodiless_guard, fit, proposal_of, rest_to_rest, room_on_the_way
+from support.flying import (
+    START,
+    bodiless_guard,
+    fit,
+    guard_over,
+    proposal_of,
+    rest_to_rest,
+    room_on_the_way,
+)
 
 from policy_trt import Camera, PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path, at_rest, quintic
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import CELL_RAD, DepthReader
 from policy_trt.navigation.selection import Selector
 from policy_trt.policy.bundle import Bundle
+from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.proposal import Situation
 
 SPEC = Bundle.open("demo").spec
@@ -73,7 +81,7 @@ def test_clearance_is_that_of_the_nearest_obstacle_even_far_from_the_origin(seed
         min(clearance, 1), abs=0.01 if clearance > 0.15 else 0.06
     )
     if 0.15 < clearance < 1:
-        guard = Guard(surroundings, 0, 1.1, body_radius=0)
+        guard = guard_over(surroundings, 0, 1.1, body_radius=0)
         for radius, passes in ((clearance - 1e-3, True), (clearance + 0.01, False)):
             assert (replace(guard, radius=radius).room(path) is not None) == passes
 
@@ -171,7 +179,7 @@ def test_arrays_of_the_wrong_size_or_type_are_refused_not_read():
         with pytest.raises(ValueError, match="needs 9 items"):
             quintic(start, np.zeros((3, 3)), 1)
     with pytest.raises(ValueError, match="PyCapsule"):
-        kernel.outlook(None)
+        kernel.share_gone_missing(None, None)
 
 
 @given(seeds)
@@ -183,11 +191,13 @@ def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
     situation = replace(
         Situation.level(start, start[0] + offset, speed), world_from_camera=rotation
     )
-    *motion, told = SPEC.proposer().familiar_situation(situation)
-
+    # The middle cell looks straight ahead, so it is told each vector in the camera's own frame.
+    shares = proposer_for(SPEC).state(situation)[0, :, 1, 2].reshape(3, 3) @ rotation.T
     scales = (speed, SPEC.acceleration_scale(speed))
+    *motion, told = shares * np.array([*scales, geometry.reach_m])[:, None]
+
     for shown, real, scale in zip(motion, start[1:], scales, strict=True):
-        assert_allclose(shown, real * min(1, 1.2 * scale / np.linalg.norm(real)))
+        assert_allclose(shown, real * min(1, 1.2 * scale / np.linalg.norm(real)), atol=1e-5)
     length = min(np.linalg.norm(offset), geometry.reach_m)
     highest = length * np.sin(np.radians(geometry.vertical_fov_deg / 2))
     widest = np.radians(geometry.horizontal_fov_deg / 2)
@@ -195,6 +205,7 @@ def test_the_situation_is_changed_only_as_far_as_training_demands(seed):
     assert_allclose(
         [np.linalg.norm(told), told[2], told_turn],
         [length, np.clip(offset[2], -highest, highest), np.clip(turn, -widest, widest)],
+        atol=1e-4,
     )
 
 

@@ -36,6 +36,7 @@ def scene(demo_policy):
         def see(self, pixels, pose=LEVEL):
             reader = DepthReader(demo_policy.spec, CAMERA, self.settings.depth_rules())
             self.reading = reader.read(pixels)
+            self.surroundings.flush()
             self.surroundings.update(reader.view(pixels, pose))
             return self
 
@@ -51,10 +52,7 @@ def scene(demo_policy):
             ways = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
             ends = np.stack([9 * ways, 3.6 * ways, 0 * ways], axis=1)
             start = np.array([position, 0.9 * speed * ways[0], np.zeros(3)])
-            guard = self.settings.guard_over(self.surroundings)
-            guard = guard.at(
-                0, EXACT._replace(**{name: np.float64(v) for name, v in response.items()})
-            )
+            guard = self.settings.guard_over(self.surroundings, EXACT._replace(**response))
             selector = Selector(self.settings.limits(4), guard)
             return selector.best_clear(
                 proposal_of(start, ends, np.arange(len(ends)), 2.5), start, 0

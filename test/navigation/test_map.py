@@ -40,7 +40,7 @@ class Mapper:
         return self
 
     def at(self, point):
-        return kernel.occupancy(self.surroundings.map, np.array(point, float))
+        return kernel.occupancy(self.surroundings.voxels, np.array(point, float))
 
 
 def cluttered(rng):
@@ -108,14 +108,6 @@ def test_places_that_share_memory_are_not_mistaken_for_each_other():
     mapper = Mapper().see(WALL)
     for axis, maps_width in enumerate((51.2, 51.2, 12.8)):
         assert mapper.at(ON_THE_WALL + maps_width * np.eye(3)[axis]) == UNSEEN
-
-
-def test_forgetting_drops_the_frame_that_was_still_to_be_added():
-    mapper = Mapper()
-    mapper.surroundings.update(READER.view(DepthCamera().render(WALL, LEVEL), LEVEL))
-    mapper.surroundings.forget()
-    mapper.surroundings.flush()
-    assert mapper.at(ON_THE_WALL) == UNSEEN
 
 
 @given(seeds, st.sampled_from([0, 1e7, 1e300]))

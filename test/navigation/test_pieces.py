@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose
-from support.flying import START, world
+from support.flying import START, guard_over, world
 
 from policy_trt import PilotSettings
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import MAX_PIECES, at_rest
 from policy_trt.geometry.trajectory import Trajectory
-from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.selection import Selector
@@ -95,7 +94,7 @@ def guard_before(policy, trees):
     reader = DepthReader(policy.spec, camera.camera, PilotSettings().depth_rules())
     surroundings.update(reader.view(camera.render(world(trees=trees), pose), pose))
     surroundings.vouch(START, 0.8)
-    return Guard(surroundings, 0.4, 0.6, body_radius=0.2)
+    return guard_over(surroundings, 0.4, 0.6, body_radius=0.2)
 
 
 def through(offsets, durations, speed=3.0):

@@ -10,9 +10,10 @@ from support.flying import START, world
 
 from policy_trt import PilotSettings
 from policy_trt.geometry.frames import UNMOVED, Pose, rotation_from_euler
+from policy_trt.kernel import kernel
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
-from policy_trt.navigation.route import Bounds, RouteRequest, find_route
+from policy_trt.navigation.router import Bounds, RouteRequest, find_route
 from policy_trt.navigation.sight import Sight
 from policy_trt.policy.bundle import Bundle
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
@@ -37,7 +38,8 @@ def route_in(place, farthest=30.0, **limits):
     request = RouteRequest(
         START, np.array([1.0, 0]), GOAL, 0.2, RADIUS, farthest, math.inf, box.lowest, box.highest
     )
-    return find_route(around.search_grid, around.map, request, UNMOVED, np.empty((0, 3)))
+    kernel.copy_map(around.search_grid, around.voxels)
+    return find_route(around.search_grid, request, UNMOVED, np.empty((0, 3)))
 
 
 @settings(max_examples=15)

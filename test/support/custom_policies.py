@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from policy_trt.policy.custom.proposer import CustomProposer
+from policy_trt.policy.custom.spec import CustomSpec
 from policy_trt.workflows.bundle.conversion import convert_policy
 from support import graphs
 
@@ -58,3 +60,12 @@ def example_arguments(folder):
     torch.save(runpy.run_path(str(EXAMPLE))["Network"]().state_dict(), folder / "trained.pth")
     weights, yaml = folder / "trained.pth", EXAMPLE.with_suffix(".yaml")
     return f"{EXAMPLE}:Flyable", "--weights", weights, "--config", yaml
+
+
+def proposer_with(inputs, outputs, **config):
+    """For a policy that has these tensors besides its depth."""
+    camera = {"horizontal_fov_deg": 90, "vertical_fov_deg": 60, "max_depth": 10}
+    tensors = {"inputs": {"depth": (1, 1, 12, 16), **inputs}, "outputs": outputs}
+    return CustomProposer(
+        CustomSpec(policy="custom", rate=15, max_speed=4, **camera, **tensors, **config)
+    )

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from policy_trt import PilotSettings, make_pilot
+from policy_trt import Odometry, PilotSettings, make_pilot
+from policy_trt.geometry.frames import UNMOVED, Pose
 from policy_trt.geometry.path import Path, at_rest
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.selection import Selector
 from policy_trt.policy.proposal import Proposal
@@ -103,10 +105,29 @@ def proposal_of(start, ends, costs, duration):
     return Proposal.by_cost(start, ends[:, None], np.full((len(ends), 1), float(duration)), costs)
 
 
+def guard_over(around, radius, preferred, body_radius):
+    return Guard(around.voxels, around.map_from_world, around.view, radius, preferred, body_radius)
+
+
+def camera_at(monitor, time, mounting=UNMOVED):
+    rows = kernel.camera_at(monitor.around(time), mounting, np.empty((4, 3)))
+    return Pose(rows[0], rows[1:])
+
+
+def shown(policy, frame, **settings):
+    """A hovering Pilot that has been shown one frame, and what it found."""
+    pilot = make_pilot(policy, PilotSettings(**settings))
+    pilot.receive_odometry(0, Odometry(0, START, np.array([0, 0, 0, 1.0]), np.zeros(3)))
+    pilot.receive_depth(0, frame)
+    job = pilot.take_job(0)
+    job.run()
+    return pilot, job.findings
+
+
 def bodiless_guard(surroundings, radius, preferred, start=START):
     """It keeps clear of obstacles. All the space round `start` is vouched for."""
-    surroundings.vouch(start, 5)
-    return Guard(surroundings, radius, preferred, body_radius=0)
+    surroundings.vouch(surroundings.map_from_world.place(start), 5)
+    return guard_over(surroundings, radius, preferred, body_radius=0)
 
 
 def room_on_the_way(surroundings, start, end):

@@ -12,7 +12,7 @@ from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.proposal import Situation
-from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.yopo.minco import yopo_proposer
 from policy_trt.policy.yopo.upstream import upstream_depth_u8
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.settings import PilotSettings
@@ -142,18 +142,20 @@ def test_attitude_is_the_simulators():
 
 @pytest.mark.parametrize("goal_m", [2, 30])
 def test_inputs_and_paths_are_the_lattices(spec, goal_m):
-    rng, lattice, paths = np.random.default_rng(0), Lattice(spec), Paths(spec)
+    rng, proposer, paths = np.random.default_rng(0), yopo_proposer(spec, True), Paths(spec)
     rotation, speed = rotation_from_euler(0.3, -0.2, 2.0), spec.training_speed
     situation = rng.normal(size=(3, 3)) * [[3], [3], [goal_m]]
+    start = np.array([np.zeros(3), *situation[:2]])
+    told = Situation.level(start, situation[2], speed)
+    told.world_from_camera = rotation
     np.testing.assert_allclose(
         paths.state_input(one([situation]), one(rotation)),
-        lattice.state_input(situation @ rotation, speed),
+        proposer.state(told),
         atol=1e-5,
     )
 
     outputs, duration = rng.uniform(-1, 1, (9, 15)), spec.duration(speed)
-    start = np.array([np.zeros(3), *situation[:2]])
-    ends = lattice.end_states(outputs, speed) @ rotation.T
+    ends = proposer.proposal(np.vstack([outputs, np.zeros(15)]), told).knots[:, 0]
 
     def states(times):
         paths = [Path.through([start, end], [duration]).states(times) for end in ends]
@@ -170,7 +172,11 @@ def test_inputs_and_paths_are_the_lattices(spec, goal_m):
 @pytest.mark.parametrize("goal", [(2, 1, -1), (30, -9, 4), (5, 5, 12)])
 def test_generation_3_inputs_and_paths_are_the_proposers(goal, tmp_path):
     spec = read_config(golden.write_config("gen3", tmp_path / "c.yaml"), 3)
-    rng, proposer, paths = np.random.default_rng(0), spec.proposer(True), MincoPaths(spec)
+    rng, proposer, paths = (
+        np.random.default_rng(0),
+        yopo_proposer(spec, as_upstream=True),
+        MincoPaths(spec),
+    )
     rotation, start = rotation_from_euler(0.3, -0.2, 2.0), rng.normal(size=(3, 3)) * [[0], [3], [3]]
     situation = Situation.level(start, np.array(goal, float), spec.training_speed)
     situation.world_from_camera, told = rotation, one([[*start[1:], goal]])

@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 import pytest
 from support import needs
-from support.flying import START, room_on_the_way, world
+from support.flying import START, room_on_the_way, shown, world
 
 from policy_trt import Camera, DepthFrame, InputError, PilotSettings, UnavailableError
-from policy_trt.flight.planner.jobs import FrameWorker
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
@@ -81,10 +80,10 @@ def test_one_scene_puts_obstacles_in_the_same_place_however_it_arrives(demo_poli
 
 
 def test_a_narrow_camera_reports_its_coverage(demo_policy):
-    worker, frame = FrameWorker(demo_policy, PilotSettings()), np.full((90, 160), 9, np.float32)
-    worker.examine(DepthFrame(0, frame, Camera.from_fov(640, 360, 69, 42)), LEVEL, None)
+    frame = DepthFrame(0, np.full((90, 160), 9, np.float32), Camera.from_fov(640, 360, 69, 42))
+    pilot, _ = shown(demo_policy, frame)
     share = np.tan(np.radians(34.5)) * np.tan(np.radians(21)) / np.tan(np.radians(30))
-    assert worker.view_coverage == pytest.approx(share, abs=0.02)
+    assert pilot.view_coverage == pytest.approx(share, abs=0.02)
 
 
 def test_rvl_is_refused_with_the_remedy():

@@ -19,14 +19,18 @@ from policy_trt.storage import require_file
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.bench.rows import BASELINE, FLOOR, FRAME, ModelRows, PolicyRows
 from policy_trt.workflows.bench.run import run_benchmark
-from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, FOREST_SIZE, Scene, forest
+from policy_trt.workflows.bench.scene import (
+    CAMERA_RATE_HZ,
+    FOREST_SIZE,
+    Scene,
+    forest,
+    read_sequence,
+)
 
 log = logging.getLogger(__name__)
 
 _MAX_DEPTH_FILES = 200
 _ROW_S, _NODE_S = 2.0, 20.0
-# The node's vehicle goes its own way, so its frames look straight along the middle of a wide lane.
-_NODE_COURSE = {"lane_m": 1.5, "weave_rad": 0.0}
 
 
 def bench(
@@ -41,7 +45,8 @@ def bench(
         list[Path] | None,
         typer.Option(
             metavar="FILE",
-            help="A depth image, or a folder of them; repeatable. Default: a simulated forest.",
+            help="A depth image or a folder of them, repeatable; or one .npz sequence with poses. "
+            "Default: a simulated forest.",
         ),
     ] = None,
     fov: Annotated[
@@ -121,7 +126,7 @@ def bench(
 
             stored = {"policy_config": str(config or ""), "generation": generation or 0}
             settings = settings.model_copy(update={"policy": bundle, **stored})
-            scene = _scene(depth, size, settings, **_NODE_COURSE)
+            scene = _scene(depth, size, settings)
             report.data = bench_node(settings, scene, max(seconds or _NODE_S, 2), rate)
             _show_node(report)
         else:
@@ -150,18 +155,18 @@ def _refuse(flags: dict[str, Any], use: str) -> None:
         raise InputError(f"{flag} is for {use}. Leave it out.")
 
 
-def _scene(
-    paths: list[Path] | None, size: tuple[int, int], settings: NodeSettings, **course: float
-) -> Scene:
+def _scene(paths: list[Path] | None, size: tuple[int, int], settings: NodeSettings) -> Scene:
     if settings.speed < 10 * MIN_SPEED_M_S:
         raise InputError(f"A speed of {settings.speed:g} is too low to measure. Set 0.5 or more.")
     if not paths:
         log.info("Rendering the forest.")
-        return forest(settings, size, **course)
+        return forest(settings, size)
+    if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
+        return read_sequence(paths[0])
     files = [file for path in paths for file in _depth_files(path)]
     if len(files) > _MAX_DEPTH_FILES:
         raise InputError(f"There are {len(files)} depth files. Give {_MAX_DEPTH_FILES} at most.")
-    return Scene([read_depth_file(file) for file in files], 0.0)
+    return Scene([read_depth_file(file) for file in files])
 
 
 def _depth_files(path: Path) -> list[Path]:
@@ -199,10 +204,12 @@ def _show_rows(report: Report) -> None:
     report.text += [table(["in its own process", "start, s", "peak MiB", "backend"], cells), ""]
     report.text += [f"Left out {name}: {why}" for name, why in report.data["left_out"].items()]
     if frame := rows.get(FRAME):
-        report.text.append(f"A path was clear in {frame['clear_share']:.0%} of frames.")
-        for chore, spent in frame["after_the_plan"].items():
+        report.text.append(
+            f"A path of the policy's was flown after {frame['clear_share']:.0%} of frames."
+        )
+        for work, spent in frame["after_the_plan"].items():
             p50, p99 = _ms(spent, "p50", "p99")
-            report.text.append(f"After the plan, the {chore} takes {p50} ms, and {p99} ms at p99.")
+            report.text.append(f"After the plan, the {work} takes {p50} ms, and {p99} ms at p99.")
         paced = {name: row["paced"]["p50_ms"] for name, row in rows.items()}
         if FLOOR in rows:
             report.text.append(f"A paced frame takes {paced[FRAME] / paced[FLOOR]:.2f}x the floor.")

@@ -5,7 +5,6 @@ leaves its own failsafe free to act. Every message to a vehicle is a `Command` f
 """
 
 import math
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -70,8 +69,7 @@ class Instant(NamedTuple):
     steady: float
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     """A heartbeat and its setpoint. An offer is sent before handover, and stands still.
 
     The heartbeat is dated `contact_time`, when the autopilot was last heard, on the clock of `now`.
@@ -84,23 +82,23 @@ class Command:
     contact_time: float = 0.0
 
 
-@dataclass(frozen=True)
-class _PlannedStop:
-    """The rest of the last plan, on steady time. It was guarded as far as its end."""
+class _PlannedStop(NamedTuple):
+    """The rest of the last plan. It was guarded as far as its end."""
 
     path: Trajectory
+    lead: float  # of the path's clock on steady time
     yaw: float
 
     def is_over(self, time: float) -> bool:
-        return time > self.path.rest_time + _REPEAT_S
+        return time + self.lead > self.path.rest_time + _REPEAT_S
 
     def command(self, time: float) -> Command:
-        position, velocity, acceleration = self.path.state(time)
+        position, velocity, acceleration = self.path.state(time + self.lead)
         return Command(Setpoint(position, velocity, acceleration, self.yaw, 0.0))
 
     def skipped_to_its_end(self, time: float) -> "_PlannedStop":
-        end = self.path.state(self.path.rest_time)[0]
-        return replace(self, path=Trajectory.hold(end, min(time, self.path.rest_time)))
+        ends_at = min(time + self.lead, self.path.rest_time)
+        return self._replace(path=Trajectory.hold(self.path.stop, ends_at))
 
 
 class Handover:
@@ -125,6 +123,12 @@ class Handover:
         """Call at the control rate. None means that nothing may be sent, not even a heartbeat."""
         return self._go_on_stopping(at) if self._is_abandoned else self._ask_pilot(at)
 
+    def hear_odometry(self, at: Instant, speed: float) -> None:
+        """The autopilot's own."""
+
+    def hear_mode(self, at: Instant, mode: Mode) -> None:
+        """The autopilot's report."""
+
     def abandon_pilot(self) -> None:
         """After an error: fly the stop, fall silent for good, and call the Pilot no more."""
         self._is_abandoned = True
@@ -139,9 +143,12 @@ class Handover:
 
     def _ask_pilot(self, at: Instant) -> Command | None:
         setpoint = self._pilot.setpoint(at.now)
-        path = self._pilot.path_ahead(at.steady)
-        self._stop = _PlannedStop(path, setpoint.yaw) if setpoint and path else None
-        return Command(setpoint) if setpoint else None
+        if setpoint is None:
+            self._stop = None
+            return None
+        ahead = self._pilot.path_ahead()
+        self._stop = ahead and _PlannedStop(ahead[0], ahead[1] - at.steady, setpoint.yaw)
+        return Command(setpoint)
 
     def _go_on_stopping(self, at: Instant) -> Command | None:
         if self._stop and self._stop.is_over(at.steady):
@@ -197,7 +204,6 @@ class AutopilotHandover(Handover):
         return _WHY_SILENT.get(self._mode, _NO_REPORT_YET)
 
     def hear_odometry(self, at: Instant, speed: float) -> None:
-        """The autopilot's own."""
         self._note_contact(at)
         self._speed = speed
 
@@ -302,3 +308,8 @@ class AutopilotHandover(Handover):
                 at.now, GUIDED_JERK if self._mode is Mode.GUIDED else math.inf
             )
             self._pilot.set_control(at.now, self.has_control)
+
+
+def make_handover(pilot: Pilot, report_period: float | None, at: Instant) -> Handover:
+    """`report_period` is None for a vehicle that reports no mode."""
+    return AutopilotHandover(pilot, report_period, at) if report_period else Handover(pilot)

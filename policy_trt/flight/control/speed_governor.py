@@ -1,13 +1,10 @@
 """How fast the vehicle may fly, so that it stays within `max_tracking_error` of its setpoint."""
 
 import math
+from operator import mul
 
-import numpy as np
-
-from policy_trt.flight.control.response_estimator import ResponseEstimator
-from policy_trt.geometry.frames import norm, shortened
-from policy_trt.geometry.triples import Triple, dot, plus
-from policy_trt.navigation.guard import RESPONSE_TIME_S
+from policy_trt.geometry.frames import Triple
+from policy_trt.kernel import kernel
 
 # Shares of `max_tracking_error`. Speed is set for the first. At the second the reference brakes.
 _AIMED_FOR, _BRAKE_AT = 0.7, 0.9
@@ -23,7 +20,7 @@ class SpeedGovernor:
     error that is aimed for. What the estimate did not foresee lowers it for as long as it lasts.
     """
 
-    def __init__(self, estimator: ResponseEstimator, most_error: float) -> None:
+    def __init__(self, estimator: kernel.ResponseEstimator, most_error: float) -> None:
         self._estimator, self._most_error = estimator, most_error
         self.cap, self.must_brake, self._time = math.inf, False, -math.inf
 
@@ -35,41 +32,17 @@ class SpeedGovernor:
         # Any vehicle seems to lag at first, while it leans over and before it has gone anywhere.
         if estimator.lag and estimator.worst_error > aimed_for / 3:
             cap = min(cap, aimed_for / estimator.lag)
-        soon = plus(estimator.offset, RESPONSE_TIME_S, estimator.drift)
+        (x, y, z), (east, north, up), span = (
+            estimator.offset,
+            estimator.drift,
+            kernel.RESPONSE_TIME_S,
+        )
+        soon = x + span * east, y + span * north, z + span * up
         # Slowing would add to how far the vehicle has run ahead, so that is left out.
-        ahead = dot(soon, velocity) / speed if speed else 0.0
-        error = math.sqrt(max(dot(soon, soon) - max(ahead, 0) ** 2, 0))
+        ahead = sum(map(mul, soon, velocity)) / speed if speed else 0.0
+        error = math.sqrt(max(math.hypot(*soon) ** 2 - max(ahead, 0) ** 2, 0))
         if speed and error > aimed_for:
             cap = min(cap, speed * aimed_for / error)
         is_behind = error > _BRAKE_AT * self._most_error and -ahead > error / 2
         self.must_brake = is_behind and speed > _SLOWEST_M_S
         self.cap, self._time = max(cap, min(_SLOWEST_M_S, speed_limit / 2)), time
-
-
-_SMOOTHING_S = 1.0
-# A sound estimator stays under the first, and gets its setpoints unchanged.
-_IGNORED_M_S, _MOST_M_S = 0.1, 1.0
-
-
-class VelocityBias:
-    """How much the reported velocity exceeds the rate at which the position changes.
-
-    The autopilot steers by both, so a bias holds the vehicle off its setpoint: with PX4's default
-    gains, by a metre for each m/s, however slowly it flies. The same bias in the velocity that it
-    is asked for cancels that. It is measured without the setpoints, so a vehicle that is held fast
-    or blown off course winds nothing up.
-    """
-
-    def __init__(self) -> None:
-        self._bias = np.zeros(3)
-
-    def add(self, elapsed: float, moved: np.ndarray, mean_velocity: np.ndarray) -> None:
-        self._bias += ((mean_velocity - self._bias) * elapsed - moved) / (_SMOOTHING_S + elapsed)
-
-    @property
-    def correction(self) -> np.ndarray | None:
-        """What to add to a setpoint's velocity, if anything."""
-        size = norm(self._bias)
-        if size <= _IGNORED_M_S:
-            return None
-        return shortened(self._bias, min(size - _IGNORED_M_S, _MOST_M_S))

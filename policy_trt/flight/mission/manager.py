@@ -5,157 +5,20 @@ from enum import Enum, auto
 
 import numpy as np
 
-from policy_trt.flight.cockpit import Cockpit
 from policy_trt.flight.messages import REPLACED, Request, State, Status
-from policy_trt.flight.mission.executor import Mission
+from policy_trt.flight.mission.executor import Mission, Stage
 from policy_trt.flight.mission.waypoints import (
+    NEGLIGIBLE_M,
     Itinerary,
     height_cautions,
-    just_inside,
     why_frame_is_unknown,
     why_goals_are_unusable,
 )
-from policy_trt.geometry.frames import Pose, norm
+from policy_trt.geometry.frames import Pose, Triple, norm
+from policy_trt.navigation.limits import Limits
+from policy_trt.settings import PilotSettings
 
 _WAITS = "it holds until a way opens or a new goal comes"
-
-
-class MissionManager:
-    """What has been asked of the Pilot since it last got control, and what came of it.
-
-    `frames` says where each named frame lies in odometry's.
-    """
-
-    def __init__(self, cockpit: Cockpit, frames: dict[str, Pose]) -> None:
-        self.mission: Mission | None = None
-        # Why the last mission ended. It is reported until the next goal.
-        self.ending: Status | None = None
-        # A request waits here until there is odometry to check it against.
-        self.offer: Request | None = None
-        self._cockpit, self._frames, self._reference = cockpit, frames, cockpit.reference
-        self._requests, self._novelty = GoalRequests(), Novelty.NEW
-        self._itinerary: Itinerary | None = None
-        self._cautions: list[str] = []
-        self._is_halted = False
-        self._interrupted_since: float | None = None
-
-    @property
-    def ended_in_fault(self) -> bool:
-        return self.ending is not None and self.ending.state.is_fault
-
-    @property
-    def cautions(self) -> list[str]:
-        return [*self._cautions, _WAITS] if self._is_blocked else self._cautions
-
-    @property
-    def _is_blocked(self) -> bool:
-        return self.mission is not None and self.mission.status.state is State.BLOCKED
-
-    def receive(self, time: float, request: Request) -> None:
-        novelty = self._requests.judge(time, request, bool(self.mission) and not self._is_blocked)
-        if novelty is Novelty.NEW:
-            self._is_halted, self._interrupted_since = False, None
-        elif novelty is Novelty.REPEATED or self._is_halted:
-            if self.ending and self.ending.state is not State.ARRIVED:
-                self.ending = noting_the_repeats(self.ending)
-            return
-        # A task's mission is never taken in stride, and its caller must hear that it is over.
-        if self.answer(REPLACED) or request.task:
-            self._itinerary = None
-        self.offer, self._novelty, self.ending = request, novelty, None
-
-    def adopt_offer(self, here: np.ndarray, odometry_frame_id: str) -> Status | None:
-        """Make the request on offer the mission's, or return why it is rejected."""
-        request, limits = self.offer, self._reference.limits
-        if request is None:
-            return None
-        frame = self._frames.get(request.frame_id.lstrip("/"))
-        reason = why_goals_are_unusable(request.points, request.final_yaw)
-        if not reason and frame is None:
-            reason = why_frame_is_unknown(request.frame_id, odometry_frame_id)
-        if reason:
-            return Status(State.GOAL_REJECTED, reason)
-        is_flat = self._cockpit.settings.flat_goals and not request.is_way_home
-        height = float(just_inside(here, limits)[2]) if is_flat else None
-        itinerary = Itinerary(request, frame, height)
-        if reason := itinerary.why_out_of_bounds(limits):
-            return Status(State.GOAL_REJECTED, reason)
-
-        goals = itinerary.goals(limits)
-        if self.mission and self._is_in_stride(self.mission, goals):
-            self.mission.move_goals(goals, itinerary.final_yaw)
-        else:
-            self.mission = Mission(goals, self._cockpit, itinerary.final_yaw, request.is_way_home)
-        self._itinerary, self.offer = itinerary, None
-        self._cautions = [] if height is None else height_cautions(request.points, height)
-        self.report_progress(here)
-        return None
-
-    def _is_in_stride(self, mission: Mission, goals: list[np.ndarray]) -> bool:
-        """Starting afresh at each step of a goal that moves would starve the planning."""
-        if self._itinerary is None:
-            return False
-        if self._novelty is Novelty.MOVED:
-            return True
-        is_close = len(goals) == 1 and norm(goals[0] - mission.goal) <= SAME_GOAL_M
-        return is_close and not mission.later and not self._is_blocked
-
-    def follow_frame(self, frame_id: str) -> Status | None:
-        """The frame has been corrected. Returns why the mission cannot go on, if it cannot."""
-        itinerary, mission, limits = self._itinerary, self.mission, self._reference.limits
-        if not (itinerary and mission and itinerary.request.frame_id.lstrip("/") == frame_id):
-            return None
-        if not itinerary.follow(self._frames[frame_id]):
-            return None
-        corners = 1 + len(mission.later)
-        if reason := itinerary.why_out_of_bounds(limits, corners):
-            return Status(State.GOAL_REJECTED, f"its frame has moved, and {reason}")
-        mission.move_goals(itinerary.goals(limits, corners), itinerary.final_yaw)
-        return None
-
-    @property
-    def is_over(self) -> bool:
-        has_task = self._itinerary is not None and self._itinerary.request.task is not None
-        return bool(self.mission and self.mission.is_over) or (has_task and self._is_blocked)
-
-    def report_progress(self, here: np.ndarray) -> None:
-        itinerary, mission = self._itinerary, self.mission
-        if itinerary and mission and (task := itinerary.request.task):
-            task.waypoints_left, beyond = itinerary.left(1 + len(mission.later))
-            route = mission.guide.route
-            task.distance_left = beyond + (route.length if route else norm(mission.goal - here))
-
-    def answer(self, outcome: Status) -> bool:
-        """Tell whoever waits for a task that it is over. Returns whether anyone did."""
-        requests = (self.offer, self._itinerary.request if self._itinerary else None)
-        tasks = [each.task for each in requests if each and each.task and not each.task.outcome]
-        for task in tasks:
-            if outcome.state is State.ARRIVED:
-                task.waypoints_left, task.distance_left = 0, 0.0
-            task.outcome = outcome
-        return bool(tasks)
-
-    def interrupt(self, time: float) -> bool:
-        """Hold the mission back for want of an input. Returns whether that has lasted too long."""
-        if self.mission is None:
-            return False
-        self.mission.interrupt(time)
-        if self._interrupted_since is None:
-            self._interrupted_since = time
-        return time - self._interrupted_since > self._cockpit.settings.resume_time
-
-    def resume(self) -> None:
-        self._interrupted_since = None
-
-    def end(self, why: Status) -> Status:
-        """Drop the goal. Returns what to report: the first fault is the one that stays on show."""
-        self.answer(why)
-        self.mission = self.offer = self._itinerary = self._interrupted_since = None
-        self._is_halted |= why.state not in (State.ARRIVED, State.GOAL_REJECTED)
-        if self.ending is None or not self.ended_in_fault:
-            self.ending = why
-        return self.ending
-
 
 SAME_GOAL_M = 0.5
 # `ros2 topic pub` repeats once a second unless it is told not to.
@@ -199,3 +62,138 @@ class GoalRequests:
 def noting_the_repeats(ending: Status) -> Status:
     """So that a user can see why the vehicle stays where it is."""
     return Status(ending.state, ending.reason.removesuffix(_NOTE) + _NOTE, ending.bears_on)
+
+
+class MissionManager:
+    """What has been asked of the Pilot since it last got control, and what came of it.
+
+    `frames` says where each named frame lies in odometry's.
+    """
+
+    def __init__(self, settings: PilotSettings, reach: float, frames: dict[str, Pose]) -> None:
+        self.mission: Mission | None = None
+        # Why the last mission ended. It is reported until the next goal.
+        self.ending: Status | None = None
+        # A request waits here until there is odometry to check it against.
+        self.offer: Request | None = None
+        self._settings, self._reach, self._frames = settings, reach, frames
+        self._requests, self._novelty = GoalRequests(), Novelty.NEW
+        self._itinerary: Itinerary | None = None
+        self._cautions: list[str] = []
+        self._is_halted = False
+        self._interrupted_since: float | None = None
+
+    @property
+    def ended_in_fault(self) -> bool:
+        return self.ending is not None and self.ending.state.is_fault
+
+    @property
+    def cautions(self) -> list[str]:
+        return [*self._cautions, _WAITS] if self._is_blocked else self._cautions
+
+    @property
+    def _is_blocked(self) -> bool:
+        return self.mission is not None and self.mission.stage is Stage.BLOCKED
+
+    def receive(self, time: float, request: Request) -> None:
+        novelty = self._requests.judge(time, request, bool(self.mission) and not self._is_blocked)
+        if novelty is Novelty.NEW:
+            self._is_halted, self._interrupted_since = False, None
+        elif novelty is Novelty.REPEATED or self._is_halted:
+            if self.ending and self.ending.state is not State.ARRIVED:
+                self.ending = noting_the_repeats(self.ending)
+            return
+        # A task's mission is never taken in stride, and its caller must hear that it is over.
+        if self.answer(REPLACED) or request.task:
+            self._itinerary = None
+        self.offer, self._novelty, self.ending = request, novelty, None
+
+    def adopt_offer(self, here: Triple, odometry_frame_id: str, limits: Limits) -> Status | None:
+        """Make the request on offer the mission's, or return why it is rejected."""
+        request = self.offer
+        if request is None:
+            return None
+        frame = self._frames.get(request.frame_id.lstrip("/"))
+        reason = why_goals_are_unusable(request.points, request.final_yaw)
+        if not reason and frame is None:
+            reason = why_frame_is_unknown(request.frame_id, odometry_frame_id)
+        if reason:
+            return Status(State.GOAL_REJECTED, reason)
+        is_flat = self._settings.flat_goals and not request.is_way_home
+        height = limits.inside(np.array(here), NEGLIGIBLE_M).item(2) if is_flat else None
+        itinerary = Itinerary(request, frame, height)
+        if reason := itinerary.why_out_of_bounds(limits):
+            return Status(State.GOAL_REJECTED, reason)
+
+        goals = itinerary.goals(limits)
+        if self.mission and self._is_in_stride(self.mission, goals):
+            self.mission.move_goals(goals, itinerary.final_yaw)
+        else:
+            self.mission = Mission(
+                goals, self._settings, self._reach, itinerary.final_yaw, request.is_way_home
+            )
+        self._itinerary, self.offer = itinerary, None
+        self._cautions = [] if height is None else height_cautions(request.points, height)
+        self.report_progress(here)
+        return None
+
+    def _is_in_stride(self, mission: Mission, goals: list[Triple]) -> bool:
+        """Starting afresh at each step of a goal that moves would starve the planning."""
+        if self._itinerary is None:
+            return False
+        if self._novelty is Novelty.MOVED:
+            return True
+        is_close = len(goals) == 1 and math.dist(goals[0], mission.goal) <= SAME_GOAL_M
+        return is_close and not mission.later and not self._is_blocked
+
+    def follow_frame(self, frame_id: str, limits: Limits) -> Status | None:
+        """The frame has been corrected. Returns why the mission cannot go on, if it cannot."""
+        itinerary, mission = self._itinerary, self.mission
+        if not (itinerary and mission and itinerary.request.frame_id.lstrip("/") == frame_id):
+            return None
+        if not itinerary.follow(self._frames[frame_id]):
+            return None
+        corners = 1 + len(mission.later)
+        if reason := itinerary.why_out_of_bounds(limits, corners):
+            return Status(State.GOAL_REJECTED, f"its frame has moved, and {reason}")
+        mission.move_goals(itinerary.goals(limits, corners), itinerary.final_yaw)
+        return None
+
+    def report_progress(self, here: Triple) -> bool:
+        """The mission has its inputs. Tells whoever waits, and returns whether it is over."""
+        itinerary, mission, self._interrupted_since = self._itinerary, self.mission, None
+        task = itinerary.request.task if itinerary else None
+        if itinerary and mission and task:
+            task.waypoints_left, beyond = itinerary.left(1 + len(mission.later))
+            route = mission.router.route
+            task.distance_left = beyond + (route.length if route else math.dist(mission.goal, here))
+        stage = mission and mission.stage
+        return stage is Stage.ARRIVED or (stage is Stage.BLOCKED and task is not None)
+
+    def answer(self, outcome: Status) -> bool:
+        """Tell whoever waits for a task that it is over. Returns whether anyone did."""
+        requests = (self.offer, self._itinerary.request if self._itinerary else None)
+        tasks = [each.task for each in requests if each and each.task and not each.task.outcome]
+        for task in tasks:
+            if outcome.state is State.ARRIVED:
+                task.waypoints_left, task.distance_left = 0, 0.0
+            task.outcome = outcome
+        return bool(tasks)
+
+    def interrupt(self, time: float) -> bool:
+        """Hold the mission back for want of an input. Returns whether that has lasted too long."""
+        if self.mission is None:
+            return False
+        self.mission.interrupt(time)
+        if self._interrupted_since is None:
+            self._interrupted_since = time
+        return time - self._interrupted_since > self._settings.resume_time
+
+    def end(self, why: Status) -> Status:
+        """Drop the goal. Returns what to report: the first fault is the one that stays on show."""
+        self.answer(why)
+        self.mission = self.offer = self._itinerary = self._interrupted_since = None
+        self._is_halted |= why.state not in (State.ARRIVED, State.GOAL_REJECTED)
+        if self.ending is None or not self.ended_in_fault:
+            self.ending = why
+        return self.ending

@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
-
 from policy_trt.flight.messages import State, Status
+from policy_trt.geometry.frames import Triple
 from policy_trt.navigation.guard import Ruling, Verdict
-from policy_trt.navigation.route import Bounds
+from policy_trt.navigation.router import Bounds
 from policy_trt.settings import BOUNDS
 
 PROGRESS_M = 0.5
@@ -24,7 +23,7 @@ class ProgressChecker:
         self.made_at = self.shortened_at = math.inf
         self._explores = explores
         self._shortest, self._longest, self._cleared_at = math.inf, 0.0, math.inf
-        self._visited: set[tuple[int, ...]] = set()
+        self._visited: set[Triple] = set()
 
     def restart(self, time: float) -> None:
         self.made_at = self.shortened_at = time
@@ -43,7 +42,7 @@ class ProgressChecker:
         self.nearest -= 2 * PROGRESS_M
         self.restart(time)
 
-    def note(self, time: float, position: np.ndarray, distance: float, remaining: float) -> None:
+    def note(self, time: float, position: Triple, distance: float, remaining: float) -> None:
         """`distance` is the straight one to the goal, and `remaining` that along the route."""
         if distance < self._cleared_at - _LEFT_BEHIND_M:
             self._visited, self._cleared_at = set(), distance
@@ -54,7 +53,8 @@ class ProgressChecker:
         elif remaining > self._longest + 4 * PROGRESS_M:
             # The route has grown by what was just seen, so progress is counted afresh.
             self._shortest = self._longest = remaining
-        ground = tuple(math.floor(value / (2 * PROGRESS_M)) for value in position.tolist())
+        side = 2 * PROGRESS_M
+        ground = position[0] // side, position[1] // side, position[2] // side
         if self._explores and ground not in self._visited:
             self._visited.add(ground)
             self.made_at, self._longest = time, self._shortest

@@ -1,4 +1,4 @@
-"""Which goals may be flown to, and which of a dense line of them matter."""
+"""Which goals may be flown to, which of a dense line of them matter, and the way back."""
 
 import math
 from itertools import accumulate
@@ -6,9 +6,9 @@ from itertools import accumulate
 import numpy as np
 
 from policy_trt.flight.messages import Request
-from policy_trt.geometry.frames import UNMOVED, Pose, heading
+from policy_trt.geometry.frames import UNMOVED, Pose, Triple, heading
+from policy_trt.geometry.route import STRAIGHT_M
 from policy_trt.navigation.limits import Limits
-from policy_trt.navigation.route import STRAIGHT_M
 
 MOST_WAYPOINTS = 5000
 # A goal may be moved by this much without a word. Paths keep a little inside the limits, so one
@@ -53,13 +53,6 @@ def height_cautions(asked: np.ndarray, height: float) -> list[str]:
     if np.abs(asked[..., 2] - height).max() <= 2 * NEGLIGIBLE_M:
         return []
     return [f"flat_goals is set, so the goal's z is ignored and the height stays {height:.1f} m"]
-
-
-def just_inside(position: np.ndarray, limits: Limits) -> np.ndarray:
-    inside: np.ndarray = np.clip(
-        position, limits.lowest + NEGLIGIBLE_M, limits.highest - NEGLIGIBLE_M
-    )
-    return inside
 
 
 def corners_among(points: np.ndarray) -> list[int]:
@@ -126,8 +119,8 @@ class Itinerary:
             return ""
         return why_goals_are_out_of_bounds(self._points[-last:], limits)
 
-    def goals(self, limits: Limits, last: int = 0) -> list[np.ndarray]:
-        return list(just_inside(self._points[-last:], limits))
+    def goals(self, limits: Limits, last: int = 0) -> list[Triple]:
+        return list(map(tuple, limits.inside(self._points[-last:], NEGLIGIBLE_M).tolist()))
 
     def left(self, corners: int) -> tuple[int, float]:
         """With so many corners to go: the request's waypoints, and the metres after the next."""
@@ -144,13 +137,12 @@ class Trail:
 
     def __init__(self) -> None:
         self._points, self._count = np.empty((MOST_WAYPOINTS, 3)), 0
-        self._last = [math.inf] * 3
+        self._last: Triple = (math.inf,) * 3
 
-    def add(self, position: np.ndarray) -> None:
-        here = position.tolist()
-        if math.dist(here, self._last) < _STEP_M:
+    def add(self, position: Triple) -> None:
+        if math.dist(position, self._last) < _STEP_M:
             return
-        self._last, points = here, self._points
+        self._last, points = position, self._points
         offsets = points[: self._count] - position
         passed = np.flatnonzero((offsets * offsets).sum(axis=1) < _STEP_M**2)
         if len(passed):

@@ -2,8 +2,10 @@
 
 import math
 
-from policy_trt.flight.messages import Odometry
-from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
+import numpy as np
+
+from policy_trt.flight.monitors.continuity import StateEstimate
+from policy_trt.geometry.frames import Triple, norm, rotation_from_quaternion, wrap
 
 _GRAVITY = 9.81
 # An attitude may come less often than the position, and is then repeated.
@@ -31,25 +33,24 @@ class AttitudeMonitor:
         self.is_frozen = False
         # Whether the source has ever shown roll or pitch changing. A point mass does not.
         self.has_tilted = False
-        self._attitude: list[float] = []
-        self._first: tuple[float, Odometry] | None = None
+        self._attitude: Triple = ()
+        self._first: tuple[float, StateEstimate] | None = None
         self._is_repeating = self._was_lively = False
         self._first_told_yaw: float | None = None
 
-    def add(self, time: float, odometry: Odometry) -> None:
-        """The arrays of `odometry` must not change afterwards."""
-        attitude = odometry.orientation_xyzw.tolist()
+    def add(self, time: float, vehicle: StateEstimate) -> None:
+        attitude = vehicle.orientation
         if self._first is None or attitude != self._attitude:
             if self._first:
                 self._was_lively = math.dist(attitude, self._attitude) > _SETTLED
                 self.has_tilted = self.has_tilted or _tilt_differs(self._attitude, attitude)
-            self._attitude, self._first, self._first_told_yaw = attitude, (time, odometry), None
+            self._attitude, self._first, self._first_told_yaw = attitude, (time, vehicle), None
             self.is_frozen = self._is_repeating = False
             return
         since, first = self._first
         self._is_repeating = time - since > _LONGEST_REPEAT_S
         if self._is_repeating and not self.is_frozen:
-            self.is_frozen = self._contradicts(first, odometry, time - since)
+            self.is_frozen = self._contradicts(first, vehicle, time - since)
 
     def tell_yaw(self, yaw: float) -> None:
         """The heading that the vehicle is being told to take."""
@@ -58,18 +59,18 @@ class AttitudeMonitor:
         elif self._is_repeating and abs(wrap(yaw - self._first_told_yaw)) > _LEAST_TURN_RAD:
             self.is_frozen = True
 
-    def _contradicts(self, first: Odometry, last: Odometry, elapsed: float) -> bool:
-        change = (last.velocity_world - first.velocity_world)[:2]
+    def _contradicts(self, first: StateEstimate, last: StateEstimate, elapsed: float) -> bool:
+        change = np.subtract(last.velocity, first.velocity)[:2]
         # An attitude that has settled may be leaning against drag, at a steady speed.
         is_steady = norm(change) < _LEAST_CHANGE_M_S and not self._was_lively
-        if is_steady or norm((last.position - first.position)[:2]) < _LEAST_TRAVEL_M:
+        if is_steady or math.dist(last.position[:2], first.position[:2]) < _LEAST_TRAVEL_M:
             return False
-        thrust = rotation_from_quaternion(first.orientation_xyzw)[:, 2]
+        thrust = rotation_from_quaternion(first.orientation)[:, 2]
         from_the_tilt = _GRAVITY * elapsed * thrust[:2] / max(thrust[2], 0.1)
         return norm(change - from_the_tilt) > _LEAST_CHANGE_M_S
 
 
-def _tilt_differs(*attitudes_xyzw: list[float]) -> bool:
+def _tilt_differs(*attitudes_xyzw: Triple) -> bool:
     """By the vertical's forward and left parts in the body's frame, which no turn changes."""
     before, after = ((x * z - w * y, y * z + w * x) for x, y, z, w in attitudes_xyzw)
     return math.dist(before, after) > _SETTLED

@@ -8,7 +8,7 @@ import numpy as np
 
 from policy_trt.flight.messages import Odometry, State, Status
 from policy_trt.flight.monitors.timing import Refusal
-from policy_trt.geometry.frames import Pose, clamp, norm, rotation_from_euler, wrap
+from policy_trt.geometry.frames import Pose, Triple, clamp, heading, norm, rotation_from_euler, wrap
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.settings import PilotSettings
 
@@ -25,14 +25,44 @@ class Discontinuity:
     shift: Pose | None = None
 
 
-class OdometrySample(NamedTuple):
-    """A message whose arrays will not change."""
+class StateEstimate(NamedTuple):
+    """The vehicle, at the flight time when it was measured. The kernel reads it by position."""
 
-    odometry: Odometry
-    yaw: float
+    time: float
+    position: Triple
+    orientation: Triple  # as x, y, z, w, of unit length
+    velocity: Triple
+    yaw: float  # of the camera
+
+    @classmethod
+    def of(cls, odometry: Odometry, time: float, camera_yaw: float = 0.0) -> "StateEstimate":
+        """A copy, because the caller may write its next message into the same arrays."""
+        x, y, z, w = odometry.orientation_xyzw.tolist()
+        length = math.hypot(x, y, z, w)
+        x, y, z, w = x / length, y / length, z / length, w / length
+        yaw = wrap(math.atan2(x * y + z * w, 0.5 - y * y - z * z) + camera_yaw)
+        position, velocity = odometry.position.tolist(), odometry.velocity_world.tolist()
+        return cls(time, tuple(position), (x, y, z, w), tuple(velocity), yaw)
+
+    def moved(self, shift: Pose) -> "StateEstimate":
+        """In a frame that has moved, and turned about the vertical."""
+        turn, (x, y, z, w) = heading(shift.rotation), self.orientation
+        half_turn = complex(math.cos(turn / 2), math.sin(turn / 2))
+        xy, zw = complex(x, y) * half_turn, complex(w, z) * half_turn
+        return StateEstimate(
+            self.time,
+            tuple(shift.place(self.position).tolist()),
+            (xy.real, xy.imag, zw.imag, zw.real),
+            tuple(shift.rotation.dot(self.velocity).tolist()),
+            wrap(self.yaw + turn),
+        )
+
+
+class OdometrySample(NamedTuple):
+    estimate: StateEstimate
+    message: Odometry  # Its arrays may have changed since.
     arrived_at: float
-    # By its stamp, or None if that cannot be set against the stamp before it.
-    measured_at: float | None
+    is_timed: bool = True  # whether the estimate's time can be set against the one before
 
 
 class Continuity:
@@ -61,7 +91,7 @@ class Continuity:
     def pass_over(self, sample: OdometrySample, why: Refusal) -> Discontinuity | None:
         """A message whose stamp is of no use may still show a second source, or bridge a gap."""
         previous, self._previous = self._previous, sample
-        has_its_stamp = previous and previous.odometry.stamp == sample.odometry.stamp
+        has_its_stamp = previous and previous.message.stamp == sample.message.stamp
         if previous and has_its_stamp and self._breaks(previous, sample):
             reason = "odometry gives two poses for one stamp; are two sources publishing?"
             return Discontinuity(Status(State.ODOMETRY_JUMP, reason))
@@ -82,15 +112,17 @@ class Continuity:
         elapsed = _elapsed(last, sample, stamps_stepped)
         if not self._breaks(last, sample):
             if elapsed > 0:
-                self._yaw_rate = clamp(wrap(sample.yaw - last.yaw) / elapsed, _MAX_YAW_RATE_RAD_S)
+                self._yaw_rate = clamp(
+                    wrap(sample.estimate.yaw - last.estimate.yaw) / elapsed, _MAX_YAW_RATE_RAD_S
+                )
             return None
-        before, after = last.odometry, sample.odometry
-        expected = before.position + before.velocity_world * elapsed
-        turn = wrap(sample.yaw - last.yaw - self._yaw_rate * elapsed)
+        before, position = last.estimate, np.array(sample.estimate.position)
+        expected = before.position + np.multiply(before.velocity, elapsed)
+        turn = wrap(sample.estimate.yaw - last.estimate.yaw - self._yaw_rate * elapsed)
         # The frame turns about the vehicle: a new heading alone leaves its position as it was.
         rotation = rotation_from_euler(yaw=turn)
-        shift = Pose(after.position - rotation @ expected, rotation)
-        reason = self._why_stop(before, after, after.position - expected, turn)
+        shift = Pose(position - rotation @ expected, rotation)
+        reason = self._why_stop(last.message, sample.message, position - expected, turn)
         if not reason:
             return Discontinuity(None, shift)
         self.forget_resets()
@@ -98,22 +130,26 @@ class Continuity:
 
     def _jump_in_gap(self, sample: OdometrySample, commanded: Trajectory) -> Discontinuity | None:
         """Across a gap, only the setpoint can show that the estimate has moved."""
-        offset = sample.odometry.position - commanded.state(sample.arrived_at)[0]
+        offset = sample.estimate.position - commanded.state(sample.arrived_at)[0]
         if norm(offset) <= self._settings.max_odometry_jump:
             return None
         fault = Status(State.ODOMETRY_JUMP, f"odometry came back {norm(offset):.1f} m away")
         return Discontinuity(fault, Pose(offset, np.eye(3)))
 
     def _breaks(self, last: OdometrySample, sample: OdometrySample) -> bool:
-        before, after = last.odometry, sample.odometry
+        before, after = last.message, sample.message
         if (after.resets, after.frame_id) != (before.resets, before.frame_id):
             return True
         longest = max(_elapsed(last, sample, False), sample.arrived_at - last.arrived_at)
-        if abs(wrap(sample.yaw - last.yaw)) > _MAX_YAW_JUMP_RAD + _MAX_YAW_RATE_RAD_S * longest:
+        if (
+            abs(wrap(sample.estimate.yaw - last.estimate.yaw))
+            > _MAX_YAW_JUMP_RAD + _MAX_YAW_RATE_RAD_S * longest
+        ):
             return True
-        step, velocity = after.position - before.position, before.velocity_world
-        if norm(step) <= self._settings.max_odometry_jump:
+        start, end = last.estimate.position, sample.estimate.position
+        if math.dist(start, end) <= self._settings.max_odometry_jump:
             return False
+        step, velocity = np.subtract(end, start), np.array(last.estimate.velocity)
         best_fit = min(max(step @ velocity / max(velocity @ velocity, 1e-12), 0), longest)
         return norm(step - velocity * best_fit) > self._settings.max_odometry_jump
 
@@ -134,9 +170,9 @@ class Continuity:
 
 
 def _elapsed(last: OdometrySample, sample: OdometrySample, stamps_stepped: bool) -> float:
-    if stamps_stepped or last.measured_at is None or sample.measured_at is None:
+    if stamps_stepped or not (last.is_timed and sample.is_timed):
         return sample.arrived_at - last.arrived_at
-    return max(sample.measured_at - last.measured_at, 0)
+    return max(sample.estimate.time - last.estimate.time, 0)
 
 
 def _size(offset: np.ndarray, turn: float) -> str:

@@ -1,8 +1,7 @@
 """From depth frames to planning jobs: the newest frame, and one job at a time."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections import deque
 
 from policy_trt.errors import InputError
 from policy_trt.flight.messages import DepthFrame, State, Status
@@ -10,13 +9,9 @@ from policy_trt.flight.monitors.sensors import StreamMonitor
 from policy_trt.flight.monitors.timing import Refusal
 from policy_trt.flight.planner.jobs import Findings, Job
 from policy_trt.geometry.depth_image import check_image
-from policy_trt.geometry.frames import Pose
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
 from policy_trt.settings import PilotSettings
-
-# Given a frame and the flight time of its capture, the work to do on it.
-WorkFor = Callable[[DepthFrame, float], Callable[[], Findings]]
 
 
 class DepthMonitor:
@@ -39,20 +34,24 @@ class DepthMonitor:
         self.skipped = 0
         self.blank_views = BlankViews(settings)
         self.job: Job | None = None
-        self._settings = settings
+        self.captured_at = self._arrived_at = self._taken_at = 0.0  # of the job's frame
+        # How long a job is expected to take: the middle one of the last few.
+        self.latency, self._latencies = 0.0, deque([0.0], maxlen=3)
+        self._timeout = settings.inference_timeout
         self._period = 1 / min(settings.max_planning_rate, policy_rate_hz)
         # The frame, when it arrived and when it was captured.
         self._newest: tuple[DepthFrame, float, float] | None = None
         self._next_frame_time = 0.0
-        self._job_is_wanted = False
-        self._shifts_since_job: list[Pose] = []
+        self._checked_kind: tuple[object, ...] = ()
 
     def receive(self, time: float, now: float, frame: DepthFrame) -> None:
-        try:
-            check_image(frame.pixels)
-        except InputError as error:
-            self.receive_malformed(time, str(error))
-            return
+        if (kind := (frame.pixels.shape, frame.pixels.dtype)) != self._checked_kind:
+            try:
+                check_image(frame.pixels)
+            except InputError as error:
+                self.receive_malformed(time, str(error))
+                return
+            self._checked_kind = kind
         timing = self.watch.read_stamp(time, now, frame.stamp)
         if isinstance(timing, Refusal):
             return
@@ -67,54 +66,44 @@ class DepthMonitor:
         self.watch.received += 1
         self.watch.refuse(time, Status(State.DEPTH_MALFORMED, reason))
 
-    def start_job(self, time: float, work_for: WorkFor, wanted: bool) -> Job | None:
+    def take_frame(self, time: float) -> DepthFrame | None:
+        """The newest, unless a job is under way. The caller then sets `job`."""
         if self._newest is None or self.job is not None:
             return None
-        (frame, arrived_at, captured_at), self._newest = self._newest, None
-        self.job = Job(frame, work_for(frame, captured_at), captured_at, arrived_at, time)
-        self._job_is_wanted, self._shifts_since_job = wanted, []
-        return self.job
+        (frame, self._arrived_at, self.captured_at), self._newest = self._newest, None
+        self._taken_at = time
+        return frame
 
-    def finish_job(self, time: float, job: Job, mission_state: State | None) -> Findings:
-        """What may be acted on, in the present odometry frame."""
-        is_excused = self.blank_views.explain(time, job.findings, mission_state)
-        failure = self.lateness(time) or (None if is_excused else job.findings.failure)
-        self.job = None
-        if failure:
-            if failure.state is State.DEPTH_INVALID:
-                self.watch.refuse(time, failure)
-            return Findings(failure=failure)
-        self.watch.accept(job.arrived_at)
-        for shift in self._shifts_since_job:
-            job.findings = job.findings.moved(shift)
-        if not self._job_is_wanted:
-            return Findings()
-        return replace(job.findings, failure=None) if is_excused else job.findings
-
-    def disown_job(self) -> None:
-        """The job under way still shows that the camera works, but answers an old question."""
-        self._job_is_wanted = False
+    def finish_job(
+        self, time: float, findings: Findings, is_under_way: bool | None
+    ) -> Status | None:
+        """Why the findings may not be acted on, if there is a reason."""
+        failure, took = findings.failure, time - self._taken_at
+        if self.blank_views.explain(time, findings, is_under_way):
+            failure = None
+        failure, self.job = self.lateness(time) if took > self._timeout else failure, None
+        if failure is None:
+            self.watch.accept(self._arrived_at)
+        elif failure.state is State.DEPTH_INVALID:
+            self.watch.refuse(time, failure)
+        self._latencies.append(min(took, self._timeout))
+        self.latency = sorted(self._latencies)[len(self._latencies) // 2]
+        return failure
 
     def drop_frames(self) -> None:
-        self._newest, self._job_is_wanted = None, False
-
-    def shift(self, shift: Pose) -> None:
-        if self.job is not None and self._job_is_wanted:
-            self._shifts_since_job.append(shift)
+        self._newest = None
 
     def lateness(self, time: float) -> Status | None:
-        timeout = self._settings.inference_timeout
-        if self.job is None or time - self.job.taken_at <= timeout:
+        if self.job is None or time - self._taken_at <= self._timeout:
             return None
-        return Status(State.INFERENCE_LATE, f"a plan took over {timeout:g} s; use a faster backend")
+        reason = f"a plan took over {self._timeout:g} s; use a faster backend"
+        return Status(State.INFERENCE_LATE, reason)
 
     def problem(self, time: float) -> Status | None:
-        problem = self.watch.problem(time)
-        if problem and self.job and self.watch.problem(self.job.arrived_at) is None:
-            # The frame came in time, so it is the plan that may be late. Meanwhile the last
-            # trajectory brakes by itself.
-            problem = None
-        return self.lateness(time) or problem
+        # If the frame came in time, it is the plan that may be late. Meanwhile the last trajectory
+        # brakes by itself.
+        is_awaited = self.job is not None and self._arrived_at <= self.watch.usable_until
+        return None if is_awaited or time <= self.watch.usable_until else self.watch.problem(time)
 
 
 class BlankViews:
@@ -133,15 +122,15 @@ class BlankViews:
         """The way back is known, so a camera that is blank now need not show it."""
         self._is_retracing = self._is_blank
 
-    def explain(self, time: float, findings: Findings, state: State | None) -> bool:
+    def explain(self, time: float, findings: Findings, is_under_way: bool | None) -> bool:
         """Whether this frame failed only for want of readings, and may be flown by all the same.
 
-        `state` is that of the mission, if there is one.
+        `is_under_way` is None without a mission, and false while that is held up.
         """
         if findings.view is None:
             return False
         was_blank, self._is_blank = self._is_blank, findings.failure is not None
-        self._is_retracing &= self._is_blank and state is not None
+        self._is_retracing &= self._is_blank and is_under_way is not None
         if not self._is_blank:
             self._last_sound, self._trying_since = findings.view, math.inf
             return False
@@ -150,7 +139,7 @@ class BlankViews:
             self._is_explained = self._last_sound is not None and (
                 kernel.share_gone_missing(self._last_sound, findings.view) < 2 * self._few
             )
-        is_held_up = state not in (None, State.FLYING, State.ASSISTED)
+        is_held_up = is_under_way is False
         self._trying_since = min(self._trying_since, time) if is_held_up else math.inf
         is_brief = time - self._trying_since < self._longest
         return self._is_retracing or (self._is_explained and is_brief)

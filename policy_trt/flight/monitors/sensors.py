@@ -17,7 +17,7 @@ class StreamMonitor:
         repeated: State,
         misstamped: State,
     ) -> None:
-        self.last_usable = -math.inf
+        self.last_usable = self.usable_until = -math.inf
         self.received = 0
         self.refused = 0
         self._name, self._timeout = name, timeout
@@ -42,7 +42,7 @@ class StreamMonitor:
         return timing
 
     def accept(self, time: float) -> None:
-        self.last_usable = time
+        self.last_usable, self.usable_until = time, time + self._timeout
         self._refusal = None
 
     def refuse(self, time: float, why: Status) -> None:
@@ -51,8 +51,16 @@ class StreamMonitor:
         if self._refusal is None or self._refusal.state is not why.state:
             self._refusal = why
 
+    def measurements(self, time: float) -> dict[str, float]:
+        figures = {
+            "received": self.received,
+            "refused": self.refused,
+            "age_s": time - self.last_usable,
+        }
+        return {f"{self._name}_{key}": value for key, value in figures.items()}
+
     def problem(self, time: float) -> Status | None:
-        if time - self.last_usable <= self._timeout:
+        if time <= self.usable_until:
             return None
         # A slow stream of bad messages should not flicker between two states.
         if self._refusal is not None and time - self._refused_at <= max(self._timeout, 2.0):

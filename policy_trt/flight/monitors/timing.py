@@ -1,7 +1,8 @@
-"""Reading a stream's stamps, when the clock that writes them may be set or run slow."""
+"""Flight time, and the stamps of streams whose clocks may be set or run slow."""
 
 import math
 from collections import deque
+from collections.abc import Callable
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
@@ -26,6 +27,7 @@ SLOW_CLOCK = (
     "odometry's clock runs slower than this one, as a simulation's does when it cannot keep up; "
     + SLOW_CLOCK_REMEDY
 )
+_PAUSED = Status(State.CLOCK_PAUSED, "the clock stands still; check use_sim_time")
 
 
 class Timing(NamedTuple):
@@ -60,7 +62,9 @@ class StampReader:
         apparent_age, usual, error = now - stamp, self._usual_age, self._clock_error
         furthest = self._tolerance + _ROUNDING_S
         age = apparent_age - error
-        stepped = age < min(usual, self._age) - _LEAST_STEP_S or self._follows_stray(now, stamp)
+        stepped = age < min(usual, self._age) - _LEAST_STEP_S or (
+            self._stray is not None and self._follows_stray(now, stamp, *self._stray)
+        )
         if prompt and not abs(usual) <= _PROMPT_AGE_S:
             usual, stepped = clamp(apparent_age, _PROMPT_AGE_S), True
         if stepped or (prompt and age > furthest and stamp > self._stamp):
@@ -89,11 +93,13 @@ class StampReader:
         self._age, self._usual_age, self._clock_error = age, usual, error
         return Timing(age, stepped)
 
-    def _follows_stray(self, now: float, stamp: float) -> bool:
+    def _follows_stray(
+        self, now: float, stamp: float, stray_stamp: float, stray_age: float
+    ) -> bool:
         """One message from the past is out of order. A second after it shows a clock set back."""
-        if self._stray is None or stamp == self._stamp:
+        if stamp == self._stamp:
             return False
-        (stray_stamp, stray_age), apparent_age = self._stray, now - stamp
+        apparent_age = now - stamp
         from_usual = abs(apparent_age - self._clock_error - self._usual_age)
         return stamp > stray_stamp and abs(apparent_age - stray_age) < from_usual
 
@@ -133,40 +139,31 @@ class Pace:
 
 
 class FlightClock:
-    def __init__(self, period: float, timeout: float) -> None:
-        self.time = 0.0
-        self._period = period
-        self._timeout = timeout
-        self._now: float | None = None
-        self._now_at_last_tick: float | None = None
-        self._stalled = self._time_at_last_tick = 0.0
+    """Flight time, which runs on steadily whatever the driver's clock does."""
 
-    def advance(self, now: float, tick: bool) -> Status | None:
+    def __init__(self, period: float, timeout: float, on_fault: Callable[[Status], None]) -> None:
+        self._period, self._timeout, self._on_fault = period, timeout, on_fault
+        self.time = self._stalled = self._time_at_last_tick = 0.0
+        self._now = self._now_at_last_tick = math.nan
+
+    def advance(self, now: float, tick: bool = False) -> float:
         """Follow the driver's clock to `now`, and report it if it has jumped or paused."""
-        fault = self._follow(now, tick)
-        if tick:
-            self._time_at_last_tick = self.time
-        return fault
-
-    def _follow(self, now: float, tick: bool) -> Status | None:
-        if self._now is None or not math.isfinite(self._now):
-            self._now = now
-        step, self._now = (now - self._now, now) if math.isfinite(now) else (0.0, self._now)
-        paused = tick and self._now == self._now_at_last_tick
-        if tick:
-            self._now_at_last_tick = self._now
-
-        if paused:
+        before = self._now if math.isfinite(self._now) else now
+        step, self._now = (now - before, now) if math.isfinite(now) else (0.0, before)
+        if tick and self._now == self._now_at_last_tick:
             # Ticks come at the control rate, so they can stand in for the clock.
             self.time += self._period
             self._stalled += self._period
             if self._stalled >= self._timeout:
-                return Status(State.CLOCK_PAUSED, "the clock stands still; check use_sim_time")
+                self._on_fault(_PAUSED)
         elif step:
             # A coarse clock catches up on what the ticks have already counted.
             counted, self._stalled = self._stalled, 0.0
             if step < -self._period or step - counted > self._timeout + self._period:
                 self.time = max(self.time, self._time_at_last_tick + self._period)
-                return Status(State.CLOCK_JUMP, f"the clock jumped by {step:+.2f} s")
-            self.time += max(step - counted, 0)
-        return None
+                self._on_fault(Status(State.CLOCK_JUMP, f"the clock jumped by {step:+.2f} s"))
+            else:
+                self.time += max(step - counted, 0)
+        if tick:
+            self._now_at_last_tick, self._time_at_last_tick = self._now, self.time
+        return self.time

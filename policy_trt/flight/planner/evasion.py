@@ -5,79 +5,119 @@ from dataclasses import replace
 
 import numpy as np
 
-from policy_trt.flight.control.reference import Reference
-from policy_trt.flight.messages import State, Status
-from policy_trt.flight.planner.manoeuvres import is_no_worse, retreat, swerve
-from policy_trt.geometry.frames import norm
+from policy_trt.flight.planner.jobs import EvasionState, PlanRequest
+from policy_trt.geometry.frames import left_and_up, norm
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard, Verdict
-from policy_trt.navigation.selection import Author, Plan
+from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.selection import Selector
 from policy_trt.policy.proposal import Proposal
 from policy_trt.settings import PilotSettings
 
-GIVING_WAY = Status(State.GIVING_WAY, "keeping clear of something that moves; the policy waits")
-_MOVED_ASIDE = "it has since moved aside for something that came at it"
 # Slower than this, the vehicle stops at once, and a swerve gains nothing.
 _SWERVES_FROM_M_S = 1.0
 _LINGERS_S = 0.5
+# To the left and up, and the time that it takes.
+_SWERVES = (
+    *((0.3 * math.cos(i * math.pi / 4), 0.3 * math.sin(i * math.pi / 4), 0.65) for i in range(8)),
+    *((side * left, 0, time) for left, time in ((0.7, 1.0), (1.4, 1.4)) for side in (1, -1)),
+)
+# Level steps away from a place of rest, the shortest first.
+STEPS = [
+    length * np.array([math.cos(turn), math.sin(turn), 0])
+    for length in (0.25, 0.7, 1.4, 2.2)
+    for turn in np.linspace(0, math.tau, 24 if length > 1 else 12, endpoint=False)
+]
+# The miss distance that a metre of retreat must gain.
+_RETREAT_PRICE = 0.1
 
 
-class Evasion:
+def escape(
+    request: PlanRequest, guard: Guard, settings: PilotSettings
+) -> tuple[Trajectory | None, EvasionState]:
     """Looks at the stop that would be flown now, and offers something better if that is hit."""
+    time, state, is_fast = (
+        request.time,
+        request.evasion,
+        math.hypot(*request.start[1]) > _SWERVES_FROM_M_S,
+    )
+    if not (guard.movers or is_fast) or settings.shadow or request.own_limits is None:
+        return None, state
+    limits, start = (
+        replace(request.own_limits, cruise=request.limits.cruise),
+        np.array(request.start),
+    )
+    stop, is_giving_way = limits.braked(request.trajectory, time), time < state.gives_way_until
+    # Once it has begun to give way, it goes on until there is room to spare.
+    needed = guard.preferred_clearance if is_giving_way else guard.radius
+    if guard.miss_distance(stop, time, braked=True) < needed and settings.give_way:
+        # A swerve keeps the speed up, which suits a cruise and not a step aside.
+        is_retreating = (state.is_retreating and is_giving_way) or not is_fast
+        move = None if is_retreating else _swerve(limits, guard, start, time)
+        if not (move and _is_no_worse(guard, move, stop, time)):
+            move = _retreat(limits, guard, start, stop, time)
+        has_moved_aside = state.has_moved_aside or (move is not None and request.leg is None)
+        return move, EvasionState(time + _LINGERS_S, is_retreating, has_moved_aside)
+    if not is_fast or settings.assist == "none":
+        return None, state
+    # A thin or misplaced obstacle can turn up on the very path that the vehicle brakes on.
+    verdict = replace(guard, movers=b"").judge(stop, lookahead=0).verdict
+    return _swerve(limits, guard, start, time) if verdict is Verdict.TOO_NEAR else None, state
 
-    def __init__(self, settings: PilotSettings, reference: Reference) -> None:
-        self._settings, self._reference = settings, reference
-        self.restart()
 
-    def restart(self) -> None:
-        self._threatened_at, self._is_retreating = -math.inf, False
-        self.cautions: list[str] = []
+def mover_to_watch(request: PlanRequest, guard: Guard) -> np.ndarray | None:
+    """Where the nearest is. A fast vehicle must look where it flies instead."""
+    here, velocity, _ = request.start
+    if math.hypot(*velocity) >= 2 * _SWERVES_FROM_M_S:
+        return None
+    in_the_map = request.surroundings.tracker.movers(request.time)[:, :3]
+    places = map(guard.map_from_world.inverse().place, in_the_map)
+    return min(places, key=lambda place: math.dist(place[:2], here[:2]), default=None)
 
-    def is_giving_way(self, time: float) -> bool:
-        return time - self._threatened_at < _LINGERS_S
 
-    def escape(self, time: float, start: np.ndarray, guard: Guard | None) -> Trajectory | None:
-        limits, is_fast = self._reference.limits, norm(start[1]) > _SWERVES_FROM_M_S
-        if guard is None or not (guard.movers or is_fast) or self._settings.shadow:
-            return None
-        stop = limits.braked(self._reference.trajectory, time)
-        # Once it has begun to give way, it goes on until there is room to spare.
-        needed = guard.preferred_clearance if self.is_giving_way(time) else guard.radius
-        if guard.miss_distance(stop, time, braked=True) < needed and self._settings.give_way:
-            # A swerve keeps the speed up, which suits a cruise and not a step aside.
-            self._is_retreating &= self.is_giving_way(time)
-            self._threatened_at = time
-            swerved = (
-                swerve(limits, guard, start, time) if is_fast and not self._is_retreating else None
-            )
-            if swerved and is_no_worse(guard, swerved, stop, time):
-                return swerved
-            self._is_retreating |= not is_fast
-            return retreat(limits, guard, start, stop, time)
-        if not is_fast or self._settings.assist == "none":
-            return None
-        # A thin or misplaced obstacle can turn up on the very path that the vehicle brakes on.
-        verdict = replace(guard, movers=b"").judge(stop, lookahead=0).verdict
-        return swerve(limits, guard, start, time) if verdict is Verdict.TOO_NEAR else None
+def _swerve(limits: Limits, guard: Guard, start: np.ndarray, time: float) -> Trajectory | None:
+    """The smallest clear step aside, for a vehicle that is too fast to stop short."""
+    velocity, swerves = start[1], np.array(_SWERVES)
+    durations = np.column_stack([swerves[:, 2], np.full(len(swerves), kernel.FORESEEN_S / 2)])
+    knots = np.zeros((len(swerves), 2, 3, 3))
+    aside = swerves[:, :2] @ left_and_up(velocity)
+    knots[:, :, 0] = aside[:, None] + durations.cumsum(axis=1)[:, :, None] * 0.9 * velocity
+    knots[:, :, 1] = 0.85 * velocity
+    proposal = Proposal.by_cost(start, knots, durations, swerves[:, 2])
+    return Selector(limits, guard).best_clear(proposal, start, time).trajectory
 
-    def watch_the_mover(self, time: float, start: np.ndarray, guard: Guard | None) -> None:
-        """Turn the camera to the nearest. A fast vehicle must look where it flies instead."""
-        if guard and guard.movers and norm(start[1]) < 2 * _SWERVES_FROM_M_S:
-            around = guard.surroundings
-            places = map(around.world_from_map.place, around.tracker.movers(time)[:, :3])
-            nearest = min(places, key=lambda at: norm((at - start[0])[:2]), default=start[0])
-            self._reference.look_at(nearest, time)
 
-    def keep_watch(self, time: float, start: np.ndarray, guard: Guard | None) -> Plan | None:
-        """While there is no goal."""
-        trajectory = self.escape(time, start, guard)
-        if trajectory is None:
-            self._reference.brake(time)
-        else:
-            self._reference.fly(trajectory, Author.EVASION, start[0])
-        if self.is_giving_way(time):
-            self.watch_the_mover(time, start, guard)
-            self.cautions = [_MOVED_ASIDE] if trajectory else self.cautions
-        if trajectory is None:
-            return None
-        return Plan(trajectory, None, Proposal.empty(start), Author.EVASION)
+def _misses(guard: Guard, trajectory: Trajectory, time: float, braked: bool) -> np.ndarray:
+    """The miss distance if the movers halt at each of several times, and last if they go on."""
+    halts = [*np.linspace(0, kernel.FORESEEN_S, 7).tolist(), math.inf]
+    return np.array([guard.miss_distance(trajectory, time, braked, halt) for halt in halts])
+
+
+def _is_no_worse(guard: Guard, move: Trajectory, stop: Trajectory, time: float) -> bool:
+    """Than `stop`, wherever on its course a mover may halt."""
+    needed = _misses(guard, stop, time, braked=True).clip(max=guard.radius)
+    return bool((_misses(guard, move, time, braked=False).clip(min=0) >= needed).all())
+
+
+def _retreat(
+    limits: Limits, guard: Guard, start: np.ndarray, stop: Trajectory, time: float
+) -> Trajectory | None:
+    """The move through free space that keeps farthest from the movers, if any beats `stop`."""
+    enough, rest = 1.5 * guard.preferred_clearance, stop.stop
+
+    def worth(each: np.ndarray) -> float:
+        return float(each[-1] + each[:-1].mean())
+
+    held, moves = _misses(guard, stop, time, braked=True).clip(0, enough), []
+    to_beat = worth(held)
+    for step in STEPS:
+        if move := limits.arrival(start, rest + step, 0, time):
+            moved = _misses(guard, move, time, braked=False).clip(0, enough)
+            gain = worth(moved) - to_beat - _RETREAT_PRICE * norm(step)
+            if gain > 0:
+                moves.append((gain, move))
+    among_still_things = replace(guard, movers=b"")
+    moves.sort(key=lambda scored: -scored[0])
+    clear = (move for _, move in moves if among_still_things.room(move) is not None)
+    return next((move for move in clear if _is_no_worse(guard, move, stop, time)), None)

@@ -1,93 +1,73 @@
-"""A situation as the quantities that a custom policy names, and its command as candidate paths."""
+"""What the kernel needs to know of a custom policy. kernel/rollout.c turns commands into paths."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from policy_trt.geometry.frames import heading, rotation_from_euler
-from policy_trt.policy.custom import contract, rollout
-from policy_trt.policy.proposal import Proposal, Proposer, Situation
-from policy_trt.policy.spec import Training
+from policy_trt.kernel import kernel
+from policy_trt.policy.custom import contract
+from policy_trt.policy.custom.spec import CustomSpec
+from policy_trt.policy.proposal import NativeProposer, Proposal, Situation
 
 # Two runs are compared by where this long of their commands would lead.
 COMPARED_S = 1.0
+# In units of the pieces' duration: enough to settle what few waypoints leave open.
+_SMOOTHING = 0.03
 
 
-def _world_from(frame: str, situation: Situation) -> np.ndarray:
-    if frame == "world":
-        return np.eye(3)
-    if frame == "camera":
-        return situation.world_from_camera
-    body = situation.world_from_body
-    return body if frame == "body" else rotation_from_euler(yaw=heading(body))
+class _Contract(NamedTuple):
+    command: int  # its place in contract.COMMANDS
+    paths: int
+    waypoints: int
+    costs_at: int  # the place in the joined outputs, or -1 for none
+    yaw_rate_at: int
+    waypoint_period: float
 
 
-def _quantity(name: str, situation: Situation) -> np.ndarray:
-    quantity, _, frame = name.rpartition("_")
-    match quantity, frame:
-        case "velocity", _:
-            vector = situation.start[1]
-        case "acceleration", _:
-            vector = situation.start[2]
-        case "goal", _:
-            vector = situation.goal - situation.start[0]
-        case "world_from" | "level_from", _:
-            parent = _world_from(quantity.removesuffix("_from"), situation)
-            return np.ravel(parent.T @ situation.world_from_body)
-        case "angular_velocity", _:
-            return situation.angular_velocity_body
-        case _, "speed":
-            return np.array([situation.speed])
-        case _:
-            return np.array([situation.airframe.radius])
-    return np.ravel(vector @ _world_from(frame, situation))
+def _waypoint_fit(points: int) -> np.ndarray:
+    """Weights that give each piece's last acceleration, from the waypoints and then the start's.
+
+    They fit by least squares. A path through every point would turn a few centimetres of noise into
+    more acceleration than a vehicle has.
+    """
+    pieces = kernel.WAYPOINT_PIECES
+    # Time is counted in pieces. Each column is one knot's acceleration, a sum of three ramps.
+    times = np.arange(1, points + 1)[:, None] * pieces / points
+    offsets = np.diff(np.maximum(times - np.arange(-1, pieces + 2), 0) ** 3 / 6, 2)
+    # The first knot has no ramp up to it.
+    offsets[:, :1] -= times / 2 + 1 / 6
+    changes = _SMOOTHING * np.diff(np.eye(pieces + 1), axis=0)
+    system = np.vstack([offsets / math.sqrt(points), changes])
+    inverse = np.linalg.pinv(system[:, 1:])
+    return np.hstack([inverse[:, :points] / math.sqrt(points), -inverse @ system[:, :1]])
 
 
-class CustomProposer(Proposer):
-    def __init__(
-        self,
-        inputs: contract.Shapes,
-        outputs: contract.Shapes,
-        training: Training,
-        waypoint_period: float | None,
-    ) -> None:
-        self._training, self._period = training, waypoint_period or COMPARED_S
-        self._quantities = [name for name in inputs if name in contract.QUANTITIES]
-        self._no_memory = np.zeros(contract.memory_size(inputs), np.float32)
-        self._places = contract.places(outputs)
-        self._name, self._shape = next(iter(outputs.items()))
-        self._kind, _, self._frame = self._name.rpartition("_")
-        if self._kind == contract.WAYPOINTS:
-            self._fit = rollout.WaypointFit(self._shape[2], self._period)
-
-    def state(self, situation: Situation) -> np.ndarray:
-        parts = [_quantity(name, situation) for name in self._quantities]
-        parts.append(self._no_memory if situation.memory is None else situation.memory)
-        return np.concatenate(parts, dtype=np.float32)[None]
-
-    def proposal(self, outputs: np.ndarray, situation: Situation) -> Proposal:
-        start, command = situation.start, self._command(outputs, situation)
-        envelope = rollout.Envelope.within(
-            situation.speed, situation.max_acceleration, situation.max_jerk
+class CustomProposer(NativeProposer):
+    def __init__(self, spec: CustomSpec) -> None:
+        self._training, self._period = spec.training, spec.waypoint_period or COMPARED_S
+        self._places, self._name = contract.places(spec.output_shapes), spec.command
+        self._kind, self._shape = self._name.rpartition("_")[0], spec.outputs[self._name]
+        self.uses_rates = "angular_velocity_body" in spec.inputs
+        paths, waypoints = self._shape[1:3] if self._kind == contract.WAYPOINTS else (1, 1)
+        costs_at, yaw_rate_at = (
+            self._places[name].start if name in self._places else -1
+            for name in (contract.COSTS, contract.YAW_RATE)
         )
-        if self._kind == contract.WAYPOINTS:
-            course, costs = self._fit.course(start, command, envelope), self._costs(outputs)
-        else:
-            is_velocity = self._kind == contract.VELOCITY
-            after = rollout.after_velocity if is_velocity else rollout.after_acceleration
-            course, costs = after(start, command, envelope), np.zeros(len(rollout.HOLDS_S))
-        order, facing = costs.argsort(kind="stable").tolist(), heading(situation.world_from_camera)
-        course = rollout.with_detours(course, order[0], facing)
-        knots, durations = rollout.rolled(start, course, envelope, facing)
-        detours = range(len(costs), len(knots))
-        costs = np.append(costs, np.full(len(detours), costs.max()))
-        proposal = Proposal(start, knots, durations, costs, [*order, *detours], len(order))
-        if contract.YAW_RATE in self._places:
-            proposal.yaw_rate = outputs[self._places[contract.YAW_RATE]].item()
-        proposal.memory = outputs[len(outputs) - len(self._no_memory) :]
-        return proposal
+        command, known = contract.COMMANDS.index(self._name), list(contract.QUANTITIES)
+        state_shape, (output_size,) = spec.joined_shapes
+        made = kernel.new_contract(
+            _Contract(command, paths, waypoints, costs_at, yaw_rate_at, self._period),
+            bytes(known.index(name) for name in spec.input_shapes if name in known),
+            _waypoint_fit(waypoints),
+            spec.memory_size,
+            output_size,
+        )
+        super().__init__(made, state_shape, spec.memory_size)
 
     def for_comparison(self, outputs: np.ndarray, situation: Situation) -> Proposal:
         """The command alone. Limits would hide an error, and the way on beyond it would add one."""
-        command = self._command(outputs, situation)
+        command = outputs[self._places[self._name]].reshape(self._shape[1:])
         if self._kind == contract.WAYPOINTS:
             knots = np.zeros((*command.shape[:2], 3, 3))
             knots[:, :, 0] = command
@@ -96,7 +76,16 @@ class CustomProposer(Proposer):
             gains = (COMPARED_S, 1, 0) if is_velocity else (COMPARED_S**2 / 2, COMPARED_S, 1)
             knots = np.outer(gains, command)[None, None]
         durations = np.full(knots.shape[:2], self._period)
-        return Proposal.by_cost(situation.start, knots, durations, self._costs(outputs))
+        costs_place = self._places.get(contract.COSTS)
+        costs = outputs[costs_place] if costs_place else np.zeros(1)
+        return Proposal.by_cost(situation.start, knots, durations, costs)
+
+    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+        if not (column := self._places.get(contract.YAW_RATE)):
+            return {}
+        turn = float(np.abs(actual[:, column] - expected[:, column]).max()) * COMPARED_S
+        sideways = turn * self._training.speed * COMPARED_S / 2
+        return {"the sideways error from its yaw rate": sideways}
 
     def case(self, pixels: np.ndarray, situation: Situation) -> tuple[np.ndarray, np.ndarray]:
         training = self._training
@@ -107,13 +96,3 @@ class CustomProposer(Proposer):
         # In flight a network is shown no depth of zero, and may divide by it.
         levels = np.where(share > 0, np.ceil(255 * share.clip(max=1)), 255)
         return levels.astype(np.uint8), self.state(situation)[0]
-
-    def _command(self, outputs: np.ndarray, situation: Situation) -> np.ndarray:
-        """In the world frame."""
-        command = outputs[self._places[self._name]].reshape(self._shape[1:])
-        in_world: np.ndarray = command @ _world_from(self._frame, situation).T
-        return in_world
-
-    def _costs(self, outputs: np.ndarray) -> np.ndarray:
-        place = self._places.get(contract.COSTS)
-        return outputs[place] if place else np.zeros(1)

@@ -8,11 +8,10 @@ from policy_trt.convert.onnx_import import import_onnx, with_interface
 from policy_trt.documents import nearest, read_yaml, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.policy.bundle import Source
 from policy_trt.policy.custom import contract
 from policy_trt.policy.custom.spec import CustomConfig, CustomSpec
 from policy_trt.policy.model import Policy
-from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
+from policy_trt.policy.source import Source, SourceModel, SourceRequest, tracing_sample
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import FREE, Shape

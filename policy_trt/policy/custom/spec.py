@@ -3,23 +3,17 @@
 import json
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from policy_trt.documents import Document, Real, Whole
 from policy_trt.errors import InputError
 from policy_trt.policy.custom import contract
-from policy_trt.policy.custom.proposer import COMPARED_S, CustomProposer
-from policy_trt.policy.proposal import Proposer
 from policy_trt.policy.spec import PolicySpec, Training
 from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import Shape
 from policy_trt.storage import sha256
-
-if TYPE_CHECKING:
-    from policy_trt.policy.source import SourceModel, SourceRequest
 
 # The lower bounds refuse radians, a period for a rate, and the upper ones millimetres and
 # milliseconds.
@@ -65,12 +59,6 @@ class CustomSpec(_AsTrained, PolicySpec):
                 "Add it: the seconds from one waypoint to the next."
             )
         return self
-
-    @classmethod
-    def open_source(cls, request: "SourceRequest") -> "SourceModel":
-        from policy_trt.policy.custom.source import open_source
-
-        return open_source(request)
 
     @property
     def command(self) -> str:
@@ -122,18 +110,6 @@ class CustomSpec(_AsTrained, PolicySpec):
             )
         return list(self.input_shapes), list(self.output_shapes)
 
-    def proposer(self) -> Proposer:
-        return CustomProposer(
-            self.input_shapes, self.output_shapes, self.training, self.waypoint_period
-        )
-
     def checksum(self) -> str:
         # Keys that a later release adds are left out while they are unset.
         return sha256(json.dumps(self.model_dump(exclude_none=True), sort_keys=True).encode())
-
-    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
-        if contract.YAW_RATE not in self.outputs:
-            return {}
-        column = contract.places(self.output_shapes)[contract.YAW_RATE]
-        turn = float(np.abs(actual[:, column] - expected[:, column]).max()) * COMPARED_S
-        return {"the sideways error from its yaw rate": turn * self.max_speed * COMPARED_S / 2}

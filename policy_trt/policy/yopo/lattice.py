@@ -1,31 +1,23 @@
-"""The grid of cells: a vehicle state into the network, and end states out of it.
+"""YOPO's grid of cells, and its answer to a situation: one path for each of them.
 
 Cells are in image order. The camera frame has x forward, y left and z up.
 """
 
-from functools import lru_cache
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from policy_trt.kernel import kernel
+from policy_trt.policy.proposal import NativeProposer, Situation
 from policy_trt.policy.yopo.spec import YopoSpec
+from policy_trt.policy.yopo.upstream import upstream_depth_u8
 
-_UNROTATED = np.eye(3)
-
-
-class _Scales(NamedTuple):
-    """What the network's numbers are shares of. A goal nearer than `full_goal` reads as shorter."""
-
-    reach: float
-    full_goal: float
-    speed: float
-    acceleration: float
+_REQUIRED_CLEARANCE_M = 0.05
 
 
 class Lattice:
     def __init__(self, spec: YopoSpec) -> None:
-        self._spec, self._scales = spec, lru_cache(1)(self._scales_at)
         geometry = spec.geometry
 
         def anchors(cells: int, fov_deg: float) -> np.ndarray:
@@ -36,59 +28,49 @@ class Lattice:
         self.anchors = np.stack([azimuth, elevation])
         steering_deg = [[geometry.horizontal_steering_deg], [geometry.vertical_steering_deg]]
         self.half_steering = np.radians(steering_deg) / 2
-        forward = _directions(self.anchors)
+        level = np.cos(elevation)
+        forward = np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)]).T
         left = np.stack([-np.sin(azimuth), np.cos(azimuth), np.zeros_like(azimuth)], axis=1)
         self.camera_from_cell = np.stack([forward, left, np.cross(forward, left)], axis=2)
 
-        self._state_shape = spec.input_shapes["state"]
+    def cells(self) -> np.ndarray:
+        """A row for each, as Cell in kernel/proposer.h."""
         steering = np.broadcast_to(self.half_steering, self.anchors.shape)
-        columns = [self.anchors.T, steering.T, self.camera_from_cell.reshape(-1, 9)]
-        self._cells = np.ascontiguousarray(np.hstack(columns))
-        half_view = np.radians([geometry.horizontal_fov_deg, geometry.vertical_fov_deg]) / 2
-        self._whole_views = np.tile([0, 0, *half_view, *_UNROTATED.flat], (len(self._cells), 1))
+        return np.hstack([self.anchors.T, steering.T, self.camera_from_cell.reshape(-1, 9)])
 
-    def _scales_at(self, speed: float) -> _Scales:
-        spec, reach = self._spec, self._spec.geometry.reach_m
-        full_goal = reach if spec.goal_shrinks_within_reach else 1e-9
-        return _Scales(reach, full_goal, speed, spec.acceleration_scale(speed))
 
-    def state_input(
-        self, told: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
-    ) -> np.ndarray:
-        """[1, 9, rows, columns], from a velocity, an acceleration and the offset of the goal.
+class _LatticeNumbers(NamedTuple):
+    reach: float
+    full_goal: float  # A goal nearer than this reads as shorter.
+    training_speed: float
+    training_acceleration: float
+    half_view: np.ndarray
+    least_eligible: float  # the coded clearance from which generation 3 calls a path clear
+    corridor_samples: int
+    as_upstream: bool
 
-        Those rows of `told` are in the camera's frame, or in the one that `rotation` maps it to.
-        """
-        state = np.empty(self._state_shape, np.float32)
-        return kernel.state_input(self._cells, told, self._scales(speed), rotation, state)
 
-    def end_states(
-        self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
-    ) -> np.ndarray:
-        """[cell, (offset, velocity, acceleration), xyz] from the first nine of [channel, cell].
+class LatticeProposer(NativeProposer):
+    """With `as_upstream`, the network is told the situation as it is, however unfamiliar."""
 
-        They are in the camera's frame, or in the one that `rotation` maps it to.
-        """
-        return self._decoded(self._cells, outputs, speed, rotation)
+    uses_rates = False
 
-    def free_end_states(
-        self, outputs: np.ndarray, speed: float, rotation: np.ndarray = _UNROTATED
-    ) -> np.ndarray:
-        """As `end_states`, with each cell looking straight ahead and steering over all the view."""
-        return self._decoded(self._whole_views, outputs, speed, rotation)
-
-    def _decoded(
-        self, cells: np.ndarray, outputs: np.ndarray, speed: float, rotation: np.ndarray
-    ) -> np.ndarray:
-        return kernel.end_states(
-            cells,
-            np.ascontiguousarray(outputs[:9], np.float32),
-            self._scales(speed),
-            rotation,
-            np.empty((len(cells), 3, 3)),
+    def __init__(self, spec: YopoSpec, as_upstream: bool = False) -> None:
+        geometry, corridor = spec.geometry, spec.corridor
+        numbers = _LatticeNumbers(
+            geometry.reach_m,
+            geometry.reach_m if spec.goal_shrinks_within_reach else 1e-9,
+            spec.training_speed,
+            spec.training_acceleration,
+            np.radians([geometry.horizontal_fov_deg, geometry.vertical_fov_deg]) / 2,
+            -math.expm1(-_REQUIRED_CLEARANCE_M / corridor.warp_m) if corridor else 0,
+            corridor.samples if corridor else 0,
+            as_upstream,
         )
+        made = kernel.new_lattice(numbers, Lattice(spec).cells())
+        super().__init__(made, spec.input_shapes["state"], memory_size=0)
+        self._spec = spec
+        self._as_upstream = self if as_upstream else LatticeProposer(spec, as_upstream=True)
 
-
-def _directions(angles: np.ndarray) -> np.ndarray:
-    cosine, sine = np.cos(angles), np.sin(angles)
-    return np.array([cosine[1] * cosine[0], cosine[1] * sine[0], sine[1]]).T
+    def case(self, pixels: np.ndarray, situation: Situation) -> tuple[np.ndarray, np.ndarray]:
+        return upstream_depth_u8(pixels, self._spec), self._as_upstream.state(situation)[0]

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from policy_trt.errors import InputError
 from policy_trt.extras import require
-from policy_trt.policy.bundle import Source
 from policy_trt.policy.model import Policy
-from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
+from policy_trt.policy.source import Source, SourceModel, SourceRequest, tracing_sample
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
-from policy_trt.policy.yopo.spec import GENERATIONS
+from policy_trt.policy.yopo.spec import GENERATIONS, YopoSpec
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.onnx_runner import OnnxRunner
+from policy_trt.runtime.runner import Runner
 from policy_trt.storage import sha256
 
 log = logging.getLogger(__name__)
@@ -72,3 +72,9 @@ def _open_onnx(path: Path, config: Path | None, generation: int | None) -> Sourc
     if len(flown) < len(policy.runner.outputs):
         onnx = with_interface(onnx, {t.name: t.shape for t in policy.runner.inputs}, flown)
     return SourceModel(record, policy, onnx)
+
+
+def checkpoint_runner(spec: YopoSpec, path: Path, device: str) -> Runner:
+    from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
+
+    return network_runner(PolicyNetwork.from_checkpoint(read_checkpoint(path), spec), spec, device)

@@ -2,22 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from policy_trt.documents import Document, Real, Whole
 from policy_trt.errors import InputError
-from policy_trt.policy.proposal import Proposer
 from policy_trt.policy.spec import FieldOfView, Pixels, PolicySpec, Positive, Training
 from policy_trt.runtime.runner import Runner, TensorSpec
 from policy_trt.runtime.shapes import Shape
 from policy_trt.storage import sha256
-
-if TYPE_CHECKING:
-    from policy_trt.policy.source import SourceModel, SourceRequest
 
 Generation = Literal[1, 2, 3]
 GENERATIONS: tuple[Generation, ...] = get_args(Generation)
@@ -141,19 +136,6 @@ class YopoSpec(PolicySpec):
             corridor=corridor,
         )
 
-    @classmethod
-    def open_source(cls, request: "SourceRequest") -> "SourceModel":
-        from policy_trt.policy.yopo.source import open_source
-
-        return open_source(request)
-
-    def checkpoint_runner(self, path: Path, device: str) -> Runner:
-        from policy_trt.policy.yopo.checkpoint import read_checkpoint
-        from policy_trt.policy.yopo.network import PolicyNetwork, network_runner
-
-        network = PolicyNetwork.from_checkpoint(read_checkpoint(path), self)
-        return network_runner(network, self, device)
-
     @property
     def training(self) -> Training:
         geometry = self.geometry
@@ -235,17 +217,6 @@ class YopoSpec(PolicySpec):
             )
         names = {shape: [t.name for t in floats if t.shape == shape] for shape in found}
         return [names[shape].pop(0) for shape in shapes.values()]
-
-    def proposer(self, as_upstream: bool = False) -> Proposer:
-        from policy_trt.policy.yopo.minco import MincoProposer
-        from policy_trt.policy.yopo.proposer import LatticeProposer
-
-        return (MincoProposer if self.corridor else LatticeProposer)(self, as_upstream)
-
-    def other_errors_m(self, expected: np.ndarray, actual: np.ndarray) -> dict[str, float]:
-        from policy_trt.policy.yopo.minco import MincoProposer
-
-        return MincoProposer(self).errors_m(expected, actual) if self.corridor else {}
 
     def checksum(self) -> str:
         numbers = [*dict(self.geometry).values(), self.depth_range_m]

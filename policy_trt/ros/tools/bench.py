@@ -63,9 +63,9 @@ class _Rig:
         self.latencies_ms: list[float] = []
         self._node, self._period, self._step = node, 1 / rate / _ODOMETRY_PER_FRAME, 0
         self._scene, self._due = scene, time.monotonic()
-        self._frames = [_camera_messages(pixels, fov_deg) for pixels in scene.frames]
+        self._frames = [_camera_messages(pixels, scene.camera, fov_deg) for pixels in scene.frames]
         self._odometry = Odometry()
-        messages.set_xyz(self._odometry.pose.pose.position, scene.body(0, 1).position)
+        messages.set_xyz(self._odometry.pose.pose.position, scene.start)
         self.goal = PoseStamped()
         messages.set_xyz(self.goal.pose.position, scene.goal)
         self._publishers = {
@@ -126,8 +126,8 @@ class _Rig:
                 self.frames_sent += 1
 
 
-def _camera_messages(pixels: np.ndarray, fov_deg: float) -> tuple[Any, Any]:
-    camera = Camera.from_fov(pixels.shape[1], pixels.shape[0], fov_deg)
+def _camera_messages(pixels: np.ndarray, camera: Camera | None, fov_deg: float) -> tuple[Any, Any]:
+    camera = camera or Camera.from_fov(pixels.shape[1], pixels.shape[0], fov_deg)
     return messages.camera_info(camera), messages.depth_image(pixels)
 
 

@@ -114,8 +114,12 @@ class Stream:
     def download(self, host: np.ndarray, address: int) -> None:
         call(self._cu.cuMemcpyDtoHAsync, host.ctypes.data, address, host.nbytes, self._stream)
 
-    def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
-        """Record what `enqueue` puts on the stream. The function returned puts it there again."""
+    def capture(
+        self, enqueue: Callable[[], None]
+    ) -> tuple[Callable[[], None], tuple[int, int, int]]:
+        """Record what `enqueue` puts on the stream. Returns a function that puts it there again,
+        and the handles of the context, the executable graph and the stream.
+        """
         cu = self._cu
         mode = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
         call(cu.cuStreamBeginCapture, self._stream, mode)
@@ -130,11 +134,11 @@ class Stream:
         enter, launch = cu.cuCtxSetCurrent, cu.cuGraphLaunch
 
         def start() -> None:
-            # Every frame comes this way, so it goes without `call`.
+            # Every run comes this way, so it goes without `call`.
             if status := enter(context)[0] or launch(executable, stream)[0]:
                 raise _failure("Starting the engine", status)
 
-        return start
+        return start, (int(context), int(executable), self.handle)
 
     def wait(self) -> None:
         if status := self._cu.cuStreamSynchronize(self._stream)[0]:

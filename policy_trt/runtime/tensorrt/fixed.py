@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import CheckError
-from policy_trt.runtime.runner import Arrays, TensorSpec
+from policy_trt.runtime.runner import Arrays, InPlace, TensorSpec
 from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.engine import ALIGNMENT, Engine, bind, execute
 
@@ -48,21 +48,23 @@ class FixedExecution:
         try:
             self._in = _Block(stream, engine.inputs, self._context, _LARGEST_MAPPED_INPUT)
             self._out = _Block(stream, engine.outputs, self._context, _LARGEST_MAPPED_OUTPUT)
-            graph = self._record()
-            self.has_graph, self._start = bool(graph), graph or self._start_without_graph
+            self.graph: InPlace | None = None
+            self._start: Callable[[], None] = self._start_without_graph
+            self._record()
         except BaseException:
             self.close()
             raise
 
-    def _record(self) -> Callable[[], None] | None:
+    def _record(self) -> None:
         # The first run allocates and compiles, which a capture does not allow.
         self._start_without_graph()
         self._stream.wait()
         try:
-            return self._stream.capture(self._enqueue)
+            self._start, handles = self._stream.capture(self._enqueue)
         except CheckError as error:
             log.warning("No CUDA graph, so each run will be slower: %s", error)
-            return None
+        else:
+            self.graph = InPlace(self._in.arrays, self._out.arrays, handles)
 
     def _enqueue(self) -> None:
         if not self._in.mapped:
@@ -80,19 +82,11 @@ class FixedExecution:
         self._stream.wait()
 
     def run(self, feeds: Arrays) -> Arrays:
-        # The results are copied: views of pinned memory would dangle once the runner is closed.
-        return {name: array.copy() for name, array in self.run_beside(feeds, None).items()}
-
-    def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None] | None) -> Arrays:
         for name, array in self._in.arrays.items():
             array[...] = feeds[name]
-        self._start()
-        try:
-            if meanwhile:
-                meanwhile()
-        finally:
-            self._stream.wait()
-        return self._out.arrays
+        self.replay()
+        # The results are copied: views of pinned memory would dangle once the runner is closed.
+        return {name: array.copy() for name, array in self._out.arrays.items()}
 
     def close(self) -> None:
         self._context = None

@@ -1,6 +1,6 @@
 """A TensorRT engine as a Runner, on a stream of its own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 import numpy as np
@@ -44,7 +44,8 @@ class TensorRtRunner(Runner):
         else:
             self._fixed = FixedExecution(engine, self._stream)
             self._releases.callback(self._fixed.close)
-            if self._fixed.has_graph:
+            self.in_place = self._fixed.graph
+            if self.in_place:
                 self.description += " as a CUDA graph"
         engine.save_kernels()
 
@@ -60,11 +61,6 @@ class TensorRtRunner(Runner):
             return self._run_on_gpu(feeds, {})
         return self._fixed.run(feeds)
 
-    def run_beside(self, feeds: Arrays, meanwhile: Callable[[], None]) -> Arrays:
-        if self._fixed is None:
-            return super().run_beside(feeds, meanwhile)
-        return self._fixed.run_beside(feeds, meanwhile)
-
     def _run_on_gpu(
         self, feeds: Mapping[str, np.ndarray | CudaArray], out: Mapping[str, CudaArray]
     ) -> Arrays:
@@ -75,12 +71,12 @@ class TensorRtRunner(Runner):
 
     def replay(self) -> None:
         """Replay the graph on the last inputs and wait: the floor for benchmarks."""
-        if self._fixed is None or not self._fixed.has_graph:
+        if self._fixed is None or not self.in_place:
             raise InputError("Only an open engine that runs as a CUDA graph has one to replay.")
         self._fixed.replay()
 
     def close(self) -> None:
         if not self._closed:
-            self._closed, self._fixed = True, None
+            self._closed, self._fixed, self.in_place = True, None, None
             self._stream.use_on_this_thread()
             self._releases.close()

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.errors import UnavailableError
+from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.loading import Backend, load_policy
 from policy_trt.policy.model import Cases, Policy
 from policy_trt.policy.proposal import Situation
@@ -17,10 +18,12 @@ from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import complete_shapes, resolve_shapes
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.settings import PilotSettings
-from policy_trt.workflows.bench.scene import Scene
+from policy_trt.workflows.bench.course import Course
+from policy_trt.workflows.bench.scene import Scene, thicket
 from policy_trt.workflows.bench.subjects import Call, Subject, WholeFrame
 
 FLOOR, FRAME, BASELINE = "graph-replay", "frame", "frame-upstream-torch"
+WORST_CASE = "frame-blocked"
 _VARIED_INPUTS = 8
 
 
@@ -34,10 +37,11 @@ class PolicyRows:
     settings: PilotSettings
     scene: Scene
     _loaded: dict[Backend, Policy] = field(default_factory=dict)
+    _course: Course | None = None
 
     names = (
         *("torch", "torch2trt", "onnx", "onnx-cuda", "litert", "tensorrt", FLOOR),
-        *(FRAME, "frame-upstream", BASELINE, "frame-upstream-torch2trt"),
+        *(FRAME, WORST_CASE, "frame-upstream", BASELINE, "frame-upstream-torch2trt"),
     )
 
     def subject(self, name: str, closing: ExitStack) -> Subject:
@@ -51,13 +55,17 @@ class PolicyRows:
             return Call(name, policy.runner.description, policy.infer, self._network_inputs(policy))
         _, *variant = name.split("-")
         policy = self._policy(variant[1] if len(variant) > 1 else self.backend, closing)
-        profile = "upstream" if variant else "default"
-        settings = self.settings.model_copy(update={"profile": profile})
-        return WholeFrame(name, policy, settings, self.scene)
+        if name == WORST_CASE:
+            blocked = Course.flown(policy, self.settings, thicket(self.scene, self.settings))
+            return WholeFrame(name, policy, blocked)
+        # Every row is given the same inputs.
+        self._course = self._course or Course.flown(policy, self.settings, self.scene)
+        return WholeFrame(name, policy, self._course, "upstream" if variant else "default")
 
     def portable(self) -> "PolicyRows":
         """For another process, whose memory the frames must not swell."""
-        return replace(self, scene=replace(self.scene, frames=self.scene.frames[:2]), _loaded={})
+        scene = Scene(self.scene.frames[:2], camera=self.scene.camera)
+        return replace(self, scene=scene, _loaded={}, _course=None)
 
     def _policy(self, name: str, closing: ExitStack) -> Policy:
         backend: Backend = name  # type: ignore[assignment]
@@ -80,7 +88,7 @@ class PolicyRows:
 
     def _network_inputs(self, policy: Policy) -> list[tuple[np.ndarray, np.ndarray]]:
         proposer, speed, frames = (
-            policy.spec.proposer(),
+            proposer_for(policy.spec),
             policy.spec.training.speed,
             self.scene.frames,
         )

@@ -10,7 +10,7 @@ from policy_trt.documents import nearest
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.workflows.bench.footprint import footprint
 from policy_trt.workflows.bench.machine import describe_machine
-from policy_trt.workflows.bench.rows import FLOOR, FRAME, Rows
+from policy_trt.workflows.bench.rows import FLOOR, FRAME, WORST_CASE, Rows
 from policy_trt.workflows.bench.timing import time_in_turns
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,6 @@ def run_benchmark(
         )
     log.info("Starting each row in a process of its own.")
     for result in results:
-        if result["name"] != FLOOR:
+        if result["name"] not in (FLOOR, WORST_CASE):
             result.update(footprint(rows, result["name"]))
     return {"rows": results, "left_out": left_out, "rate_hz": rate, "machine": describe_machine()}

@@ -14,8 +14,9 @@ from policy_trt.policy.agreement import DEFAULT_TOLERANCE_M, BundlePrecision
 from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
+from policy_trt.policy.kinds import open_source
 from policy_trt.policy.model import Policy
-from policy_trt.policy.source import SourceModel, SourceRequest, open_source, tracing_sample
+from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
 from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt

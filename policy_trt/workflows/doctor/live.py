@@ -6,7 +6,8 @@ import numpy as np
 
 from policy_trt.errors import sentence
 from policy_trt.flight.control.offboard import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
-from policy_trt.flight.monitors.attitude import ATTITUDE_REMEDY, AttitudeWatch
+from policy_trt.flight.monitors.attitude import ATTITUDE_REMEDY, AttitudeMonitor
+from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.monitors.timing import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import wrong_unit
@@ -152,10 +153,10 @@ def _twist(survey: Survey) -> Check:
 
 def _attitude(survey: Survey) -> list[Check]:
     """Nothing, if the attitude changes as it should."""
-    name, watch, first = "odometry attitude", AttitudeWatch(), survey.poses[0][1]
+    name, watch, first = "odometry attitude", AttitudeMonitor(), survey.poses[0][1]
     remedy = f"Check that odometry's source measures it; {ATTITUDE_REMEDY}."
     for time, odometry in survey.poses:
-        watch.add(time, odometry)
+        watch.add(time, StateEstimate.of(odometry, time))
         if watch.is_frozen:
             return [Check(name, "failed", "it stays the same while the motion changes", remedy)]
     if any((each.orientation_xyzw != first.orientation_xyzw).any() for _, each in survey.poses):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from policy_trt.flight.control.offboard import Instant, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
 from policy_trt.flight.planner.jobs import Job
@@ -28,6 +29,7 @@ Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 # Time for turning and for detours, on top of three times what the straight way takes.
 _SPARE_S = 60.0
 _WATCH_BLOCKED_S = 2.0
+_REPORT_PERIOD_S = 1.0  # of an autopilot's mode
 # A vehicle is at rest once it has stayed under this speed for this long. In gusts it never is.
 _RESTING_M_S, _RESTING_S, _LONGEST_WATCH_S = 0.05, 0.3, 5.0
 
@@ -56,14 +58,20 @@ class Episode:
 
 
 class Flight:
-    """Carries signals between a Pilot and the simulator, one control period at a time."""
+    """Carries signals between a Pilot's handover and the simulator, one control period at a time."""
 
     def __init__(self, pilot: Pilot, env: ForestEnv, seed: int, fault: Fault | None = None) -> None:
         self.pilot, self.env = pilot, env
         self.fault = fault or Fault()
         self.observation, info = env.reset(seed=seed)
-        if math.isfinite(env.vehicle.jerk_limit):
-            pilot.set_vehicle_jerk(self.fault.clock(self.time), env.vehicle.jerk_limit)
+        # Upstream knows no autopilot, and in shadow mode there is nothing to hand over.
+        hands_over = pilot.settings.profile == "default" and not pilot.settings.shadow
+        self._mode = env.vehicle.mode if hands_over else None
+        # The link has been up for a moment, or its first report would be taken for a stale one.
+        linked = Instant(self._instant().now, -_REPORT_PERIOD_S / 2)
+        self.handover = make_handover(pilot, _REPORT_PERIOD_S if self._mode else None, linked)
+        self.handover.hear_odometry(linked, 0.0)
+        self._report_the_mode()
         self.clearance: float = info["clearance"]
         self.collided = False
         # The true positions, and the true pose of each frame with its index among them.
@@ -76,10 +84,21 @@ class Flight:
     def time(self) -> float:
         return float(self.observation["time"][0])
 
+    def _instant(self) -> Instant:
+        return Instant(self.fault.clock(self.time), self.time)
+
+    def _report_the_mode(self) -> None:
+        self._reported_at = self.time
+        if self._mode:
+            self.handover.hear_mode(self._instant(), self._mode)
+
     def step(self) -> Setpoint | None:
         fault, pilot = self.fault, self.pilot
-        now = fault.clock(self.time)
+        now, _ = at = self._instant()
         self._deliver(now, self.observation)
+        self.handover.hear_odometry(at, norm(self.observation["velocity"]))
+        if self.time >= self._reported_at + _REPORT_PERIOD_S:
+            self._report_the_mode()
         goal = fault.goal()
         if goal is not None:
             pilot.set_goal(now, *goal)
@@ -94,7 +113,8 @@ class Flight:
             # Upstream plans inside its depth callback, and is given the benefit of no delay.
             self._finish_job(now)
 
-        command = pilot.setpoint(now)
+        sent = self.handover.tick(at)
+        command = sent.setpoint if sent else None
         if command is not None and command.frozen:
             # Upstream's controller takes this for a position to hold.
             command = Setpoint(command.position, np.zeros(3), np.zeros(3), command.yaw, 0.0)

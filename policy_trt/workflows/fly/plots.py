@@ -16,7 +16,7 @@ from policy_trt.errors import InputError
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import to_metres
 from policy_trt.geometry.frames import Pose
-from policy_trt.navigation.route import Route
+from policy_trt.geometry.route import Route
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import LEGEND, Sight, judged_candidates
 from policy_trt.sim.world import World

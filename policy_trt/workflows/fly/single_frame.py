@@ -7,13 +7,16 @@ import numpy as np
 
 from policy_trt.errors import CheckError, InputError
 from policy_trt.flight.interface import MIN_SPEED_M_S
-from policy_trt.flight.messages import DepthFrame
-from policy_trt.flight.planner.jobs import FrameWorker
+from policy_trt.flight.messages import DepthFrame, Odometry
+from policy_trt.flight.monitors.continuity import StateEstimate
+from policy_trt.flight.planner.jobs import Findings, PlanRequest
+from policy_trt.flight.planner.local_planner import LocalPlanner
 from policy_trt.geometry.depth_image import rescaled, wrong_unit
-from policy_trt.geometry.frames import Pose, norm
+from policy_trt.geometry.frames import norm, quaternion_from_rotation
 from policy_trt.geometry.path import Path, at_rest
+from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.map import Surroundings
-from policy_trt.navigation.selection import Author, Plan, Selector, first_choice
+from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Situation
 from policy_trt.profiles import UpstreamPilot
@@ -37,35 +40,42 @@ def plan_frame(
         raise InputError(f"There is no plan at a speed of {settings.speed:g}. Raise --speed.")
     if reason := wrong_unit(rescaled(frame.pixels, settings.depth_scale)):
         raise InputError(f"No plan: {reason} in --params.")
-    worker, limits = FrameWorker(policy, settings), settings.limits(settings.speed)
-    camera = Pose(start[0], world_from_body).compose(settings.body_from_camera())
-    situation = Situation(
-        start, goal, limits.speed, camera.rotation, camera.rotation, worker.airframe
-    )
-    situation.max_acceleration, situation.max_jerk = limits.acceleration, limits.jerk
     if settings.profile == "upstream":
-        situation.speed = settings.speed
-        findings = UpstreamPilot(policy, settings).examine(frame, camera, situation)
-    else:
-        findings = worker.examine(frame, camera, situation)
-    if findings.proposal is None:
-        raise CheckError(f"No plan: {findings.failure}.")
-    if findings.view is None:
-        return first_choice(findings.proposal, 0.0)
+        situation = Situation.level(start, goal, settings.speed)
+        situation.world_from_camera = world_from_body @ settings.body_from_camera().rotation
+        proposal = _plan_of(UpstreamPilot(policy, settings).examine(frame, situation)).proposal
+        return Plan(Trajectory(proposal.path(proposal.order[0])), proposal.order[0], proposal)
 
+    planner, limits, around = (
+        LocalPlanner(policy, settings),
+        settings.limits(settings.speed),
+        Surroundings(),
+    )
+    limits = replace(limits, cruise=limits.speed)
     if norm(start[1]) > 0.95 * limits.speed:
         log.warning("The start is at or over the speed limit. In flight, it would brake first.")
         limits = replace(limits, speed=1.1 * norm(start[1]))
-    limits, surroundings = replace(limits, cruise=limits.speed), Surroundings()
-    surroundings.update(findings.view)
-    surroundings.vouch(start[0], worker.field_of_view.room)
-    surroundings.vouch(start[0], _LOOKED_ROUND_M, unless_in_view=True)
-    selector = Selector(limits, settings.guard_over(surroundings) if settings.guard else None)
-    if norm(goal - start[0]) <= settings.arrival_distance(limits.speed):
-        arrival = selector.arrival(start, goal, 0.0, keep_duration=0)
-        if arrival is not None:
-            return Plan(arrival, None, findings.proposal, Author.APPROACH)
-    return selector.best_clear(findings.proposal, start, 0.0)
+    odometry = Odometry(0, start[0], quaternion_from_rotation(world_from_body), start[1])
+    vehicle, state = StateEstimate.of(odometry, 0), tuple(map(tuple, start.tolist()))
+    guard, hold = (
+        settings.guard_over(around) if settings.guard else None,
+        Trajectory.hold(start[0], 0),
+    )
+    request = PlanRequest(frame, (vehicle, vehicle, 0), None, hold, 0, state, limits, guard, around)
+    request.room = start[0]
+    around.vouch(start[0], _LOOKED_ROUND_M, except_in=planner.plan(request).view)
+    request.aim = tuple(goal.tolist())
+    plan = _plan_of(planner.plan(request))
+    is_near = norm(goal - start[0]) <= settings.arrival_distance(limits.speed)
+    if is_near and (arrival := Selector(limits, guard).arrival(start, goal, 0.0, keep_duration=0)):
+        return Plan(arrival, None, plan.proposal, Author.APPROACH)
+    return plan
+
+
+def _plan_of(findings: Findings) -> Plan:
+    if findings.plan is None:
+        raise CheckError(f"No plan: {findings.failure}.")
+    return findings.plan
 
 
 def straight_stop(settings: PilotSettings, start: np.ndarray) -> Path:

@@ -1,6 +1,5 @@
 """Two backends on one flight."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,8 @@ class ComparedPolicy(Policy):
     Two Pilots would drift apart at the first near tie, and then be asked different questions.
     """
 
+    _may_bypass_infer = False
+
     def __init__(self, policy: Policy, other: Policy, tolerance_m: float) -> None:
         super().__init__(policy.spec, policy.runner)
         self._other, self._tolerance_m = other, tolerance_m
@@ -24,10 +25,8 @@ class ComparedPolicy(Policy):
         self._first_failure = ""
         self._worst = dict.fromkeys(_WORST_OF, 0.0)
 
-    def infer(
-        self, depth: np.ndarray, state: np.ndarray, meanwhile: Callable[[], None] | None = None
-    ) -> np.ndarray:
-        ours, theirs = super().infer(depth, state, meanwhile), self._other.infer(depth, state)
+    def infer(self, depth: np.ndarray, state: np.ndarray) -> np.ndarray:
+        ours, theirs = super().infer(depth, state), self._other.infer(depth, state)
         agreement = compare(self.spec, ours[None], theirs[None], self._tolerance_m)
         self._frames += 1
         self._same_cell += agreement.same_cell_fraction == 1

@@ -1,14 +1,18 @@
 """Makes recorded calls to a Pilot, and notes what comes of them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from policy_trt.flight.control.offboard import Handover, Instant, Mode, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import Odometry, Setpoint, State
+from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.monitors.odometry import why_unusable
-from policy_trt.flight.planner.jobs import Findings, Job
-from policy_trt.geometry.frames import norm
+from policy_trt.flight.planner.jobs import Findings, Job, PlanRequest
+from policy_trt.geometry.frames import Pose, norm
+from policy_trt.kernel import kernel
 from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.calls import Call
 from policy_trt.workflows.replay.summary import (
@@ -22,6 +26,14 @@ from policy_trt.workflows.replay.summary import (
 
 # They happened to the vehicle's GPU, and no input would bring them about again.
 _BACKEND_FAULTS = (State.INFERENCE_ERROR, State.INFERENCE_NAN)
+_OF_THE_HANDOVER = (
+    "setpoint",
+    "begin_handover",
+    "hear_odometry",
+    "hear_mode",
+    "brake",
+    "abandon_pilot",
+)
 _NO_MOTION = (math.nan,) * 4
 
 
@@ -34,7 +46,10 @@ class Player:
             History() if is_flight_log else None,
         )
         self.odometry: Odometry | None = None
+        self._handover, self._at = Handover(pilot), Instant(0.0, 0.0)
         self._job: Job | None = None
+        # Searches for a route, held back for as long as they took in flight.
+        self._searches: list[Callable[[], None]] = []
         self._now, self._was_blocked = math.nan, False
 
     def play(self, call: Call) -> None:
@@ -44,9 +59,12 @@ class Player:
                 summary.duration += call.now - self._now
             self._now = call.now
 
-        if call.method == "setpoint":
-            self._tick(call)
+        if call.method in _OF_THE_HANDOVER:
+            self._at = Instant(call.now, call.steady)
+            self._hand_over(call)
         elif call.method == "take_job":
+            while self._searches and not call.awaits_route:
+                self._searches.pop(0)()
             self._job = self.pilot.take_job(call.now) or self._job
         elif call.method == "finish_job":
             self._finish_job(call)
@@ -55,7 +73,7 @@ class Player:
             if call.arguments or call.method != "receive_depth":
                 getattr(self.pilot, call.method)(call.now, *call.arguments)
 
-        summary.recomputed.note(summary.duration, self.pilot.status)
+        summary.recomputed.note(summary.duration, self._handover.status(self._at))
         if summary.flown:
             summary.flown.note(summary.duration, call.new_status)
             summary.flown.setpoints += call.setpoint is not None
@@ -66,6 +84,25 @@ class Player:
         for arrivals in (self.summary.depth, self.summary.odometry):
             arrivals.end(self.summary.duration)
         return self.summary
+
+    def _hand_over(self, call: Call) -> None:
+        handover, at = self._handover, self._at
+        match call.method, call.arguments:
+            case "begin_handover", (report_period,):
+                self._handover = make_handover(self.pilot, report_period, at)
+            case "hear_odometry", (speed,):
+                handover.hear_odometry(at, speed)
+            case "hear_mode", (mode,):
+                handover.hear_mode(at, Mode[mode])
+            case "brake", _:
+                handover.brake(at)
+            case "abandon_pilot", _:
+                handover.abandon_pilot()
+            case _:
+                command = handover.tick(at)
+                self._note_setpoint(
+                    call, command.setpoint if command and not command.is_offer else None
+                )
 
     def _count_input(self, call: Call) -> None:
         summary = self.summary
@@ -92,11 +129,20 @@ class Player:
         if plan is not None:
             self.summary.recomputed.count_plan(plan.trajectory is not None)
             self._keep_picture(job, plan)
+        job.follow_up(self._searches.append)
 
     def _keep_picture(self, job: Job, plan: Plan) -> None:
-        goal, pose = self.pilot.goal, job.findings.camera
-        if goal is None or pose is None:
+        goal, odometry, mounting = (
+            self.pilot.goal,
+            self.odometry,
+            self.pilot.settings.body_from_camera(),
+        )
+        if goal is None or odometry is None:
             return
+        latest = StateEstimate.of(odometry, 0)
+        poses = job.request.poses if isinstance(job.request, PlanRequest) else (latest, latest, 0)
+        rows = kernel.camera_at(poses, mounting, np.empty((4, 3)))
+        pose = Pose(rows[0], rows[1:])
         summary, is_blocked = self.summary, self.pilot.status.state is State.BLOCKED
         picture = Picture(summary.duration, plan, job.frame, pose, goal, self.pilot.sight())
         summary.pictures.add(picture)
@@ -104,9 +150,8 @@ class Player:
             summary.stop_pictures.append(picture)
         self._was_blocked = is_blocked
 
-    def _tick(self, call: Call) -> None:
+    def _note_setpoint(self, call: Call, setpoint: Setpoint | None) -> None:
         summary, odometry = self.summary, self.odometry
-        setpoint = self.pilot.setpoint(call.now)
         summary.recomputed.setpoints += setpoint is not None
         if summary.flown:
             summary.difference.add(summary.duration, call.setpoint, setpoint)

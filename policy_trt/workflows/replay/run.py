@@ -148,7 +148,7 @@ class Replay:
         yaw = heading(rotation_from_quaternion(odometry.orientation_xyzw))
         ahead = odometry.position + AHEAD_M * np.array([math.cos(yaw), math.sin(yaw), 0])
         limits = self.settings.limits(self.settings.speed)
-        inside: np.ndarray = np.clip(ahead, limits.lowest + 0.05, limits.highest - 0.05)
+        inside: np.ndarray = limits.inside(ahead, 0.05)
         return inside
 
 

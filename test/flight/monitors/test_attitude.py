@@ -10,6 +10,7 @@ from support.flying import START, Trip, world
 
 from policy_trt import Odometry, State
 from policy_trt.flight.monitors.attitude import FROZEN_ATTITUDE, AttitudeMonitor
+from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.geometry.frames import quaternion_from_rotation, rotation_from_euler
 from policy_trt.sim.faults import Fault
 from policy_trt.sim.vehicles import attitude
@@ -89,6 +90,7 @@ def test_motion_that_needs_no_change_of_attitude_is_never_taken_for_a_frozen_one
     for time in np.arange(0, 5, 0.05):
         position = velocity * time + acceleration * time**2 / 2 + rng.normal(0, 0.03, 3)
         noise = rng.normal(0, 0.2 if motion == "rest" else 0.02, 3)
-        watch.add(time, Odometry(time, position, held, velocity + acceleration * time + noise))
+        odometry = Odometry(time, position, held, velocity + acceleration * time + noise)
+        watch.add(time, StateEstimate.of(odometry, time))
         watch.tell_yaw(1.0)
     assert not watch.is_frozen

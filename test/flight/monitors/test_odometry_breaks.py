@@ -7,13 +7,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support.flying import START, Trip, assert_sound, rest_to_rest, room_on_the_way, world
+from support.flying import (
+    START,
+    Trip,
+    assert_sound,
+    camera_at,
+    guard_over,
+    rest_to_rest,
+    room_on_the_way,
+    world,
+)
 
 from policy_trt import DepthFrame, Odometry, PilotSettings, State, make_pilot
 from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.timing import SLOW_CLOCK, Pace, Refusal, StampReader
 from policy_trt.geometry.frames import Pose, quaternion_from_rotation, rotation_from_euler
-from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, DepthCamera
@@ -127,11 +135,14 @@ def test_the_map_follows_a_correction_of_odometry(demo_policy, seed):
         each.vouch(START, 0.8)
     moved.shift(shift)
     unmoved.update(reader.view(DepthCamera().render(forest, away), away))
-    moved.update(reader.view(DepthCamera().render(forest, away), shift.compose(away)))
+    moved.update(
+        reader.view(DepthCamera().render(forest, away), shift.compose(away), moved.map_from_world)
+    )
+    moved.flush(), unmoved.flush()
     for offset in rng.uniform((1, -3, -1), (3, 3, 1), (5, 3)):
         ways = (shift.place(START), shift.place(START + offset)), (START, START + offset)
         rooms = [
-            Guard(each, 0, 1, 0.2).room(rest_to_rest(*way))
+            guard_over(each, 0, 1, 0.2).room(rest_to_rest(*way))
             for each, way in zip((moved, unmoved), ways, strict=True)
         ]
         assert rooms[0] == pytest.approx(rooms[1], abs=1e-4)
@@ -149,16 +160,16 @@ def test_a_reset_is_measured_apart_from_the_motion_and_moves_the_earlier_poses(s
         track.add(
             time, time, Odometry(time, start + velocity * time, facing(rate * time), velocity)
         )
-    before, here = track.camera_at(0.04), start + velocity * 0.09
+    before, here = camera_at(track, 0.04), start + velocity * 0.09
     found = track.add(
         0.09, 0.09, Odometry(0.09, here + offset, facing(rate * 0.09 + turn), velocity, "", 1)
     )
     assert found.fault is None
     assert_allclose(found.shift.place(here), here + offset, atol=1e-9)
     assert_allclose(found.shift.rotation, rotation_from_euler(yaw=turn), atol=1e-9)
-    assert_allclose(track.camera_at(0.04).position, found.shift.place(before.position), atol=1e-9)
+    assert_allclose(camera_at(track, 0.04).position, found.shift.place(before.position), atol=1e-9)
     assert_allclose(
-        track.camera_at(0.04).rotation, found.shift.rotation @ before.rotation, atol=1e-9
+        camera_at(track, 0.04).rotation, found.shift.rotation @ before.rotation, atol=1e-9
     )
 
 

@@ -8,14 +8,13 @@ pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
 
 import onnx
 from support import graphs
-from support.custom_policies import blind_model, bundle_of, config
+from support.custom_policies import blind_model, bundle_of, config, proposer_with
 
 from policy_trt import load_policy
 from policy_trt.geometry.frames import rotation_from_euler
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.custom import contract
-from policy_trt.policy.custom.proposer import CustomProposer
-from policy_trt.policy.proposal import RATE_SPAN_S, Airframe, Situation
+from policy_trt.policy.proposal import RATE_SPAN_S, Situation
 from policy_trt.policy.spec import Training
 
 pytestmark = pytest.mark.usefixtures("few_frames")
@@ -99,8 +98,8 @@ def facing_north_and_nose_down():
     body, mounting = rotation_from_euler(0, 1.57, np.pi / 2), rotation_from_euler(yaw=np.pi / 2)
     before = body @ rotation_from_euler(pitch=-2 * RATE_SPAN_S)
     start = np.array([[10, 20, 3], [0, 1, 0], [0, 0, 2.0]])
-    goal, airframe = np.array([15, 20, 3.0]), Airframe(mounting, 0.3)
-    return Situation(start, goal, 4, body @ mounting, before @ mounting, airframe)
+    goal = np.array([15, 20, 3.0])
+    return Situation(start, goal, body @ mounting, before @ mounting, mounting, 0.3, 4)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +121,7 @@ def facing_north_and_nose_down():
     ],
 )
 def test_each_input_means_what_its_name_says(name, expected):
-    proposer = CustomProposer({name: contract.QUANTITIES[name]}, COMMAND, TRAINING, None)
+    proposer = proposer_with({name: contract.QUANTITIES[name]}, COMMAND)
     assert_allclose(proposer.state(facing_north_and_nose_down()), [expected], atol=0.01)
 
 
@@ -131,7 +130,7 @@ def test_the_cheapest_waypoints_rank_first_and_detours_last():
     results = np.array([1, -1, 0, 1, 0, 0, 1, 1, 0, 5, 7, 3], np.float32)
     situation = Situation.level(np.zeros((3, 3)), np.array([30.0, 0, 0]), 4)
     situation.max_acceleration = 8
-    proposal = CustomProposer({}, outputs, TRAINING, 1.0).proposal(results, situation)
+    proposal = proposer_with({}, outputs, waypoint_period=1.0).proposal(results, situation)
     assert proposal.order[: proposal.accepted] == [2, 0, 1]
     assert sorted(proposal.order) == list(range(len(proposal.knots)))
     assert_allclose(proposal.knots[2, 3, 0], [1, 1, 0], atol=0.05)

@@ -10,7 +10,8 @@ from support.golden import pilot_for, plan_on, policy_from
 
 from policy_trt.geometry.frames import rotation_from_euler, rotation_from_quaternion
 from policy_trt.geometry.path import Path, at_rest
-from policy_trt.policy.yopo.lattice import Lattice
+from policy_trt.policy.proposal import Situation
+from policy_trt.policy.yopo.lattice import LatticeProposer
 from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
 from policy_trt.policy.yopo.upstream_config import read_config
 
@@ -36,16 +37,17 @@ def test_depth_is_exact(name, identifier, spec, monkeypatch):
 
 @each_case
 def test_observation_decoding_and_trajectory(name, identifier, spec):
-    case, lattice = golden.record(name, identifier), Lattice(spec)
+    case, proposer = golden.record(name, identifier), LatticeProposer(spec, as_upstream=True)
     tilt = rotation_from_euler(pitch=np.radians(case.camera_pitch_deg))
     rotation = rotation_from_quaternion(case.odom_quat_xyzw) @ tilt
     start = np.array([case.ref_position, case.ref_velocity, case.ref_acceleration])
     if not case.plan_from_reference:
         start[:2] = case.odom_position, case.odom_velocity
-    situation = np.array([start[1], start[2], case.goal - case.ref_position]) @ rotation
-    assert_allclose(lattice.state_input(situation, case.speed)[0], case.obs, atol=1e-5)
+    situation = Situation.level(start, start[0] + case.goal - case.ref_position, float(case.speed))
+    situation.world_from_camera = rotation
+    assert_allclose(proposer.state(situation)[0], case.obs, atol=1e-5)
 
-    ends = lattice.end_states(case.output.reshape(10, -1), case.speed) @ rotation.T
+    ends = proposer.proposal(case.output, situation).knots[:, 0]
     assert_allclose(ends, case.end_states_world, atol=1e-3)
     assert spec.duration(case.speed) == pytest.approx(case.duration)
     path = Path.through([start, ends[case.best_index] + at_rest(start[0])], [float(case.duration)])

@@ -18,10 +18,12 @@ from policy_trt.flight.messages import Odometry, State
 from policy_trt.geometry.frames import rotation_from_euler, rotation_from_quaternion
 from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
+from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Situation
 from policy_trt.policy.yopo.checkpoint import read_checkpoint, resolve_spec
+from policy_trt.policy.yopo.minco import yopo_proposer
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 
@@ -46,7 +48,7 @@ def upstream_pilot(checkpoint, case, tmp_path):
 
 @each_case
 def test_state_and_decoding(identifier, spec):
-    case, proposer = golden.record("gen3", identifier), spec.proposer(as_upstream=True)
+    case, proposer = golden.record("gen3", identifier), yopo_proposer(spec, as_upstream=True)
     start = np.array([case.ref_position, case.ref_velocity, case.ref_acceleration])
     if not case.plan_from_reference:
         start[:2] = case.odom_position, case.odom_velocity
@@ -111,7 +113,7 @@ def test_the_pieces_meet_smoothly_and_accepted_paths_rank_first(spec, seed, spee
     outputs = np.vstack([rng.uniform(-1, 1, (14, 15)), rng.uniform(0, 1, (21, 15))])
     outputs[25:] *= 0.1
     situation = Situation.level(rng.normal(size=(3, 3)), np.zeros(3), speed)
-    proposal = spec.proposer().proposal(outputs.astype(np.float32), situation)
+    proposal = proposer_for(spec).proposal(outputs.astype(np.float32), situation)
     is_clear = (outputs[15:25] - outputs[25:]).min(axis=0) >= 1 - np.exp(-0.05 / 2)
     assert proposal.accepted == is_clear.sum()
     assert proposal.order == sorted(range(15), key=lambda n: (not is_clear[n], -outputs[14, n]))

@@ -10,6 +10,7 @@ from support import needs
 from policy_trt import PilotSettings
 from policy_trt.policy.bundle import DEMO_FOLDER
 from policy_trt.workflows.bench import scene
+from policy_trt.workflows.bench.course import Course
 from policy_trt.workflows.bench.subjects import Subject, WholeFrame
 from policy_trt.workflows.bench.timing import Samples, time_in_turns
 
@@ -49,14 +50,46 @@ def test_every_row_is_measured_or_left_out_with_a_reason(cli, frames, monkeypatc
 
 def test_the_guard_is_at_work_in_the_frame_row(demo_policy, frames):
     for name, clear_share in (("near.png", 0), ("far.PNG", 1)):
-        wall = scene.Scene([cv2.imread(str(frames / name), cv2.IMREAD_UNCHANGED)], 0.0)
-        subject = WholeFrame("frame", demo_policy, PilotSettings(max_height=1.5), wall)
+        wall = scene.Scene([cv2.imread(str(frames / name), cv2.IMREAD_UNCHANGED)])
+        subject = WholeFrame("frame", demo_policy, Course.flown(demo_policy, PilotSettings(), wall))
         for _ in range(3):
             subject.get_ready()
             clocks = subject.work()
             assert list(clocks) == sorted(clocks)
         assert subject.findings()["clear_share"] == clear_share
         assert subject.findings()["after_the_plan"]["map"]["samples"] == 3
+
+
+def test_the_forest_is_flown_and_the_thicket_has_no_clear_path(demo_policy):
+    settings = PilotSettings()
+    forest = scene.forest(settings, (160, 120))
+    shares = []
+    for place in (forest, scene.thicket(forest, settings)):
+        course = Course.flown(demo_policy, settings, place)
+        subject = WholeFrame("frame", demo_policy, course)
+        # More than a lap, so that a second Pilot flies the same inputs.
+        for _ in range(len(course.steps)):
+            subject.get_ready()
+            subject.work()
+        assert not course.settings.shadow
+        shares.append((subject.findings()["clear_share"], course.steps[-1].odometry.position[0]))
+    assert shares[0][0] > 0.9 and shares[0][1] > 8 and shares[1] == (0, 0)
+
+
+def test_a_sequence_is_planned_on_from_its_own_poses(cli, tmp_path):
+    stamps = np.arange(20) / 10
+    arrays = {
+        "depth": np.full((20, 48, 64), 12_000, np.uint16),
+        "stamp": stamps,
+        "position": np.outer(stamps, [1, 0, 0]),
+        "xyzw": np.tile([0, 0, 0, 1], (20, 1)),
+        "intrinsics": [32, 32, 31.5, 23.5],
+    }
+    np.savez(tmp_path / "walk.npz", **arrays)
+    flags = ("bench", "demo", "--row", "frame", *BRIEFLY, "--depth")
+    assert cli(*flags, tmp_path / "walk.npz")["rows"][0]["clear_share"] > 0.9
+    np.savez(tmp_path / "cut.npz", **{**arrays, "xyzw": arrays["xyzw"][1:]})
+    assert "Save `depth`" in cli(*flags, tmp_path / "cut.npz", status=2)["error"]
 
 
 def test_the_forest_varies_has_holes_and_comes_round_without_a_seam():

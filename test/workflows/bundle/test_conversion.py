@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 
 from policy_trt.cli.app import app
 from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
+from policy_trt.policy.kinds import open_source
 from policy_trt.policy.loading import load_policy
-from policy_trt.policy.source import SourceRequest, open_source
+from policy_trt.policy.source import SourceRequest
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.workflows.bundle import conversion
 
