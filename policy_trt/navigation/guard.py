@@ -79,3 +79,10 @@ class Guard:
         """How near a mover comes in the next seconds, to the path or to its stop."""
         elapsed = time - trajectory.start_time
         return kernel.miss_distance(self, trajectory, elapsed, braked, stops_after)
+
+    def distance_from_courses(self, place: np.ndarray) -> float:
+        """How near a mover would pass, on the level, if each kept its course for good."""
+        movers = np.frombuffer(self.movers).reshape(-1, 10)
+        offsets, ways = (self.map_from_world.place(place) - movers[:, :3])[:, :2], movers[:, 3:5]
+        times = ((offsets * ways).sum(axis=1) / ((ways * ways).sum(axis=1) + 1e-9)).clip(min=0)
+        return float(np.linalg.norm(offsets - times[:, None] * ways, axis=1).min(initial=math.inf))

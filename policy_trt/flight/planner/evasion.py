@@ -106,15 +106,16 @@ def _retreat(
     """The move through free space that keeps farthest from the movers, if any beats `stop`."""
     enough, rest = 1.5 * guard.preferred_clearance, stop.stop
 
-    def worth(each: np.ndarray) -> float:
-        return float(each[-1] + each[:-1].mean())
+    def worth(move: Trajectory, end: np.ndarray, braked: bool) -> float:
+        *halting, going_on = _misses(guard, move, time, braked).clip(0, enough).tolist()
+        # Backing off along a mover's course only puts the meeting off, so leaving it counts too.
+        aside = min(guard.distance_from_courses(end), enough)
+        return float(going_on + np.mean(halting) + aside)
 
-    held, moves = _misses(guard, stop, time, braked=True).clip(0, enough), []
-    to_beat = worth(held)
+    to_beat, moves = worth(stop, rest, braked=True), []
     for step in STEPS:
         if move := limits.arrival(start, rest + step, 0, time):
-            moved = _misses(guard, move, time, braked=False).clip(0, enough)
-            gain = worth(moved) - to_beat - _RETREAT_PRICE * norm(step)
+            gain = worth(move, rest + step, braked=False) - to_beat - _RETREAT_PRICE * norm(step)
             if gain > 0:
                 moves.append((gain, move))
     among_still_things = replace(guard, movers=b"")

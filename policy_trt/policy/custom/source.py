@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from policy_trt.convert.onnx_import import import_onnx, with_interface
 from policy_trt.documents import nearest, read_yaml, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
@@ -27,6 +26,8 @@ def open_source(request: SourceRequest) -> SourceModel:
 
 
 def _from_onnx(request: SourceRequest, config: CustomConfig) -> SourceModel:
+    from policy_trt.convert.onnx_import import import_onnx, with_interface
+
     request.refuse_pytorch_options()
     onnx, source = import_onnx(request.model), str(request.model)
     with OnnxRunner(onnx) as given:
@@ -41,6 +42,7 @@ def _from_onnx(request: SourceRequest, config: CustomConfig) -> SourceModel:
 def _from_pytorch(request: SourceRequest, config: CustomConfig) -> SourceModel:
     require("torch", "Converting a PyTorch model")
     from policy_trt.convert.named_module import parameter_names
+    from policy_trt.convert.onnx_import import with_interface
     from policy_trt.convert.torch_source import load_module
     from policy_trt.policy.custom.torch_module import FlownOutputs, results_of
     from policy_trt.runtime.torch_runner import TorchRunner

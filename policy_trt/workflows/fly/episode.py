@@ -71,7 +71,6 @@ class Flight:
         linked = Instant(self._instant().now, -_REPORT_PERIOD_S / 2)
         self.handover = make_handover(pilot, _REPORT_PERIOD_S if self._mode else None, linked)
         self.handover.hear_odometry(linked, 0.0)
-        self._report_the_mode()
         self.clearance: float = info["clearance"]
         self.collided = False
         # The true positions, and the true pose of each frame with its index among them.
@@ -79,6 +78,10 @@ class Flight:
         self._depth_stamp = math.nan
         self._running: Job | None = None
         self._last_command: Setpoint | None = None
+        if self._mode:
+            # Control is taken only with odometry.
+            self._deliver(linked.now, self.observation)
+        self._report_the_mode()
 
     @property
     def time(self) -> float:

@@ -59,7 +59,7 @@ def test_no_handover_is_offered_once_the_vehicle_has_moved_without_tilting(demo_
 def test_an_attitude_that_comes_less_often_than_the_position_is_no_fault(demo_policy):
     heard = {}
     trip = under_an_autopilot(
-        demo_policy, lambda sent: sample.setdefault(sent.stamp // 0.25, sent.orientation_xyzw)
+        demo_policy, lambda sent: heard.setdefault(sent.stamp // 0.25, sent.orientation_xyzw)
     )
     trip.go((8, 5, 2)).fly(12, until=State.ARRIVED).fly(5)
     assert not any(state.is_fault for state in trip.states)
