@@ -164,7 +164,7 @@ class SafePilot(Pilot):
 
     def sight(self) -> Sight:
         route = self._missions.mission and self._missions.mission.router.route
-        return Sight.of(self._surroundings, route.corners if route else None)
+        return Sight.of(self._surroundings, np.array(route.corners) if route else None)
 
     def occupied_voxels(self) -> np.ndarray:
         self._surroundings.flush()

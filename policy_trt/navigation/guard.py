@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policy_trt.geometry.frames import Pose, Triple
+from policy_trt.geometry.frames import UNMOVED, Pose, Triple
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
@@ -66,7 +66,11 @@ class Guard:
     def judge(self, trajectory: Trajectory, lookahead: float = math.inf) -> Ruling:
         """Of the path up to its stop, and for at least `lookahead`."""
         verdict, room, place = kernel.judge(self, trajectory, lookahead)
-        return Ruling(Verdict(verdict), room, self.map_from_world.inverse().place(place))
+        return Ruling(Verdict(verdict), room, self._in_the_world(place))
+
+    def _in_the_world(self, place: Triple) -> np.ndarray:
+        into_map = self.map_from_world
+        return np.array(place) if into_map is UNMOVED else into_map.inverse().place(place)
 
     def room(self, trajectory: Trajectory) -> float | None:
         """None unless all of the path is clear. Otherwise its clearance, up to the preferred."""

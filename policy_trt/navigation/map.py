@@ -59,7 +59,8 @@ class Surroundings:
             stop: Vector | None = kernel.state_at(path, path.rest_time)[0] if path else None
             if stop is not None and into_map is not UNMOVED:
                 stop = into_map.place(stop)
-            kernel.remember(self.voxels, view, previous, self.tracker.packed(captured_at), stop)
+            movers = self.tracker.movers(captured_at).tobytes() if self.tracker.moving else b""
+            kernel.remember(self.voxels, view, previous, movers, stop)
             self.spent_ms["map_ms"] = 1000 * (perf_counter() - began)
 
         self.deferred_updates.append(remember)

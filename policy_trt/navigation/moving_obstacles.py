@@ -105,7 +105,7 @@ class MoverTracker:
         self._earlier: deque[View] = deque(maxlen=_VIEWS_KEPT)
         self._kept_at = -math.inf
         self._tracks: list[_Track] = []
-        self._moving: list[_Track] = []
+        self.moving: list[_Track] = []
 
     def watch(self, view: View, time: float) -> None:
         """`view` is in the map's frame, knows the camera's motion, and was captured at `time`."""
@@ -128,12 +128,8 @@ class MoverTracker:
                 apart[track] = apart[:, thing] = math.inf
         tracks += [_Track(time, seen) for seen in unmatched.values()]
         self._tracks = [track for track in tracks if not track.is_lost(view, time)]
-        self._moving = [track for track in self._tracks if track.is_moving]
+        self.moving = [track for track in self._tracks if track.is_moving]
 
     def movers(self, time: float) -> np.ndarray:
         """A row for each, which begins with its position and its velocity."""
-        return np.array([track.row(time) for track in self._moving]).reshape(-1, 10)
-
-    def packed(self, time: float) -> bytes:
-        """The same, as the kernel takes them."""
-        return self.movers(time).tobytes() if self._moving else b""
+        return np.array([track.row(time) for track in self.moving]).reshape(-1, 10)

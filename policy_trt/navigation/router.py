@@ -1,6 +1,7 @@
 """Keeping a route to one goal up to date, and aiming a policy along it."""
 
 import math
+import struct
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from typing import Any
@@ -51,7 +52,7 @@ def find_route(
     grid: Any, request: RouteRequest, world_from_map: Pose, refusals: np.ndarray
 ) -> Route | Bounds:
     corners, met = kernel.find_route(grid, request, world_from_map, refusals)
-    return Route(np.frombuffer(corners).reshape(-1, 3)) if corners else Bounds(met)
+    return Route(struct.iter_unpack("3d", corners)) if corners else Bounds(met)
 
 
 def _ramps(request: RouteRequest, world_from_map: Pose, sight: FieldOfView) -> list[RouteRequest]:
@@ -84,7 +85,7 @@ def _ramps(request: RouteRequest, world_from_map: Pose, sight: FieldOfView) -> l
     ]
 
 
-def _aim_along(route: Route, reach: float, is_a_ramp: bool) -> np.ndarray | None:
+def _aim_along(route: Route, reach: float, is_a_ramp: bool) -> Triple | None:
     """None if the policy may be aimed at the goal itself."""
     start, end = route.corners[0], route.corners[-1]
     if route.bulge(reach, towards=end) < _POLICYS_DETOUR_M:
@@ -92,11 +93,10 @@ def _aim_along(route: Route, reach: float, is_a_ramp: bool) -> np.ndarray | None
     along = min(reach, route.length)
     while route.bulge(along) > _POLICYS_DETOUR_M / 2:
         along *= 0.8
-    point = route.point_at(along)
+    way = route.point_at(along) - start
     # A near aim would make the policy slow down, as for a goal.
-    aim: np.ndarray = start + (point - start) * (reach / max(norm(point - start), 1e-9))
-    aim[2] = point[2]
-    return aim
+    east, north, _ = (way * (reach / max(norm(way), 1e-9))).tolist()
+    return start[0] + east, start[1] + north, start[2] + way.item(2)
 
 
 @dataclass(frozen=True)
@@ -149,8 +149,7 @@ class _Search:
                     found, self.is_a_ramp = ramp, True
                     break
         self.found = found.moved(Pose(world_from_map.position - offset, world_from_map.rotation))
-        aim = _aim_along(self.found, self.rules.reach, self.is_a_ramp)
-        self.aim = None if aim is None else tuple(aim.tolist())
+        self.aim = _aim_along(self.found, self.rules.reach, self.is_a_ramp)
 
     def _request(self, offset: np.ndarray) -> RouteRequest:
         guard, limits, into_map = self.guard, self.limits, self.guard.map_from_world
@@ -236,11 +235,11 @@ class Router:
         self._aim = answer.aim
         if isinstance(answer.found, Route):
             self.route, self.no_way = answer.found, None
-            start, *_, end = self.route.corners.tolist()
+            start, *_, end = self.route.corners
             excess = self.route.length - math.dist(start, end)
             self._is_a_detour = excess > _POLICYS_EXCESS_M or answer.is_a_ramp
             if answer.is_a_ramp and self.climb_waypoint is None:
-                self.climb_waypoint = tuple(end)
+                self.climb_waypoint = end
         elif self.climb_waypoint:
             self.climb_waypoint, self.next_search = None, -math.inf
         elif self._trusts_older_frames:

@@ -19,7 +19,7 @@ from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.flight_log import RecordingPilot
 from policy_trt.ros import messages, qos
-from policy_trt.ros.inbox import start_inbox
+from policy_trt.ros.inbox import Feed, start_inbox
 from policy_trt.ros.missions.server import MissionServer
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
@@ -29,7 +29,7 @@ from policy_trt.ros.reports.reporter import Outlets, Reporter
 from policy_trt.ros.sensors import DepthSource, odometry_feed
 from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.tf.px4_pose import Px4Pose
-from policy_trt.ros.vehicles.link import Feed, Link
+from policy_trt.ros.vehicles.link import Link
 from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader

@@ -7,6 +7,7 @@ rclpy's own wait_for_message makes.
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -14,9 +15,21 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 
 from policy_trt.errors import InputError, one_line
 from policy_trt.ros.node_thread import NodeThread
-from policy_trt.ros.vehicles.link import Feed
 
 _WAIT_NS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A topic to subscribe to. A raw one's callback is given the serialised message."""
+
+    message_type: Any
+    topic: str
+    callback: Callable[[Any], object]
+    qos: Any
+    is_raw: bool = False
+    # A topic that wakes no thread, and is read just before each message of this one.
+    companion: "Feed | None" = None
 
 
 class _NotForTheExecutor(ReentrantCallbackGroup):

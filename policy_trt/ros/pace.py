@@ -9,7 +9,7 @@ from rosgraph_msgs.msg import Clock
 
 from policy_trt.flight.control.offboard import Instant
 from policy_trt.ros import messages, qos
-from policy_trt.ros.vehicles.link import Feed
+from policy_trt.ros.inbox import Feed
 from policy_trt.vehicle.node_settings import NodeSettings
 
 # About the longest that taking a message holds the interpreter.

@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.geometry.camera import Camera
 from policy_trt.ros import qos
-from policy_trt.ros.vehicles.link import Feed
+from policy_trt.ros.inbox import Feed
 from policy_trt.vehicle import inputs, wire
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader

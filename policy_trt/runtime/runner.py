@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from policy_trt.errors import InputError
+from policy_trt.runtime.cuda_array import CudaArray
 from policy_trt.runtime.shapes import FREE, Shape, ShapeRange
-from policy_trt.runtime.tensorrt.cuda_array import CudaArray
 
 SomeRunner = TypeVar("SomeRunner", bound="Runner")
 Arrays = Mapping[str, np.ndarray]

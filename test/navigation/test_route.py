@@ -49,7 +49,7 @@ def test_a_route_leads_round_a_wall_that_was_seen_and_is_not_much_too_long(seed)
     x, (right, left) = rng.uniform(1.2, 2.5), rng.uniform(0.5, 2, 2)
     place = world(walls=[(x, -right, x, left)])
     route = route_in(place)
-    np.testing.assert_array_equal(route.corners[[0, -1]], [START, GOAL])
+    np.testing.assert_array_equal([route.corners[0], route.corners[-1]], [START, GOAL])
     points = [route.point_at(along) for along in np.arange(0, route.length, 0.05)]
     assert min(map(place.clearance, points)) > RADIUS - 0.1
     aside = min(right, left) + 2 * RADIUS

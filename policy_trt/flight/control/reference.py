@@ -1,4 +1,4 @@
-"""The reference: the motion that setpoints are read from, and where its camera looks."""
+"""The reference: the motion that setpoints are read from."""
 
 import math
 
@@ -6,36 +6,17 @@ import numpy as np
 
 from policy_trt.flight.messages import Setpoint
 from policy_trt.flight.monitors.continuity import StateEstimate
-from policy_trt.geometry.frames import Pose, Triple, bearing_between, heading, wrap
-from policy_trt.geometry.route import BESIDE_M, LOOK_AHEAD_M
+from policy_trt.geometry.frames import Pose, Triple, heading, wrap
+from policy_trt.geometry.gaze import FACING_RAD
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.selection import Author, Plan
 from policy_trt.settings import PilotSettings
 
-# The camera faces a way within the first angle, and has both sides of it in view within twice that.
-# A policy that heads off its aim by the second has gone astray.
-FACING_RAD, ASTRAY_RAD = math.radians(15), math.radians(70)
 # The yaw rate is this many times the angle left, and takes the inverse to reach its limit.
 _YAW_GAIN = 4.0
 # A plan that is early or late by more than a setpoint may step the acceleration by this much.
 _UNNOTICED_M_S2 = 0.5
-
-
-def course_of(trajectory: Trajectory) -> float | None:
-    """The yaw that points the camera down the path, unless the path goes nowhere."""
-    east, north, _ = kernel.offset_ahead(trajectory, LOOK_AHEAD_M)
-    return math.atan2(north, east) if math.hypot(east, north) > BESIDE_M else None
-
-
-def gaze(course: float, here: Triple, aim: Triple | None) -> float:
-    """Along `course`, with a glance towards `aim`."""
-    turn = math.remainder(bearing_between(here, aim) - course, math.tau) if aim else 0.0
-    return course + max(-3 * FACING_RAD, min(turn, 3 * FACING_RAD)) / 2
-
-
-def has_turned(yaw: float, wanted_yaw: float) -> bool:
-    return abs(wrap(wanted_yaw - yaw)) < math.radians(5)
 
 
 class Reference:

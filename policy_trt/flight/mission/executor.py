@@ -3,9 +3,7 @@
 import math
 from enum import Enum, auto
 
-import numpy as np
-
-from policy_trt.flight.control.reference import ASTRAY_RAD, FACING_RAD, Reference, has_turned
+from policy_trt.flight.control.reference import Reference
 from policy_trt.flight.messages import GIVING_WAY, State, Status
 from policy_trt.flight.mission.progress_checker import (
     PROGRESS_M,
@@ -16,6 +14,7 @@ from policy_trt.flight.mission.progress_checker import (
 from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.planner.jobs import ApproachState, Decision, FollowerState, Leg, PlanRequest
 from policy_trt.geometry.frames import UNMOVED, Pose, Triple, bearing_between, wrap
+from policy_trt.geometry.gaze import ASTRAY_RAD, FACING_RAD, has_turned
 from policy_trt.geometry.route import BESIDE_M, LOOK_AHEAD_M
 from policy_trt.kernel import kernel
 from policy_trt.navigation.headroom import Headroom
@@ -135,7 +134,7 @@ class Mission:
         here, router, self._ceiling = request.start[0], self.router, headroom.ceiling
         router.refresh(request.time, here, searching)
         if self._needs_help_at:
-            self._follower = self._follower._replace(stepped_in_at=np.array(self._needs_help_at))
+            self._follower = self._follower._replace(stepped_in_at=self._needs_help_at)
         self._needs_help_at, ceiling = None, self._ceiling
         if self._first_height is None:
             self._first_height = here[2]

@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from policy_trt.flight.control.reference import course_of, gaze
 from policy_trt.flight.planner import approach, evasion, route_follower
 from policy_trt.flight.planner.jobs import Decision, Leg, PlanRequest
 from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.geometry.frames import Vector, bearing_between
+from policy_trt.geometry.gaze import course_of, gaze
 from policy_trt.geometry.route import BESIDE_M
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel

@@ -28,7 +28,7 @@ class ApproachState(NamedTuple):
 
 
 class FollowerState(NamedTuple):
-    stepped_in_at: np.ndarray | None = None  # while the route leads the policy
+    stepped_in_at: Triple | None = None  # while the route leads the policy
     handbacks: int = 0
     approved_since: float = math.inf
     look_at: np.ndarray | None = None

@@ -66,8 +66,8 @@ class LocalPlanner:
             self.reader = self._reader_for(frame)
         if request.room is not None:
             around.vouch(request.room, self.field_of_view.room)
-        if guard:
-            guard.movers = around.tracker.packed(request.time)
+        if guard and around.tracker.moving:
+            guard.movers = around.tracker.movers(request.time).tobytes()
         findings = self._ask_the_policy(request, self.reader)
         if findings.view is not None and request.own_limits:
             findings.decision = self._arbiter.choose(request, findings.plan, self.field_of_view)

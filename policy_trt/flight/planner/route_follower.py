@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import replace
+from operator import add
 
 import numpy as np
 
-from policy_trt.flight.control.reference import ASTRAY_RAD, FACING_RAD, has_turned
 from policy_trt.flight.planner.jobs import FollowerState, Leg, PlanRequest
 from policy_trt.flight.planner.manoeuvres import along_the_route, viewpoint
 from policy_trt.geometry.field_of_view import FieldOfView
-from policy_trt.geometry.frames import bearing_between, norm, wrap
+from policy_trt.geometry.frames import Triple, bearing_between, norm, wrap
+from policy_trt.geometry.gaze import ASTRAY_RAD, FACING_RAD, has_turned
 from policy_trt.geometry.route import LOOK_AHEAD_M, STRAIGHT_M, Route
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
@@ -47,7 +48,7 @@ def approves(
         return True, state
     if math.dist(here, state.stepped_in_at) > LOOK_AHEAD_M:
         return True, state._replace(stepped_in_at=None, handbacks=0)
-    if leg.route and not _keeps_to(leg.route, trajectory):
+    if leg.route and not _keeps_to(leg.route, here, trajectory):
         return False, state._replace(approved_since=math.inf)
     if request.author is not Author.ROUTE:
         return True, state
@@ -57,15 +58,15 @@ def approves(
     return True, state._replace(approved_since=math.inf, handbacks=state.handbacks + 1)
 
 
-def _onward_from(route: Route, here: np.ndarray) -> Route:
+def _onward_from(route: Route, here: Triple) -> Route:
     return route.after(route.nearest(here, LOOK_AHEAD_M)[0])
 
 
-def _keeps_to(whole: Route, trajectory: Trajectory) -> bool:
-    here = trajectory.path.origin
+def _keeps_to(whole: Route, here: Triple, trajectory: Trajectory) -> bool:
     route = _onward_from(whole, here)
     for ahead, width in _CORRIDOR_M:
-        along, miss = route.nearest(here + kernel.offset_ahead(trajectory, ahead), 2 * ahead)
+        point = tuple(map(add, here, kernel.offset_ahead(trajectory, ahead)))
+        along, miss = route.nearest(point, 2 * ahead)
         if miss > width or along < min(ahead / 2, route.length):
             return False
     return True
@@ -97,14 +98,14 @@ def way_on(
         trajectory = limits.arrival(start, state.viewpoint, 0, time)
         if trajectory and not has_looked and guard.room(trajectory) is not None:
             return trajectory, state, None
-    route = whole and _onward_from(whole, here)
+    route = whole and _onward_from(whole, request.start[0])
     state = state._replace(viewpoint=None, look_at=route.point_at(LOOK_AHEAD_M) if route else None)
     if route is None or norm(start[1]) > limits.speed:
         return None, state, None
 
     trajectory, unseen, ruling = along_the_route(route, limits, guard, sight, start, time)
     is_crossed = ruling is not None and ruling.verdict is Verdict.CROSSED
-    state = state._replace(stepped_in_at=here, waits_for_a_mover=is_crossed)
+    state = state._replace(stepped_in_at=request.start[0], waits_for_a_mover=is_crossed)
     if unseen is not None:
         state = state._replace(look_at=unseen)
         # From nearer, that place may be too steep to see, so the camera turns to it first.

@@ -21,9 +21,9 @@ from policy_trt.geometry.frames import (
     rotation_from_quaternion,
 )
 from policy_trt.ros import qos
+from policy_trt.ros.inbox import Feed
 from policy_trt.ros.node_thread import start_steady_timer
 from policy_trt.ros.tf.listener import TfListener
-from policy_trt.ros.vehicles.link import Feed
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
 

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
+from policy_trt.ros.inbox import Feed
 from policy_trt.ros.reports.topic_problems import why_silent
-from policy_trt.ros.vehicles.link import Feed
 
 # Until discovery is done, every topic seems to have no publisher.
 _DISCOVERY_S = 3.0

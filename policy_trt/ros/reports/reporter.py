@@ -10,13 +10,13 @@ from functools import partial
 from typing import Any
 
 from policy_trt.flight.messages import Status
+from policy_trt.ros.inbox import Feed
 from policy_trt.ros.node_thread import NodeThread, start_steady_timer
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.diagnostics import Diagnostics
 from policy_trt.ros.reports.plan_display import PlanDisplay
 from policy_trt.ros.reports.sight_display import SightDisplay
 from policy_trt.ros.reports.state_report import StateReport
-from policy_trt.ros.vehicles.link import Feed
 
 log = logging.getLogger(__name__)
 

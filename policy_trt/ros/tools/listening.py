@@ -21,11 +21,12 @@ from policy_trt.flight import messages as pilot_messages
 from policy_trt.flight.messages import DepthFrame
 from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.ros import qos
+from policy_trt.ros.inbox import Feed
 from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.sensors import depth_topic, odometry_feed
 from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.vehicles.choice import make_link
-from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic
+from policy_trt.ros.vehicles.link import Link, autopilot_topic
 from policy_trt.ros.vehicles.px4 import VISION, px4_topic
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.frame_check import FrameCheck

@@ -1,27 +1,14 @@
 """What the node needs of a vehicle. A link only translates: flight/control/offboard.py decides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from policy_trt.errors import UnavailableError, one_line
 from policy_trt.flight.control.offboard import Command, Mode
 from policy_trt.flight.messages import Odometry
+from policy_trt.ros.inbox import Feed
 from policy_trt.vehicle.node_settings import NodeSettings
-
-
-@dataclass(frozen=True)
-class Feed:
-    """A topic to subscribe to. A raw one's callback is given the serialised message."""
-
-    message_type: Any
-    topic: str
-    callback: Callable[[Any], object]
-    qos: Any
-    is_raw: bool = False
-    # A topic that wakes no thread, and is read just before each message of this one.
-    companion: "Feed | None" = None
 
 
 class Link:

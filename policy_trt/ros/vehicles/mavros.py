@@ -6,9 +6,10 @@ from typing import Any
 from policy_trt.flight.control.offboard import Command, Mode
 from policy_trt.flight.messages import Odometry
 from policy_trt.ros import qos
+from policy_trt.ros.inbox import Feed
 from policy_trt.ros.messages import fill_header, set_xyz
 from policy_trt.ros.sensors import odometry_feed
-from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic, message_type
+from policy_trt.ros.vehicles.link import Link, autopilot_topic, message_type
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 

@@ -11,7 +11,8 @@ from policy_trt.flight.control.offboard import Command, Mode
 from policy_trt.flight.messages import Odometry
 from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
-from policy_trt.ros.vehicles.link import Feed, Link, autopilot_topic, message_type
+from policy_trt.ros.inbox import Feed
+from policy_trt.ros.vehicles.link import Link, autopilot_topic, message_type
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
 

@@ -10,8 +10,9 @@ from rclpy.node import Node
 from policy_trt.documents import validate
 from policy_trt.ros import qos
 from policy_trt.ros.command_line import parameter_sources
+from policy_trt.ros.inbox import Feed
 from policy_trt.ros.reports.advice import Advice
-from policy_trt.ros.vehicles.link import Feed, autopilot_topic
+from policy_trt.ros.vehicles.link import autopilot_topic
 from policy_trt.ros.vehicles.px4 import VISION, px4_topic
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 from policy_trt.vehicle.parameter_files import values_for

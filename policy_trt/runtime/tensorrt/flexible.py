@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from policy_trt.errors import InputError
+from policy_trt.runtime.cuda_array import CudaArray
 from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import FREE, Shape
 from policy_trt.runtime.tensorrt import cuda
-from policy_trt.runtime.tensorrt.cuda_array import CudaArray
 from policy_trt.runtime.tensorrt.engine import ALIGNMENT, Engine, bind, execute
 from policy_trt.runtime.tensorrt.library import known_shape, tensorrt
 

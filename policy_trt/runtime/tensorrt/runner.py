@@ -6,10 +6,10 @@ from contextlib import ExitStack
 import numpy as np
 
 from policy_trt.errors import InputError
+from policy_trt.runtime.cuda_array import CudaArray
 from policy_trt.runtime.runner import Arrays, Runner
 from policy_trt.runtime.shapes import FREE
 from policy_trt.runtime.tensorrt import cuda
-from policy_trt.runtime.tensorrt.cuda_array import CudaArray
 from policy_trt.runtime.tensorrt.engine import Engine
 from policy_trt.runtime.tensorrt.fixed import FixedExecution
 from policy_trt.runtime.tensorrt.flexible import FlexibleExecution
