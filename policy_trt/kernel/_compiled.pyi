@@ -155,6 +155,7 @@ def find_route(
 def miss_distance(
     guard: _Guard, trajectory: _Trajectory, elapsed: float, braked: bool, stops_after: float, /
 ) -> float: ...
+def clearance_at(guard: _Guard, place: _Vector, /) -> float: ...
 def judge(
     guard: _Guard, trajectory: _Trajectory, lookahead: float, /
 ) -> tuple[int, float, _Triple]: ...  # a Ruling

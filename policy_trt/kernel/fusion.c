@@ -279,9 +279,7 @@ bool remember(Map *map, const View *view, const View *previous, const Movers *mo
     }
     map->frames++;
 
-    float *free_to = view->belief.nearest;
-    for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++)
-        free_to[cell] = empty_to(view, cell);
+    const float *free_to = view->belief.empty_to;
     const double to_stop = fmin(distance(stop, position), view->trusted_range);
     const int reach = GREATER(SURFACE_RANGE_M, to_stop + BRICK_M) / BRICK_M + 1;
     FOR_BRICKS(key, centre, reach, LESSER(reach, TALL / 2 - 1)) {

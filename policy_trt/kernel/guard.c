@@ -156,12 +156,17 @@ static Known front_is_known(const Guard *guard, Body body, double point[3]) {
 }
 
 /* Near the border of what is known, a wedge that lies along the way could pass between those few
- * points. So the rim is gone round in steps of the allowance. */
-static bool rim_is_known(const Guard *guard, Body body, double point[3]) {
+ * points. So the rim is gone round in steps of the allowance. At the lane's end no rim will follow,
+ * and all of the leading half is gone over so. */
+static bool rim_is_known(const Guard *guard, Body body, bool is_the_end, double point[3]) {
     const double step = ALLOWANCE_M / (guard->body_radius + ALLOWANCE_M);
-    for (double angle = step / 2; angle < 2 * M_PI; angle += step)
-        if (!surface_is_known(guard, &body, (double[3]){0, cos(angle), sin(angle)}, point))
-            return false;
+    for (double forward = 0; forward < (is_the_end ? M_PI / 2 : step); forward += step) {
+        const double ring = cos(forward);
+        for (double angle = step / 2; angle < 2 * M_PI; angle += step / ring) {
+            const double normal[3] = {sin(forward), ring * cos(angle), ring * sin(angle)};
+            if (!surface_is_known(guard, &body, normal, point)) return false;
+        }
+    }
     return true;
 }
 
@@ -180,7 +185,9 @@ static bool sweeps_known_space(const Guard *guard, const Lane *lane, const Footh
             ahead[axis] = (lane->point[i][axis] - lane->point[last][axis]) / step;
         const Body body = body_at(lane, lane->point[i], ahead, allowance_at(lane, foothold, i));
         const Known known = front_is_known(guard, body, point);
-        if (!known || (known == BARELY && !rim_is_known(guard, body, point))) return false;
+        const bool is_the_end = lane->along[lane->committed - 1] - lane->along[i] < NEARER_M;
+        if (!known || (known == BARELY && !rim_is_known(guard, body, is_the_end, point)))
+            return false;
         /* Where two known regions meet, a wedge of the unknown may lie between two samples. */
         for (double back = ALLOWANCE_M; LESSER(known, before) == BARELY && back < step;
              back += ALLOWANCE_M) {

@@ -78,21 +78,24 @@ static bool stands_before_something(const View *view, Rim foot, Rim head) {
            drop[1] < drop[0] - depth_tolerance(depth[0]);
 }
 
-/* High up, all that is read is a strip of far ground, and no ray that is less steep can meet it in
- * range. Returns how steep that is. A covered lens gives a few stray readings, so it takes a good
- * part of a row; and among near things, a hole may as well be one of them. */
-static float steepest_to_far_ground(const View *view) {
+/* High up, all that is read is a strip of far ground, and no ray that is less steep than its far
+ * edge can meet it in range. Returns how steep that is. A covered lens gives a few stray readings,
+ * so it takes a good part of a row; and among near things, a hole may as well be one of them. */
+static float steepest_past_the_ground(const View *view) {
     const Grid *grid = &view->grid;
-    float steepest = 0;
+    float greatest_drop = 0, farthest = 0;
     int far = 0, near = 0;
     for (int cell = 0; cell < grid->rows * grid->columns; cell++) {
         const float depth = view->belief.depth[cell];
         near += depth && depth < view->trusted_range;
         if (depth < view->trusted_range) continue;
         const float fall = slant_of(view, cell / grid->columns, cell % grid->columns).fall;
-        steepest = GREATER(fall, steepest), far += fall > 0;
+        greatest_drop = GREATER(fall * depth, greatest_drop), farthest = GREATER(depth, farthest);
+        far += fall > 0;
     }
-    return far >= grid->columns / 4 && near < grid->columns / 4 ? steepest : -INFINITY;
+    const bool is_high = far >= grid->columns / 4 && near < grid->columns / 4;
+    /* A column that is as steep as one that reads, and reads nothing, has a wall in it. */
+    return is_high ? greatest_drop / farthest - 0.5 / grid->fy : -INFINITY;
 }
 
 static float presumed_depth(const View *view, int row, int column, float steepest) {
@@ -125,12 +128,33 @@ static inline float nearest_beside(const View *view, const float *presumed, int 
     return nearest;
 }
 
-/* Gives each PRESUMED cell its depth, or makes it UNKNOWN. */
+/* The edge of a blank wall may lie anywhere in the cell beside it, which then shows what is behind.
+ * So no cell is empty past a hole to its side. One whose foot is below the view may be at any
+ * depth. */
+static void keep_off_edges(View *view) {
+    const Belief *belief = &view->belief;
+    const int columns = view->grid.columns, rows = view->grid.rows;
+    const uint8_t *bottom_row = belief->evidence + (rows - 1) * columns;
+    for (int row = 0; row < rows; row++)
+        for (int column = 0, cell = row * columns; column < columns; column++, cell++) {
+            float empty = LESSER(belief->depth[cell], view->trusted_range);
+            for (int x = GREATER(column - 1, 0); x <= LESSER(column + 1, columns - 1); x++) {
+                const int beside = cell - column + x;
+                const bool is_a_wall =
+                    belief->evidence[beside] == PRESUMED ||
+                    (belief->evidence[beside] == UNKNOWN && bottom_row[x] == UNKNOWN);
+                empty = is_a_wall ? LESSER(belief->depth[beside], empty) : empty;
+            }
+            belief->empty_to[cell] = empty;
+        }
+}
+
+/* Gives each PRESUMED cell its depth, or makes it UNKNOWN, and says how far each cell is empty. */
 void presume_holes(View *view, bool is_in_open_air) {
     const Grid *grid = &view->grid;
     Belief *belief = &view->belief;
     const int columns = grid->columns, cells = grid->rows * columns;
-    const float steepest = is_in_open_air ? INFINITY : steepest_to_far_ground(view);
+    const float steepest = is_in_open_air ? INFINITY : steepest_past_the_ground(view);
     float *presumed = belief->nearest;
     for (int column = 0; column < columns; column++) {
         /* A column that should show the ground, and has no reading at all, is dead. */
@@ -162,4 +186,5 @@ void presume_holes(View *view, bool is_in_open_air) {
     }
     for (int cell = 0; cell < cells; cell++)
         if (!belief->depth[cell]) belief->evidence[cell] = UNKNOWN;
+    keep_off_edges(view);
 }

@@ -78,9 +78,10 @@ static void guess_from_beneath(const Grid *grid, Belief *belief) {
 /* False if memory ran out. Freeing `depth` frees the whole belief. */
 bool new_belief(const Grid *grid, Belief *belief) {
     const size_t cells = (size_t)grid->rows * grid->columns;
-    belief->depth = malloc(cells * (2 * sizeof(float) + sizeof(int) + sizeof(bool) + 1));
+    belief->depth = malloc(cells * (3 * sizeof(float) + sizeof(int) + sizeof(bool) + 1));
     if (!belief->depth) return false;
-    belief->nearest = belief->depth + cells;
+    belief->empty_to = belief->depth + cells;
+    belief->nearest = belief->empty_to + cells;
     belief->queue = (int *)(belief->nearest + cells);
     belief->marked = (bool *)(belief->queue + cells);
     belief->evidence = (uint8_t *)(belief->marked + cells);

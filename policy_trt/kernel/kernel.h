@@ -210,7 +210,8 @@ typedef struct {
 } Speck;
 
 typedef struct {
-    float *depth; /* to which each cell is taken to be empty; 0 if unknown */
+    float *depth;    /* of each cell's surface; 0 if unknown */
+    float *empty_to; /* as far as that, or less */
     uint8_t *evidence;
     int specks;
     Speck speck[MAX_SPECKS];
@@ -364,9 +365,7 @@ static inline float reading_at(const View *view, double row, double column) {
     return small->depth[y * small->width + x];
 }
 
-static inline float empty_to(const View *view, int cell) {
-    return LESSER(view->belief.depth[cell], view->trusted_range);
-}
+static inline float empty_to(const View *view, int cell) { return view->belief.empty_to[cell]; }
 
 /* Nearer than the least range a thing gives no reading, so no view shows that space. */
 static inline bool shows_empty(const View *view, const double point[3]) {

@@ -210,6 +210,15 @@ static PyObject *py_find_route(PyObject *module, PyObject *arguments) {
 
 /* The guard. */
 
+static PyObject *py_clearance_at(PyObject *module, PyObject *arguments) {
+    Guard guard;
+    double point[1][3];
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_guard, &guard, to_vector, point)) return NULL;
+    const Obstacles *const sets[2] = {&guard.view->obstacles, remembered_obstacles(guard.map)};
+    place(&guard.map_from_world, *point, *point);
+    return PyFloat_FromDouble(clearance(sets, point, 1, guard.preferred_clearance, 0, NULL));
+}
+
 static PyObject *py_judge(PyObject *module, PyObject *arguments) {
     Guard guard;
     Path path;
@@ -312,6 +321,7 @@ static PyMethodDef functions[] = {
     {"new_search_grid", py_new_search_grid, METH_NOARGS, NULL},
     {"copy_map", py_copy_map, METH_VARARGS, NULL},
     {"find_route", py_find_route, METH_VARARGS, NULL},
+    {"clearance_at", py_clearance_at, METH_VARARGS, NULL},
     {"judge", py_judge, METH_VARARGS, NULL},
     {"position_at", py_position_at, METH_VARARGS, NULL},
     {"offset_ahead", py_offset_ahead, METH_VARARGS, NULL},

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policy_trt.geometry.frames import UNMOVED, Pose, Triple
+from policy_trt.geometry.frames import UNMOVED, Pose, Triple, Vector
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
@@ -76,6 +76,10 @@ class Guard:
         """None unless all of the path is clear. Otherwise its clearance, up to the preferred."""
         verdict, room, _ = kernel.judge(self, trajectory, math.inf)
         return room if verdict == Verdict.CLEAR else None
+
+    def clearance_at(self, place: Vector) -> float:
+        """From the nearest obstacle, up to the preferred clearance."""
+        return kernel.clearance_at(self, place)
 
     def miss_distance(
         self, trajectory: Trajectory, time: float, braked: bool, stops_after: float = math.inf

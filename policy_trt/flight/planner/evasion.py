@@ -9,7 +9,7 @@ from policy_trt.flight.planner.jobs import EvasionState, PlanRequest
 from policy_trt.geometry.frames import left_and_up, norm
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.guard import Guard, Verdict
+from policy_trt.navigation.guard import Guard, Response, Verdict
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.selection import Selector
 from policy_trt.policy.proposal import Proposal
@@ -37,33 +37,42 @@ def escape(
     request: PlanRequest, guard: Guard, settings: PilotSettings
 ) -> tuple[Trajectory | None, EvasionState]:
     """Looks at the stop that would be flown now, and offers something better if that is hit."""
-    time, state, is_fast = (
-        request.time,
-        request.evasion,
-        math.hypot(*request.start[1]) > _SWERVES_FROM_M_S,
-    )
-    if not (guard.movers or is_fast) or settings.shadow or request.own_limits is None:
+    time, state, limits = request.time, request.evasion, request.own_limits
+    if limits is None or settings.shadow:
         return None, state
-    limits, start = (
-        replace(request.own_limits, cruise=request.limits.cruise),
-        np.array(request.start),
-    )
+    is_fast = math.hypot(*request.start[1]) > _SWERVES_FROM_M_S
     stop, is_giving_way = limits.braked(request.trajectory, time), time < state.gives_way_until
     # Once it has begun to give way, it goes on until there is room to spare.
     needed = guard.preferred_clearance if is_giving_way else guard.radius
-    if guard.miss_distance(stop, time, braked=True) < needed and settings.give_way:
+    if guard.movers and settings.give_way and guard.miss_distance(stop, time, braked=True) < needed:
         # A swerve keeps the speed up, which suits a cruise and not a step aside.
         is_retreating = (state.is_retreating and is_giving_way) or not is_fast
-        move = None if is_retreating else _swerve(limits, guard, start, time)
+        move = None if is_retreating else _swerve(request, limits, guard)
         if not (move and _is_no_worse(guard, move, stop, time)):
-            move = _retreat(limits, guard, start, stop, time)
+            move = _retreat(limits, guard, np.array(request.start), stop, time)
         has_moved_aside = state.has_moved_aside or (move is not None and request.leg is None)
         return move, EvasionState(time + _LINGERS_S, is_retreating, has_moved_aside)
-    if not is_fast or settings.assist == "none":
-        return None, state
     # A thin or misplaced obstacle can turn up on the very path that the vehicle brakes on.
-    verdict = replace(guard, movers=b"").judge(stop, lookahead=0).verdict
-    return _swerve(limits, guard, start, time) if verdict is Verdict.TOO_NEAR else None, state
+    if is_fast and settings.assist != "none":
+        verdict = replace(guard, movers=b"").judge(stop, lookahead=0).verdict
+        return _swerve(request, limits, guard) if verdict is Verdict.TOO_NEAR else None, state
+    return None if is_fast else _back_off(request, limits, guard, stop), state
+
+
+def _back_off(
+    request: PlanRequest, limits: Limits, guard: Guard, stop: Trajectory
+) -> Trajectory | None:
+    """A vehicle that lags has yet to reach its stop. If it would touch something there, the
+    setpoint goes back to meet it.
+    """
+    behind = Response(*guard.response).offset
+    if math.hypot(*behind) < guard.radius - guard.body_radius:
+        return None
+    rest, start = stop.stop, np.array(request.start)
+    if guard.clearance_at(rest) > guard.body_radius + kernel.ALLOWANCE_M:
+        return None
+    back = limits.arrival(start, start[0] + behind, 0, request.time)
+    return back if back and guard.room(back) is not None else None
 
 
 def mover_to_watch(request: PlanRequest, guard: Guard) -> np.ndarray | None:
@@ -76,16 +85,17 @@ def mover_to_watch(request: PlanRequest, guard: Guard) -> np.ndarray | None:
     return min(places, key=lambda place: math.dist(place[:2], here[:2]), default=None)
 
 
-def _swerve(limits: Limits, guard: Guard, start: np.ndarray, time: float) -> Trajectory | None:
+def _swerve(request: PlanRequest, limits: Limits, guard: Guard) -> Trajectory | None:
     """The smallest clear step aside, for a vehicle that is too fast to stop short."""
-    velocity, swerves = start[1], np.array(_SWERVES)
+    start, swerves = np.array(request.start), np.array(_SWERVES)
+    velocity, limits = start[1], replace(limits, cruise=request.limits.cruise)
     durations = np.column_stack([swerves[:, 2], np.full(len(swerves), kernel.FORESEEN_S / 2)])
     knots = np.zeros((len(swerves), 2, 3, 3))
     aside = swerves[:, :2] @ left_and_up(velocity)
     knots[:, :, 0] = aside[:, None] + durations.cumsum(axis=1)[:, :, None] * 0.9 * velocity
     knots[:, :, 1] = 0.85 * velocity
     proposal = Proposal.by_cost(start, knots, durations, swerves[:, 2])
-    return Selector(limits, guard).best_clear(proposal, start, time).trajectory
+    return Selector(limits, guard).best_clear(proposal, start, request.time).trajectory
 
 
 def _misses(guard: Guard, trajectory: Trajectory, time: float, braked: bool) -> np.ndarray:
