@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import PolicyTrtError
-from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import CHECKPOINT, DEMO_FOLDER, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.loading import Backend, load_policy
@@ -32,7 +31,7 @@ from policy_trt.workflows.bench.machine import describe_machine
 from policy_trt.workflows.bench.subjects import Call
 from policy_trt.workflows.bench.timing import time_in_turns
 from policy_trt.workflows.bundle.conversion import convert_policy
-from policy_trt.workflows.bundle.verification import verifier_for
+from policy_trt.workflows.bundle.verification import reference_for
 from policy_trt.workflows.fly.episode import fly_episode
 
 WORLDS = Path(__file__).resolve().parents[1] / "test" / "data" / "forests" / "dense.json.gz"
@@ -135,8 +134,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         policies = loaded_formats(arguments.checkpoint, arguments.config, root, arguments.formats)
-        verifier = verifier_for(Bundle.open(root / next(iter(policies)).conversion))
-        calls = [Call(f.name, "", policy.infer, verifier.inputs) for f, policy in policies.items()]
+        reference = reference_for(Bundle.open(root / next(iter(policies)).conversion))
+        calls = [Call(f.name, "", policy.infer, reference.inputs) for f, policy in policies.items()]
         timings = time_in_turns(calls, 2.0, 30.0, lambda *_: None)
 
         print(describe_machine(), file=sys.stderr)
@@ -148,8 +147,7 @@ def main() -> None:
                 policies.items(), timings, scores, strict=True
             ):
                 with policy:
-                    actual = policy.infer_all(verifier.inputs)
-                figures = compare(verifier.spec, verifier.expected, actual, 1)
+                    figures = reference.measure(policy.runner, 1)
                 cells = [
                     form.name,
                     policy.runner.description.removesuffix(", INT8"),

@@ -70,7 +70,7 @@ def full_checkpoint(tmp_path_factory):
 def few_frames(monkeypatch):
     """For conversions whose figures are not what is tested."""
     monkeypatch.setattr("policy_trt.workflows.bundle.calibration_frames._SIMULATED", 20)
-    monkeypatch.setattr("policy_trt.workflows.bundle.verifier.FRAMES", 20)
+    monkeypatch.setattr("policy_trt.workflows.bundle.verification.FRAMES", 20)
 
 
 @pytest.fixture

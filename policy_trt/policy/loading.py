@@ -9,12 +9,13 @@ from policy_trt.documents import nearest
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
 from policy_trt.extras import require
 from policy_trt.file_kinds import Kind, refuse_other_kinds
-from policy_trt.policy.agreement import BundlePrecision, compare
+from policy_trt.policy.agreement import BundlePrecision
 from policy_trt.policy.bundle import A_BUNDLE, CHECKPOINT, DEMO, ENGINE, TFLITE, Bundle, onnx_name
 from policy_trt.policy.engines.cache import EngineCache, StoredEngine
 from policy_trt.policy.engines.search import EngineRequest
 from policy_trt.policy.kinds import KINDS
 from policy_trt.policy.model import Policy
+from policy_trt.policy.reference import PolicyReference
 from policy_trt.policy.yopo.spec import GENERATIONS
 from policy_trt.policy.yopo.upstream_config import read_config
 from policy_trt.runtime.litert_runner import LiteRtRunner
@@ -171,8 +172,8 @@ def _load_engine(bundle: Bundle, open_runner: Callable[[bytes], Runner]) -> Poli
             reason = f"the stored one is unusable: {str(error).rstrip('.')}"
     from policy_trt.policy.engines.builder import OnnxEngineBuilder
 
-    cases, expected = bundle.reference(every_case=True)
-    builder = OnnxEngineBuilder(bundle, cases.inputs(), expected, EngineRequest())
+    reference = PolicyReference.stored_in(bundle, every_case=True)
+    builder = OnnxEngineBuilder(bundle, reference, EngineRequest())
     log.warning("Building the engine, which can take minutes on a Jetson: %s.", reason)
     choice = builder.find_engine()
     log.warning("%s", choice.summary)
@@ -191,9 +192,8 @@ def checked(
     """`runner` as a policy, once it has reproduced the bundle's reference cases."""
     policy = Policy(bundle.spec, runner)
     try:
-        cases, expected = bundle.reference(every_case)
-        tolerance_m = bundle.tolerance_m(precision)
-        agreement = compare(bundle.spec, expected, policy.infer_all(cases), tolerance_m)
+        reference = PolicyReference.stored_in(bundle, every_case)
+        agreement = reference.measure(runner, bundle.tolerance_m(precision))
         if not agreement.passed:
             raise CheckError(
                 f"{runner.description} fails the reference cases: {agreement.failure}. "

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from policy_trt.errors import CheckError, InputError, UnavailableError
-from policy_trt.policy.agreement import compare
 from policy_trt.policy.bundle import Bundle, onnx_name
 from policy_trt.policy.engines.cache import engine_label
 from policy_trt.policy.engines.half_policy import HalfPolicy
@@ -19,7 +18,7 @@ from policy_trt.policy.engines.search import (
     EngineSearch,
     Trial,
 )
-from policy_trt.policy.model import Inputs, Policy
+from policy_trt.policy.reference import PolicyReference
 from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
 from policy_trt.runtime.precision.network import network_of
@@ -36,19 +35,16 @@ _RANKING_CASES = 16
 
 
 class OnnxEngineBuilder(CandidateBuilder):
-    """Engines from the bundle's ONNX files, held against `expected` outputs for `inputs`."""
+    """Engines from the bundle's ONNX files, each held against the reference."""
 
-    def __init__(
-        self, bundle: Bundle, inputs: Inputs, expected: np.ndarray, request: EngineRequest
-    ) -> None:
-        self._bundle, self._request = bundle, request
+    def __init__(self, bundle: Bundle, reference: PolicyReference, request: EngineRequest) -> None:
+        self._bundle, self._reference, self._request = bundle, reference, request
         self._precision = request.precision or bundle.manifest.precision
         self._require_possible()
-        self._inputs, self._expected = inputs, expected
         self._model = bundle.read(onnx_name("int8" if self._precision == "int8" else "fp32"))
         # A damaged file or a mistyped layer is the user's to mend, and no reason to try FP32.
         self._kept = self._half.kept if self._precision == "fp16" else []
-        self._errors = np.zeros(len(inputs))
+        self._errors = np.zeros(len(reference.inputs))
         self.typings = tensorrt().typings
 
     def _require_possible(self) -> None:
@@ -81,21 +77,19 @@ class OnnxEngineBuilder(CandidateBuilder):
 
     def try_out(self, attempt: Attempt) -> Trial:
         log.info("%s is building an engine in %s", tensorrt().name, attempt)
-        spec, plan = self._bundle.spec, b""
+        reference, plan = self._reference, b""
         try:
             plan = self._build(attempt)
-            with Policy(spec, TensorRtRunner(plan)) as policy:
-                actual = policy.infer_all(self._inputs)
+            with TensorRtRunner(plan) as runner:
+                actual = reference.outputs_of(runner)
         except UnavailableError:
             if not plan:
                 raise
             return Trial(attempt, plan)
         except (CheckError, InputError) as error:
             return Trial(attempt, failure=str(error).rstrip("."))
-        self._errors = np.abs(actual - self._expected).reshape(len(actual), -1).max(axis=1)
-        agreement = compare(
-            spec, self._expected, actual, self._bundle.tolerance_m(attempt.precision)
-        )
+        self._errors = np.abs(actual - reference.expected).reshape(len(actual), -1).max(axis=1)
+        agreement = reference.judge(actual, self._bundle.tolerance_m(attempt.precision))
         if agreement.failure:
             log.info("That engine is not kept: %s", agreement.failure)
         return Trial(attempt, plan, agreement, agreement.failure)
@@ -104,7 +98,7 @@ class OnnxEngineBuilder(CandidateBuilder):
         log.info("Ranking the layers by the harm that FP16 does in each")
         # NaN sorts last.
         worst = np.argsort(self._errors)[-_RANKING_CASES:]
-        return self._half.most_fragile_first([self._inputs[index] for index in worst])
+        return self._half.most_fragile_first([self._reference.inputs[index] for index in worst])
 
     def _build(self, attempt: Attempt) -> bytes:
         kept = [*self._kept, *(name for layer in attempt.mended for name in layer)]

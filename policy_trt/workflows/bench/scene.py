@@ -26,8 +26,8 @@ _AREA_PER_TREE_M2, _SIGHT_M, _LANE_M = 9.0, 20.0, 1.5
 _START = np.array([0.0, 0.0, 2.0])
 _MAX_SEQUENCE_BYTES = 1 << 30
 _SEQUENCE = (
-    "Save `depth` [N, rows, columns], `stamp` [N], the camera's `position` [N, 3] and `xyzw` [N, 4], "
-    "and `intrinsics` (fx, fy, cx, cy) with numpy.savez."
+    "Save `depth` [N, rows, columns], `stamp` [N], the camera's `position` [N, 3] and "
+    "`xyzw` [N, 4], and `intrinsics` (fx, fy, cx, cy) with numpy.savez."
 )
 
 

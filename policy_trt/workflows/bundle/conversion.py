@@ -15,7 +15,8 @@ from policy_trt.policy.bundle import ENGINE, Bundle, Manifest, onnx_name
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
 from policy_trt.policy.kinds import open_source
-from policy_trt.policy.model import Policy
+from policy_trt.policy.model import Cases, Policy
+from policy_trt.policy.reference import PolicyReference
 from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
 from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
 from policy_trt.runtime.tensorrt.builder import require_builder
@@ -25,7 +26,7 @@ from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibrat
 from policy_trt.workflows.bundle.engine import engine_verdict
 from policy_trt.workflows.bundle.folder import require_replaceable, staged_bundle
 from policy_trt.workflows.bundle.policy_precision import fp16_policy, int8_policy
-from policy_trt.workflows.bundle.verifier import Verifier
+from policy_trt.workflows.bundle.verification import check_files, simulated_cases
 from policy_trt.workflows.models.int8_result import Int8Result
 
 log = logging.getLogger(__name__)
@@ -77,8 +78,9 @@ def convert_policy(
     files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
 
     int8_frames = calibration_frames(spec, frames or FrameSource()) if precision == "int8" else None
-    verifier = Verifier.against(source.policy, int8_frames.held_back if int8_frames else None)
-    if not np.isfinite(verifier.expected).all():
+    cases, held_back = simulated_cases(spec), int8_frames.held_back if int8_frames else []
+    reference = PolicyReference.of(source.policy, cases.inputs() + held_back)
+    if not np.isfinite(reference.expected).all():
         raise InputError(f"{model} gives non-finite outputs. Use an earlier checkpoint.")
     tolerance_m = tolerance_m or DEFAULT_TOLERANCE_M[precision]
     int8 = None
@@ -86,7 +88,7 @@ def convert_policy(
         int8 = int8_policy(source, int8_frames, tolerance_m, keep_fp32)
         files[onnx_name(precision)] = int8.quantised.model
     elif precision == "fp16":
-        half = fp16_policy(source, verifier, tolerance_m, keep_fp32)
+        half = fp16_policy(source, reference, tolerance_m, keep_fp32)
         if isinstance(half, bytes):
             files[onnx_name(precision)] = half
         elif holds_precision:
@@ -94,7 +96,7 @@ def convert_policy(
         else:
             log.warning("The bundle is FP32, because in FP16 %s.", half.failure)
             precision, tolerance_m = "fp32", min(tolerance_m, DEFAULT_TOLERANCE_M["fp32"])
-    files |= _source_files(source, verifier, precision)
+    files |= _source_files(source, cases, reference.expected, precision)
     manifest = Manifest(
         format_version=2,
         spec=spec,
@@ -108,11 +110,11 @@ def convert_policy(
 
     with staged_bundle(output) as folder:
         staged, engine = Bundle(folder, manifest).with_files(files), None
-        verdicts = verifier.check_files(staged)
+        verdicts = check_files(reference, staged)
         require_no_failure(verdicts, _INT8_REMEDY if int8 else _REMEDY)
         if builds_engine:
             try:
-                engine = _find_engine(staged, verifier, source, via)
+                engine = _find_engine(staged, reference, source, via)
             except CheckError as error:
                 failed = Verdict(subject=ENGINE, status="failed", detail=str(error))
                 raise VerificationError([*verdicts, failed], "Nothing was written.") from error
@@ -175,16 +177,14 @@ def _will_build_engine(source: SourceModel, targets: Collection[Target], via: Ro
 
 
 def _source_files(
-    source: SourceModel, verifier: Verifier, precision: BundlePrecision
+    source: SourceModel, cases: Cases, expected: np.ndarray, precision: BundlePrecision
 ) -> dict[str, bytes]:
     # Each GPU rounds in its own way, and may exceed the tolerance on only a few frames.
     # A flight with memory cannot be taken up halfway, so all of it is kept.
-    is_exact = precision == "fp32" and not verifier.spec.memory_size
-    reference = slice(layout.QUICK_CASES if is_exact else len(verifier.cases.state))
+    is_exact = precision == "fp32" and not source.policy.spec.memory_size
+    kept = slice(layout.QUICK_CASES if is_exact else len(cases.state))
     files = {
-        layout.REFERENCE: layout.reference_bytes(
-            verifier.cases[reference], verifier.expected[reference]
-        ),
+        layout.REFERENCE: layout.reference_bytes(cases[kept], expected[kept]),
         onnx_name("fp32"): source.onnx,
     }
     if source.checkpoint is not None:
@@ -204,13 +204,13 @@ def _tflite(source: SourceModel) -> bytes:
     )
 
 
-def _find_engine(bundle: Bundle, verifier: Verifier, source: SourceModel, via: Route) -> Choice:
+def _find_engine(
+    bundle: Bundle, reference: PolicyReference, source: SourceModel, via: Route
+) -> Choice:
     from policy_trt.policy.engines.builder import OnnxEngineBuilder
 
     if via == "onnx":
-        return OnnxEngineBuilder(
-            bundle, verifier.inputs, verifier.expected, EngineRequest()
-        ).find_engine()
+        return OnnxEngineBuilder(bundle, reference, EngineRequest()).find_engine()
     from policy_trt.workflows.bundle.torch2trt_builder import Torch2trtEngineBuilder
 
-    return Torch2trtEngineBuilder(bundle, verifier, source).find_engine()
+    return Torch2trtEngineBuilder(bundle, reference, source).find_engine()

@@ -1,5 +1,6 @@
 """What `build` does with a bundle."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,24 +8,26 @@ import numpy as np
 from policy_trt.policy.bundle import ENGINE, Bundle
 from policy_trt.policy.engines.cache import EngineCache
 from policy_trt.policy.engines.search import Choice, EngineRequest
+from policy_trt.policy.reference import PolicyReference
 from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.tensorrt.library import tensorrt
-from policy_trt.workflows.bundle import verifier
-from policy_trt.workflows.bundle.verification import verifier_for
+from policy_trt.workflows.bundle import verification
 
 
 def build_bundle_engine(bundle: Bundle, request: EngineRequest) -> tuple[Path, Choice]:
     """Find, verify and store the bundle's engine for this machine."""
     from policy_trt.policy.engines.builder import OnnxEngineBuilder
 
-    cases, expected = bundle.reference(every_case=True)
-    inputs = cases.inputs()
-    if len(inputs) < verifier.FRAMES:
+    reference = PolicyReference.stored_in(bundle, every_case=True)
+    if (stored := len(reference.inputs)) < verification.FRAMES:
         # An FP32 bundle stores only a few cases, too few to show what rounding does.
-        simulated = verifier_for(bundle)
-        inputs += simulated.inputs[len(inputs) :]
-        expected = np.concatenate([expected, simulated.expected[len(expected) :]])
-    choice = OnnxEngineBuilder(bundle, inputs, expected, request).find_engine()
+        simulated = verification.reference_for(bundle)
+        reference = replace(
+            reference,
+            inputs=reference.inputs + simulated.inputs[stored:],
+            expected=np.concatenate([reference.expected, simulated.expected[stored:]]),
+        )
+    choice = OnnxEngineBuilder(bundle, reference, request).find_engine()
     return EngineCache(bundle).store(choice.trial.attempt.precision, choice.trial.plan), choice
 
 

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Collection, Iterator
 
-from policy_trt.policy.agreement import Agreement, compare, share_of_tolerance
+from policy_trt.policy.agreement import Agreement, share_of_tolerance
 from policy_trt.policy.bundle import QUICK_CASES
-from policy_trt.policy.model import Policy
+from policy_trt.policy.reference import PolicyReference
 from policy_trt.policy.source import SourceModel
 from policy_trt.runtime.runner import Runner
 from policy_trt.workflows.bundle.calibration_frames import Frames
-from policy_trt.workflows.bundle.verifier import Verifier
 from policy_trt.workflows.models.int8_result import Int8Result, timed
 
 log = logging.getLogger(__name__)
@@ -20,7 +19,7 @@ _GROSS = 10
 
 
 def fp16_policy(
-    source: SourceModel, verifier: Verifier, tolerance_m: float, keep_fp32: Collection[str]
+    source: SourceModel, reference: PolicyReference, tolerance_m: float, keep_fp32: Collection[str]
 ) -> bytes | Agreement:
     """The FP16 model, with the layers that overflow in FP32; or how it fails if none mend it.
 
@@ -32,21 +31,16 @@ def fp16_policy(
     from policy_trt.runtime.precision.fragility import fused_layers
     from policy_trt.runtime.precision.onnx_graph import serialised
 
-    spec, inputs = verifier.spec, verifier.inputs[:QUICK_CASES]
+    spec, quick = reference.spec, reference.first(QUICK_CASES)
     plan = HalfPolicy(source.onnx, spec, keep_fp32).plan
-
-    def agreement_of(runner: Runner) -> Agreement:
-        actual = Policy(spec, runner).infer_all(inputs)
-        return compare(spec, verifier.expected[:QUICK_CASES], actual, tolerance_m)
 
     def is_near(agreement: Agreement) -> bool:
         return share_of_tolerance(spec, agreement) <= _GROSS
 
-    if is_near(plain := agreement_of(emulate(plan))):
+    if is_near(plain := quick.measure(emulate(plan), tolerance_m)):
         return serialised(plan.convert())
-    advice = diagnose(
-        plan, source.policy.feeds_of(inputs), lambda runner: is_near(agreement_of(runner))
-    )
+    feeds = source.policy.feeds_of(quick.inputs)
+    advice = diagnose(plan, feeds, lambda runner: is_near(quick.measure(runner, tolerance_m)))
     # An engine computes a product and the nodes after it in one kernel, so they are kept together.
     layers = fused_layers(plan)
     kept = [layer for layer in layers if set(layer) & set(advice.keep_fp32)]
@@ -66,13 +60,10 @@ def int8_policy(
 
     policy, spec = source.policy, source.policy.spec
     # In parts, so that a candidate that fails is dropped early.
-    parts = [frames.calibration[first::_PARTS] for first in range(_PARTS)]
-    expected = [policy.infer_all(part) for part in parts]
+    parts = [PolicyReference.of(policy, frames.calibration[i::_PARTS]) for i in range(_PARTS)]
 
     def errors_of(runner: Runner) -> Iterator[float]:
-        for part, wanted in zip(parts, expected, strict=True):
-            actual = Policy(spec, runner).infer_all(part)
-            yield share_of_tolerance(spec, compare(spec, wanted, actual, tolerance_m))
+        return (share_of_tolerance(spec, part.measure(runner, tolerance_m)) for part in parts)
 
     feeds = policy.feeds_of(frames.calibration)
     quantised = to_int8(

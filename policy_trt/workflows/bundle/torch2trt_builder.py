@@ -8,16 +8,16 @@ from policy_trt.policy.bundle import Bundle
 from policy_trt.policy.engines.builder import OnnxEngineBuilder
 from policy_trt.policy.engines.half_policy import HalfPolicy
 from policy_trt.policy.engines.search import Attempt, EngineRequest
+from policy_trt.policy.reference import PolicyReference
 from policy_trt.policy.source import SourceModel, tracing_sample
 from policy_trt.runtime.precision.advice import Layer
 from policy_trt.runtime.tensorrt.builder import EngineBuilder
 from policy_trt.runtime.tensorrt.library import Typing
-from policy_trt.workflows.bundle.verifier import Verifier
 
 
 class Torch2trtEngineBuilder(OnnxEngineBuilder):
-    def __init__(self, bundle: Bundle, verifier: Verifier, source: SourceModel) -> None:
-        super().__init__(bundle, verifier.inputs, verifier.expected, EngineRequest())
+    def __init__(self, bundle: Bundle, reference: PolicyReference, source: SourceModel) -> None:
+        super().__init__(bundle, reference, EngineRequest())
         self._source = source
 
     def most_fragile_first(self) -> Sequence[Layer]:

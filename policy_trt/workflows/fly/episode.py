@@ -58,7 +58,7 @@ class Episode:
 
 
 class Flight:
-    """Carries signals between a Pilot's handover and the simulator, one control period at a time."""
+    """Carries signals between a Pilot's handover and the simulator, a control period at a time."""
 
     def __init__(self, pilot: Pilot, env: ForestEnv, seed: int, fault: Fault | None = None) -> None:
         self.pilot, self.env = pilot, env

@@ -20,8 +20,9 @@ from policy_trt.convert.onnx_export import (
 from policy_trt.convert.tflite_export import export_tflite
 from policy_trt.convert.tracing import FreeAxes
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
+from policy_trt.policy.reference import ModelReference
 from policy_trt.policy.verdict import Verdict, require_no_failure
-from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs
+from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.opset import lowered
@@ -68,10 +69,11 @@ class Export:
         with module.in_evaluation():
             results = [self._run(feed) for feed in self._feeds]
         self._names = _output_names([name for name, _ in results[0]], output_names, list(ranges))
-        self._expected = [
+        expected = [
             {name: array for name, (_, array) in zip(self._names, found, strict=False)}
             for found in results
         ]
+        self._reference = ModelReference("PyTorch", self._feeds, expected)
 
     def _run(self, feed: Arrays) -> list[tuple[str, np.ndarray]]:
         try:
@@ -144,7 +146,7 @@ class Export:
                 "litert-torch cannot read TorchScript. Give the model as package.module:factory."
             )
         log.info("Exporting to TFLite")
-        arrays = [*self._sample.values(), *self._expected[0].values()]
+        arrays = [*self._sample.values(), *self._reference.expected[0].values()]
         is_wide = any(array.dtype.itemsize == 8 for array in arrays)
         try:
             content = export_tflite(self._module, self._sample, self._names, self._free, is_wide)
@@ -177,17 +179,9 @@ class Export:
         opset: int | None = None,
     ) -> Exported:
         self._check_interface(runner)
-        log.info("Comparing %s with PyTorch", runner.description)
-        differences: list[Difference] = []
-        for feed, expected in zip(self._feeds, self._expected, strict=True):
-            try:
-                differences += compare_outputs(expected, runner.run(feed), feed, tolerance)
-            except InputError as error:
-                if not self._free:
-                    raise
-                sizes = ", ".join("x".join(map(str, array.shape)) for array in feed.values())
-                raise self._frozen(f"the exported model does not run at {sizes}") from error
-        verdict = Verdict.of(output.name, differences, f"{runner.description} against PyTorch")
+        if self._free:
+            self._check_each_size_runs(runner)
+        verdict = self._reference.check(output.name, runner, tolerance)
         causes = "randomness or branches on sizes" if self._free else "randomness"
         require_no_failure(
             [verdict],
@@ -196,6 +190,14 @@ class Export:
         )
         write_atomically(output, content)
         return Exported(runner.inputs, runner.outputs, runner.description, opset, verdict)
+
+    def _check_each_size_runs(self, runner: Runner) -> None:
+        for feed in self._feeds:
+            try:
+                runner.run(feed)
+            except InputError as error:
+                sizes = ", ".join("x".join(map(str, array.shape)) for array in feed.values())
+                raise self._frozen(f"the exported model does not run at {sizes}") from error
 
     def _check_interface(self, runner: Runner) -> None:
         written = {spec.name: spec for spec in runner.inputs}

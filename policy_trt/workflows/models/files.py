@@ -17,7 +17,7 @@ from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.storage import require_file, write_atomically
 from policy_trt.workflows.models.building import BuildOptions, Recipe, build_engine
-from policy_trt.workflows.models.verification import Checks, Reference
+from policy_trt.workflows.models.verification import Adviser, Checks, reference_for
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +39,24 @@ def build_file(
         checks = checks or Checks()
     # A model or inputs that ONNX Runtime refuses are found before a build of minutes.
     source = OnnxRunner(model) if checks else None
-    given = Reference.of(model, source, {}, checks) if source and checks and checks.inputs else None
+    given = (
+        reference_for(model, source, {}, checks) if source and checks and checks.inputs else None
+    )
     engine = build_engine(model, recipe, options)
     verdicts = []
     if checks and source:
-        tolerance = checks.tolerance(recipe)
-        reference = given or Reference.of(model, source, engine.ranges, checks)
+        reference = given or reference_for(model, source, engine.ranges, checks)
+        adviser = Adviser(model, reference, recipe, checks.tolerance(recipe))
         try:
             cuda.driver()
         except UnavailableError as error:
             if recipe.precision == "fp16":
-                verdicts.append(reference.check_emulation(recipe, tolerance))
+                verdicts.append(adviser.check_emulation())
             verdicts.append(Verdict(subject=output.name, status="unverified", detail=str(error)))
         else:
             rebuild = partial(_rebuild, model, options)
             with TensorRtRunner(engine.plan) as runner:
-                verdicts.append(reference.check(output.name, runner, recipe, tolerance, rebuild))
+                verdicts.append(adviser.check(output.name, runner, rebuild))
     if any(verdict.status == "failed" for verdict in verdicts):
         return [], verdicts
     files = {output: engine.plan}
@@ -89,9 +91,9 @@ def verify_file(
                 f"{path} would be compared with itself. Give the model it came from with "
                 "--source, or try it in FP16 with --precision fp16."
             )
-        tolerance = checks.tolerance(recipe)
         ranges = _ranges(original, original, shapes, checks)
-        return Reference.of(source, original, ranges, checks).check_emulation(recipe, tolerance)
+        reference = reference_for(source, original, ranges, checks)
+        return Adviser(source, reference, recipe, checks.tolerance(recipe)).check_emulation()
 
     with load(path, plugins=plugins) as loaded:
         own = Recipe.from_label(loaded.label) if isinstance(loaded, TensorRtRunner) else None
@@ -106,7 +108,7 @@ def verify_file(
             log.info("The tolerance is that of FP32; for another, pass --precision or --rtol")
         recipe = own or recipe or Recipe()
         tolerance, candidate = checks.tolerance(recipe), Renamed(loaded, original)
-        reference = Reference.of(
+        reference = reference_for(
             source, original, _ranges(original, candidate, shapes, checks), checks
         )
         built = [
@@ -117,7 +119,7 @@ def verify_file(
         rebuild = partial(_rebuild, source, BuildOptions(built, plugins=plugins))
         # Advice on building is of no use for any other kind of file.
         advised = recipe if isinstance(loaded, TensorRtRunner) else Recipe()
-        return reference.check(path.name, candidate, advised, tolerance, rebuild)
+        return Adviser(source, reference, advised, tolerance).check(path.name, candidate, rebuild)
 
 
 def _ranges(

@@ -11,6 +11,7 @@ import numpy as np
 
 from policy_trt.convert.int8 import to_int8
 from policy_trt.errors import InputError, one_line
+from policy_trt.policy.reference import ModelReference
 from policy_trt.policy.verdict import Verdict, require_no_failure
 from policy_trt.runtime.comparison import Difference, Tolerance
 from policy_trt.runtime.onnx_runner import OnnxRunner
@@ -23,7 +24,6 @@ from policy_trt.workflows.models.samples import (
     read_sample,
     spread_evenly,
 )
-from policy_trt.workflows.models.verification import Reference
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +37,14 @@ def quantize_model(
     """The verdict holds each output's worst on the inputs that were held back."""
     source = OnnxRunner(model)
     calibration, held_back = hold_back(read_inputs(folder, source.inputs))
-    reference = Reference(model, source, calibration)
+    reference = ModelReference.of(source, calibration)
 
     def errors_of(runner: Runner) -> Iterator[float]:
-        return map(_share, chain.from_iterable(reference.compare(runner, tolerance)))
+        return map(_share, chain.from_iterable(reference.by_feed(runner, tolerance)))
 
     quantised = to_int8(model, calibration, errors_of, keep_fp32)
     int8 = OnnxRunner(quantised.model)
-    by_feed = Reference(model, source, held_back).compare(int8, tolerance)
+    by_feed = ModelReference.of(source, held_back).by_feed(int8, tolerance)
     worst = [max(by_output, key=_share) for by_output in zip(*by_feed, strict=True)]
     verdict = Verdict.of(output.name, worst, f"{int8.description} against the FP32 model")
     require_no_failure(

@@ -1,16 +1,18 @@
 """Checking any model file against the ONNX model it came from, and advising when FP16 fails."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from policy_trt.errors import InputError
+from policy_trt.policy.reference import ModelReference
 from policy_trt.policy.verdict import Verdict
-from policy_trt.runtime.comparison import Difference, Tolerance, compare_outputs, first_failure
+from policy_trt.runtime.comparison import Tolerance, first_failure
 from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.precision.advice import Advice
-from policy_trt.runtime.runner import Arrays, Runner
+from policy_trt.runtime.runner import Runner
 from policy_trt.runtime.shapes import ShapeRange
 from policy_trt.workflows.models.building import Recipe
 from policy_trt.workflows.models.samples import read_sample, seeded_samples
@@ -41,79 +43,52 @@ class Checks:
         return Tolerance(rtol, self.atol)
 
 
-class Reference:
-    """A source model's outputs in ONNX Runtime, to hold other runners against."""
+def reference_for(
+    model: Path, runner: OnnxRunner, ranges: Mapping[str, ShapeRange], checks: Checks
+) -> ModelReference:
+    feeds = list(map(read_sample, checks.inputs)) or seeded_samples(runner.inputs, ranges)
+    reference = ModelReference.of(runner, feeds)
+    for outputs in reference.expected:
+        for name, array in outputs.items():
+            if (array != array).any():
+                raise InputError(
+                    f"{model} itself gives NaN in {name} on these inputs. "
+                    "Pass real ones with --inputs FILE.npz."
+                )
+    return reference
 
-    def __init__(self, source: Path, runner: OnnxRunner, feeds: list[Arrays]) -> None:
-        log.info("Running %s on %d sets of inputs", source, len(feeds))
-        self.source, self.feeds, self._description = source, feeds, runner.description
-        self._expected = [{n: a.copy() for n, a in runner.run(feed).items()} for feed in feeds]
 
-    @classmethod
-    def of(
-        cls, source: Path, runner: OnnxRunner, ranges: Mapping[str, ShapeRange], checks: Checks
-    ) -> "Reference":
-        feeds = list(map(read_sample, checks.inputs)) or seeded_samples(runner.inputs, ranges)
-        reference = cls(source, runner, feeds)
-        for outputs in reference._expected:
-            for name, array in outputs.items():
-                if (array != array).any():
-                    raise InputError(
-                        f"{source} itself gives NaN in {name} on these inputs. "
-                        "Pass real ones with --inputs FILE.npz."
-                    )
-        return reference
+@dataclass(frozen=True)
+class Adviser:
+    """Verifies forms of an ONNX `model` that were made by `recipe`, and says how to mend FP16."""
 
-    def compare(self, candidate: Runner, tolerance: Tolerance) -> Iterator[list[Difference]]:
-        """One set of inputs at a time, so that a caller can stop at the first failure."""
-        for feed, expected in zip(self.feeds, self._expected, strict=True):
-            yield compare_outputs(expected, candidate.run(feed), feed, tolerance)
-
-    def passes(self, candidate: Runner, tolerance: Tolerance) -> bool:
-        return not any(map(first_failure, self.compare(candidate, tolerance)))
+    model: Path
+    reference: ModelReference
+    recipe: Recipe
+    tolerance: Tolerance
 
     def check(
-        self,
-        subject: str,
-        candidate: Runner,
-        recipe: Recipe,
-        tolerance: Tolerance,
-        rebuild: Callable[[Recipe], Runner] | None = None,
+        self, subject: str, runner: Runner, rebuild: Callable[[Recipe], Runner] | None = None
     ) -> Verdict:
         """Advice is tried on an engine from `rebuild`, or else on the emulation."""
-        log.info("Verifying %s", subject)
-        by_feed = list(self.compare(candidate, tolerance))
-        # An engine that reads stale memory can be right until other inputs have passed through.
-        if not first_failure(by_feed[0]):
-            by_feed[0] = next(self.compare(candidate, tolerance))
-        differences = [difference for group in by_feed for difference in group]
-        compared = f"{candidate.description} against {self._description}"
-        verdict = Verdict.of(subject, differences, compared)
-        if verdict.status == "passed" or recipe.precision != "fp16":
+        verdict = self.reference.check(subject, runner, self.tolerance)
+        if verdict.status == "passed" or self.recipe.precision != "fp16":
             return verdict
-        failing = [f for f, group in zip(self.feeds, by_feed, strict=True) if first_failure(group)]
-        advice = self._advise(failing, recipe, tolerance, rebuild)
-        return verdict.model_copy(update={"advice": advice})
+        return verdict.model_copy(update={"advice": self._advise(runner, rebuild)})
 
-    def _advise(
-        self,
-        failing: list[Arrays],
-        recipe: Recipe,
-        tolerance: Tolerance,
-        rebuild: Callable[[Recipe], Runner] | None,
-    ) -> Advice:
+    def _advise(self, failed: Runner, rebuild: Callable[[Recipe], Runner] | None) -> Advice:
         """The advised `keep_fp32` is the whole list to build with, the recipe's own included."""
         from policy_trt.runtime.precision.diagnosis import diagnose
         from policy_trt.runtime.precision.half_plan import Fp16Plan, operations_matching
 
-        def size(feed: Arrays) -> int:
-            return sum(array.size for array in feed.values())
-
         log.info("Looking for the layers that fail in FP16")
-        limit = max(_LARGEST_TRACED_FEED, min(map(size, failing)))
-        traced = [feed for feed in self.feeds if size(feed) <= limit]
-        plan = Fp16Plan(self.source, recipe.keep_fp32)
-        found = diagnose(plan, traced, lambda runner: self.passes(runner, tolerance))
+        reference, recipe, tolerance = self.reference, self.recipe, self.tolerance
+        sizes = [sum(array.size for array in feed.values()) for feed in reference.feeds]
+        failing = compress(sizes, map(first_failure, reference.by_feed(failed, tolerance)))
+        limit = max(_LARGEST_TRACED_FEED, min(failing, default=min(sizes)))
+        traced = list(compress(reference.feeds, (size <= limit for size in sizes)))
+        plan = Fp16Plan(self.model, recipe.keep_fp32)
+        found = diagnose(plan, traced, lambda runner: reference.passes(runner, tolerance))
         findings, attempts = found.findings, [found.keep_fp32] if found.keep_fp32 else []
         if rebuild and (attempts or not findings):
             reducing = operations_matching(plan, _REDUCING)
@@ -124,15 +99,15 @@ class Reference:
                     findings=findings, keep_fp32=mended.keep_fp32, confirmed_on="emulation"
                 )
             with rebuild(mended) as engine:
-                if self.passes(engine, tolerance):
+                if reference.passes(engine, tolerance):
                     return Advice(
                         findings=findings, keep_fp32=mended.keep_fp32, confirmed_on="engine"
                     )
         return Advice(findings=findings)
 
-    def check_emulation(self, recipe: Recipe, tolerance: Tolerance) -> Verdict:
+    def check_emulation(self) -> Verdict:
         from policy_trt.runtime.precision.diagnosis import emulate
         from policy_trt.runtime.precision.half_plan import Fp16Plan
 
-        with emulate(Fp16Plan(self.source, recipe.keep_fp32)) as runner:
-            return self.check(f"{self.source.name} in emulated FP16", runner, recipe, tolerance)
+        with emulate(Fp16Plan(self.model, self.recipe.keep_fp32)) as runner:
+            return self.check(f"{self.model.name} in emulated FP16", runner)

@@ -84,7 +84,7 @@ def test_the_example_converts_plans_benches_flies_and_replays(example, tmp_path,
 
 
 def test_verification_sees_an_error_that_only_builds_up_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("policy_trt.workflows.bundle.verifier.FRAMES", 2 * FLIGHT_FRAMES)
+    monkeypatch.setattr("policy_trt.workflows.bundle.verification.FRAMES", 2 * FLIGHT_FRAMES)
     text = """(float[1,1,9,16] depth, float[1,3] memory)
         => (float[1,3] command_velocity_body, float[1,3] next_memory) {
         next_memory = Add(memory, step)
