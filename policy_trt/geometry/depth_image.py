@@ -26,8 +26,8 @@ WRONG_UNIT = {
     2: "the depth image is 16-bit, but seems not to be in millimetres; set depth_scale",
 }
 
-_PIXEL_TYPES = (np.dtype(np.uint16), np.dtype(np.float32))
-_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+_PIXEL_TYPES: tuple[np.dtype, ...] = (np.dtype(np.uint16), np.dtype(np.float32))
+_ENCODINGS = {"16UC1": _PIXEL_TYPES[0], "mono16": _PIXEL_TYPES[0], "32FC1": _PIXEL_TYPES[1]}
 # A format number, then the two constants of inverse depth.
 _COMPRESSED_HEADER = struct.Struct("<iff")
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -60,14 +60,16 @@ def decode_image(
             f"The depth encoding is {encoding[:40]!r}. Publish one of {', '.join(_ENCODINGS)}."
         )
     check_size(height, width)
-    stored = np.dtype((">" if big_endian else "<") + _ENCODINGS[encoding])
-    if step < width * stored.itemsize or len(data) != step * height:
+    kind = _ENCODINGS[encoding]
+    if step < width * kind.itemsize or len(data) != step * height:
         raise InputError(
             f"A {width}x{height} {encoding} image with a step of {step} came with {len(data)} "
             "bytes. Check the camera driver."
         )
-    pixels = np.ndarray((height, width), stored, data, strides=(step, stored.itemsize))
-    return np.require(pixels, stored.newbyteorder("="), "A")
+    pixels: np.ndarray = np.ndarray((height, width), kind, data, strides=(step, kind.itemsize))
+    if big_endian:
+        return pixels.byteswap()
+    return pixels if pixels.flags.aligned else pixels.copy()
 
 
 def decode_png(content: bytes, source: str) -> np.ndarray:

@@ -101,6 +101,14 @@ def rotation_from_quaternion(xyzw: Sequence[float] | np.ndarray) -> np.ndarray:
     )
 
 
+def rotated(xyzw: Sequence[float], vector: Sequence[float]) -> Triple:
+    """The same as `rotation_from_quaternion(xyzw) @ vector`, in plain numbers."""
+    (x, y, z, w), (a, b, c) = xyzw, vector
+    k = 2 / (x * x + y * y + z * z + w * w)
+    p, q, r = k * (y * c - z * b), k * (z * a - x * c), k * (x * b - y * a)
+    return a + w * p + y * r - z * q, b + w * q + z * p - x * r, c + w * r + x * q - y * p
+
+
 def quaternion_from_rotation(rotation: np.ndarray) -> np.ndarray:
     """As x, y, z, w."""
     (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()

@@ -56,27 +56,31 @@ Known known_free(const Map *map, const double point[3], double margin) {
     return known >= BORDER + 1000 * margin ? BARELY : NOT_AT_ALL;
 }
 
-/* Hands the guard the obstacles within these many bricks, level and upright. */
-#define FOR_NEAR_BRICKS(key, centre)                                                               \
-    FOR_BRICKS(key, centre, 8, 5)                                                                  \
-    if (map->slot[slot_of(key)].evidence && holds(map, map->slot + slot_of(key), key))
+/* The guard is handed the obstacles within these many bricks, level and upright. */
+enum { NEAR = 8, NEAR_UPRIGHT = 5 };
 
 /* False if memory ran out. */
 bool list_obstacles(Map *map, const double origin[3], const int32_t centre[3]) {
-    int32_t key[3];
-    int most_points = 0;
-    FOR_NEAR_BRICKS(key, centre) most_points += map->slot[slot_of(key)].evidence + 2 * BLOCK_POINTS;
+    int32_t key[3], near[(2 * NEAR + 1) * (2 * NEAR + 1) * (2 * NEAR_UPRIGHT + 1)];
+    int bricks = 0, most_points = 0;
+    FOR_BRICKS(key, centre, NEAR, NEAR_UPRIGHT) {
+        const Slot *slot = map->slot + slot_of(key);
+        if (!slot->evidence || !holds(map, slot, key)) continue;
+        near[bricks++] = slot - map->slot;
+        most_points += slot->evidence + 2 * BLOCK_POINTS;
+    }
     map->measured_points = 0;
     if (!reserve_obstacles(&map->obstacles, origin, most_points)) return false;
     map->obstacles.radius = VOXEL_M / 2;
     for (int least = SOLID; least >= BLANK_WALL; least--) {
-        FOR_NEAR_BRICKS(key, centre) {
-            if (least == BLANK_WALL && !map->slot[slot_of(key)].has_blank_wall) continue;
-            const Brick *brick = map->brick + slot_of(key);
+        for (const int32_t *index = near; index < near + bricks; index++) {
+            const Slot *slot = map->slot + *index;
+            const Brick *brick = map->brick + *index;
+            if (least == BLANK_WALL && !slot->has_blank_wall) continue;
             FOR_VOXELS_WEIGHING(i, brick, least) {
                 if (least == BLANK_WALL && (brick->surface[i] & WEIGHT) > BLANK_WALL) continue;
                 double at[3];
-                place_of_evidence(brick, key, i, at);
+                place_of_evidence(brick, slot->key, i, at);
                 add_obstacle(&map->obstacles,
                              (float[3]){at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]});
             }

@@ -15,6 +15,20 @@ static inline double level_distance(const double a[3], const double b[3]) {
     return sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]));
 }
 
+/* Whether the part of a cell that is within `reach` of `at` has a reading of `depth` or less. */
+static bool reads_within(const Thumbnail *small, int row, int column, Projection at, double reach,
+                         float depth) {
+    const int size = small->per_cell;
+    const int top = size * GREATER(at.row - reach, row);
+    const int left = size * GREATER(at.column - reach, column);
+    const double bottom = LESSER(size * LESSER(at.row + reach, row + 1), small->height);
+    const double right = LESSER(size * LESSER(at.column + reach, column + 1), small->width);
+    for (int y = top; y < bottom; y++)
+        for (int x = left; x < right; x++)
+            if (small->depth[y * small->width + x] <= depth) return true;
+    return false;
+}
+
 /* Whether `earlier` looked through a point of `view`, by more than the errors of both explain. It
  * goes by pixels, since a walker a few metres off takes half a second to leave a cell. */
 bool was_empty(const View *earlier, const View *view, const double point[3]) {
@@ -23,33 +37,31 @@ bool was_empty(const View *earlier, const View *view, const double point[3]) {
     if (!is_in_image(grid, at, 0)) return false;
     const double slide = VOXEL_M + STAMP_ERROR_S * distance(earlier->velocity, view->velocity);
     const float beyond = at.depth + slide + depth_tolerance(at.depth);
+    const int own_cell = (int)at.row * grid->columns + (int)at.column;
+    if (earlier->belief.evidence[own_cell] != MEASURED && earlier->belief.depth[own_cell] <= beyond)
+        return false;
     const float own = reading_at(earlier, at.row, at.column);
+    if (own <= beyond) return false;
     /* An angle takes up more cells towards the image's sides. */
     const double aside = (at.column - grid->cx) / grid->fx;
     const double blur =
         grid->fx * (1 + aside * aside) * STAMP_ERROR_S * (earlier->turn_rate + view->turn_rate);
-    if (own <= beyond || !is_in_image(grid, at, blur)) return false;
+    if (!is_in_image(grid, at, blur)) return false;
 
     const double reach = blur + grid->fx * GREATER(slide / at.depth, BORDER_RAD);
     const Patch round = cells_round(grid, at, GREATER(reach, 1));
     bool is_vouched_for = own < INFINITY;
-    for (int row = round.top; row < round.bottom; row++)
+    /* From the bottom up, since what is nearer is most often the ground. */
+    for (int row = round.bottom - 1; row >= round.top; row--)
         for (int column = round.left; column < round.right; column++) {
             const int cell = row * grid->columns + column;
             const float depth = earlier->belief.depth[cell];
             if (earlier->belief.evidence[cell] == PRESUMED) is_vouched_for |= depth > beyond;
-            if (earlier->belief.evidence[cell] != MEASURED || depth > beyond) continue;
-            /* The part of this cell that is within reach must not hold its near reading. */
-            const double step = 1.0 / earlier->thumbnail.per_cell;
-            for (double y = row + step / 2; y < row + 1; y += step)
-                for (double x = column + step / 2; x < column + 1; x += step)
-                    if (GREATER(fabs(y - at.row), fabs(x - at.column)) < reach + step / 2 &&
-                        reading_at(earlier, y, x) <= beyond)
-                        return false;
+            if (earlier->belief.evidence[cell] == MEASURED && depth <= beyond &&
+                reads_within(&earlier->thumbnail, row, column, at, reach, beyond))
+                return false;
         }
-    const int cell = (int)at.row * grid->columns + (int)at.column;
-    return is_vouched_for &&
-           (earlier->belief.evidence[cell] == MEASURED || earlier->belief.depth[cell] > beyond);
+    return is_vouched_for;
 }
 
 /* Whether the surface at a point fills a small square that has a corner there. */

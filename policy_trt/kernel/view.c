@@ -18,16 +18,19 @@ void place_of_surface(const View *view, int cell, double point[3]) {
     const int size = small->per_cell;
     const int top = cell / view->grid.columns * size, left = cell % view->grid.columns * size;
     const float nearest = view->belief.depth[cell], farthest = nearest + depth_tolerance(nearest);
-    double rows = 0, columns = 0, depths = 0, pixels = 0;
+    int rows = 0, columns = 0, pixels = 0;
+    double depths = 0;
     for (int row = top; row < LESSER(top + size, small->height); row++)
         for (int column = left; column < LESSER(left + size, small->width); column++) {
             const float depth = small->depth[row * small->width + column];
-            if (depth < nearest || depth > farthest) continue;
-            rows += row, columns += column, depths += depth, pixels++;
+            /* Noise decides this for many pixels, so a branch would often be mispredicted. */
+            const int shows = (depth >= nearest) & (depth <= farthest);
+            rows += shows * row, columns += shows * column, pixels += shows;
+            depths += shows * LESSER(depth, farthest);
         }
     if (!pixels) return place_of_cell(view, cell, nearest, point);
-    ray_of_cell(&view->camera, &view->grid, (rows / pixels + 0.5) / size - 0.5,
-                (columns / pixels + 0.5) / size - 0.5, point);
+    ray_of_cell(&view->camera, &view->grid, ((double)rows / pixels + 0.5) / size - 0.5,
+                ((double)columns / pixels + 0.5) / size - 0.5, point);
     for (int axis = 0; axis < 3; axis++)
         point[axis] = view->camera.position[axis] + depths / pixels * point[axis];
 }

@@ -68,9 +68,10 @@ class SystemPace(Pace):
 
     def before_message(self) -> None:
         """If a tick is about due, wait until it is over."""
-        self._ticked.clear()
-        if self._due - time.monotonic() < _RIGHT_OF_WAY_S:
-            self._ticked.wait(2 * _RIGHT_OF_WAY_S)
+        if (due := self._due) - time.monotonic() < _RIGHT_OF_WAY_S:
+            self._ticked.clear()
+            if due == self._due:
+                self._ticked.wait(2 * _RIGHT_OF_WAY_S)
 
 
 class SimulatedPace(Pace):

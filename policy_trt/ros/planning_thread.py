@@ -28,43 +28,33 @@ class PlanningThread:
         on_plan: Callable[[Job, Plan | None], None],
     ) -> None:
         self._pilot, self._lock, self._now, self._on_plan = pilot, lock, now, on_plan
-        self._progress = threading.Condition()
-        self._frames_announced = self._frames_done = 0
-        self._thread = NodeThread(node, "planning", self._serve)
+        self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._searches: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._is_woken = False
+        self._thread = NodeThread(node, "planning", lambda: self._calls.get()())
         self._route_thread = NodeThread(node, "route", lambda: self._searches.get()())
         self._thread.start()
         self._route_thread.start()
 
     def wake(self) -> None:
-        with self._progress:
-            self._frames_announced += 1
-            self._progress.notify_all()
+        """A plan takes the newest frame, so no more than one call need wait."""
+        if not self._is_woken:
+            self._is_woken = True
+            self._calls.put(self._plan_next)
 
     def wait_until_idle(self, timeout: float) -> bool:
-        with self._progress:
-            return self._progress.wait_for(self._is_idle, timeout)
+        """Whether the frames that have come so far were planned within that time."""
+        is_idle = threading.Event()
+        self._calls.put(is_idle.set)
+        return is_idle.wait(timeout)
 
     def stop(self) -> bool:
         """Whether the thread ended. If it did not, the policy is still in use."""
         self._route_thread.stop(lambda: self._searches.put(lambda: None))
-        return self._thread.stop(self.wake)
-
-    def _is_idle(self) -> bool:
-        return self._frames_done == self._frames_announced
-
-    def _serve(self) -> None:
-        with self._progress:
-            self._progress.wait_for(lambda: not self._is_idle())
-            announced = self._frames_announced
-        try:
-            self._plan_next()
-        finally:
-            with self._progress:
-                self._frames_done = announced
-                self._progress.notify_all()
+        return self._thread.stop(lambda: self._calls.put(lambda: None))
 
     def _plan_next(self) -> None:
+        self._is_woken = False
         with self._lock:
             job = None if self._thread.is_stopping else self._pilot.take_job(self._now())
         if job is None:

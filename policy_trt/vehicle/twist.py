@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from policy_trt.geometry.frames import is_rotation, norm, rotation_from_quaternion
+from policy_trt.geometry.frames import Triple, is_rotation, norm, rotated
 
 TwistFrame = Literal["body", "world", "none"]
 
@@ -38,7 +38,7 @@ class TwistReader:
         self._stamp = self._interval = math.nan
         self._recent: deque[tuple[float, np.ndarray]] = deque(maxlen=500)
         self._velocity = np.zeros(3)
-        self._reckoned = np.zeros((2, 3))
+        self._reckoned = [0.0] * 6
         self._marks: deque[_Mark] = deque(maxlen=_MARKS_KEPT)
         self._noises: deque[float] = deque(maxlen=_MARKS_KEPT)
         self._errors: deque[tuple[float, float]] = deque(maxlen=_STRETCHES_KEPT)
@@ -51,11 +51,12 @@ class TwistReader:
         elapsed, self._stamp = stamp - self._stamp, stamp
         if self._twist_frame == "none":
             return self._differenced(stamp, elapsed, position)
-        if not norm(twist) < 1e7:
+        as_world = twist.tolist()
+        if not math.hypot(*as_world) < 1e7:
             return twist
-        as_body = rotation_from_quaternion(orientation_xyzw) @ twist
-        self._compare(elapsed, position, np.array([as_body, twist]))
-        return as_body if self._twist_frame == "body" else twist
+        as_body = rotated(orientation_xyzw.tolist(), as_world)
+        self._compare(elapsed, position, (*as_body, *as_world))
+        return np.array(as_body) if self._twist_frame == "body" else twist
 
     def _differenced(self, stamp: float, elapsed: float, position: np.ndarray) -> np.ndarray:
         recent, usual = self._recent, self._interval
@@ -77,27 +78,29 @@ class TwistReader:
             self._velocity = (position - recent[0][1]) / (stamp - recent[0][0])
         return self._velocity
 
-    def _compare(self, elapsed: float, position: np.ndarray, readings: np.ndarray) -> None:
+    def _compare(self, elapsed: float, position: np.ndarray, readings: Triple) -> None:
         marks = self._marks
         if not 0 <= elapsed < 1:
             marks.clear()
             elapsed = 0.0
-        self._reckoned = self._reckoned + readings * elapsed
+        for part, reading in enumerate(readings):
+            self._reckoned[part] += reading * elapsed
         if marks and self._stamp - marks[-1].stamp < _MARK_EVERY_S:
             return
+        here = _Mark(self._stamp, position.copy(), np.reshape(self._reckoned, (2, 3)))
         if len(marks) > 1:
             self._noises.append(norm(position - 2 * marks[-1].position + marks[-2].position))
-            self._judge_stretch_to(position)
-        marks.append(_Mark(self._stamp, position.copy(), self._reckoned))
+            self._judge_stretch_to(here)
+        marks.append(here)
 
-    def _judge_stretch_to(self, position: np.ndarray) -> None:
+    def _judge_stretch_to(self, here: _Mark) -> None:
         """From the latest mark that is far enough away, if there is one."""
         least = max(_LEAST_TRAVEL_M, _LEAST_TRAVEL_IN_NOISE * statistics.median(self._noises))
         for mark in reversed(self._marks):
-            motion = position - mark.position
+            motion = here.position - mark.position
             travel = norm(motion)
-            if least <= travel < _FASTEST_M_S * (self._stamp - mark.stamp):
-                body, world = self._reckoned - mark.reckoned - motion
+            if least <= travel < _FASTEST_M_S * (here.stamp - mark.stamp):
+                body, world = here.reckoned - mark.reckoned - motion
                 self._errors.append((norm(body) / travel, norm(world) / travel))
                 return
 

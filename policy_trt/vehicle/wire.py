@@ -5,6 +5,7 @@ rclpy builds a dozen Python objects for each of them, and copies an image twice 
 
 import math
 import struct
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from policy_trt.vehicle.twist import TwistReader
 _PREAMBLE, _STAMP_END = 4, 12
 _LITTLE_ENDIAN_CDR, _FIRST_XCDR2 = b"\0\1\0\0", 6
 _COVARIANCE_BYTES = 36 * 8
+# What follows the names in an Odometry: a pose and a twist, each with its covariance.
+_ODOMETRY_BYTES = (7 + 6) * 8 + 2 * _COVARIANCE_BYTES
 
 
 class _Cursor:
@@ -24,15 +27,18 @@ class _Cursor:
 
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, _PREAMBLE
-        self._order = "<" if data[1] & 1 else ">"
-        self.double_alignment = 4 if data[1] >= _FIRST_XCDR2 else 8
+        self.order = "<" if data[1] & 1 else ">"
         seconds, nanoseconds = self.read("iI", 4, 8)
         self.stamp = seconds + nanoseconds * 1e-9
 
+    def aligned(self, alignment: int) -> int:
+        """Where the next value begins."""
+        return self._at + (_PREAMBLE - self._at) % alignment
+
     def read(self, layout: str, alignment: int, size: int) -> tuple:
-        start = self._at + (_PREAMBLE - self._at) % alignment
+        start = self.aligned(alignment)
         self._at = start + size
-        return struct.unpack_from(self._order + layout, self._data, start)
+        return struct.unpack_from(self.order + layout, self._data, start)
 
     def sequence(self) -> memoryview:
         (size,) = self.read("I", 4, 4)
@@ -56,18 +62,27 @@ def read_image(data: bytes) -> tuple[float, np.ndarray]:
     return cursor.stamp, decode_image(encoding, height, width, step, is_big_endian, pixels)
 
 
+@lru_cache(4)
+def _odometry_layout(preamble: bytes, names: bytes) -> tuple[str, struct.Struct]:
+    """The frame's name, and where the numbers lie. A source's names do not change."""
+    cursor = _Cursor(preamble.ljust(_STAMP_END) + names)
+    frame_id = cursor.text()
+    cursor.sequence()
+    skipped = cursor.aligned(4 if preamble[1] >= _FIRST_XCDR2 else 8) - _STAMP_END
+    return frame_id, struct.Struct(f"{cursor.order}4xiI{skipped}x7d{_COVARIANCE_BYTES}x3d")
+
+
 def read_odometry(data: bytes, twist: TwistReader) -> Odometry | None:
     """Of a nav_msgs/Odometry, unless it is cut off."""
     try:
-        cursor = _Cursor(data)
-        frame_id = cursor.text()
-        cursor.sequence()
-        values = np.array(cursor.read(f"7d{_COVARIANCE_BYTES}x3d", cursor.double_alignment, 0))
+        frame_id, layout = _odometry_layout(data[:_PREAMBLE], data[_STAMP_END:-_ODOMETRY_BYTES])
+        seconds, nanoseconds, *numbers = layout.unpack_from(data)
     except (struct.error, IndexError):
         return None
+    stamp, values = seconds + nanoseconds * 1e-9, np.array(numbers)
     position, orientation = values[:3], values[3:7]
-    velocity = twist.velocity_world(cursor.stamp, position, orientation, values[7:])
-    return Odometry(cursor.stamp, position, orientation, velocity, frame_id)
+    velocity = twist.velocity_world(stamp, position, orientation, values[7:])
+    return Odometry(stamp, position, orientation, velocity, frame_id)
 
 
 def without_stamp(data: bytes) -> bytes:

@@ -9,6 +9,7 @@ from support.flying import fit
 from policy_trt import PilotSettings
 from policy_trt.geometry.frames import (
     quaternion_from_rotation,
+    rotated,
     rotation_from_euler,
     rotation_from_quaternion,
 )
@@ -100,3 +101,10 @@ def test_quaternions_round_trip(roll, pitch, yaw):
     assert_allclose(
         rotation_from_quaternion(quaternion_from_rotation(rotation)), rotation, atol=1e-9
     )
+
+
+@given(angles, angles, angles, states, st.floats(0.9, 1.1))
+def test_a_quaternion_turns_a_vector_as_its_matrix_does(roll, pitch, yaw, vectors, length):
+    rotation = rotation_from_euler(roll, pitch, yaw)
+    turned = rotated(length * quaternion_from_rotation(rotation), vectors[0])
+    assert_allclose(turned, rotation @ vectors[0], atol=1e-9)
