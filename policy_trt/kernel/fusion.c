@@ -28,62 +28,85 @@ static inline uint8_t as_known(float metres_inside) {
     return (int)LESSER(GREATER(known, 0), DEEP);
 }
 
-/* A quantity that changes evenly through a brick. */
+/* What changes evenly through space: a voxel's distance inside each face of the view's pyramid,
+ * then its depth, and its column and row, each times the depth. */
+enum { NEAR_FACE = 4, FACES, DEPTH = FACES, COLUMN, ROW, TERMS };
+
+/* A view's terms. How they differ from those of a brick's first voxel is the same in every brick.
+ */
 typedef struct {
-    float first, step[3];
-} Linear;
+    const View *view;
+    double gradient[TERMS][3];
+    float rise[TERMS][VOXELS], greatest_rise[TERMS];
+} Pyramid;
 
-static inline float value_at(Linear linear, int i) {
-    return linear.first + (i >> 6) * linear.step[0] + (i >> 3 & 7) * linear.step[1] +
-           (i & 7) * linear.step[2];
-}
-
-/* How far each voxel's middle lies inside the view's pyramid, with its depth and its cell. */
-VECTORISED static void project_brick(const View *view, const int32_t key[3], float *restrict inside,
-                                     float *restrict depths, int *restrict cells) {
+VECTORISED static void lay_out_pyramid(const View *view, Pyramid *pyramid) {
     const Grid *grid = &view->grid;
-    const double cx = grid->cx + 0.5, cy = grid->cy + 0.5;
-    double first[3];
-    middle_of(key, 0, first);
-    /* The column and the row, each times the depth, and the depth. */
-    Linear linear[3] = {0};
-    for (int axis = 0; axis < 3; axis++) {
-        const double *own = view->camera.rotation[axis];
-        const double rates[3] = {cx * own[0] - grid->fx * own[1], cy * own[0] - grid->fy * own[2],
-                                 own[0]};
-        for (int i = 0; i < 3; i++) {
-            linear[i].first += rates[i] * (first[axis] - view->camera.position[axis]);
-            linear[i].step[axis] = rates[i] * VOXEL_M;
+    const double cx = grid->cx + 0.5, cy = grid->cy + 0.5, fx = grid->fx, fy = grid->fy;
+    const double left = cx - view->border, right = grid->width - view->border - cx;
+    const double top = cy - view->border, bottom = grid->height - view->border - cy;
+    const double own[TERMS][3] = {
+        {left, -fx, 0},          {right, fx, 0},      {top, 0, -fy},           {bottom, 0, fy},
+        [NEAR_FACE] = {1, 0, 0}, [DEPTH] = {1, 0, 0}, [COLUMN] = {cx, -fx, 0}, [ROW] = {cy, 0, -fy},
+    };
+    pyramid->view = view;
+    for (int term = 0; term < TERMS; term++) {
+        const double length = term < FACES ? sqrt(dot(own[term], own[term])) : 1;
+        float step[3], greatest = 0;
+        for (int axis = 0; axis < 3; axis++) {
+            pyramid->gradient[term][axis] = dot(view->camera.rotation[axis], own[term]) / length;
+            step[axis] = pyramid->gradient[term][axis] * VOXEL_M;
+            greatest += (BRICK_SIDE - 1) * GREATER(step[axis], 0);
         }
-    }
-    const float border = view->border, min_range = view->min_range + ALLOWANCE_M;
-    const float width = grid->width - border, height = grid->height - border;
-    const float left = 1 / hypot(grid->fx, cx - border), right = 1 / hypot(grid->fx, width - cx);
-    const float top = 1 / hypot(grid->fy, cy - border), bottom = 1 / hypot(grid->fy, height - cy);
-    const int columns = grid->columns;
-    const float last_column = columns - 1, last_row = grid->rows - 1;
-    for (int i = 0; i < VOXELS; i++) {
-        const float u = value_at(linear[0], i), v = value_at(linear[1], i);
-        const float depth = depths[i] = value_at(linear[2], i);
-        const float sides = LESSER((u - border * depth) * left, (width * depth - u) * right);
-        const float ends = LESSER((v - border * depth) * top, (height * depth - v) * bottom);
-        inside[i] = LESSER(LESSER(sides, ends), depth - min_range);
-        const float scale = 1 / GREATER(depth, 1e-3f);
-        cells[i] = (int)LESSER(GREATER(v * scale, 0), last_row) * columns +
-                   (int)LESSER(GREATER(u * scale, 0), last_column);
+        pyramid->greatest_rise[term] = greatest;
+        for (int i = 0; i < VOXELS; i++)
+            pyramid->rise[term][i] =
+                (i >> 6) * step[0] + (i >> 3 & 7) * step[1] + (i & 7) * step[2];
     }
 }
 
-VECTORISED static bool add_free_space(Brick *restrict brick, const View *view,
-                                      const float *restrict free_to, const int32_t key[3]) {
-    float inside[VOXELS], depths[VOXELS], ends[VOXELS];
+/* Gives the terms of a brick's first voxel. False if all of the brick is far outside a face. */
+static bool place_brick(const Pyramid *pyramid, const int32_t key[3], float first[TERMS]) {
+    double offset[3];
+    middle_of(key, 0, offset);
+    for (int axis = 0; axis < 3; axis++) offset[axis] -= pyramid->view->camera.position[axis];
+    for (int term = 0; term < TERMS; term++) first[term] = dot(pyramid->gradient[term], offset);
+    first[NEAR_FACE] -= pyramid->view->min_range + ALLOWANCE_M;
+    for (int face = 0; face < FACES; face++)
+        if (!as_known(first[face] + pyramid->greatest_rise[face])) return false;
+    return true;
+}
+
+/* How far a voxel's middle lies inside the pyramid. */
+static inline float inside_by(const Pyramid *pyramid, const float first[TERMS], int voxel) {
+    float inside = INFINITY;
+    for (int face = 0; face < FACES; face++)
+        inside = LESSER(first[face] + pyramid->rise[face][voxel], inside);
+    return inside;
+}
+
+/* Returns whether all of the brick is now known. */
+VECTORISED static bool add_free_space(Brick *restrict brick, const Pyramid *restrict pyramid,
+                                      const int32_t key[3]) {
+    const float *free_to = pyramid->view->belief.empty_to, (*rise)[VOXELS] = pyramid->rise;
+    const int columns = pyramid->view->grid.columns;
+    const float last_column = columns - 1, last_row = pyramid->view->grid.rows - 1;
+    float first[TERMS], ends[VOXELS];
     int cells[VOXELS];
-    project_brick(view, key, inside, depths, cells);
+    if (!place_brick(pyramid, key, first)) return false;
+    for (int i = 0; i < VOXELS; i++) {
+        const float scale = 1 / GREATER(first[DEPTH] + rise[DEPTH][i], 1e-3f);
+        const float row = (first[ROW] + rise[ROW][i]) * scale;
+        const float column = (first[COLUMN] + rise[COLUMN][i]) * scale;
+        cells[i] = (int)LESSER(GREATER(row, 0), last_row) * columns +
+                   (int)LESSER(GREATER(column, 0), last_column);
+    }
 #pragma GCC unroll 8
     for (int i = 0; i < VOXELS; i++) ends[i] = free_to[cells[i]];
     uint8_t least = DEEP;
     for (int i = 0; i < VOXELS; i++) {
-        const uint8_t known = as_known(LESSER(inside[i], ends[i] - depths[i]));
+        const float inside = inside_by(pyramid, first, i);
+        const uint8_t known = as_known(LESSER(inside, ends[i] - (first[DEPTH] + rise[DEPTH][i])));
         brick->known[i] = GREATER(known, brick->known[i]);
         least = LESSER(brick->known[i], least);
     }
@@ -94,6 +117,8 @@ VECTORISED static bool add_free_space(Brick *restrict brick, const View *view,
 void vouch(Map *map, const double centre[3], double radius, const View *except) {
     int32_t own[3], key[3];
     if (locate(centre, own) < 0) return;
+    Pyramid pyramid;
+    if (except) lay_out_pyramid(except, &pyramid);
     const int reach = (radius + VOXEL_M) / BRICK_M + 1;
     FOR_BRICKS(key, own, reach, reach) {
         double middle[3], farthest = 0;
@@ -102,13 +127,13 @@ void vouch(Map *map, const double centre[3], double radius, const View *except) 
         if (farthest > radius + VOXEL_M + BRICK_M / 2) continue;
         Brick *brick = map->brick + claim(map, key);
         if (map->slot[slot_of(key)].is_all_known) continue;
-        float in_view[VOXELS], depths[VOXELS];
-        int cells[VOXELS];
-        if (except) project_brick(except, key, in_view, depths, cells);
+        float first[TERMS];
+        const bool is_covered = except && place_brick(&pyramid, key, first);
         for (int i = 0; i < VOXELS; i++) {
             middle_of(key, i, middle);
-            const double inside = radius - distance(middle, centre);
-            const uint8_t known = as_known(except ? fmin(inside, VOXEL_M - in_view[i]) : inside);
+            double inside = radius - distance(middle, centre);
+            if (is_covered) inside = fmin(inside, VOXEL_M - inside_by(&pyramid, first, i));
+            const uint8_t known = as_known(inside);
             brick->known[i] = GREATER(known, brick->known[i]);
         }
     }
@@ -280,6 +305,8 @@ bool remember(Map *map, const View *view, const View *previous, const Movers *mo
     map->frames++;
 
     const float *free_to = view->belief.empty_to;
+    Pyramid pyramid;
+    lay_out_pyramid(view, &pyramid);
     const double to_stop = fmin(distance(stop, position), view->trusted_range);
     const int reach = GREATER(SURFACE_RANGE_M, to_stop + BRICK_M) / BRICK_M + 1;
     FOR_BRICKS(key, centre, reach, LESSER(reach, TALL / 2 - 1)) {
@@ -287,7 +314,7 @@ bool remember(Map *map, const View *view, const View *previous, const Movers *mo
         const int index = claim(map, key);
         Slot *slot = map->slot + index;
         Brick *brick = map->brick + index;
-        if (!slot->is_all_known) slot->is_all_known = add_free_space(brick, view, free_to, key);
+        if (!slot->is_all_known) slot->is_all_known = add_free_space(brick, &pyramid, key);
         if (slot->evidence) slot->evidence = wear_down(brick, view, movers, key);
     }
     double body[3];

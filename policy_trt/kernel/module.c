@@ -142,7 +142,10 @@ static PyObject *py_newcomers(PyObject *module, PyObject *arguments) {
     for (int i = 0; i < count && is_sound; i++)
         is_sound = to_view(PyList_GET_ITEM(list, i), earlier + i);
     if (is_sound) {
-        const int things = find_newcomers(view, earlier, count, found);
+        int things;
+        Py_BEGIN_ALLOW_THREADS
+        things = find_newcomers(view, earlier, count, found);
+        Py_END_ALLOW_THREADS
         result = PyBytes_FromStringAndSize((char *)found, things * sizeof *found);
     }
     PyMem_Free(earlier);
