@@ -8,7 +8,6 @@ import pytest
 
 pytest.importorskip("onnx", reason="needs onnx, from the convert extra")
 
-from recordings.bags import logged_trip
 from support import graphs, needs
 from support.custom_policies import blind_model, bundle_of, config, example_arguments
 from support.flying import Trip, assert_sound, world
@@ -65,6 +64,8 @@ def test_a_policy_that_wants_to_stand_still_is_not_moved(tmp_path):
 
 def test_the_example_converts_plans_benches_flies_and_replays(example, tmp_path, cli):
     pytest.importorskip("rosbags", reason="needs the bags extra")
+    from recordings.bags import logged_trip
+
     bundle = tmp_path / "bundle"
     result = cli("convert", *example, "-o", bundle, "--target", "onnx")
     assert [verdict["status"] for verdict in result["verification"]] == ["passed", "passed"]
