@@ -1,8 +1,10 @@
 /* The gate that every motion passes: all that the body may sweep, up to its stop, must lie in space
  * that is known to be free, and keep its margin from every obstacle.
  *
- * "May" is two lanes. The usual one is the path, moved by the vehicle's steady offset and widened
- * by its gusts. The foreseen one starts where the vehicle is, and lags and overshoots as it does.
+ * "May" is three lanes. The usual one is the path, moved by the vehicle's steady offset and widened
+ * by its gusts. The others start where the vehicle is: on the foreseen one it lags and overshoots
+ * as it has done, and on the trailing one it is too slow to make up any of its offset.
+ *
  * A vehicle that finds itself with less than its margin may keep what it has, and must regain the
  * rest. Its bare body is never let into unknown space. */
 
@@ -47,7 +49,7 @@ static void respond(const Response *response, const double velocity[3], double d
 
 /* Returns how far the path leads from its start, or NaN if the lanes could not hold it. */
 static double lay_lanes(const Guard *guard, const Path *path, double lookahead, Lane *usual,
-                        Lane *foreseen) {
+                        Lane *foreseen, Lane *trailing) {
     const Response *response = &guard->response;
     const double stop = LESSER(path->brake_after + path->brake_time / 2, path->duration);
     const State start = piece_state(path->piece, 0);
@@ -55,7 +57,7 @@ static double lay_lanes(const Guard *guard, const Path *path, double lookahead, 
     for (int axis = 0; axis < 3; axis++)
         felt[axis] = response->felt_velocity[axis], offset[axis] = response->offset[axis];
     double drifted = 0; /* for how long, in effect: a controller soon ends a drift */
-    usual->committed = usual->considered = foreseen->considered = 0;
+    usual->committed = usual->considered = foreseen->considered = trailing->considered = 0;
     State state = start, stopped = start;
     for (double time = 0; before < path->duration; state = unbraked_state(path, time)) {
         farthest = GREATER(farthest, distance(state.position, start.position));
@@ -72,6 +74,7 @@ static double lay_lanes(const Guard *guard, const Path *path, double lookahead, 
                                         rate * state.velocity[2]};
             if (time) respond(response, velocity, (time - before) / rate, felt, &drifted, offset);
             extend(foreseen, guard, state.position, offset);
+            extend(trailing, guard, state.position, response->offset);
             stopped = state;
         }
         const double speed = sqrt(dot(state.velocity, state.velocity));
@@ -88,7 +91,7 @@ static double lay_lanes(const Guard *guard, const Path *path, double lookahead, 
         for (int axis = 0; axis < 3; axis++) offset[axis] += response->lag * felt[axis] / steps;
         extend(foreseen, guard, stopped.position, offset);
     }
-    foreseen->committed = foreseen->considered;
+    foreseen->committed = foreseen->considered, trailing->committed = trailing->considered;
     return farthest;
 }
 
@@ -262,8 +265,8 @@ double miss_distance(const Guard *guard, const Path *path, double elapsed, bool 
 /* Whether the path can be flown as far as its stop, and for at least `lookahead`, with more room
  * than `to_beat`. */
 Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat) {
-    Lane usual, foreseen;
-    const double farthest = lay_lanes(guard, path, lookahead, &usual, &foreseen);
+    Lane usual, foreseen, trailing;
+    const double farthest = lay_lanes(guard, path, lookahead, &usual, &foreseen, &trailing);
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
     const double shortest = lookahead == INFINITY ? 0 : LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
     if (!usual.committed || !(farthest >= shortest)) return (Ruling){TOO_SHORT};
@@ -273,21 +276,30 @@ Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat) {
     if (!(miss >= guard->radius && miss > to_beat)) return ruling;
 
     const double *gusts = guard->response.gusts, margin = guard->radius - guard->body_radius;
-    for (int axis = 0; axis < 3; axis++) usual.gusts[axis] = gusts[axis], foreseen.gusts[axis] = 0;
+    for (int axis = 0; axis < 3; axis++)
+        usual.gusts[axis] = trailing.gusts[axis] = gusts[axis], foreseen.gusts[axis] = 0;
     usual.radius = guard->body_radius + GREATER(margin, ALLOWANCE_M + GREATER(gusts[0], gusts[2]));
     /* A path that ends sooner must end with whole margins, or short ones could creep on. */
     usual.regained_within = LESSER(REGAINED_M, usual.along[usual.committed - 1]);
-    foreseen.radius = guard->radius, foreseen.regained_within = REGAINED_M;
+    foreseen.radius = trailing.radius = guard->radius;
+    foreseen.regained_within = trailing.regained_within = REGAINED_M;
 
     const Obstacles *const sets[2] = {&guard->view->obstacles, remembered_obstacles(guard->map)};
+    /* Otherwise the trailing lane lies within the usual one's allowance. */
+    const bool trails =
+        distance(guard->response.offset, guard->response.steady_offset) > ALLOWANCE_M;
     if (!guard->has_footholds) {
         guard->foothold[0] = foothold_of(guard, sets, &usual);
         guard->foothold[1] = foothold_of(guard, sets, &foreseen);
+        if (trails) guard->foothold[2] = foothold_of(guard, sets, &trailing);
         guard->has_footholds = true;
     }
     ruling = judge_lane(guard, sets, &usual, guard->foothold, guard->preferred_clearance, to_beat);
     if (ruling.verdict != CLEAR) return ruling;
-    const Ruling own = judge_lane(guard, sets, &foreseen, guard->foothold + 1, guard->radius, -1);
+    Ruling own = judge_lane(guard, sets, &foreseen, guard->foothold + 1, guard->radius, -1);
+    if (own.verdict == CLEAR && trails &&
+        !sweeps_known_space(guard, &trailing, guard->foothold + 2, own.place))
+        own.verdict = NOT_SEEN;
     ruling.room = LESSER(ruling.room, miss);
     return own.verdict == CLEAR ? ruling : own;
 }

@@ -492,7 +492,7 @@ typedef struct {
     const View *view; /* in the map's frame */
     const Map *map;
     bool has_footholds;
-    Foothold foothold[2]; /* one for each lane */
+    Foothold foothold[3]; /* one for each lane */
 } Guard;
 
 /* As Verdict in navigation/guard.py. */

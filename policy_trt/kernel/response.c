@@ -58,6 +58,11 @@ static void follow(Estimator *estimator, const double velocity[3], double elapse
         level = fmin(spread->level, level), upright = fmin(spread->upright, upright);
     }
     estimator->gusts[0] = 3 * sqrt(level), estimator->gusts[1] = 3 * sqrt(upright);
+
+    double steady[3];
+    across(estimator->spread[0].steady, estimator->way, steady);
+    estimator->swing = fmax(distance(estimator->offset, steady),
+                            estimator->swing * STEADY_S / (STEADY_S + elapsed));
 }
 
 /* Where `value` belongs among the sorted ones: before any that equals it. */
@@ -149,7 +154,10 @@ Response response_of(const Estimator *estimator, const double offset[3]) {
     /* A lag along the way is left out of the steady offset, because it ends with the stop. */
     across(estimator->spread[0].steady, estimator->way, response.steady_offset);
     across(estimator->drift, estimator->way, response.drift);
+    /* A vehicle that lags comes back to its setpoint on a curve, and its integral may carry it
+     * past. The lag foretells neither, and the gusts would show them only afterwards. */
+    const double curve = fmin(estimator->swing / 2, estimator->lag * TELLING_M_S);
     for (int axis = 0; axis < 3; axis++)
-        response.gusts[axis] = fmax(estimator->gusts[axis / 2] - ALLOWANCE_M, 0);
+        response.gusts[axis] = fmax(estimator->gusts[axis / 2] - ALLOWANCE_M, axis < 2 ? curve : 0);
     return response;
 }

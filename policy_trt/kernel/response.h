@@ -37,6 +37,7 @@ typedef struct {
     double felt[3], integrated[3], way[3];
     double drift[3]; /* how fast the offset changes, since the reported velocity may be biased */
     double gusts[2]; /* three deviations of what the lag does not explain: level, and upright */
+    double swing;    /* the most that it has lately been off its steady place */
     /* Of the offset itself, of what the lag leaves of it, and of what it leaves if an integral
      * takes it back. */
     Spread spread[3];

@@ -17,11 +17,20 @@ from policy_trt.workflows.fly.campaign import draw_case
 from policy_trt.workflows.fly.episode import fly_episode
 
 
-# In the last, a goal creeps along the seam between the room and the view.
-@pytest.mark.parametrize("seed", [*range(16), 100_372])
+# In the last three a goal creeps along the seam between the room and the view, and in two of them
+# the vehicle is sluggish.
+@pytest.mark.parametrize("seed", [*range(16), 100_372, 200_556, 400_649])
 def test_a_case_drawn_at_random_arrives_and_is_never_blind(demo_policy, seed):
     episode = (case := draw_case(seed)).fly(demo_policy)
     assert (episode.outcome, episode.blind_m) == ("arrived", 0), str(case)
+
+
+def test_a_sluggish_vehicle_that_is_called_back_stays_out_of_the_unknown(demo_policy):
+    settings = PilotSettings(speed=5.3, vehicle_radius=0.14, camera_fov_deg=74)
+    for begins in (0.6, 0.75, 1.0, 1.4):
+        stick = Joystick(begins, 4, np.zeros(3), np.array([0, -0.12, -0.13]))
+        episode = fly_episode(demo_policy, settings, world((8, 0, 2)), "sluggish", operator=stick)
+        assert (episode.outcome, episode.blind_m) == ("arrived", 0)
 
 
 @pytest.mark.parametrize("velocity", [(0, 0, 0.3), (-0.3, 0, 0), (0, 0.2, -0.25)])
