@@ -27,10 +27,10 @@ uint8 reset_counter
 
 
 def logged_trip(policy, folder, max_mb=100, place=None, fault=None, **settings):
-    trip = Trip(policy, place, fault=fault, **settings)
-    pilot = RecordingPilot(trip.pilot, folder, max_mb, {"vehicle": "px4"}, policy_checksum("demo"))
-    trip.pilot = trip.flight.pilot = pilot
-    return trip
+    def recording(pilot):
+        return RecordingPilot(pilot, folder, max_mb, {"vehicle": "px4"}, policy_checksum("demo"))
+
+    return Trip(policy, place, fault=fault, wrap=recording, **settings)
 
 
 class Recorder:

@@ -76,7 +76,7 @@ def test_recording_changes_nothing_and_other_readers_see_standard_messages(demo_
     assert found["/policy_trt/state"][-1].data == str(trip.pilot.status)
     with trip.pilot.path.open("rb") as stream:
         opening, closing = (record.metadata for record in make_reader(stream).iter_metadata())
-    assert (opening["format_version"], closing["ending"]) == ("2", "closed")
+    assert (opening["format_version"], closing["ending"]) == ("3", "closed")
     assert opening["policy_checksum"] == policy_checksum("demo")
     assert json.loads(opening["parameters"]).items() >= {"vehicle": "px4", "speed": 4.0}.items()
 

@@ -24,9 +24,10 @@ def world(goal=(30, 0, 2), trees=(), walls=()):
 
 
 class Trip:
-    def __init__(self, policy, place=None, vehicle="ideal", fault=None, **settings):
+    def __init__(self, policy, place=None, vehicle="ideal", fault=None, wrap=None, **settings):
         self.settings = PilotSettings(**{"speed": 4.0, **settings})
         self.pilot = make_pilot(fault.sabotaged(policy) if fault else policy, self.settings)
+        self.pilot = wrap(self.pilot) if wrap else self.pilot
         self.env = ForestEnv(
             place or world(),
             vehicle,

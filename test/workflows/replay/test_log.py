@@ -125,7 +125,7 @@ def test_a_goal_for_a_log_and_a_newer_log_are_refused(
     cli, log_path, demo_policy, tmp_path, monkeypatch
 ):
     assert "own inputs" in cli("replay", "demo", log_path, "--goal", 1, 2, 3, status=2)["error"]
-    monkeypatch.setattr(flight_log, "FORMAT_VERSION", 3)
+    monkeypatch.setattr(flight_log, "FORMAT_VERSION", flight_log.FORMAT_VERSION + 1)
     pilot = logged_trip(demo_policy, tmp_path).pilot
     pilot.close()
     assert "Upgrade" in cli("replay", "demo", pilot.path, status=2)["error"]
