@@ -2,6 +2,7 @@ import os
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib import import_module
+from operator import attrgetter
 
 import pytest
 from support.autopilots import message_packages
@@ -55,6 +56,8 @@ def sabotage(tmp_path, monkeypatch):
     """Makes a method in the node's process run `harm` first, once the trigger has been pulled."""
 
     def prepare(module, method, harm="1 / 0"):
+        # Python only warns of an error in sitecustomize, so a wrong name must fail here.
+        attrgetter(method)(import_module(f"policy_trt.{module}"))
         trigger = tmp_path / "trigger"
         (tmp_path / "sitecustomize.py").write_text(
             "import os, time\n"

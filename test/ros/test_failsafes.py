@@ -125,7 +125,9 @@ def test_a_node_that_wakes_from_a_stall_leaves_the_failsafe_alone(fly):
 
 
 def test_a_heartbeat_that_a_stall_holds_up_is_too_old_to_count(fly, sabotage):
-    pull_trigger = sabotage("flight.handover", "AutopilotHandover._offer", "time.sleep(1.2)")
+    pull_trigger = sabotage(
+        "flight.control.offboard", "AutopilotHandover._offer", "time.sleep(1.2)"
+    )
     px4 = fly("px4", {"in_step": False})
     px4.until(lambda: px4.signs_of_life)
     pull_trigger()

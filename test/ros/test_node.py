@@ -131,7 +131,7 @@ def test_a_signal_brakes_and_exits_cleanly(start, number, in_step):
 
 @pytest.mark.parametrize(
     ("module", "method"),
-    [("flight.safe_pilot", "SafePilot._advance"), ("ros.driver", "Driver._on_depth")],
+    [("flight.monitors.timing", "FlightClock.advance"), ("ros.driver", "Driver._on_depth")],
     ids=["in the tick and every other call", "in a subscription"],
 )
 def test_an_internal_error_brakes_before_the_node_exits(start, sabotage, module, method):
