@@ -124,8 +124,9 @@ class SafePilot(Pilot):
     def status(self) -> Status:
         cautions, room = self._odometry.cautions, self._planner.field_of_view.room
         if self._missions.mission:
-            is_slowed = self._governor.cap < 0.9 * self._reference.limits.speed
-            cautions += self._missions.cautions + [SLOWED] * is_slowed
+            cautions += self._missions.cautions
+            if self._governor.cap < 0.9 * self._reference.limits.speed:
+                cautions.append(SLOWED)
         elif self._evasion.has_moved_aside:
             cautions.append(_MOVED_ASIDE)
         if room > self._announced_room and self.settings.guard and self.phase in _NEVER_COMMANDED:

@@ -11,6 +11,7 @@ from policy_trt.flight.mission.progress_checker import (
     blocked,
     too_high,
 )
+from policy_trt.flight.mission.waypoints import NEGLIGIBLE_M
 from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.planner.jobs import ApproachState, Decision, FollowerState, Leg, PlanRequest
 from policy_trt.geometry.frames import UNMOVED, Pose, Triple, bearing_between, wrap
@@ -145,7 +146,9 @@ class Mission:
             must_reach = -math.inf if self._is_closed_in else self._progress.nearest - 2
         is_turning = self._needs_first_look or self.stage is Stage.TURNING
         aim = router.aim(self._follower.stepped_in_at is not None)
-        request.aim, request.memory = None if is_turning else aim, self.memory
+        # A policy may divide by its goal's distance, and at the goal it has nothing to plan.
+        is_asked = not is_turning and math.dist(aim, here) > NEGLIGIBLE_M
+        request.aim, request.memory = aim if is_asked else None, self.memory
         request.leg = Leg(
             self.goal,
             self.later[0] if self.later else None,

@@ -92,7 +92,7 @@ class OdometryMonitor:
     @property
     def cautions(self) -> list[str]:
         """What is wrong with odometry, but no reason to stop."""
-        has_no_attitude = self.attitude.is_frozen and not self._must_tilt
+        has_no_attitude = bool(self.attitude.is_frozen and not self._must_tilt)
         return [SLOW_CLOCK] * self.pace.is_slow + [FROZEN_ATTITUDE] * has_no_attitude
 
     @property

@@ -80,7 +80,8 @@ def test_the_example_converts_plans_benches_flies_and_replays(example, tmp_path,
         trip = logged_trip(policy, tmp_path, place=world(goal=(12, 0, 2)))
         trip.go().fly(10, until=State.ARRIVED).pilot.close()
     replayed = cli("replay", bundle, trip.pilot.path, "--backend", "onnx", "--compare", "onnx")
-    assert replayed["final_state"] == "arrived" and replayed["difference"]["position_m"] == 0
+    # A compared policy's depth is scaled apart from its resampling, which rounds differently.
+    assert replayed["final_state"] == "arrived" and replayed["difference"]["position_m"] < 1e-6
     assert replayed["flown"]["plans"] == replayed["plans"] > 50
 
 

@@ -150,4 +150,5 @@ def test_a_stored_log_is_recomputed_as_it_was_flown(name, ending, cli):
     result = cli("replay", "demo", log, "--backend", "onnx")
     assert result["flown"]["final_state"] == result["final_state"] == ending
     assert result["flown"]["setpoints"] == result["setpoints"] > 40
-    assert result["difference"]["position_m"] < 1e-3
+    # An earlier Pilot flew them.
+    assert result["difference"]["position_m"] < 5e-3
