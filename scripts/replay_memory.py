@@ -60,7 +60,8 @@ def replay(path: Path) -> tuple[dict[str, Any], float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=10, help="of the shorter bag")
+    # A shorter flight would not cross the map, whose memory is taken as it fills.
+    parser.add_argument("--seconds", type=float, default=30, help="of the shorter bag")
     parser.add_argument("--rate", type=float, default=15, help="frames a second")
     parser.add_argument("--size", type=int, nargs=2, default=[320, 180], metavar=("W", "H"))
     parser.add_argument("--storage", choices=STORAGES, default="mcap")
