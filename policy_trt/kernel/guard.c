@@ -47,7 +47,8 @@ static void respond(const Response *response, const double velocity[3], double d
     }
 }
 
-/* Returns how far the path leads from its start, or NaN if the lanes could not hold it. */
+/* Returns how far the path leads from its start, or NaN if the lanes could not hold it. `trailing`
+ * may be NULL. */
 static double lay_lanes(const Guard *guard, const Path *path, double lookahead, Lane *usual,
                         Lane *foreseen, Lane *trailing) {
     const Response *response = &guard->response;
@@ -57,7 +58,8 @@ static double lay_lanes(const Guard *guard, const Path *path, double lookahead, 
     for (int axis = 0; axis < 3; axis++)
         felt[axis] = response->felt_velocity[axis], offset[axis] = response->offset[axis];
     double drifted = 0; /* for how long, in effect: a controller soon ends a drift */
-    usual->committed = usual->considered = foreseen->considered = trailing->considered = 0;
+    usual->committed = usual->considered = foreseen->considered = 0;
+    if (trailing) trailing->considered = 0;
     State state = start, stopped = start;
     for (double time = 0; before < path->duration; state = unbraked_state(path, time)) {
         farthest = GREATER(farthest, distance(state.position, start.position));
@@ -74,7 +76,7 @@ static double lay_lanes(const Guard *guard, const Path *path, double lookahead, 
                                         rate * state.velocity[2]};
             if (time) respond(response, velocity, (time - before) / rate, felt, &drifted, offset);
             extend(foreseen, guard, state.position, offset);
-            extend(trailing, guard, state.position, response->offset);
+            if (trailing) extend(trailing, guard, state.position, response->offset);
             stopped = state;
         }
         const double speed = sqrt(dot(state.velocity, state.velocity));
@@ -91,7 +93,8 @@ static double lay_lanes(const Guard *guard, const Path *path, double lookahead, 
         for (int axis = 0; axis < 3; axis++) offset[axis] += response->lag * felt[axis] / steps;
         extend(foreseen, guard, stopped.position, offset);
     }
-    foreseen->committed = foreseen->considered, trailing->committed = trailing->considered;
+    foreseen->committed = foreseen->considered;
+    if (trailing) trailing->committed = trailing->considered;
     return farthest;
 }
 
@@ -205,15 +208,18 @@ static bool sweeps_known_space(const Guard *guard, const Lane *lane, const Footh
     return true;
 }
 
-static Foothold foothold_of(const Guard *guard, const Obstacles *const sets[2], const Lane *lane) {
+static bool starts_with_its_allowance(const Guard *guard, const Lane *lane) {
     double point[3];
-    const double enough = GREATER(guard->preferred_clearance, lane->radius) + NEARER_M;
     /* Half will do. Were each small shortfall excused, the next path could add to it. */
     const Body rising = body_at(lane, lane->point[0], (double[3]){0, 0, 1}, 0.5);
     const Body sinking = body_at(lane, lane->point[0], (double[3]){0, 0, -1}, 0.5);
+    return front_is_known(guard, rising, point) && front_is_known(guard, sinking, point);
+}
+
+static Foothold foothold_of(const Guard *guard, const Obstacles *const sets[2], const Lane *lane) {
+    const double enough = GREATER(guard->preferred_clearance, lane->radius) + NEARER_M;
     return (Foothold){clearance(sets, lane->point, 1, enough, 0, NULL),
-                      front_is_known(guard, rising, point) &&
-                          front_is_known(guard, sinking, point)};
+                      starts_with_its_allowance(guard, lane)};
 }
 
 /* The room is the lane's clearance up to the horizon, and at most `preferred`. */
@@ -266,7 +272,11 @@ double miss_distance(const Guard *guard, const Path *path, double elapsed, bool 
  * than `to_beat`. */
 Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat) {
     Lane usual, foreseen, trailing;
-    const double farthest = lay_lanes(guard, path, lookahead, &usual, &foreseen, &trailing);
+    /* With a smaller offset, the trailing lane lies within the usual one's allowance. */
+    const bool trails =
+        distance(guard->response.offset, guard->response.steady_offset) > ALLOWANCE_M;
+    const double farthest =
+        lay_lanes(guard, path, lookahead, &usual, &foreseen, trails ? &trailing : NULL);
     /* Before a wall the network offers ever shorter paths, which lead nowhere. */
     const double shortest = lookahead == INFINITY ? 0 : LESSER(lookahead, 2 * MIN_LOOKAHEAD_M);
     if (!usual.committed || !(farthest >= shortest)) return (Ruling){TOO_SHORT};
@@ -281,17 +291,15 @@ Ruling judge(Guard *guard, const Path *path, double lookahead, double to_beat) {
     usual.radius = guard->body_radius + GREATER(margin, ALLOWANCE_M + GREATER(gusts[0], gusts[2]));
     /* A path that ends sooner must end with whole margins, or short ones could creep on. */
     usual.regained_within = LESSER(REGAINED_M, usual.along[usual.committed - 1]);
-    foreseen.radius = trailing.radius = guard->radius;
+    foreseen.radius = guard->radius;
     foreseen.regained_within = trailing.regained_within = REGAINED_M;
 
     const Obstacles *const sets[2] = {&guard->view->obstacles, remembered_obstacles(guard->map)};
-    /* Otherwise the trailing lane lies within the usual one's allowance. */
-    const bool trails =
-        distance(guard->response.offset, guard->response.steady_offset) > ALLOWANCE_M;
     if (!guard->has_footholds) {
         guard->foothold[0] = foothold_of(guard, sets, &usual);
         guard->foothold[1] = foothold_of(guard, sets, &foreseen);
-        if (trails) guard->foothold[2] = foothold_of(guard, sets, &trailing);
+        if (trails)
+            guard->foothold[2].has_its_allowance = starts_with_its_allowance(guard, &trailing);
         guard->has_footholds = true;
     }
     ruling = judge_lane(guard, sets, &usual, guard->foothold, guard->preferred_clearance, to_beat);

@@ -39,6 +39,11 @@ static void add_to_spread(Spread *spread, const double value[3], const double wa
     spread->upright += (change[2] * change[2] - spread->upright) * share;
 }
 
+/* A lag along the way is left out of the steady offset, because it ends with the stop. */
+static void steady_offset_of(const Estimator *estimator, double steady[3]) {
+    across(estimator->spread[0].steady, estimator->way, steady);
+}
+
 static void follow(Estimator *estimator, const double velocity[3], double elapsed) {
     double *felt = estimator->felt, causes[3][3] = {0};
     approach(felt, velocity, elapsed / (RESPONSE_TIME_S + elapsed));
@@ -60,7 +65,7 @@ static void follow(Estimator *estimator, const double velocity[3], double elapse
     estimator->gusts[0] = 3 * sqrt(level), estimator->gusts[1] = 3 * sqrt(upright);
 
     double steady[3];
-    across(estimator->spread[0].steady, estimator->way, steady);
+    steady_offset_of(estimator, steady);
     estimator->swing = fmax(distance(estimator->offset, steady),
                             estimator->swing * STEADY_S / (STEADY_S + elapsed));
 }
@@ -151,8 +156,7 @@ Response response_of(const Estimator *estimator, const double offset[3]) {
     Response response = {.lag = estimator->lag, .response_time = RESPONSE_TIME_S};
     memcpy(response.offset, offset, sizeof response.offset);
     memcpy(response.felt_velocity, estimator->felt, sizeof response.felt_velocity);
-    /* A lag along the way is left out of the steady offset, because it ends with the stop. */
-    across(estimator->spread[0].steady, estimator->way, response.steady_offset);
+    steady_offset_of(estimator, response.steady_offset);
     across(estimator->drift, estimator->way, response.drift);
     /* A vehicle that lags comes back to its setpoint on a curve, and its integral may carry it
      * past. The lag foretells neither, and the gusts would show them only afterwards. */
