@@ -79,7 +79,9 @@ def test_the_example_converts_plans_benches_flies_and_replays(example, tmp_path,
     with load_policy(bundle, "onnx") as policy:
         trip = logged_trip(policy, tmp_path, place=world(goal=(12, 0, 2)))
         trip.go().fly(10, until=State.ARRIVED).pilot.close()
-    replayed = cli("replay", bundle, trip.pilot.path, "--backend", "onnx", "--compare", "onnx")
+    replay = ("replay", bundle, trip.pilot.path, "--backend", "onnx")
+    assert cli(*replay)["difference"]["position_m"] == 0
+    replayed = cli(*replay, "--compare", "onnx")
     # A compared policy's depth is scaled apart from its resampling, which rounds differently.
     assert replayed["final_state"] == "arrived" and replayed["difference"]["position_m"] < 1e-6
     assert replayed["flown"]["plans"] == replayed["plans"] > 50
