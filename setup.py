@@ -34,7 +34,8 @@ CONVERT = [
 SIM = ["gymnasium>=1.0"]
 PLOT = ["matplotlib>=3.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]
-ALL = CONVERT + SIM + PLOT + BAGS
+MAVLINK = ["pymavlink>=2.4.41", "pyserial>=3.5"]
+ALL = CONVERT + SIM + PLOT + BAGS + MAVLINK
 
 KERNEL = Extension(
     "policy_trt.kernel._compiled",
@@ -103,6 +104,7 @@ setup(
         "sim": SIM,
         "plot": PLOT,
         "bags": BAGS,
+        "mavlink": MAVLINK,
         # From 12.9.2 the bindings release the GIL, so setpoints go out while the GPU works.
         "cuda12": ["cuda-bindings>=12.9.2,<13"],
         "cuda13": ["cuda-bindings>=13,<14"],

@@ -1,8 +1,10 @@
 """Flies the policy node through a simulated world. Takes deploy.launch.py's arguments too.
 
-With vehicle:=px4 your own PX4 simulator is the vehicle, and this plays only its camera and /clock.
+With vehicle:=mavlink, mavros or px4, your own simulator of ArduPilot or PX4 is the vehicle,
+and this plays only its camera and /clock.
 """
 
+import re
 from pathlib import Path
 
 from launch.actions import (
@@ -26,7 +28,10 @@ ARGUMENTS = {
     "worlds": ("worlds", str, "", "A JSON file of worlds."),
     "sim_vehicle": ("vehicle", str, "ideal", "ideal, realistic, sluggish or guided."),
     "send_goal": ("send_goal", bool, "true", "Send the world's goal once the node is ready."),
+    "camera_url": ("camera_url", str, "tcp:127.0.0.1:5763", "With mavlink, the camera's own port."),
 }
+# The second of the ports that ArduPilot's simulator opens. The camera has the third.
+MAVLINK_URL = "tcp:127.0.0.1:5762"
 TOPICS = {
     "depth/image": "depth_topic",
     "depth/camera_info": "camera_info_topic",
@@ -35,11 +40,21 @@ TOPICS = {
 }
 
 
-def choose_clock(context: LaunchContext) -> list[SetLaunchConfiguration]:
-    """A PX4 simulator keeps its own pace, which only simulated time can follow."""
+def choose_defaults(context: LaunchContext) -> list[SetLaunchConfiguration]:
     given = context.launch_configurations
-    default = "true" if given.get("vehicle") == "px4" else "false"
-    return [SetLaunchConfiguration("use_sim_time", given.get("use_sim_time") or default)]
+    # An autopilot's simulator keeps its own pace, which only simulated time can follow.
+    follows_its_clock = "true" if given.get("vehicle") in ("px4", "mavlink") else "false"
+    # This overrides a parameter file's, which may lead to the real vehicle.
+    url = given.get("mavlink_url") or MAVLINK_URL
+    if not re.fullmatch(r"(\w+:)?(127\.0\.0\.1|localhost):\d+", url):
+        raise ValueError(
+            f"mavlink_url is {url}, which could be a real vehicle, and this launch plays a camera "
+            f"that is not there. Give a simulator's port on this computer, like {MAVLINK_URL}."
+        )
+    return [
+        SetLaunchConfiguration("use_sim_time", given.get("use_sim_time") or follows_its_clock),
+        SetLaunchConfiguration("mavlink_url", url),
+    ]
 
 
 def simulator(context: LaunchContext) -> list[Node]:
@@ -50,8 +65,8 @@ def simulator(context: LaunchContext) -> list[Node]:
     parameters["publish_clock"] = ParameterValue(
         LaunchConfiguration("use_sim_time"), value_type=bool
     )
-    if context.launch_configurations.get("vehicle") == "px4":
-        parameters["autopilot"] = "px4"
+    if (vehicle := context.launch_configurations.get("vehicle")) in ("px4", "mavlink", "mavros"):
+        parameters["autopilot"] = vehicle
     node = Node(
         package="policy_trt",
         executable="sim_node",
@@ -73,7 +88,7 @@ def generate_launch_description() -> LaunchDescription:
                 DeclareLaunchArgument(name, default_value=default, description=description)
                 for name, (_, _, default, description) in ARGUMENTS.items()
             ),
-            OpaqueFunction(function=choose_clock),
+            OpaqueFunction(function=choose_defaults),
             IncludeLaunchDescription(deploy),
             OpaqueFunction(function=simulator),
         ]

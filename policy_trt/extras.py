@@ -18,6 +18,8 @@ _EXTRA_OF = {
     "matplotlib": "plot",
     "rosbags": "bags",
     "mcap": "bags",
+    "pymavlink": "mavlink",
+    "serial": "mavlink",
 }
 _ANYWHERE = {
     "rclpy": "install ROS 2 Humble or Jazzy and run `source /opt/ros/<release>/setup.bash`",

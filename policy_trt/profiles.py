@@ -31,6 +31,7 @@ from policy_trt.flight.planner.local_planner import NOT_FINITE
 from policy_trt.geometry.depth_image import check_image, rescaled
 from policy_trt.geometry.frames import Pose, heading, norm, rotation_from_quaternion
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.navigation.selection import Plan
 from policy_trt.policy.model import Policy
 from policy_trt.policy.proposal import Proposal, Situation
@@ -160,7 +161,7 @@ class UpstreamPilot(Pilot):
     def set_control(self, now: float, granted: bool) -> None:
         raise InputError(_NO_AUTOPILOT)
 
-    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
+    def set_vehicle_limits(self, now: float, limits: VehicleLimits) -> None:
         """This profile keeps no limit."""
 
     def distrust_odometry(self, now: float, reason: str) -> None:

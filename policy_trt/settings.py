@@ -14,13 +14,11 @@ from policy_trt.geometry.depth_image import read_mask_file
 from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.navigation.guard import EXACT, Guard
-from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.limits import UNLIMITED, Limits, VehicleLimits, pack_zones
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthRules
 
 _LAST_STRETCH_M = 3.0
-# The default of PSC_JERK_XY, to which ArduPilot's Guided mode shapes every setpoint, in m/s^3.
-GUIDED_JERK = 5.0
 _LEAST_JERK = 1.0
 NO_LEVEL_WAY = (
     "the camera is tilted too far to show the whole body a level way ahead; "
@@ -61,12 +59,14 @@ class PilotSettings(Document):
     max_jerk: Real = setting(
         0.0,
         "The jerk that the vehicle can follow, 1 or more. Every path and stop keeps within it. "
-        f"0 takes the autopilot's: {GUIDED_JERK:g} in ArduPilot's Guided mode, and otherwise none.",
+        "0 is no limit. ArduPilot's own limit holds too.",
         "m/s³",
         0,
         1000,
     )
-    max_yaw_rate_deg: Real = setting(90.0, "The yaw rate limit.", "°/s", 5, 360)
+    max_yaw_rate_deg: Real = setting(
+        90.0, "The yaw rate limit. ArduPilot's own holds too.", "°/s", 5, 360
+    )
     min_height: Real = setting(0.5, "The lowest z, in the odometry frame.", "m", -1e4, 1e4)
     max_height: Real = setting(30.0, "The highest z, in the odometry frame.", "m", -1e4, 1e4)
     fence_min_x: Real = setting(-1e4, "The least x, in the odometry frame.", "m", -1e7, 1e7)
@@ -271,12 +271,19 @@ class PilotSettings(Document):
         position = np.array([self.camera_x, self.camera_y, self.camera_z])
         return Pose(position, rotation_from_euler(*angles))
 
-    def limits(self, speed: float, vehicle_jerk: float = math.inf) -> Limits:
+    def limits(self, speed: float, vehicle: VehicleLimits = UNLIMITED) -> Limits:
         """The limits at `speed`, or at the most that the camera's range allows."""
-        lowest = self.fence_min_x, self.fence_min_y, self.min_height
-        highest = self.fence_max_x, self.fence_max_y, self.max_height
-        jerk = self.max_jerk or vehicle_jerk
-        limits = Limits(speed, self.max_acceleration, jerk, lowest, highest, self.depth_timeout)
+        limits = Limits(
+            speed,
+            self.max_acceleration,
+            min(self.max_jerk or math.inf, vehicle.jerk),
+            (self.fence_min_x, self.fence_min_y, max(self.min_height, vehicle.min_height)),
+            (self.fence_max_x, self.fence_max_y, min(self.max_height, vehicle.max_height)),
+            self.depth_timeout,
+            min(math.radians(self.max_yaw_rate_deg), vehicle.yaw_rate),
+            vehicle.speeding_up,
+            pack_zones(vehicle.zones),
+        )
         room = self.depth_trusted_range - self.guard_radius
         return replace(limits, speed=limits.fastest_stop_within(room)) if self.guard else limits
 

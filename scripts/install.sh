@@ -26,7 +26,7 @@ touch venv/COLCON_IGNORE
 # Those were built for the system's NumPy, so pip must choose libraries that accept its series.
 numpy=$(venv/bin/python -c 'import numpy; print("numpy=={}.{}.*".format(*numpy.__version__.split(".")))')
 # CUDA 12's bindings also work with the driver of CUDA 13.
-venv/bin/python -m pip install "${checkout}[cuda12,bags]" "$numpy"
+venv/bin/python -m pip install "${checkout}[cuda12,bags,mavlink]" "$numpy"
 
 # The node's executable names the Python that runs colcon, which must be the one with the libraries.
 venv/bin/python -m colcon build --base-paths "$checkout"

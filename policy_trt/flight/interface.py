@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task
 from policy_trt.flight.planner.jobs import Job
+from policy_trt.geometry.frames import Triple
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 from policy_trt.settings import PilotSettings
@@ -88,11 +90,8 @@ class Pilot(ABC):
         """
 
     @abstractmethod
-    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
-        """The autopilot's own jerk limit, which holds unless `max_jerk` is set.
-
-        Call before handing control over, so that the first stop keeps it too.
-        """
+    def set_vehicle_limits(self, now: float, limits: VehicleLimits) -> None:
+        """Call before handing control over, so that the first stop keeps them too."""
 
     @abstractmethod
     def distrust_odometry(self, now: float, reason: str) -> None:
@@ -121,6 +120,10 @@ class Pilot(ABC):
 
     def path_ahead(self) -> tuple[Trajectory, float] | None:
         """The plan with its stop, and the time on its own clock."""
+        return None
+
+    def vehicle_position(self) -> Triple | None:
+        """At the time of the last setpoint, if odometry can be trusted."""
         return None
 
     def sight(self) -> Sight | None:

@@ -19,6 +19,7 @@ class Odometry:
     frame_id: str = ""
     resets: int = 0  # changes when the estimator reports a reset
     prompt: bool = False  # straight from the autopilot, which drops messages and queues none
+    is_steered_by: bool = False  # whether the autopilot's controller uses this very velocity
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import EXACT, Response
 from policy_trt.navigation.headroom import Headroom
+from policy_trt.navigation.limits import UNLIMITED, VehicleLimits
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
@@ -112,7 +113,7 @@ class SafePilot(Pilot):
         self._briefing: tuple[Mission | None, int] | None = None
         # Whether the room at handover is yet to be written into the map.
         self._awaits_room, self._announced_room = True, settings.field_of_view().room
-        self._speed, self._vehicle_jerk = settings.speed, math.inf
+        self._speed, self._vehicle_limits = settings.speed, UNLIMITED
 
     def _on(self, event: Event) -> None:
         before, after = TRANSITIONS[event]
@@ -184,6 +185,11 @@ class SafePilot(Pilot):
 
     def path_ahead(self) -> tuple[Trajectory, float]:
         return self._reference.trajectory, self._clock.time
+
+    def vehicle_position(self) -> Triple | None:
+        time, vehicle = self._reference.time, self._odometry.latest
+        is_sound = vehicle is not None and self._odometry.problem(time) is None
+        return kernel.position_at(vehicle, time) if vehicle and is_sound else None
 
     # Its inputs.
 
@@ -285,13 +291,15 @@ class SafePilot(Pilot):
         self._speed = speed
         self._apply_limits(self._clock.advance(now))
 
-    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
-        self._vehicle_jerk = jerk
+    def set_vehicle_limits(self, now: float, limits: VehicleLimits) -> None:
+        self._vehicle_limits = limits
         self._apply_limits(self._clock.advance(now))
+        if rejection := self._missions.check_against(self._reference.limits):
+            self._end(rejection)
 
     def _apply_limits(self, time: float) -> None:
         before, self._briefing = self._reference.limits.speed, None
-        self._reference.limits = self.settings.limits(self._speed, self._vehicle_jerk)
+        self._reference.limits = self.settings.limits(self._speed, self._vehicle_limits)
         if self._reference.limits.speed < before:
             self._reference.brake(time)
         if self._missions.mission:
@@ -374,6 +382,8 @@ class SafePilot(Pilot):
         if limits.speed < MIN_SPEED_M_S:
             return
         cruise = min(limits.speed, self._governor.cap)
+        if limits.zones:
+            cruise = min(cruise, limits.speed_near_zones(reference.trajectory.stop))
         if mission:
             mission.brief(request, self._headroom, cruise, is_searching)
         else:

@@ -58,7 +58,7 @@ static inline bool copy_out(PyObject *array, const void *values, Py_ssize_t coun
 /* A member of a struct, which is read from the Python attribute of the same name. */
 typedef struct {
     const char *name;
-    enum { DOUBLES, DOUBLE, FLOAT, INT } type;
+    enum { DOUBLES, DOUBLE, FLOAT, INT, ZONES } type;
     size_t offset, size;
     PyObject *key;
 } Field;
@@ -66,7 +66,12 @@ typedef struct {
 #define MEMBER(Struct, name) ((Struct *)0)->name
 #define FIELD(Struct, name)                                                                        \
     {#name,                                                                                        \
-     _Generic(MEMBER(Struct, name), double: DOUBLE, float: FLOAT, int: INT, default: DOUBLES),     \
+     _Generic(MEMBER(Struct, name),                                                                \
+         double: DOUBLE,                                                                           \
+         float: FLOAT,                                                                             \
+         int: INT,                                                                                 \
+         Zones: ZONES,                                                                             \
+         default: DOUBLES),                                                                        \
      offsetof(Struct, name), sizeof MEMBER(Struct, name)}
 
 /* `key` keeps the interned name, with which a lookup takes no longer than indexing a tuple. */
@@ -85,6 +90,15 @@ static inline void let_go(PyObject **object) { Py_XDECREF(*object); }
 /* A reference that is released when it goes out of scope. */
 #define OWNED __attribute__((cleanup(let_go))) PyObject *
 
+/* From bytes, which never move, and which the caller's arguments keep alive. */
+static inline int to_zones(PyObject *bytes, void *result) {
+    char *begin;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(bytes, &begin, &size)) return false;
+    *(Zones *)result = (Zones){(const double *)begin, (const double *)(begin + size)};
+    return true;
+}
+
 /* `fields` ends with one that has no name. */
 static inline bool read_fields(PyObject *object, Field *fields, void *result) {
     for (Field *field = fields; field->name; field++) {
@@ -95,6 +109,7 @@ static inline bool read_fields(PyObject *object, Field *fields, void *result) {
         if (field->type == DOUBLE) *(double *)member = PyFloat_AsDouble(value);
         if (field->type == FLOAT) *(float *)member = PyFloat_AsDouble(value);
         if (field->type == INT) *(int *)member = PyLong_AsLong(value);
+        if (field->type == ZONES) to_zones(value, member);
         if (PyErr_Occurred()) return false;
     }
     return true;
@@ -111,14 +126,14 @@ static inline bool read_fields(PyObject *object, Field *fields, void *result) {
 CONVERTER(to_pose, FIELD(Pose, position), FIELD(Pose, rotation))
 CONVERTER(to_brake, FIELD(Path, brake_after), FIELD(Path, brake_time), FIELD(Path, brake_ramp))
 CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, acceleration),
-          FIELD(Limits, jerk), FIELD(Limits, reaction_time), FIELD(Limits, lowest),
-          FIELD(Limits, highest))
+          FIELD(Limits, speeding_up), FIELD(Limits, jerk), FIELD(Limits, reaction_time),
+          FIELD(Limits, lowest), FIELD(Limits, highest), FIELD(Limits, zones))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
           FIELD(Guard, body_radius))
 CONVERTER(to_route_request, FIELD(RouteRequest, start), FIELD(RouteRequest, facing),
           FIELD(RouteRequest, goal), FIELD(RouteRequest, tolerance), FIELD(RouteRequest, radius),
           FIELD(RouteRequest, farthest), FIELD(RouteRequest, most_age), FIELD(RouteRequest, lowest),
-          FIELD(RouteRequest, highest))
+          FIELD(RouteRequest, highest), FIELD(RouteRequest, zones))
 
 static inline PyObject *from_vector(const double vector[3]) {
     PyObject *tuple = PyTuple_New(3);

@@ -147,8 +147,17 @@ static inline State flown_state(const Path *path, double elapsed) {
 
 /* limits.c */
 
+/* The circles and polygons of a fence, as `pack_zones` in navigation/limits.py lays them out. */
 typedef struct {
-    double speed, cruise, acceleration, jerk, reaction_time, lowest[3], highest[3];
+    const double *begin, *end;
+} Zones;
+
+/* How far a place is inside all the zones allow, on the level. Negative outside. */
+double depth_in_zones(Zones zones, const double place[2]);
+
+typedef struct {
+    double speed, cruise, acceleration, speeding_up, jerk, reaction_time, lowest[3], highest[3];
+    Zones zones;
 } Limits;
 
 /* A path as a policy proposed it from `start`. Its knots are the states in which its pieces end,
@@ -452,6 +461,7 @@ typedef struct {
     double farthest; /* from the goal */
     double most_age; /* in frames, of what the map holds */
     double lowest[3], highest[3];
+    Zones zones;
     Pose world_from_map;
     int refusals;
     const double (*refusal)[3];

@@ -77,7 +77,11 @@ static inline bool keeps_limits(const Limits *limits, const State *start, const 
         inside &= (at >= LESSER(limits->lowest[axis] + SAMPLED_PLACE_M, from - 1e-9)) &
                   (at <= GREATER(limits->highest[axis] - SAMPLED_PLACE_M, from + 1e-9));
     }
-    return inside & no_longer_than(state->velocity, SAMPLED_SPEED * limits->speed) &
+    const double power = dot(state->velocity, state->acceleration), most = limits->speeding_up;
+    const bool speeds_up_gently =
+        (power <= 0) | (power * power <= most * most * dot(state->velocity, state->velocity));
+    return inside & speeds_up_gently &
+           no_longer_than(state->velocity, SAMPLED_SPEED * limits->speed) &
            no_longer_than(state->acceleration, SAMPLED_ACCELERATION * limits->acceleration);
 }
 
@@ -110,6 +114,17 @@ VECTORISED static bool stop_keeps_limits(const Limits *limits, const State *star
         for (int i = 0; i < SAMPLES; i++)
             if (broken[i]) return false;
     }
+    return true;
+}
+
+/* As with the box, a vehicle that starts outside may move in, but no farther out. */
+static bool stop_keeps_zones(const Limits *limits, const State *start, const Path *path) {
+    if (limits->zones.begin == limits->zones.end) return true;
+    const double least = LESSER(depth_in_zones(limits->zones, start->position) - 1e-9, 0);
+    const double lasts = path->brake_after + path->brake_time;
+    for (int i = 1; i <= SAMPLES; i++)
+        if (depth_in_zones(limits->zones, flown_state(path, lasts * i / SAMPLES).position) < least)
+            return false;
     return true;
 }
 
@@ -247,7 +262,7 @@ static void lay_out(const Candidate *candidate, double slower, const State *star
 
 static bool can_be_flown(const Limits *limits, const State *start, Path *path) {
     return fit_jerk(limits, path) && path->brake_after + path->brake_time / 2 <= path->duration &&
-           stop_keeps_limits(limits, start, path);
+           stop_keeps_limits(limits, start, path) && stop_keeps_zones(limits, start, path);
 }
 
 /* The quickest form of the candidate that keeps the limits, with a brake of at least `brake_time`.
@@ -315,7 +330,7 @@ static bool arrives(const Limits *limits, const State *start, const double goal[
     Path whole = *path, braked = *path;
     whole.brake_after = path->duration;
     if (!(fit_jerk(limits, &whole) && fit_jerk(limits, &braked) &&
-          stop_keeps_limits(limits, start, &braked)))
+          stop_keeps_limits(limits, start, &braked) && stop_keeps_zones(limits, start, &braked)))
         return false;
     *path = braked;
     return true;

@@ -35,6 +35,13 @@ static PyObject *py_brake_times(PyObject *module, PyObject *arguments) {
     return Py_BuildValue("dd", time_to_brake(&limits, speed), brake_ramp(&limits));
 }
 
+static PyObject *py_depth_in_zones(PyObject *module, PyObject *arguments) {
+    Zones zones;
+    double place[2];
+    if (!PyArg_ParseTuple(arguments, "O&dd", to_zones, &zones, place, place + 1)) return NULL;
+    return PyFloat_FromDouble(depth_in_zones(zones, place));
+}
+
 static PyObject *py_arrive(PyObject *module, PyObject *arguments) {
     Limits limits;
     State start;
@@ -309,6 +316,7 @@ static PyMethodDef functions[] = {
     {"join", py_join, METH_VARARGS, NULL},
     {"state_at", py_state_at, METH_VARARGS, NULL},
     {"brake_times", py_brake_times, METH_VARARGS, NULL},
+    {"depth_in_zones", py_depth_in_zones, METH_VARARGS, NULL},
     {"arrive", py_arrive, METH_VARARGS, NULL},
     {"brake_sooner", py_brake_sooner, METH_VARARGS, NULL},
     {"note_motion", py_note_motion, METH_VARARGS, NULL},

@@ -52,7 +52,7 @@ static inline int nearest_layer(Layers layers, int to) {
 
 static inline float price_at(const Column *column, int layer) {
     for (int ring = ROOMY; ring >= CORE; ring--)
-        if (column->clear[ring] & only(layer)) return PRICE[ring];
+        if (column->clear[ring] & only(layer)) return GREATER(PRICE[ring], column->zone_price);
     return INFINITY;
 }
 

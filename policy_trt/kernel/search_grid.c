@@ -9,6 +9,8 @@
 static const double CORE_M = 0.2, BEYOND_RADIUS_M[RINGS] = {0, -0.05, 0.1, 0.35};
 /* A refused place stands for an obstacle that reaches so many layers up and down. */
 enum { REFUSAL_LAYERS = 4 };
+/* A metre costs this much on the edge of a zone, and that fades over this distance. */
+static const double EDGE_PRICE = 5, ROOMY_ZONE_M = 2;
 
 SearchGrid *new_search_grid(void) { return calloc(1, sizeof(SearchGrid)); }
 
@@ -154,10 +156,9 @@ static inline void add_to_rings(const SearchGrid *grid, float east, float north,
     }
 }
 
-static bool is_inside_the_fence(const RouteRequest *request, const double point[3]) {
-    double at[3], start[3];
-    place(&request->world_from_map, point, at);
-    place(&request->world_from_map, request->start, start);
+/* `at` and `start` are in the world's frame. */
+static bool is_inside_the_box(const RouteRequest *request, const double at[3],
+                              const double start[3]) {
     for (int axis = 0; axis < 2; axis++) {
         /* A narrow fence must hold at least one row of columns. */
         const double inset = request->highest[axis] - request->lowest[axis] > 0.5 ? 0.05 : -0.1;
@@ -166,6 +167,21 @@ static bool is_inside_the_fence(const RouteRequest *request, const double point[
             return false;
     }
     return true;
+}
+
+/* A column with no obstacle in it yet. A zone is kept clear of as an obstacle is, because the
+ * policy cannot see it and would be left with no path beside it. */
+static Column fenced_column(const RouteRequest *request, const double middle[3]) {
+    double at[3], start[3];
+    place(&request->world_from_map, middle, at);
+    place(&request->world_from_map, request->start, start);
+    const double depth = depth_in_zones(request->zones, at);
+    const bool is_shut_out = depth < 0 && depth < depth_in_zones(request->zones, start);
+    return (Column){
+        .cost = INFINITY,
+        .zone_price = is_shut_out ? INFINITY : EDGE_PRICE * (1 - GREATER(depth, 0) / ROOMY_ZONE_M),
+        .is_fenced_off = is_shut_out || !is_inside_the_box(request, at, start),
+    };
 }
 
 void draw_stack(SearchGrid *grid, int x, int y) {
@@ -198,8 +214,7 @@ void draw_stack(SearchGrid *grid, int x, int y) {
         Column *column = &grid->column[east][north];
         double middle[3];
         place_in_grid(grid, east, north, 0, middle);
-        *column =
-            (Column){.cost = INFINITY, .is_fenced_off = !is_inside_the_fence(request, middle)};
+        *column = fenced_column(request, middle);
         Layers solid = 0;
         for (int ring = 0; ring < RINGS; ring++) {
             solid |= rings[i][ring];

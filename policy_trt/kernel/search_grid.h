@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     Layers clear[RINGS]; /* the heights at which each ring holds no obstacle */
+    float zone_price;    /* what a metre costs at least, for being near to the edge of a zone */
     bool is_fenced_off;
     /* The search's best way to here. */
     bool is_settled;

@@ -1,7 +1,9 @@
 """Fitting paths inside the limits of speed, acceleration, jerk and place, their stop included."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,40 @@ from policy_trt.geometry.trajectory import BRAKE_RAMP_S, Trajectory
 from policy_trt.kernel import kernel
 
 _LEAST_BAND_M = 0.5
+# ArduPilot cuts a velocity from which it could not stop at its fence this gently.
+_FENCE_BRAKE_M_S2 = 1.0
+
+
+class Zone(NamedTuple):
+    """All within `growth` metres of a polygon, at any height. A circle has one corner."""
+
+    corners: tuple[tuple[float, float], ...]
+    growth: float
+    is_allowed: bool  # The vehicle stays inside every allowed zone, and outside every other.
+
+
+def pack_zones(zones: Iterable[Zone]) -> bytes:
+    """For the kernel, as doubles: each zone's side, growth, number of corners, and corners."""
+    rows = (
+        [1 if zone.is_allowed else -1, zone.growth, len(zone.corners), *np.ravel(zone.corners)]
+        for zone in zones
+    )
+    return np.array([value for row in rows for value in row], float).tobytes()
+
+
+@dataclass(frozen=True)
+class VehicleLimits:
+    """What an autopilot will follow. They hold beside the settings, whichever are tighter."""
+
+    jerk: float = math.inf
+    yaw_rate: float = math.inf
+    speeding_up: float = math.inf  # the part of the acceleration that adds to the speed
+    min_height: float = -math.inf
+    max_height: float = math.inf
+    zones: tuple[Zone, ...] = ()
+
+
+UNLIMITED = VehicleLimits()
 
 
 @dataclass(slots=True)
@@ -23,6 +59,9 @@ class Limits:
     lowest: Triple  # the corners of the fence and height band
     highest: Triple
     reaction_time: float  # how long a plan is flown before it brakes by itself
+    yaw_rate: float
+    speeding_up: float
+    zones: bytes  # the rest of the fence, from `pack_zones`
     cruise: float = 0.0  # a long, slow path is flown quicker, up to this speed
 
     def brake_time(self, speed: float) -> float:
@@ -52,11 +91,21 @@ class Limits:
             self.lowest,
             highest,
             self.reaction_time,
+            self.yaw_rate,
+            self.speeding_up,
+            self.zones,
             cruise,
         )
 
     def contains(self, position: np.ndarray) -> bool:
         return bool((self.inside(position) == position).all())
+
+    def is_outside_the_zones(self, position: Vector) -> bool:
+        return kernel.depth_in_zones(self.zones, position[0], position[1]) < 0
+
+    def speed_near_zones(self, position: Vector) -> float:
+        depth = kernel.depth_in_zones(self.zones, position[0], position[1])
+        return math.sqrt(2 * _FENCE_BRAKE_M_S2 * max(depth, _LEAST_BAND_M))
 
     def inside(self, positions: np.ndarray, inset: float = 0.0) -> np.ndarray:
         """The nearest places that are at least `inset` within the fence and the height band."""

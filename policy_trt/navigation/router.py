@@ -46,6 +46,7 @@ class RouteRequest:
     most_age: float
     lowest: np.ndarray
     highest: np.ndarray
+    zones: bytes = b""
 
 
 def find_route(
@@ -168,6 +169,7 @@ class _Search:
             self.most_age,
             offset + limits.lowest,
             offset + limits.highest,
+            limits.zones,
         )
 
 

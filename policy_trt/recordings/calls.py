@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from policy_trt.flight.control.offboard import Mode
+from policy_trt.flight.control.offboard import Mode, Terms
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.path import Path
+from policy_trt.navigation.limits import VehicleLimits, Zone
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 
 # Format 2 added further calls and states, odometry's `prompt`, and `pieces`. Format 3 added the
-# handover's calls, `steady` and `awaits_route`.
+# handover's calls, `steady`, `awaits_route`, odometry's `is_steered_by` and the vehicle's limits.
 FORMAT_VERSION = 3
 # The names of the MCAP metadata records that open and close a log.
 OPENING, CLOSING = "policy_trt", "policy_trt_end"
@@ -84,12 +85,17 @@ def _choice_fields(choice: Choice) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist()
+    if isinstance(value, Status):
+        return _status_fields(value)
+    return vars(value) if isinstance(value, VehicleLimits) else value.tolist()
 
 
 def decode(text: str, pixels: np.ndarray | None) -> Call:
     """A depth call whose `pixels` were lost gets no arguments."""
     fields = json.loads(text)
+    if fields["method"] == "set_vehicle_jerk":
+        # Format 2 knew only this one of the vehicle's limits.
+        fields |= {"method": "set_vehicle_limits", "arguments": [{"jerk": fields["arguments"][0]}]}
     call = Call(fields["method"], float(fields["now"]))
     call.arguments = _arguments(call.method, fields.get("arguments", ()), pixels)
     call.lost_before = int(fields.get("lost_before", 0))
@@ -120,11 +126,20 @@ def _array(values: Any, *shape: int) -> np.ndarray:
     return np.array(values, float).reshape(shape)
 
 
+def _vehicle_limits(fields: dict[str, Any]) -> VehicleLimits:
+    zones = tuple(
+        Zone(tuple(map(tuple, _array(corners, -1, 2).tolist())), float(growth), bool(is_allowed))
+        for corners, growth, is_allowed in fields.get("zones", ())
+    )
+    numbers = {name: float(value) for name, value in fields.items() if name != "zones"}
+    return VehicleLimits(**numbers, zones=zones)
+
+
 _PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "receive_bad_depth": (str,),
     "distrust_odometry": (str,),
     "set_speed": (float,),
-    "set_vehicle_jerk": (float,),
+    "set_vehicle_limits": (_vehicle_limits,),
     "set_control": (bool,),
     "stop": (),
     "return_home": (),
@@ -134,6 +149,7 @@ _PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "begin_handover": (float,),
     "hear_odometry": (float,),
     "hear_mode": (lambda name: Mode[name].name,),
+    "hear_terms": (lambda row: Terms(_vehicle_limits(row[0]), _status(row[1]), str(row[2])),),
     "brake": (),
     "abandon_pilot": (),
 }
@@ -146,7 +162,8 @@ def _arguments(method: str, values: Any, pixels: np.ndarray | None) -> tuple[Any
     if method == "receive_odometry":
         sizes = {"position": 3, "orientation_xyzw": 4, "velocity_world": 3}
         vectors = {name: _array(values[name], size) for name, size in sizes.items()}
-        return (Odometry(**{**values, **vectors}),)
+        # In format 2, `prompt` meant both.
+        return (Odometry(**{"is_steered_by": values.get("prompt", False), **values, **vectors}),)
     if method == "set_goal":
         return _array(values[0], 3), str(values[1])
     if method in ("set_waypoints", "start_mission"):

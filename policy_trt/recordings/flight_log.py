@@ -11,12 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
-from policy_trt.flight.control.offboard import Command, Handover, Instant, Mode, make_handover
+from policy_trt.flight.control.offboard import (
+    Command,
+    Handover,
+    Instant,
+    Mode,
+    Terms,
+    make_handover,
+)
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task, as_points
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 from policy_trt.recordings.calls import FORMAT_VERSION, Call, Choice
@@ -41,9 +49,7 @@ class _RecordingHandover(Handover):
 
     def tick(self, at: Instant) -> Command | None:
         command = self._handover.tick(at)
-        self._record(
-            "setpoint", at, (), command.setpoint if command and not command.is_offer else None
-        )
+        self._record("setpoint", at, (), command and command.flown)
         return command
 
     def hear_odometry(self, at: Instant, speed: float) -> None:
@@ -53,6 +59,13 @@ class _RecordingHandover(Handover):
     def hear_mode(self, at: Instant, mode: Mode) -> None:
         self._handover.hear_mode(at, mode)
         self._record("hear_mode", at, (mode.name,))
+
+    def hear_terms(self, at: Instant, terms: Terms) -> None:
+        self._handover.hear_terms(at, terms)
+        self._record("hear_terms", at, (terms,))
+
+    def last_command(self, at: Instant) -> Command | None:
+        return self._handover.last_command(at)
 
     def brake(self, at: Instant) -> bool:
         is_braking = self._handover.brake(at)
@@ -189,9 +202,9 @@ class RecordingPilot(Pilot):
         self._pilot.set_control(now, granted)
         self._record(Call("set_control", now, (granted,)))
 
-    def set_vehicle_jerk(self, now: float, jerk: float) -> None:
-        self._pilot.set_vehicle_jerk(now, jerk)
-        self._record(Call("set_vehicle_jerk", now, (jerk,)))
+    def set_vehicle_limits(self, now: float, limits: VehicleLimits) -> None:
+        self._pilot.set_vehicle_limits(now, limits)
+        self._record(Call("set_vehicle_limits", now, (limits,)))
 
     def distrust_odometry(self, now: float, reason: str) -> None:
         self._pilot.distrust_odometry(now, reason)

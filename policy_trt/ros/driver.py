@@ -11,7 +11,7 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 
 from policy_trt.errors import InputError
-from policy_trt.flight.control.offboard import Mode, make_handover
+from policy_trt.flight.control.offboard import Mode, Purpose, Terms, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import Odometry, State, Status
 from policy_trt.flight.planner.jobs import Job
@@ -27,9 +27,9 @@ from policy_trt.ros.planning_thread import PlanningThread
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.reporter import Outlets, Reporter
 from policy_trt.ros.sensors import DepthSource, odometry_feed
+from policy_trt.ros.tf.autopilot_pose import AutopilotPose
 from policy_trt.ros.tf.listener import TfListener
-from policy_trt.ros.tf.px4_pose import Px4Pose
-from policy_trt.ros.vehicles.link import Link
+from policy_trt.ros.vehicles.link import Link, Receiver
 from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
@@ -69,8 +69,8 @@ class Driver:
         self._takes_goals = True
         self._writer, self._yaw = SetpointWriter("odom", _JOINT_NAME), 0.0
         self._unflown_stamp: float | None = None
-        self._px4_pose: Px4Pose | None = None
-        self._policy_is_free = True
+        self._pose: AutopilotPose | None = None
+        self._policy_is_free, self._terms = True, Terms()
 
         with ExitStack() as handles:
             self._pace, clock_feeds = self._choose_pace(handles)
@@ -83,23 +83,24 @@ class Driver:
                 else partial(make_handover, pilot)
             )
             self._handover, self._has_an_autopilot = begin(period, at), bool(period)
-            if settings.vehicle == "px4":
-                self._px4_pose = Px4Pose(
+            if settings.vehicle in ("px4", "mavlink"):
+                self._pose = AutopilotPose(
                     node, settings.body_frame, tf if settings.publish_tf else None
                 )
-                handles.callback(self._px4_pose.close)
+                handles.callback(self._pose.close)
             status = self._handover.status(at)
             self._reporter = Reporter(
-                node, outlets, status, self._measure, self._advise, self._silent_feed, handles
+                node, outlets, status, self._measure, self._advise, self._why_silent, handles
             )
             self.missions = MissionServer(
                 node, settings, tf, self.pilot, self._why_no_goals, self._reporter.post
             )
             handles.callback(self.missions.close)
             # The clock comes last, so that a simulator's step is taken in before its tick.
-            self._feeds = self._choose_feeds() | clock_feeds
+            self._feeds = self._choose_feeds(handles) | clock_feeds
             self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
             handles.callback(self._stop_planning)
+            handles.callback(self._leave_a_stop_in_force)
             self._start_setpoints(handles)
             start_inbox(node, self._feeds.values(), self._pace.before_message, handles)
             self._handles = handles.pop_all()
@@ -131,25 +132,31 @@ class Driver:
                     priority,
                 )
 
-    def _choose_feeds(self) -> dict[str, Feed]:
-        settings, link = self._settings, self._link
+    def _choose_feeds(self, closing: ExitStack) -> dict[str, Feed]:
+        settings = self._settings
         feeds = {
             **self._depth.feeds(self._on_depth),
             "odometry": odometry_feed("odom", self._twist, self._on_odometry),
             **self.missions.feeds(),
         }
-        if self._has_an_autopilot:
-            feeds.update(zip(("mode", "quick mode"), link.mode_feeds(self._on_mode), strict=False))
-        if autopilots := link.odometry_feed(self._on_autopilot_odometry):
-            plans_on_it = settings.odometry_source == "autopilot"
-            feeds["odometry" if plans_on_it else "autopilot odometry"] = autopilots
-            self._frame_check = None if plans_on_it else FrameCheck(settings)
-        return feeds
+        if settings.plans_on_the_autopilots_odometry:
+            del feeds["odometry"]
+        elif settings.has_autopilot:
+            self._frame_check = FrameCheck(settings)
+        receiver = Receiver(self._on_autopilot_odometry, self._on_mode, self._now)
+        links = self._link.connect(receiver, closing)
+        return feeds | {f"autopilot {name}": feed for name, feed in links.items()}
 
     def close(self) -> bool:
         """Stop every thread. Returns whether planning has let go of the policy, so it can close."""
         self._handles.close()
         return self._policy_is_free
+
+    def _leave_a_stop_in_force(self) -> None:
+        with self._lock:
+            command = self._handover.last_command(self._pace.instant())
+        if command is not None:
+            self._link.send(self._pace.now_ns(), self._writer.frame_id, command)
 
     def _stop_planning(self) -> None:
         self._policy_is_free = self._planning.stop()
@@ -192,8 +199,13 @@ class Driver:
             self._pilot.receive_depth(self._now(), frame)
         self._planning.wake()
 
+    @property
+    def _awaits_the_autopilot(self) -> bool:
+        """Until its streams have started, `odom` cannot be checked, which is no fault yet."""
+        return self._frame_check is not None and not self._frame_check.has_heard_the_autopilot
+
     def _on_odometry(self, odometry: Odometry) -> None:
-        if not self._pace.has_begun:
+        if not self._pace.has_begun or self._awaits_the_autopilot:
             return
         if (frame_id := odometry.frame_id or "odom") != self._writer.frame_id:
             self._writer = SetpointWriter(frame_id, _JOINT_NAME)
@@ -209,15 +221,22 @@ class Driver:
         if self._has_an_autopilot:
             with self._lock:
                 self._handover.hear_odometry(self._pace.instant(), norm(odometry.velocity_world))
-        if self._px4_pose and self._px4_pose.is_due(time_ns := self._pace.now_ns()):
-            self._reporter.post(self._px4_pose.show, odometry, time_ns)
+        if self._pose and self._pose.is_due(time_ns := self._pace.now_ns()):
+            self._reporter.post(self._pose.show, odometry, time_ns)
         if self._frame_check is None:
             self._on_odometry(odometry)
         else:
             self._frame_check.hear_autopilot(self._now(), odometry)
 
     def _on_mode(self, mode: Mode) -> None:
+        if not self._has_an_autopilot:
+            return
+        firmware = self._link.firmware
+        terms = firmware.terms(self._settings.control_period) if firmware else self._terms
         with self._lock:
+            if terms != self._terms:
+                self._terms = terms
+                self._handover.hear_terms(self._pace.instant(), terms)
             self._handover.hear_mode(self._pace.instant(), mode)
 
     def _why_no_goals(self) -> Status | None:
@@ -252,9 +271,10 @@ class Driver:
             command, status = self._handover.tick(at), self._handover.status(at)
             stamp, self._unflown_stamp = self._unflown_stamp, None
         if command is not None:
-            time_ns, writer, self._yaw = self._pace.now_ns(), self._writer, command.setpoint.yaw
+            time_ns, writer = self._pace.now_ns(), self._writer
             self._link.send(time_ns, writer.frame_id, command)
-            if not command.is_offer:
+            if command.purpose is Purpose.FLY:
+                self._yaw = command.setpoint.yaw
                 self._outlets.setpoint.publish(writer.write(time_ns, command.setpoint))
                 self._outlets.diagnostics.count_setpoint(None if stamp is None else at.now - stamp)
         self._reporter.note_status(status)
@@ -267,18 +287,33 @@ class Driver:
         with self._lock:
             coverage = self._pilot.view_coverage
         advice.warn("twist", self._twist.warning())
+        if (firmware := self._link.firmware) and firmware.is_read:
+            advice.on_autopilot(firmware, self._settings.control_period)
         if coverage is not None:
             advice.on_camera(
                 coverage, None if self._depth.camera else self._settings.camera_fov_deg
             )
 
-    def _silent_feed(self, status: Status) -> Feed | None:
+    def _why_silent(self, status: Status, advice: Advice) -> str:
+        name = self._silent_input(status)
+        is_the_autopilots = (
+            self._settings.plans_on_the_autopilots_odometry or self._awaits_the_autopilot
+        )
+        if name == "odometry" and is_the_autopilots:
+            name = "autopilot odometry"
+        if name.startswith("autopilot") and (reason := self._link.why_silent()):
+            return reason
+        return advice.cause_of_silence(self._feeds[name]) if name in self._feeds else ""
+
+    def _silent_input(self, status: Status) -> str:
         if status.state is State.MODE_UNKNOWN:
-            return self._feeds["mode"]
+            return "autopilot mode"
+        if status.state is State.ODOMETRY_LATE and self._settings.vehicle == "mavlink":
+            return "odometry"
         if status.state is not State.WAITING:
-            return None
+            return ""
         if not self._pace.has_begun:
-            return self._feeds["clock"]
+            return "clock"
         counts = self._measure()
         names = (name for name in ("odometry", "depth") if not counts.get(f"{name}_received"))
-        return self._feeds.get(next(names, ""))
+        return next(names, "")

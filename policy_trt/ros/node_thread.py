@@ -30,7 +30,7 @@ class NodeThread:
     meanwhile, because the vehicle has yet to be stopped.
     """
 
-    def __init__(self, node: Any, name: str, step: Callable[[], None]) -> None:
+    def __init__(self, node: Any, name: str, step: Callable[[], object]) -> None:
         self._node, self._step = node, step
         self.is_stopping = False
         self._error: Exception | None = None

@@ -169,7 +169,12 @@ class _VelocityBias(Fault):
     def odometry(self, odometry: Odometry) -> Odometry | None:
         since = 0.0 if self.began is None else odometry.stamp - self.began
         self._bias = np.array([0, self._MOST_M_S * min(since / self._RISE_S, 1), 0])
-        return replace(odometry, velocity_world=odometry.velocity_world + self._bias, prompt=True)
+        return replace(
+            odometry,
+            velocity_world=odometry.velocity_world + self._bias,
+            prompt=True,
+            is_steered_by=True,
+        )
 
     def as_obeyed(self, command: Setpoint, position: np.ndarray) -> Setpoint:
         return replace(command, velocity=command.velocity - self._bias)

@@ -9,7 +9,8 @@ import numpy as np
 from policy_trt.flight.control.offboard import Mode
 from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.frames import Pose, clamp, norm, shortened, wrap
-from policy_trt.settings import GUIDED_JERK
+from policy_trt.navigation.limits import UNLIMITED
+from policy_trt.vehicle.firmware.ardupilot import ArduPilot
 
 VehicleKind = Literal["ideal", "realistic", "sluggish", "guided"]
 
@@ -31,7 +32,7 @@ def attitude(thrust_direction: np.ndarray, yaw: float) -> np.ndarray:
 class Vehicle(ABC):
     camera_delay = 0.0
     has_stereo_camera = False
-    jerk_limit = math.inf  # as its autopilot's mode makes it known
+    limits = UNLIMITED  # as its autopilot makes them known
     mode: Mode | None = None  # that its autopilot reports, if it has one
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:
@@ -149,7 +150,7 @@ class SluggishQuadrotor(Quadrotor):
 class GuidedQuadrotor(Quadrotor):
     """Follows a target of its own, which chases the setpoints within a jerk limit."""
 
-    jerk_limit, mode = GUIDED_JERK, Mode.GUIDED
+    limits, mode = ArduPilot().limits(), Mode.GUIDED
     _CHASE_POSITION_GAIN, _CHASE_VELOCITY_GAIN = 1.0, 2.0
 
     def __init__(self, position: np.ndarray, yaw: float) -> None:
@@ -161,7 +162,7 @@ class GuidedQuadrotor(Quadrotor):
         offset = setpoint.position + age * setpoint.velocity - target.position
         error = setpoint.velocity + self._CHASE_POSITION_GAIN * offset - target.velocity
         change = setpoint.acceleration + self._CHASE_VELOCITY_GAIN * error - target.acceleration
-        acceleration = target.acceleration + shortened(change, self.jerk_limit * duration)
+        acceleration = target.acceleration + shortened(change, self.limits.jerk * duration)
         velocity = target.velocity + acceleration * duration
         self._target = Setpoint(target.position + velocity * duration, velocity, acceleration, 0, 0)
         return super()._wanted_acceleration(self._target, -duration, duration)

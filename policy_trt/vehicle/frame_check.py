@@ -16,6 +16,10 @@ class FrameCheck:
         self._theirs: Odometry | None = None
         self._heard_at = -math.inf
 
+    @property
+    def has_heard_the_autopilot(self) -> bool:
+        return self._theirs is not None
+
     def hear_autopilot(self, now: float, odometry: Odometry) -> None:
         if not why_unusable(odometry):
             self._theirs, self._heard_at = odometry, now

@@ -74,19 +74,23 @@ def attitude_for_px4(xyzw: np.ndarray) -> np.ndarray:
     return np.array([w + z, x + y, x - y, w - z]) / math.sqrt(2)
 
 
-def odometry_from_px4(message: Any, frame_id: str = "") -> Odometry:
-    """Of a px4_msgs/VehicleOdometry, whose world is north-east-down and body forward-right-down."""
-    orientation = attitude_from_px4(message.q)
-    velocity = swap_enu_and_ned(message.velocity)
-    if message.velocity_frame == _PX4_BODY_FRAME and is_rotation(orientation):
-        velocity = rotation_from_quaternion(orientation) @ (
-            np.array([1, -1, -1]) * message.velocity
-        )
-    elif message.velocity_frame != message.pose_frame or not message.pose_frame:
+def motion_from_px4(
+    position: Any, wxyz: Any, velocity: Any, pose_frame: int, velocity_frame: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Position, orientation and velocity, from north-east-down and a forward-right-down body."""
+    orientation, in_world = attitude_from_px4(wxyz), swap_enu_and_ned(velocity)
+    if velocity_frame == _PX4_BODY_FRAME and is_rotation(orientation):
+        in_world = rotation_from_quaternion(orientation) @ (np.array([1, -1, -1]) * velocity)
+    elif velocity_frame != pose_frame or not pose_frame:
         # An unknown frame, or two whose headings differ by an unknown angle.
-        velocity = np.full(3, np.nan)
-    stamp = (message.timestamp_sample or message.timestamp) * 1e-6
-    position = swap_enu_and_ned(message.position)
-    resets = int(message.reset_counter)
+        in_world = np.full(3, np.nan)
+    return swap_enu_and_ned(position), orientation, in_world
+
+
+def odometry_from_px4(message: Any, frame_id: str = "") -> Odometry:
+    """Of a px4_msgs/VehicleOdometry."""
+    frames = message.pose_frame, message.velocity_frame
+    motion = motion_from_px4(message.position, message.q, message.velocity, *frames)
+    stamp, resets = (message.timestamp_sample or message.timestamp) * 1e-6, message.reset_counter
     # PX4 sends only its newest estimate, best effort, so no backlog builds up on the way.
-    return Odometry(stamp, position, orientation, velocity, frame_id, resets, prompt=True)
+    return Odometry(stamp, *motion, frame_id, int(resets), prompt=True, is_steered_by=True)

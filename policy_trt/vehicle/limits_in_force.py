@@ -1,12 +1,10 @@
 """Showing a user which limits hold, and refusing limits that would not."""
 
-from policy_trt.errors import InputError
-from policy_trt.settings import PilotSettings
+import math
 
-_BOUNDS = (
-    *("min_height", "max_height"),
-    *("fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y"),
-)
+from policy_trt.errors import InputError
+from policy_trt.navigation.limits import VehicleLimits
+from policy_trt.settings import BOUNDS, PilotSettings
 
 
 def describe_limits(settings: PilotSettings) -> str:
@@ -27,6 +25,19 @@ def describe_limits(settings: PilotSettings) -> str:
     )
 
 
+def describe_autopilot(name: str, limits: VehicleLimits) -> str:
+    figures = {
+        "jerk {:g} m/s³": limits.jerk,
+        "yaw rate {:.0f} degrees a second": math.degrees(limits.yaw_rate),
+        "speeding up at {:.1f} m/s²": limits.speeding_up,
+        "height from {:.0f} m": limits.min_height,
+        "height up to {:.0f} m": limits.max_height,
+        "fence zones {}": len(limits.zones) or math.inf,
+    }
+    in_force = [text.format(value) for text, value in figures.items() if math.isfinite(value)]
+    return f"Limits from {name}: {', '.join(in_force) or 'none'}."
+
+
 def describe_mounting(settings: PilotSettings) -> str:
     return (
         f"Camera: at x {settings.camera_x:.3g}, y {settings.camera_y:.3g} and "
@@ -38,7 +49,7 @@ def describe_mounting(settings: PilotSettings) -> str:
 def refuse_idle_limits(settings: PilotSettings) -> None:
     """For settings that will command a vehicle. A simulation may compare profiles on one file."""
     defaults = PilotSettings()
-    typed = [name for name in _BOUNDS if getattr(settings, name) != getattr(defaults, name)]
+    typed = [name for name in BOUNDS if getattr(settings, name) != getattr(defaults, name)]
     if typed and settings.profile == "upstream" and not settings.shadow:
         raise InputError(
             f"`{typed[0]}` is set, but the upstream profile keeps to no height band or fence. "

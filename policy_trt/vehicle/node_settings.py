@@ -7,6 +7,7 @@ from pydantic import ConfigDict, model_validator
 from policy_trt.documents import Real, Whole
 from policy_trt.policy.loading import Backend
 from policy_trt.settings import PilotSettings, setting
+from policy_trt.vehicle.mavlink.port import why_not_a_url
 from policy_trt.vehicle.twist import TwistFrame
 
 NODE_NAME = "policy_trt"
@@ -26,8 +27,16 @@ class NodeSettings(PilotSettings):
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
     allow_unverified_engine: bool = setting(False, "Let a torch2trt file drive a vehicle.")
 
-    vehicle: Literal["generic", "px4", "mavros", "position_command"] = setting(
+    vehicle: Literal["generic", "mavlink", "px4", "mavros", "position_command"] = setting(
         "generic", "What receives the setpoints. `generic` publishes only `~/setpoint`."
+    )
+    mavlink_url: str = setting(
+        "",
+        "With `mavlink`: a serial port and its baud rate, like `/dev/ttyTHS1,921600`, "
+        "or an address, like `udpin:0.0.0.0:14550`.",
+    )
+    mavlink_system_id: Whole = setting(
+        0, "With `mavlink`: the autopilot's system id. 0 takes the only one there is.", "", 0, 255
     )
     autopilot_namespace: str = setting(
         "", "What goes before `fmu/` or `mavros/`. Empty is the node's own namespace."
@@ -37,7 +46,7 @@ class NodeSettings(PilotSettings):
     )
     odometry_source: Literal["autopilot", "odom"] = setting(
         "autopilot",
-        "With `px4` or `mavros`: plan on the autopilot's odometry, or on the `odom` topic "
+        "With an autopilot: plan on its odometry, or on the `odom` topic "
         "for as long as the two agree.",
     )
     max_frame_offset: Real = setting(0.5, "How far the two may differ in position.", "m", 0.05, 10)
@@ -54,11 +63,12 @@ class NodeSettings(PilotSettings):
     body_frame: str = setting("base_link", "The frame in TF whose pose odometry reports.")
     px4_frame: str = setting(
         "",
-        "What TF calls PX4's local frame. If set, goals in other frames are transformed. "
+        "With `px4` or `mavlink`: what TF calls the autopilot's local frame. If set, "
+        "goals in other frames are transformed. "
         "If empty, their frame is not checked, and ours is labelled `odom`.",
     )
     publish_tf: bool = setting(
-        False, "With `px4`: publish the body's transform, unless another node does."
+        False, "With `px4` or `mavlink`: publish the body's transform, unless another node does."
     )
     final_heading: bool = setting(
         False, "On arriving, turn to the heading of the goal, or of the last waypoint."
@@ -86,9 +96,17 @@ class NodeSettings(PilotSettings):
             raise ValueError(
                 f"`profile` should be default with {self.vehicle}: upstream has no safe handover"
             )
+        if (self.vehicle == "mavlink" or self.mavlink_url) and (
+            reason := why_not_a_url(self.mavlink_url)
+        ):
+            raise ValueError(f"`mavlink_url` {reason}")
         return self
 
     @property
     def has_autopilot(self) -> bool:
         """Whether the vehicle reports its own mode and odometry."""
-        return self.vehicle in ("px4", "mavros")
+        return self.vehicle in ("mavlink", "px4", "mavros")
+
+    @property
+    def plans_on_the_autopilots_odometry(self) -> bool:
+        return self.has_autopilot and self.odometry_source == "autopilot"

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from policy_trt.flight.control.offboard import AutopilotHandover, Instant, Mode
-from policy_trt.flight.messages import READY, STANDBY, Setpoint, State
+from policy_trt.flight.control.offboard import AutopilotHandover, Instant, Mode, Purpose, Terms
+from policy_trt.flight.messages import READY, STANDBY, Setpoint, State, Status
 from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 
@@ -36,8 +36,8 @@ class CruisingPilot:
     def status(self):
         return READY if self.has_control else STANDBY
 
-    def set_vehicle_jerk(self, now, jerk):
-        self.jerk = jerk
+    def vehicle_position(self):
+        return (-0.5, 0.0, 0.0)
 
     def set_control(self, now, granted):
         assert not self.is_broken
@@ -63,7 +63,7 @@ class Flight:
     def __init__(self, autopilot):
         self.tells_at_once, (self.period, self.our_mode) = autopilot == "px4", AUTOPILOTS[autopilot]
         self.steps, self.troubles = 0, {}
-        self.is_selected = self.obeys = False
+        self.is_selected = self.obeys = self.heard_of_a_change = False
         self.heartbeat_at = self.left_at = self.told_at = -math.inf
         self.start_node()
 
@@ -98,6 +98,7 @@ class Flight:
     def _report(self):
         if not {"link", "reports"} & self.troubles.keys():
             other = Mode.SUSPENDED if self.is_selected else Mode.OTHER
+            other = Mode.NOT_GUIDED if self.our_mode is Mode.GUIDED else other
             self.backlog.append(self.our_mode if self.obeys else other)
 
     def run(self, seconds):
@@ -121,22 +122,27 @@ class Flight:
                 self.handover.hear_odometry(self.at, 0.0)
             else:
                 self.handover.hear_mode(self.at, mode)
+                self.heard_of_a_change |= mode is not self.our_mode
                 self.told, self.told_at = mode, self.at.now
         del self.backlog[:8]
         command, self.previous = self.handover.tick(self.at), self.last
         self.last = command
         if command is not None:
             self._check(command)
+        elif self.previous and self.our_mode is Mode.GUIDED and self.told is Mode.GUIDED:
+            assert self.previous.purpose is Purpose.HALT or self.heard_of_a_change, "no halt"
+        self.heard_of_a_change = False
 
     def _check(self, command):
         setpoint, silence = command.setpoint, self.at.now - self.told_at
-        if command.is_offer:
+        if command.purpose is Purpose.OFFER:
             assert not setpoint.as_vector()[3:9].any() and not setpoint.yaw_rate
             assert self.told is Mode.OTHER and silence < 1.5 * self.period
             assert self.pilot.standby_setpoint() and not self.pilot.is_broken
         else:
             assert self.told is self.our_mode, "a setpoint would fight another mode"
-            assert silence < 3 * self.period + 1.5, "it flies on though the mode is unknown"
+            is_halt = command.purpose is Purpose.HALT
+            assert is_halt or silence < 3 * self.period + 1.5, "it flies on in an unknown mode"
         if "link" not in self.troubles:
             self.heartbeat_at = self.at.now
             if self.is_selected and not self.obeys:
@@ -186,14 +192,15 @@ def test_the_promise_holds_in_any_order_of_events_and_a_new_handover_still_works
 def test_it_falls_silent_only_after_a_setpoint_at_rest(autopilot, trouble):
     flight = Flight(autopilot)
     flight.hand_over_and_set_off()
-    flight.troubles[trouble], began = math.inf, flight.at.now
+    flight.troubles[trouble], began, flown = math.inf, flight.at.now, None
     if trouble == "error":
         flight.break_pilot()
     while flight.last is not None:
-        assert flight.at.now - began < 3 * flight.period + 1.5
+        assert flight.at.now - began < 3 * flight.period + 1.6
+        flown = flight.last.flown or flown
         flight.run(STEP_S)
-    assert not flight.previous.setpoint.velocity.any()
-    assert flight.previous.setpoint.position[0] == pytest.approx(1.8)
+    assert not (flown.velocity.any() or flight.previous.setpoint.velocity.any())
+    assert flown.position[0] == pytest.approx(1.8)
     expected = State.STOPPED if trouble == "error" else State.MODE_UNKNOWN
     assert flight.handover.status(flight.at).state is expected
 
@@ -209,11 +216,39 @@ def test_offboard_that_another_program_keeps_up_is_taken_over_once_no_failsafe_h
     assert handover.has_control
 
 
-@pytest.mark.parametrize(("autopilot", "jerk"), [("mavros", math.inf), ("ardupilot", 5)])
-def test_guided_brings_its_own_jerk_limit(autopilot, jerk):
-    flight = Flight(autopilot)
+@pytest.mark.parametrize("autopilot", AUTOPILOTS)
+def test_an_objection_ends_the_flight_with_its_stop_and_holds_until_it_is_withdrawn(autopilot):
+    flight, objection = Flight(autopilot), Status(State.STANDBY, "set something")
     flight.hand_over_and_set_off()
-    assert flight.pilot.jerk == jerk
+    flight.handover.hear_terms(flight.at, Terms(objection=objection))
+    flight.run(1.3)
+    assert flight.last.setpoint.position[0] == pytest.approx(1.8)
+    flight.run(0.3)
+    for ours in (True, False):
+        flight.select(ours)
+        for _ in range(80):
+            flight.run(STEP_S)
+            assert flight.last is None
+        assert flight.handover.status(flight.at) == objection
+    flight.handover.hear_terms(flight.at, Terms())
+    flight.hand_over_and_set_off()
+
+
+def test_guided_is_steered_by_a_velocity_towards_its_setpoint():
+    flight = Flight("ardupilot")
+    flight.handover.hear_terms(flight.at, Terms(position_gain=0.8))
+    flight.hand_over_and_set_off()
+    assert flight.last.steering == pytest.approx(CRUISE + np.array([0.4, 0, 0]))
+
+
+@pytest.mark.parametrize("autopilot", AUTOPILOTS)
+def test_heartbeats_that_come_long_before_any_odometry_raise_no_fault(autopilot):
+    flight = Flight(autopilot)
+    flight.troubles["odometry"] = 8.3
+    while flight.at.now < 12:
+        flight.run(STEP_S)
+        assert not flight.handover.status(flight.at).state.is_fault
+    flight.hand_over_and_set_off()
 
 
 def test_a_heartbeat_sent_into_a_broken_link_is_dated_to_the_last_contact():

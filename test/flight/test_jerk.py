@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support.flying import START, Trip, assert_sound, jerks, world
 
 from policy_trt import Odometry, PilotSettings, State
+from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.sim.faults import FAULTS
 
 TREES = world((40, 0, 2), [(6, 0.3, 0.3), (11, -1, 0.3), (12, 1.6, 0.2), (17, 0, 0.3)])
@@ -38,20 +39,22 @@ def test_the_longer_stop_still_ends_clear_of_a_wall(demo_policy, jerk):
     assert_sound(trip.commands, trip.settings)
 
 
-@pytest.mark.parametrize(("typed", "least", "most"), [(0, 3, 5), (2, 1, 2), (30, 10, 30)])
-def test_the_autopilots_limit_holds_unless_one_is_typed(demo_policy, typed, least, most):
+@pytest.mark.parametrize(("typed", "least", "most"), [(0, 3, 5), (2, 1, 2), (30, 3, 5)])
+def test_the_autopilots_limit_holds_unless_a_lower_one_is_typed(demo_policy, typed, least, most):
     trip = Trip(demo_policy, vehicle="guided", max_jerk=typed).go().fly(4)
     trip.pilot.stop(trip.now)
     assert least < jerks(trip.fly(3).commands, trip.settings).max() <= most
 
 
 def test_a_vehicle_that_limits_its_jerk_overruns_only_a_stop_that_ignores_it(demo_policy):
-    def overrun(typed):
-        trip = Trip(demo_policy, vehicle="guided", max_jerk=typed).go().fly(5)
+    def overrun(jerk):
+        trip = Trip(demo_policy, vehicle="guided")
+        trip.pilot.set_vehicle_limits(trip.now, VehicleLimits(jerk))
+        trip.go().fly(5)
         trip.pilot.stop(trip.now)
         return max(trip.fly(0.02).position[0] - trip.last.position[0] for _ in range(150))
 
-    assert overrun(0) < 0.15 < 0.7 < overrun(1000)
+    assert overrun(5) < 0.15 < 0.7 < overrun(1000)
 
 
 def test_the_stop_at_a_moving_handover_keeps_the_autopilots_limit(demo_policy):
@@ -62,7 +65,7 @@ def test_the_stop_at_a_moving_handover_keeps_the_autopilots_limit(demo_policy):
         tilted = np.array([0, now / 100, 0, 1])
         pilot.receive_odometry(now, Odometry(now, position, tilted, velocity))
         if not now:
-            pilot.set_vehicle_jerk(now, 5)
+            pilot.set_vehicle_limits(now, VehicleLimits(jerk=5))
             pilot.set_control(now, True)
         commands.append(pilot.setpoint(now).as_vector())
         position, velocity = commands[-1][:3], commands[-1][3:6]

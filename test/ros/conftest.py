@@ -10,8 +10,10 @@ from support.autopilots import message_packages
 # The node's `vehicle`, and the stand-in's module and class.
 _STAND_INS = {
     "px4": ("px4", "px4", "Px4"),
-    "mavros": ("mavros", "mavros", "Mavros"),
-    "ardupilot": ("mavros", "mavros", "ArduPilot"),
+    "px4-mavros": ("mavros", "mavros", "Px4BehindMavros"),
+    "px4-mavlink": ("mavlink", "mavlink", "Px4OnMavlink"),
+    "ardupilot-mavros": ("mavros", "mavros", "ArduPilotBehindMavros"),
+    "ardupilot-mavlink": ("mavlink", "mavlink", "ArduPilotOnMavlink"),
     "position_command": ("position_command", "position_controller", "PositionController"),
 }
 
@@ -43,7 +45,12 @@ def fly(sourced, tmp_path):
             # Importable only once the message packages are.
             kind = getattr(import_module(f"support.autopilots.{module}"), kind)
             stand_in = stack.enter_context(closing(kind(new_namespace(), **options or {})))
-            parameters = {"policy": "demo", "vehicle": vehicle, **parameters}
+            parameters = {
+                "policy": "demo",
+                "vehicle": vehicle,
+                **stand_in.node_parameters,
+                **parameters,
+            }
             stand_in.start_again = partial(stand_in.start_node, tmp_path / "log", parameters)
             stand_in.start_again()
             return stand_in

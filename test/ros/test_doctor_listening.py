@@ -148,7 +148,7 @@ def test_mavros_with_compressed_reliable_depth_is_a_go_while_connected(
         {
             "depth": compressed_image,
             "mavros/local_position/odom": ros_odometry,
-            "mavros/state": lambda _: State(connected=connected),
+            "mavros/state": lambda _: State(connected=connected, mode="POSCTL"),
         },
         int(not connected),
         vehicle="mavros",

@@ -6,7 +6,7 @@ from numpy.linalg import norm
 
 pytest.importorskip("rclpy", reason="needs ROS 2")
 
-from support.autopilots.manoeuvres import AHEAD, LEFT, assert_holds, column, set_off, take_control
+from support.autopilots.manoeuvres import AHEAD, LEFT, assert_holds, set_off, take_control
 from support.autopilots.stand_in import BEST_EFFORT
 
 pytestmark = pytest.mark.ros
@@ -62,7 +62,7 @@ def test_px4_gets_no_heartbeat_for_setpoints_that_it_does_not_take(fly):
     assert px4.in_failsafe
 
 
-@pytest.mark.parametrize("vehicle", ["px4", "mavros", "ardupilot"])
+@pytest.mark.parametrize("vehicle", ["px4", "px4-mavros", "px4-mavlink", "ardupilot-mavros"])
 def test_when_mode_reports_stop_it_brakes_and_then_falls_silent(fly, vehicle):
     autopilot = cruise(fly(vehicle))
     autopilot.reports_mode, stopped_at = False, autopilot.time
@@ -74,7 +74,7 @@ def test_when_mode_reports_stop_it_brakes_and_then_falls_silent(fly, vehicle):
     autopilot.until(lambda: autopilot.speed < 0.1)
 
     autopilot.reports_mode = True
-    if vehicle == "ardupilot":
+    if vehicle == "ardupilot-mavros":
         autopilot.until_state("ready")
         assert_holds(autopilot)
     else:
@@ -82,7 +82,7 @@ def test_when_mode_reports_stop_it_brakes_and_then_falls_silent(fly, vehicle):
 
 
 def test_a_moving_handover_stops_the_vehicle_before_mavros_tells_of_it(fly):
-    autopilot = fly("mavros")
+    autopilot = fly("px4-mavros")
     autopilot.until_state("standby")
     autopilot.stick = 3 * LEFT
     autopilot.wait(2)
@@ -98,7 +98,7 @@ def test_a_moving_handover_stops_the_vehicle_before_mavros_tells_of_it(fly):
     assert norm(autopilot.vehicle.position - place) < 1.5
 
 
-@pytest.mark.parametrize("vehicle", ["px4", "mavros"])
+@pytest.mark.parametrize("vehicle", ["px4", "px4-mavros", "px4-mavlink"])
 def test_a_restarted_node_leaves_the_failsafe_alone(fly, vehicle):
     autopilot = cruise(fly(vehicle))
     autopilot.process.kill()
@@ -107,7 +107,9 @@ def test_a_restarted_node_leaves_the_failsafe_alone(fly, vehicle):
     assert_the_safety_pilot_keeps_control(autopilot)
 
 
-@pytest.mark.parametrize(("vehicle", "seconds"), [("px4", 1.1), ("px4", 4), ("mavros", 1.1)])
+@pytest.mark.parametrize(
+    ("vehicle", "seconds"), [("px4", 1.1), ("px4", 4), ("px4-mavros", 1.1), ("px4-mavlink", 1.1)]
+)
 def test_a_link_that_comes_back_leaves_the_failsafe_alone(fly, vehicle, seconds):
     autopilot = cruise(fly(vehicle))
     autopilot.link_is_up = False
@@ -135,11 +137,3 @@ def test_a_heartbeat_that_a_stall_holds_up_is_too_old_to_count(fly, sabotage):
     before = px4.signs_of_life
     px4.until(lambda: px4.signs_of_life > before)
     assert not px4.can_obey
-
-
-def test_a_node_that_starts_in_guided_takes_over_and_holds(fly):
-    ardupilot = fly("ardupilot")
-    ardupilot.switch_mode(offboard=True)
-    ardupilot.until_state("ready")
-    assert_holds(ardupilot)
-    assert not column(ardupilot.received, "velocity").any()

@@ -19,7 +19,7 @@ from policy_trt.ros.tools.processes import running_node
 from policy_trt.vehicle import inputs
 
 pytestmark = pytest.mark.ros
-TRIALS = Path(__file__).parents[2] / "scripts" / "px4_trials"
+TRIALS = Path(__file__).parents[2] / "scripts" / "autopilot_trials"
 
 
 def test_the_camera_and_clock_follow_px4s_own_time_and_refuse_a_shifted_one(sourced, tmp_path):
@@ -56,11 +56,19 @@ def test_the_camera_and_clock_follow_px4s_own_time_and_refuse_a_shifted_one(sour
 def run_trials(folder, config, **environment):
     """With a folder that looks like a build, but whose programs only leave a trace."""
     (folder / "bin").mkdir()
-    for name in ("px4", "px4-simulator_sih", "agent"):
+    for name in ("px4", "px4-simulator_sih", "arducopter", "agent"):
         (folder / "bin" / name).write_text(f"#!/bin/sh\ntouch {folder}/ran\n")
         (folder / "bin" / name).chmod(0o755)
     (folder / "CMakeCache.txt").write_text(f"# A cache.\nPX4_CONFIG:STRING={config}\n")
-    command = [sys.executable, TRIALS, folder, "--agent", folder / "bin" / "agent"]
+    command = [
+        sys.executable,
+        TRIALS,
+        folder,
+        "--vehicle",
+        "px4",
+        "--bridge",
+        folder / "bin" / "agent",
+    ]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 2
     assert not (folder / "ran").exists()
@@ -68,7 +76,7 @@ def run_trials(folder, config, **environment):
 
 
 def test_the_trials_refuse_a_build_for_a_real_flight_controller(tmp_path):
-    assert "not a finished build of PX4's simulator" in run_trials(tmp_path, "emlid_navio2_default")
+    assert "not a finished build of a simulator" in run_trials(tmp_path, "emlid_navio2_default")
 
 
 def test_the_trials_refuse_to_run_without_a_network_of_their_own(tmp_path):

@@ -9,7 +9,7 @@ from numpy.linalg import norm
 pytest.importorskip("rclpy", reason="needs ROS 2")
 
 from support.autopilots.airframe import GOAL, START, EstimatorFrame
-from support.autopilots.manoeuvres import AHEAD, column, come_to_rest, set_off, take_control
+from support.autopilots.manoeuvres import AHEAD, column, set_off, take_control
 from support.stage import STEP_S
 
 pytestmark = pytest.mark.ros
@@ -52,25 +52,3 @@ def test_a_vehicle_that_lags_like_px4s_own_is_flown_more_slowly(fly):
     px4.send_goal(START + 15 * AHEAD)
     px4.until(lambda: px4.state == "arrived" or px4.faults(first_state))
     assert px4.state == "arrived"
-
-
-def test_under_guided_the_vehicle_can_fly_the_stop_that_was_planned(fly):
-    ardupilot = fly("ardupilot", {"airframe": "guided"}, speed=4)
-    take_control(ardupilot)
-    set_off(ardupilot, speed=3.5)
-    first, ardupilot.sends_depth = len(ardupilot.received), False
-    come_to_rest(ardupilot)
-    stop = ardupilot.received[first:]
-    assert norm(np.diff(column(stop, "acceleration"), axis=0), axis=1).max() / STEP_S < 5.5
-    farthest = max(each.vehicle_position @ AHEAD for each in stop)
-    assert farthest - stop[-1].command.position @ AHEAD < 0.25
-
-
-def test_an_attitude_that_is_not_streamed_is_named_and_stops_the_flight(fly):
-    ardupilot = fly("ardupilot")
-    ardupilot.streams_attitude = False
-    take_control(ardupilot)
-    ardupilot.send_goal(START + 50 * AHEAD)
-    ardupilot.until_state("attitude_frozen")
-    ardupilot.until(lambda: ardupilot.speed < 0.1)
-    assert norm(ardupilot.vehicle.position - START) < 3

@@ -29,7 +29,7 @@ from policy_trt.ros.tools.processes import running_node
 
 pytestmark = pytest.mark.ros
 BY_NAME = {"policy": "demo", "backend": "onnx"}
-VEHICLES = ["px4", "mavros", "position_command"]
+VEHICLES = ["px4", "px4-mavros", "position_command"]
 ANOTHER_ORIGIN = EstimatorFrame((3.0, 4.0, 0.0), math.radians(90))
 MOVING, AT_REST = 1, 3  # trajectory_flag
 
@@ -38,9 +38,10 @@ MOVING, AT_REST = 1, 3  # trajectory_flag
     ("vehicle", "inputs"),
     [
         ("px4", {"fmu/in/offboard_control_mode", "fmu/in/trajectory_setpoint"}),
-        ("mavros", {"mavros/setpoint_raw/local"}),
+        ("px4-mavros", {"mavros/setpoint_raw/local"}),
+        ("px4-mavlink", set()),
     ],
-    ids=["px4", "mavros"],
+    ids=["px4", "px4-mavros", "px4-mavlink"],
 )
 def test_handover_with_a_stale_goal_then_a_flight_then_takeover(fly, vehicle, inputs):
     autopilot = fly(vehicle)
@@ -91,7 +92,9 @@ def test_handover_with_a_stale_goal_then_a_flight_then_takeover(fly, vehicle, in
     topics = [topic for topic, _ in autopilot.node.get_publisher_names_and_types_by_node(*name)]
     relative = {topic.removeprefix(f"{name[1]}/") for topic in topics}
     assert {topic for topic in relative if topic.startswith(("fmu", "mavros"))} == inputs
-    assert not autopilot.node.get_client_names_and_types_by_node(*name)
+    clients = autopilot.node.get_client_names_and_types_by_node(*name)
+    asked = {service.rpartition("/")[2] for service, _ in clients}
+    assert asked <= {"set_message_interval", "list_parameters", "get_parameters"}
     assert not autopilot.breaches
 
 
@@ -148,8 +151,8 @@ def test_other_layouts_of_position_command_fly_and_give_way_to_a_human(fly, layo
 
 @pytest.mark.parametrize(
     ("vehicle", "options"),
-    [("px4", {"reports_control_mode": False}), ("ardupilot", {}), ("position_command", {})],
-    ids=["px4", "ardupilot", "position_command"],
+    [("px4", {"reports_control_mode": False}), ("ardupilot-mavros", {}), ("position_command", {})],
+    ids=["px4", "ardupilot-mavros", "position_command"],
 )
 def test_an_estimator_reset_and_then_lost_odometry(fly, vehicle, options):
     stand_in = fly(vehicle, options)
@@ -174,7 +177,7 @@ def test_an_estimator_reset_and_then_lost_odometry(fly, vehicle, options):
     assert not stand_in.breaches
 
 
-@pytest.mark.parametrize("vehicle", ["px4", "ardupilot"])
+@pytest.mark.parametrize("vehicle", ["px4", "ardupilot-mavros"])
 def test_a_second_odometry_source_is_flown_on_only_while_it_agrees(fly, vehicle):
     elsewhere = f"/autopilot_{uuid.uuid4().hex[:8]}"
     autopilot = fly(
@@ -200,9 +203,12 @@ def test_a_second_odometry_source_is_flown_on_only_while_it_agrees(fly, vehicle)
     assert autopilot.vehicle.velocity @ AHEAD > 0.7 * autopilot.speed
 
     # The source restarts in flight. A stop shifted along with it would be a lunge.
-    first = len(autopilot.received) - 1
+    first, place = len(autopilot.received) - 1, autopilot.vehicle.position
     autopilot.second_source = ANOTHER_ORIGIN
     autopilot.until_silence()
+    autopilot.until(lambda: autopilot.speed < 0.1)
+    assert autopilot.halts > 3
+    assert norm(autopilot.vehicle.position - place) < 2
     assert farthest_from_the_vehicle(autopilot.received[first:]) < 3
     assert not autopilot.breaches
 
@@ -217,7 +223,7 @@ def test_a_position_controller_is_not_commanded_while_two_sources_share_the_topi
     assert controller.messages_heard == 0
 
 
-@pytest.mark.parametrize("vehicle", VEHICLES)
+@pytest.mark.parametrize("vehicle", [*VEHICLES, "px4-mavlink"])
 def test_shadow_mode_plans_but_sends_the_autopilot_nothing(fly, vehicle):
     stand_in = fly(vehicle, shadow=True)
     stand_in.until_state("ready")

@@ -1,7 +1,8 @@
 """Who flies, and so what may be sent to the vehicle.
 
-The promise: the vehicle is given a guarded path or a stop, or else it is sent nothing at all, which
-leaves its own failsafe free to act. Every message to a vehicle is a `Command` from `tick`.
+The promise: the vehicle is given a guarded path or a stop, or else it is sent nothing at all. An
+autopilot that would not stop by itself in that silence is never taken over. Every setpoint for a
+vehicle is a `Command` from here.
 """
 
 import math
@@ -12,8 +13,9 @@ import numpy as np
 
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import Setpoint, State, Status
+from policy_trt.geometry.frames import shortened
 from policy_trt.geometry.trajectory import Trajectory
-from policy_trt.settings import GUIDED_JERK
+from policy_trt.navigation.limits import UNLIMITED, VehicleLimits
 
 # The last setpoint is repeated for this long, because any one message may be lost.
 _REPEAT_S = 0.15
@@ -29,6 +31,7 @@ REPORTS_TO_COMMAND, REPORTS_TO_OFFER = 3.0, 1.5
 _FIRST_REPORT_S = 3.0
 # A vehicle that keeps this speed for this long after a stop is not obeying our setpoints.
 _STRAYING_M_S, _STRAYING_S = 0.5, 2.5
+_MOST_STEERED_M = 1.0
 
 _ABANDONED = Status(State.STOPPED, "an internal error; flying the last plan's stop")
 _NO_REPORT_YET = Status(State.WAITING, "the autopilot's next report of its mode is awaited")
@@ -43,19 +46,25 @@ _UNREACHABLE = Status(
     "the autopilot does not subscribe to the setpoints; check that px4_msgs matches the firmware",
 )
 _FAILSAFE_IS_DUE = Status(State.WAITING, "silent, to let the autopilot's failsafe act")
+_ON_THE_GROUND = Status(State.STANDBY, "the node takes over in Guided once the take-off is over")
 
 
 class Mode(Enum):
     """What an autopilot reports, as far as handover is concerned."""
 
-    OTHER = auto()  # disarmed, or in a mode that our messages cannot change
+    OTHER = auto()  # PX4 is disarmed, or in a mode that our messages cannot change
     OFFBOARD = auto()  # PX4 obeys us for as long as it hears a heartbeat
     SUSPENDED = auto()  # PX4 has left Offboard, and a heartbeat might bring it back
     UNREACHABLE = auto()  # in any mode, PX4 would hear our heartbeat but not our setpoints
-    GUIDED = auto()  # ArduPilot obeys us, and neither our silence nor our messages change its mode
+    GUIDED = auto()  # ArduPilot obeys us
+    GROUNDED = auto()  # ArduPilot is in Guided, where a setpoint would cancel its take-off
+    NOT_GUIDED = auto()  # ArduPilot is disarmed, or in another mode
 
 
+# Neither our silence nor our messages change ArduPilot's mode, so it needs no offer or heartbeat.
+_OF_ARDUPILOT = (Mode.GUIDED, Mode.GROUNDED, Mode.NOT_GUIDED)
 _WHY_SILENT: dict[Mode | None, Status] = {
+    Mode.GROUNDED: _ON_THE_GROUND,
     Mode.SUSPENDED: _WOULD_RESUME,
     Mode.UNREACHABLE: _UNREACHABLE,
     Mode.OFFBOARD: _FAILSAFE_IS_DUE,
@@ -69,8 +78,28 @@ class Instant(NamedTuple):
     steady: float
 
 
+class Terms(NamedTuple):
+    """What follows from an autopilot's own settings."""
+
+    limits: VehicleLimits = UNLIMITED
+    objection: Status | None = None  # why control may not be taken
+    caution: str = ""
+    # If positive, no position is sent. An error in it adds this much velocity for each metre.
+    position_gain: float = 0.0
+
+
+class Purpose(Enum):
+    FLY = auto()
+    OFFER = auto()  # Before handover. It stands still.
+    HALT = auto()  # Before silence. Only its velocity and yaw rate count, so any frame will do.
+
+
+_UNSET = np.full(3, np.nan)
+_HALT = Setpoint(_UNSET, np.zeros(3), _UNSET, math.nan, 0.0)
+
+
 class Command(NamedTuple):
-    """A heartbeat and its setpoint. An offer is sent before handover, and stands still.
+    """A heartbeat and its setpoint.
 
     The heartbeat is dated `contact_time`, when the autopilot was last heard, on the clock of `now`.
     One that is held up, by a broken link or by a stall before it is sent, is then too old to end
@@ -78,8 +107,13 @@ class Command(NamedTuple):
     """
 
     setpoint: Setpoint
-    is_offer: bool = False
+    purpose: Purpose = Purpose.FLY
     contact_time: float = 0.0
+    steering: np.ndarray | None = None  # a velocity to send in place of the position and velocity
+
+    @property
+    def flown(self) -> Setpoint | None:
+        return self.setpoint if self.purpose is Purpose.FLY else None
 
 
 class _PlannedStop(NamedTuple):
@@ -129,6 +163,13 @@ class Handover:
     def hear_mode(self, at: Instant, mode: Mode) -> None:
         """The autopilot's report."""
 
+    def hear_terms(self, at: Instant, terms: Terms) -> None:
+        """Before the autopilot's first report, and whenever they change."""
+
+    def last_command(self, at: Instant) -> Command | None:
+        """What to leave in force, in place of any further tick."""
+        return None
+
     def abandon_pilot(self) -> None:
         """After an error: fly the stop, fall silent for good, and call the Pilot no more."""
         self._is_abandoned = True
@@ -161,16 +202,19 @@ class _Phase(Enum):
     OFFERING = auto()
     COMMANDING = auto()
     STOPPING = auto()
+    HALTING = auto()
 
 
 class AutopilotHandover(Handover):
     """For an autopilot that reports its mode every `report_period` seconds.
 
         SILENT --other mode--> OFFERING --our mode--> COMMANDING --mode unknown--> STOPPING
-           ^                                              |                           |
-           +------ a failsafe, a gap in the heartbeat, or nothing left to send -------+
+          ^  ^                                           |   |                        |
+          |  +-- a failsafe, or a gap in the heartbeat --+   +- nothing left to send -+-> HALTING
+          +-----------------------------------------------------------------------------------+
 
     Only a report ends silence, and only one which shows that a message cannot change the mode.
+    ArduPilot goes from SILENT straight to COMMANDING.
     """
 
     def __init__(self, pilot: Pilot, report_period: float, at: Instant) -> None:
@@ -178,8 +222,9 @@ class AutopilotHandover(Handover):
         self._report_period = report_period
         self._phase = _Phase.SILENT
         self._mode: Mode | None = None
-        self._first_contact_at = self._straying_since = math.inf
-        self._speed = 0.0
+        self._terms = Terms()
+        self._in_contact_since = self._straying_since = math.inf
+        self._speed, self._has_commanded, self._halts_until = 0.0, False, -math.inf
         self._reported_at = self._contact_at = self._deaf_until = -math.inf
         self._may_send_until = -math.inf
         # The node that ran before this one may have sent until a moment ago.
@@ -192,29 +237,42 @@ class AutopilotHandover(Handover):
 
     def status(self, at: Instant) -> Status:
         status = super().status(at)
-        if status.state is not State.STANDBY:
-            return status
+        if status.state is State.STANDBY:
+            status = self._why_not_in_control(at, status)
+        return status.noting([self._terms.caution]) if self._terms.caution else status
+
+    def _why_not_in_control(self, at: Instant, standby: Status) -> Status:
         if not self._was_reported_within(REPORTS_TO_COMMAND, at):
-            is_starting = (
-                self._mode is None and at.steady < self._first_contact_at + _FIRST_REPORT_S
-            )
+            since = self._in_contact_since
+            is_starting = self._reported_at < since and at.steady < since + _FIRST_REPORT_S
             return _NO_REPORT_YET if is_starting else _MODE_UNKNOWN
-        if self._phase is _Phase.OFFERING:
-            return status
+        if self._terms.objection:
+            return self._terms.objection
+        if self._phase is _Phase.OFFERING or self._mode is Mode.NOT_GUIDED:
+            return standby
         return _WHY_SILENT.get(self._mode, _NO_REPORT_YET)
+
+    def hear_terms(self, at: Instant, terms: Terms) -> None:
+        if terms.limits != self._terms.limits and not self._is_abandoned:
+            self._pilot.set_vehicle_limits(at.now, terms.limits)
+        self._terms = terms
+        if terms.objection and self._phase in (_Phase.OFFERING, _Phase.COMMANDING):
+            self._enter(_Phase.STOPPING if self.has_control else _Phase.SILENT, at)
 
     def hear_odometry(self, at: Instant, speed: float) -> None:
         self._note_contact(at)
         self._speed = speed
 
     def hear_mode(self, at: Instant, mode: Mode) -> None:
+        if mode in _OF_ARDUPILOT:
+            self._mode, self._deaf_until = mode, -math.inf
         self._note_contact(at)
         if at.steady >= self._deaf_until:
             if self._phase is _Phase.SILENT:
                 self._may_send_until = at.steady + _FRESH_REPORT_S
             self._mode, self._reported_at = mode, at.steady
             self._enter(self._phase_after(mode, at), at)
-        elif mode not in (Mode.OFFBOARD, Mode.GUIDED):
+        elif mode is not Mode.OFFBOARD:
             self._enter(_Phase.SILENT, at)
 
     def tick(self, at: Instant) -> Command | None:
@@ -222,17 +280,43 @@ class AutopilotHandover(Handover):
         if self.has_control and not self._was_reported_within(REPORTS_TO_COMMAND, at):
             self._enter(_Phase.STOPPING, at)
         command = self._command(at)
-        if command is not None and not self._is_disobeyed(command.setpoint, at):
-            self._sent_at = at.steady
-            contact_time = at.now - (at.steady - self._contact_at)
-            return Command(command.setpoint, command.is_offer, contact_time)
+        if command is None or self._is_disobeyed(command.setpoint, at):
+            command = self._halt(at)
+        if command is not None:
+            self._sent_at, self._has_commanded = at.steady, command.purpose is Purpose.FLY
+            steering = self._steering(command.setpoint) if self._terms.position_gain else None
+            return Command(command.setpoint, command.purpose, self._contact_time(at), steering)
         if self._phase is not _Phase.OFFERING:
             self._enter(_Phase.SILENT, at)
         return None
 
+    def last_command(self, at: Instant) -> Command | None:
+        self._mind_gaps(at)
+        return Command(_HALT, Purpose.HALT, self._contact_time(at)) if self._has_commanded else None
+
     def abandon_pilot(self) -> None:
         super().abandon_pilot()
-        self._phase = _Phase.STOPPING if self._stop else _Phase.SILENT
+        if self._phase is not _Phase.HALTING:
+            self._phase = _Phase.STOPPING if self._stop else _Phase.SILENT
+
+    def _halt(self, at: Instant) -> Command | None:
+        if self._has_commanded:
+            self._halts_until = at.steady + _REPEAT_S
+            self._enter(_Phase.HALTING, at)
+        is_due = self._phase is _Phase.HALTING and at.steady < self._halts_until
+        return Command(_HALT, Purpose.HALT) if is_due else None
+
+    def _steering(self, setpoint: Setpoint) -> np.ndarray:
+        """Guided is told no position. In silence it would fly back to the last one, unguarded."""
+        here = self._pilot.vehicle_position() if self.has_control else None
+        if here is None:
+            return setpoint.velocity
+        error = shortened(setpoint.position - here, _MOST_STEERED_M)
+        steering: np.ndarray = setpoint.velocity + self._terms.position_gain * error
+        return steering
+
+    def _contact_time(self, at: Instant) -> float:
+        return at.now - (at.steady - self._contact_at)
 
     def _command(self, at: Instant) -> Command | None:
         if self.has_control:
@@ -250,7 +334,7 @@ class AutopilotHandover(Handover):
             return None
         # The autopilot obeys an offer until we hear of the handover, so it must be a stop.
         still = Setpoint(here.position, np.zeros(3), np.zeros(3), here.yaw, 0.0)
-        return Command(still, is_offer=True)
+        return Command(still, Purpose.OFFER)
 
     def _is_disobeyed(self, setpoint: Setpoint, at: Instant) -> bool:
         """PX4 keeps its velocity if it hears the heartbeat but cannot read the setpoints."""
@@ -262,11 +346,12 @@ class AutopilotHandover(Handover):
         return at.steady - self._straying_since > _STRAYING_S
 
     def _phase_after(self, mode: Mode, at: Instant) -> _Phase:
-        if mode in (Mode.SUSPENDED, Mode.UNREACHABLE):
+        is_unwilling = self._is_abandoned or self._terms.objection is not None
+        if mode is Mode.OTHER and not is_unwilling:
+            return _Phase.OFFERING
+        if mode not in (Mode.OFFBOARD, Mode.GUIDED):
             return _Phase.SILENT
-        if mode is Mode.OTHER:
-            return _Phase.SILENT if self._is_abandoned else _Phase.OFFERING
-        if self._phase is _Phase.STOPPING or self._is_abandoned:
+        if self._phase in (_Phase.STOPPING, _Phase.HALTING) or is_unwilling:
             return self._phase
         failsafe_may_be_near = (
             mode is Mode.OFFBOARD
@@ -279,12 +364,14 @@ class AutopilotHandover(Handover):
     def _note_contact(self, at: Instant) -> None:
         """The link is up, so what we last sent has got through."""
         self._mind_gaps(at)
-        self._contact_at, self._first_contact_at = at.steady, min(self._first_contact_at, at.steady)
+        if at.steady - self._contact_at > _LONGEST_GAP_S - _REPEAT_S:
+            self._in_contact_since = at.steady
+        self._contact_at = at.steady
         self._may_send_until = max(self._may_send_until, self._sent_at + _LONGEST_GAP_S)
 
     def _mind_gaps(self, at: Instant) -> None:
         """Fall silent before PX4 can have missed our heartbeat, for whatever reason."""
-        if self._mode is Mode.GUIDED:
+        if self._mode in _OF_ARDUPILOT:
             return
         if at.steady - self._contact_at > _LONGEST_GAP_S - _REPEAT_S:
             self._reported_at, self._deaf_until = -math.inf, at.steady + _BACKLOG_S
@@ -301,12 +388,9 @@ class AutopilotHandover(Handover):
 
     def _enter(self, phase: _Phase, at: Instant) -> None:
         had_control, self._phase = self.has_control, phase
-        if phase in (_Phase.SILENT, _Phase.OFFERING):
-            self._stop = None
+        if phase not in (_Phase.COMMANDING, _Phase.STOPPING):
+            self._stop, self._has_commanded = None, False
         if self.has_control != had_control:
-            self._pilot.set_vehicle_jerk(
-                at.now, GUIDED_JERK if self._mode is Mode.GUIDED else math.inf
-            )
             self._pilot.set_control(at.now, self.has_control)
 
 

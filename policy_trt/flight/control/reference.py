@@ -28,7 +28,6 @@ class Reference:
         self.time = self.yaw = self.wanted_yaw = self._yaw_rate = 0.0
         self.position: Triple = (0.0, 0.0, 0.0)  # as of `time`, which is the last setpoint's
         self.flown_m = dict.fromkeys(Author, 0.0)
-        self._max_yaw_rate = math.radians(settings.max_yaw_rate_deg)
         self._camera_yaw = math.radians(settings.camera_yaw_deg)
         self._period, self._is_guarded = settings.control_period, settings.guard
         self._told_yaw_rate: float | None = None
@@ -89,7 +88,7 @@ class Reference:
 
     def _turn(self, elapsed: float) -> None:
         most, braking_from = (
-            self._max_yaw_rate,
+            self.limits.yaw_rate,
             self.trajectory.start_time + self.trajectory.brake_after,
         )
         if self._told_yaw_rate is not None and self.time < braking_from:

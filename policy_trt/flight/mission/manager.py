@@ -159,6 +159,13 @@ class MissionManager:
         mission.move_goals(itinerary.goals(limits, corners), itinerary.final_yaw)
         return None
 
+    def check_against(self, limits: Limits) -> Status | None:
+        """The limits have changed. Returns why the mission cannot go on, if it cannot."""
+        if not (self._itinerary and self.mission):
+            return None
+        reason = self._itinerary.why_out_of_bounds(limits, 1 + len(self.mission.later))
+        return Status(State.GOAL_REJECTED, f"the limits have changed: {reason}") if reason else None
+
     def report_progress(self, here: Triple) -> bool:
         """The mission has its inputs. Tells whoever waits, and returns whether it is over."""
         itinerary, mission, self._interrupted_since = self._itinerary, self.mission, None

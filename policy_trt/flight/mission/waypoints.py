@@ -40,12 +40,17 @@ def why_frame_is_unknown(frame_id: str, odometry_frame_id: str) -> str:
 
 def why_goals_are_out_of_bounds(points: np.ndarray, limits: Limits) -> str:
     outside = points[((points < limits.lowest) | (points > limits.highest)).any(axis=1)]
-    if not len(outside):
-        return ""
-    return (
-        "the goal ({:g}, {:g}, {:g}) is outside the fence or the height band; "
-        "widen them, or set flat_goals for RViz".format(*outside[0])
-    )
+    if len(outside):
+        return (
+            "the goal ({:g}, {:g}, {:g}) is outside the fence or the height band, which is from "
+            "{:g} to {:g} m; widen them, or set flat_goals for RViz"
+        ).format(*outside[0], limits.lowest[2], limits.highest[2])
+    if point := next(filter(limits.is_outside_the_zones, points.tolist()), None):
+        return (
+            "the goal ({:g}, {:g}, {:g}) is outside the autopilot's fence, or in its margin; "
+            "move the goal, or change that fence"
+        ).format(*point)
+    return ""
 
 
 def height_cautions(asked: np.ndarray, height: float) -> list[str]:

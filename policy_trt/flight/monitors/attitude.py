@@ -15,10 +15,9 @@ _LEAST_TRAVEL_M, _LEAST_CHANGE_M_S = 0.5, 0.3
 _SETTLED = 1e-6
 _LEAST_TURN_RAD = math.radians(20)
 
-ATTITUDE_REMEDY = "with ArduPilot, ask it to stream ATTITUDE as well as its position"
 FROZEN_ATTITUDE = (
     "odometry's attitude stays the same while the vehicle manoeuvres, "
-    f"so obstacles would be misplaced; {ATTITUDE_REMEDY}"
+    "so obstacles would be misplaced; check that its source measures it"
 )
 
 

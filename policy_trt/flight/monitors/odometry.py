@@ -123,8 +123,7 @@ class OdometryMonitor:
         elif found and found.shift:
             moved = [earlier.moved(found.shift) for earlier in self._history]
             self._history = deque(moved, self._history.maxlen)
-        elif odometry.prompt and self._settings.correct_velocity_bias:
-            # Only PX4's own odometry is known to hold the very velocity that it steers by.
+        elif odometry.is_steered_by and self._settings.correct_velocity_bias:
             self.velocity_bias.add(self._history[-1], estimate)
         self._history.append(estimate)
         while estimate.time - self._history[0].time > self._history_s:

@@ -35,10 +35,7 @@ def way_in(
     if not is_near:
         return None, ApproachState(corner=state.corner)
     if leg.next_goal:
-        yaw_rate, ahead = (
-            math.radians(settings.max_yaw_rate_deg),
-            np.array([leg.goal, leg.next_goal]),
-        )
+        yaw_rate, ahead = request.limits.yaw_rate, np.array([leg.goal, leg.next_goal])
         trajectory, corner = _through(
             _gentler(selector, start), time, start, ahead, state.corner, yaw_rate
         )

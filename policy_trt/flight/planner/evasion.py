@@ -41,6 +41,9 @@ def escape(
     if limits is None or settings.shadow:
         return None, state
     is_fast = math.hypot(*request.start[1]) > _SWERVES_FROM_M_S
+    if limits.speeding_up < math.inf:
+        # That limit is for the node's death, which is less likely than the collision at hand.
+        limits = replace(limits, speeding_up=math.inf)
     stop, is_giving_way = limits.braked(request.trajectory, time), time < state.gives_way_until
     # Once it has begun to give way, it goes on until there is room to spare.
     needed = guard.preferred_clearance if is_giving_way else guard.radius

@@ -114,7 +114,7 @@ def way_on(
             trajectory = None
     # A vehicle that is still settling on its setpoint may yet have room.
     is_waiting = is_crossed or not request.has_settled or trajectory is not None
-    is_stuck, state = _is_stuck(request, state, is_waiting, 180 / settings.max_yaw_rate_deg)
+    is_stuck, state = _is_stuck(request, state, is_waiting, math.pi / limits.yaw_rate)
     if not is_stuck:
         return trajectory, state, None
     # If three viewpoints have not helped, the route is wrong.

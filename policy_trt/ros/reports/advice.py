@@ -5,6 +5,8 @@ from typing import Any
 
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.reports.topic_problems import why_silent
+from policy_trt.vehicle.firmware.base import Firmware
+from policy_trt.vehicle.limits_in_force import describe_autopilot
 
 # Until discovery is done, every topic seems to have no publisher.
 _DISCOVERY_S = 3.0
@@ -44,6 +46,13 @@ class Advice:
             self.warn("coverage", f"{text} A 16:9 mode, not aligned to colour, may cover more.")
         else:
             self.tell("coverage", text)
+
+    def on_autopilot(self, firmware: Firmware, control_period: float) -> None:
+        self.tell(
+            "autopilot", describe_autopilot(firmware.NAME, firmware.terms(control_period).limits)
+        )
+        for flaw in firmware.flaws(control_period):
+            self.warn(flaw.remedy, f"{firmware.NAME}: {flaw}.")
 
     def _is_new(self, subject: str, text: str) -> bool:
         is_new, self._said[subject] = self._said.get(subject) != text, text

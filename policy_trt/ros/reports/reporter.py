@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from policy_trt.flight.messages import Status
-from policy_trt.ros.inbox import Feed
 from policy_trt.ros.node_thread import NodeThread, start_steady_timer
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.diagnostics import Diagnostics
@@ -44,11 +43,11 @@ class Reporter:
         status: Status,
         measure: Callable[[], dict[str, float]],
         advise: Callable[[Advice], None],
-        silent_feed: Callable[[Status], Feed | None],
+        why_silent: Callable[[Status, Advice], str],
         closing: ExitStack,
     ) -> None:
         self._outlets, self._measure = outlets, measure
-        self._advise, self._silent_feed = advise, silent_feed
+        self._advise, self._why_silent = advise, why_silent
         self._advice = Advice(node)
         self._queue: queue.Queue[Callable[[], None]] = queue.Queue(_LONGEST_QUEUE)
         self._noted = self._announced = status
@@ -94,7 +93,5 @@ class Reporter:
         self._announce(status)
 
     def _with_cause(self, status: Status) -> Status:
-        feed = self._silent_feed(status)
-        if feed is None:
-            return status
-        return Status(status.state, f"{status.reason}. {self._advice.cause_of_silence(feed)}")
+        cause = self._why_silent(status, self._advice)
+        return Status(status.state, f"{status.reason}. {cause}") if cause else status

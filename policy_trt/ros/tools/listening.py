@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import rclpy
@@ -26,13 +26,13 @@ from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.sensors import depth_topic, odometry_feed
 from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.vehicles.choice import make_link
-from policy_trt.ros.vehicles.link import Link, autopilot_topic
+from policy_trt.ros.vehicles.link import Link, Receiver, autopilot_topic
 from policy_trt.ros.vehicles.px4 import VISION, px4_topic
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
-from policy_trt.workflows.doctor.survey import Arrival, Stream, Survey, uses_autopilot_odometry
+from policy_trt.workflows.doctor.survey import Arrival, Stream, Survey
 
 log = logging.getLogger(__name__)
 
@@ -48,23 +48,26 @@ class Topics:
 
 
 class _Listener:
-    def __init__(self, node: Any, settings: NodeSettings, topics: Topics, seconds: float) -> None:
+    def __init__(
+        self, node: Any, settings: NodeSettings, topics: Topics, seconds: float, closing: ExitStack
+    ) -> None:
         self._node, self._settings, self._seconds = node, settings, seconds
-        # The node's own link names the topics and their types. Here it is never asked to send.
-        link = make_link(node, settings) if settings.has_autopilot else Link(node, settings)
+        # The node's own link does the listening. Here it is never given a setpoint to send.
+        self._link = link = (make_link if settings.has_autopilot else Link)(node, settings)
+        closing.callback(link.close)
         self._mode_period = link.report_period or math.inf
         self._mode = Stream("mode")
-        self._feeds = (
-            self._depth_feed(topics.depth),
-            Feed(CameraInfo, topics.camera_info, self._on_camera_info, qos.NEWEST),
-            self._odometry_feed(link, topics.odometry),
-            *link.mode_feeds(lambda _: self._mode.times.append(time.monotonic()))[:1],
-        )
         self.survey = self._new_survey()
-        for feed in self._feeds:
-            self._subscribe(feed)
         self._frame_check, self._tf = FrameCheck(settings), TfListener(node)
-        self._listen_to_both(link, topics)
+        receiver = Receiver(self._on_autopilot_odometry, self._on_mode, lambda: self._arrival().now)
+        self._feeds = {
+            "depth": self._depth_feed(topics.depth),
+            "CameraInfo": Feed(CameraInfo, topics.camera_info, self._on_camera_info, qos.NEWEST),
+            **link.connect(receiver, closing),
+        }
+        self._choose_odometry(topics)
+        for feed in self._feeds.values():
+            self._subscribe(feed)
         try:
             self._tf.listen()
         except UnavailableError:
@@ -77,30 +80,27 @@ class _Listener:
         kind, _, profile = depth_topic(self._settings)
         return Feed(kind, topic, self._on_depth, profile)
 
-    def _listen_to_both(self, link: Link, topics: Topics) -> None:
-        """To whichever of `odom` and the autopilot's odometry is not planned on."""
-        if not uses_autopilot_odometry(self._settings):
-            other = link.odometry_feed(self._hear_autopilot)
-        elif topics.external != self._feeds[2].topic:
+    def _choose_odometry(self, topics: Topics) -> None:
+        """Of `odom` and the autopilot's odometry, one is planned on and the other is compared."""
+        feeds = self._feeds
+        if not self.survey.from_autopilot:
+            if "odometry" in feeds:
+                feeds["autopilot odometry"] = feeds["odometry"]
+            feeds["odometry"] = Feed(Odometry, topics.odometry or "odom", self._on_odom, qos.EVERY)
+            return
+        if topics.odometry and "odometry" in feeds:
+            feeds["odometry"] = replace(feeds["odometry"], topic=topics.odometry)
+        if topics.external != topics.odometry:
             twist = TwistReader(self._settings.twist_frame)
-            other = odometry_feed(topics.external, twist, self._hear_external)
-        else:
-            other = None
-        if other:
-            self._subscribe(other)
+            feeds["external"] = odometry_feed(topics.external, twist, self._hear_external)
 
-    def _hear_autopilot(self, odometry: pilot_messages.Odometry) -> None:
-        self._frame_check.hear_autopilot(self._arrival().now, odometry)
+    def _on_mode(self, mode: object) -> None:
+        self._mode.times.append(time.monotonic())
 
     def _hear_external(self, odometry: pilot_messages.Odometry) -> None:
         now = self._arrival().now
         if not why_unusable(odometry) and (offset := self._frame_check.difference(now, odometry)):
             self.survey.offsets.append(offset)
-
-    def _odometry_feed(self, link: Link, topic: str | None) -> Feed:
-        feed = uses_autopilot_odometry(self._settings) and link.odometry_feed(lambda _: None)
-        kind, usual_topic = (feed.message_type, feed.topic) if feed else (Odometry, "odom")
-        return Feed(kind, topic or usual_topic, self._on_odometry, qos.EVERY)
 
     def _subscribe(self, feed: Feed) -> None:
         try:
@@ -136,10 +136,21 @@ class _Listener:
             topic = autopilot_topic(self._settings, px4_topic(*VISION)[1])
             survey.is_relayed = self._node.count_publishers(topic) > 0
         streams = filter(None, (survey.depth, survey.camera_info, survey.odometry, survey.mode))
-        for stream, feed in zip(streams, self._feeds, strict=True):
+        for stream in streams:
             if not stream.times:
-                stream.why_silent = why_silent(self._node, feed.topic, feed.message_type, feed.qos)
+                stream.why_silent = self._why_silent(stream)
+        survey.firmware = self._link.firmware
         return survey
+
+    def _why_silent(self, stream: Stream) -> str:
+        survey = self.survey
+        is_the_links = stream is survey.mode or (
+            stream is survey.odometry and survey.from_autopilot
+        )
+        if is_the_links and (reason := self._link.why_silent()):
+            return reason
+        feed = self._feeds[stream.name]
+        return why_silent(self._node, feed.topic, feed.message_type, feed.qos)
 
     def _arrival(self) -> Arrival:
         return Arrival(time.monotonic(), self._node.get_clock().now().nanoseconds * 1e-9)
@@ -157,21 +168,19 @@ class _Listener:
         stamp = inputs.seconds(message.header.stamp)
         self.survey.add_camera_info(self._arrival(), stamp, inputs.camera_from(message))
 
-    def _on_odometry(self, message: Any) -> None:
-        arrival, twist = self._arrival(), self.survey.twist
-        if isinstance(message, Odometry):
-            odometry = inputs.odometry_from(message, twist)
-        else:
-            odometry = inputs.odometry_from_px4(message)
+    def _on_odom(self, message: Any) -> None:
+        odometry = inputs.odometry_from(message, self.survey.twist)
+        self.survey.add_odometry(self._arrival(), odometry)
+        self._hear_external(odometry)
+
+    def _on_autopilot_odometry(self, odometry: pilot_messages.Odometry) -> None:
+        arrival, survey = self._arrival(), self.survey
+        self._frame_check.hear_autopilot(arrival.now, odometry)
+        if survey.from_autopilot:
             # Only so that the velocity is compared with the motion.
-            twist.velocity_world(
-                odometry.stamp,
-                odometry.position,
-                odometry.orientation_xyzw,
-                odometry.velocity_world,
-            )
-        self.survey.add_odometry(arrival, odometry)
-        (self._hear_autopilot if self.survey.from_autopilot else self._hear_external)(odometry)
+            motion = odometry.position, odometry.orientation_xyzw, odometry.velocity_world
+            survey.twist.velocity_world(odometry.stamp, *motion)
+            survey.add_odometry(arrival, odometry)
 
 
 def listen(settings: NodeSettings, topics: Topics, seconds: float, use_sim_time: bool) -> Survey:
@@ -185,10 +194,12 @@ def listen(settings: NodeSettings, topics: Topics, seconds: float, use_sim_time:
         start_parameter_services=False,
         parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
     )
-    try:
+    with ExitStack() as closing:
+        closing.callback(context.try_shutdown)
+        closing.callback(node.destroy_node)
         executor = SingleThreadedExecutor(context=context)
         executor.add_node(node)
-        listener = _Listener(node, settings, topics, seconds)
+        listener = _Listener(node, settings, topics, seconds, closing)
         with suppress(KeyboardInterrupt):
             # The time that discovery takes is no gap in a stream.
             deadline = time.monotonic() + _DISCOVERY_S
@@ -199,6 +210,3 @@ def listen(settings: NodeSettings, topics: Topics, seconds: float, use_sim_time:
             while time.monotonic() < listener.survey.ended:
                 executor.spin_once(timeout_sec=0.05)
         return listener.finish()
-    finally:
-        node.destroy_node()
-        context.try_shutdown()

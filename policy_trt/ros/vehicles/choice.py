@@ -6,6 +6,7 @@ from rclpy.exceptions import InvalidTopicNameException
 
 from policy_trt.errors import InputError
 from policy_trt.ros.vehicles.link import Link
+from policy_trt.ros.vehicles.mavlink import MavlinkLink
 from policy_trt.ros.vehicles.mavros import MavrosLink
 from policy_trt.ros.vehicles.position_command import PositionCommandLink
 from policy_trt.ros.vehicles.px4 import Px4Link
@@ -13,6 +14,7 @@ from policy_trt.vehicle.node_settings import NodeSettings
 
 _LINKS = {
     "generic": Link,
+    "mavlink": MavlinkLink,
     "px4": Px4Link,
     "mavros": MavrosLink,
     "position_command": PositionCommandLink,

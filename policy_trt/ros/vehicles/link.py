@@ -1,6 +1,8 @@
 """What the node needs of a vehicle. A link only translates: flight/control/offboard.py decides."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -8,7 +10,17 @@ from policy_trt.errors import UnavailableError, one_line
 from policy_trt.flight.control.offboard import Command, Mode
 from policy_trt.flight.messages import Odometry
 from policy_trt.ros.inbox import Feed
+from policy_trt.vehicle.firmware.base import Firmware
 from policy_trt.vehicle.node_settings import NodeSettings
+
+
+@dataclass(frozen=True)
+class Receiver:
+    """Where a link delivers what it hears, on any thread. `now` is the clock of stamps."""
+
+    on_odometry: Callable[[Odometry], None]
+    on_mode: Callable[[Mode], None]
+    now: Callable[[], float]
 
 
 class Link:
@@ -21,13 +33,18 @@ class Link:
         self._node, self._settings = node, settings
         self._publishers: list[Any] = []
 
-    def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed | None:
-        """The autopilot's own odometry."""
+    @property
+    def firmware(self) -> Firmware | None:
+        """The autopilot's settings as far as they have been read, if this link can read them."""
         return None
 
-    def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
-        """The autopilot's reports of its mode, the one that is required first."""
-        return []
+    def connect(self, receiver: Receiver, closing: ExitStack) -> dict[str, Feed]:
+        """Begin to listen. Returns the topics to subscribe to, such as `odometry` and `mode`."""
+        return {}
+
+    def why_silent(self) -> str:
+        """Why no odometry or mode may have come, where the topics would not show it."""
+        return ""
 
     def send(self, time_ns: int, frame_id: str, command: Command) -> None:
         """Called in each control period that has a command."""
@@ -46,10 +63,10 @@ def autopilot_topic(settings: NodeSettings, name: str) -> str:
     return f"{namespace.rstrip('/')}/{name}" if namespace else name
 
 
-def message_type(package: str, name: str, remedy: str) -> Any:
+def message_type(package: str, name: str, remedy: str, kind: str = "msg") -> Any:
     try:
-        return getattr(import_module(f"{package}.msg"), name)
+        return getattr(import_module(f"{package}.{kind}"), name)
     except (ImportError, AttributeError) as error:
         raise UnavailableError(
-            f"The node needs {package}/msg/{name} ({one_line(error)}). {remedy}"
+            f"The node needs {package}/{kind}/{name} ({one_line(error)}). {remedy}"
         ) from error

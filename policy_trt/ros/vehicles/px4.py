@@ -1,18 +1,16 @@
 """PX4 over uXRCE-DDS. Its world is north-east-down."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from contextlib import ExitStack
 from typing import Any
 
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from policy_trt.flight.control.offboard import Command, Mode
-from policy_trt.flight.messages import Odometry
+from policy_trt.flight.control.offboard import Command, Mode, Purpose
 from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
-from policy_trt.ros.vehicles.link import Link, autopilot_topic, message_type
+from policy_trt.ros.vehicles.link import Link, Receiver, autopilot_topic, message_type
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
 
@@ -57,11 +55,12 @@ class Px4Link(Link):
         kind, topic = px4_topic(type_name, name)
         return kind, autopilot_topic(self._settings, topic)
 
-    def odometry_feed(self, deliver: Callable[[Odometry], None]) -> Feed:
-        read = partial(inputs.odometry_from_px4, frame_id=self._settings.px4_frame)
-        return Feed(*self._odometry, lambda message: deliver(read(message)), qos.EVERY)
+    def connect(self, receiver: Receiver, closing: ExitStack) -> dict[str, Feed]:
+        deliver = receiver.on_mode
 
-    def mode_feeds(self, deliver: Callable[[Mode], None]) -> list[Feed]:
+        def on_odometry(message: Any) -> None:
+            receiver.on_odometry(inputs.odometry_from_px4(message, self._settings.px4_frame))
+
         def on_status(status: Any) -> None:
             self._last_status = _mode_from(status) if self._is_listening() else Mode.UNREACHABLE
             deliver(self._last_status)
@@ -74,10 +73,11 @@ class Px4Link(Link):
             if has_left and self._last_status is Mode.OFFBOARD:
                 deliver(Mode.SUSPENDED)
 
-        return [
-            Feed(*self._status, on_status, qos.EVERY),
-            Feed(*self._control_mode, on_control_mode, qos.EVERY),
-        ]
+        return {
+            "mode": Feed(*self._status, on_status, qos.EVERY),
+            "quick mode": Feed(*self._control_mode, on_control_mode, qos.EVERY),
+            "odometry": Feed(*self._odometry, on_odometry, qos.EVERY),
+        }
 
     def _is_listening(self) -> bool:
         # Under Zenoh, PX4's subscriptions need not show in the ROS graph.
@@ -89,7 +89,8 @@ class Px4Link(Link):
             # PX4 takes an old stamp for a lost signal, and 0 for its own present time.
             microseconds = 0
         # Outside Offboard, a setpoint would fight PX4's own flight tasks.
-        if not command.is_offer:
+        if command.purpose is not Purpose.OFFER:
+            # PX4 leaves alone whatever is NaN, as a halt's position and yaw are.
             message, setpoint = self._setpoint, command.setpoint
             message.timestamp = microseconds
             message.position = inputs.swap_enu_and_ned(setpoint.position).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 
 from policy_trt.errors import sentence
 from policy_trt.flight.control.offboard import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
-from policy_trt.flight.monitors.attitude import ATTITUDE_REMEDY, AttitudeMonitor
+from policy_trt.flight.monitors.attitude import AttitudeMonitor
 from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.monitors.timing import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
 from policy_trt.geometry.camera import Camera
@@ -17,6 +17,7 @@ from policy_trt.policy.spec import PolicySpec
 from policy_trt.settings import NO_LEVEL_WAY, PilotSettings
 from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.workflows.doctor.check import Check, Outcome
+from policy_trt.workflows.doctor.failsafes import failsafes
 from policy_trt.workflows.doctor.floor import floor_normal, roll_and_pitch
 from policy_trt.workflows.doctor.frames import mounting_in_tf, odometry_agreement
 from policy_trt.workflows.doctor.survey import Stream, Survey
@@ -48,6 +49,7 @@ def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
         ]
     if survey.mode is not None:
         checks.append(_mode_reports(survey, survey.mode))
+        checks += failsafes(survey) if survey.mode.times else []
     if depth.times and odometry.times:
         checks += _mounting(survey)
     return checks
@@ -154,17 +156,13 @@ def _twist(survey: Survey) -> Check:
 def _attitude(survey: Survey) -> list[Check]:
     """Nothing, if the attitude changes as it should."""
     name, watch, first = "odometry attitude", AttitudeMonitor(), survey.poses[0][1]
-    remedy = f"Check that odometry's source measures it; {ATTITUDE_REMEDY}."
+    remedy = "Check that odometry's source measures it."
     for time, odometry in survey.poses:
         watch.add(time, StateEstimate.of(odometry, time))
         if watch.is_frozen:
             return [Check(name, "failed", "it stays the same while the motion changes", remedy)]
     if any((each.orientation_xyzw != first.orientation_xyzw).any() for _, each in survey.poses):
         return []
-    from_mavros = survey.from_autopilot and survey.settings.vehicle == "mavros"
-    if from_mavros and not first.orientation_xyzw[:3].any():
-        finding = "it is level and east throughout, as MAVROS reports when it hears none"
-        return [Check(name, "failed", finding, remedy)]
     if any(norm(each.position - first.position) > _CARRIED_M for _, each in survey.poses):
         return [Check(name, "note", "it never changed, as only a simulated one may", remedy)]
     return []

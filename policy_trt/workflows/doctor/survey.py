@@ -7,6 +7,7 @@ from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import rescaled
+from policy_trt.vehicle.firmware.base import Firmware
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.tf_tree import TfTree
 from policy_trt.vehicle.twist import TwistFrame, TwistReader
@@ -48,10 +49,10 @@ class Survey:
         self.camera: Camera | None = None
         self.frames: list[tuple[float, DepthFrame]] = []
         self.poses: list[tuple[float, Odometry]] = []
-        # PX4's velocity is in the world frame once converted, and MAVROS follows ROS.
-        fixed_frame: TwistFrame = "world" if settings.vehicle == "px4" else "body"
-        self.from_autopilot = uses_autopilot_odometry(settings)
-        self.twist_frame: TwistFrame = fixed_frame if self.from_autopilot else settings.twist_frame
+        self.firmware: Firmware | None = None
+        self.from_autopilot = settings.plans_on_the_autopilots_odometry
+        # A link has already turned the autopilot's velocity into the world's frame.
+        self.twist_frame: TwistFrame = "world" if self.from_autopilot else settings.twist_frame
         self.twist = TwistReader(self.twist_frame)
         self.tf, self.image_frame = TfTree(), ""
         # For each message on `odom`, its metres and degrees from the autopilot's odometry.
@@ -89,7 +90,3 @@ class Survey:
         age = arrival.now - stamp
         believed = self.settings.use_stamps and abs(age) <= self.settings.max_stamp_offset
         return arrival.time - age if believed else arrival.time
-
-
-def uses_autopilot_odometry(settings: NodeSettings) -> bool:
-    return settings.has_autopilot and settings.odometry_source == "autopilot"

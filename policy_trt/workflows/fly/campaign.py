@@ -91,7 +91,7 @@ def draw_case(seed: int) -> Case:
             break
     if layout in ("wires", "poles") and vehicle.has_stereo_camera:
         # No guard can stop for a thing that the camera has not yet reported.
-        limits = settings.limits(settings.speed, vehicle.jerk_limit)
+        limits = settings.limits(settings.speed, vehicle.limits)
         speed = limits.fastest_stop_within(_THIN_THINGS_SEEN_M - settings.guard_radius)
         settings = settings.model_copy(update={"speed": speed})
     duration = float(np.linalg.norm(world.goal - world.start)) / settings.speed

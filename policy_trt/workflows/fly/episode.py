@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from policy_trt.flight.control.offboard import Instant, make_handover
+from policy_trt.flight.control.offboard import Instant, Terms, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
 from policy_trt.flight.planner.jobs import Job
@@ -71,6 +71,7 @@ class Flight:
         linked = Instant(self._instant().now, -_REPORT_PERIOD_S / 2)
         self.handover = make_handover(pilot, _REPORT_PERIOD_S if self._mode else None, linked)
         self.handover.hear_odometry(linked, 0.0)
+        self.handover.hear_terms(linked, Terms(env.vehicle.limits))
         self.clearance: float = info["clearance"]
         self.collided = False
         # The true positions, and the true pose of each frame with its index among them.
@@ -117,7 +118,7 @@ class Flight:
             self._finish_job(now)
 
         sent = self.handover.tick(at)
-        command = sent.setpoint if sent else None
+        command = sent and sent.flown
         if command is not None and command.frozen:
             # Upstream's controller takes this for a position to hold.
             command = Setpoint(command.position, np.zeros(3), np.zeros(3), command.yaw, 0.0)

@@ -31,6 +31,7 @@ _OF_THE_HANDOVER = (
     "begin_handover",
     "hear_odometry",
     "hear_mode",
+    "hear_terms",
     "brake",
     "abandon_pilot",
 )
@@ -94,15 +95,15 @@ class Player:
                 handover.hear_odometry(at, speed)
             case "hear_mode", (mode,):
                 handover.hear_mode(at, Mode[mode])
+            case "hear_terms", (terms,):
+                handover.hear_terms(at, terms)
             case "brake", _:
                 handover.brake(at)
             case "abandon_pilot", _:
                 handover.abandon_pilot()
             case _:
                 command = handover.tick(at)
-                self._note_setpoint(
-                    call, command.setpoint if command and not command.is_offer else None
-                )
+                self._note_setpoint(call, command and command.flown)
 
     def _count_input(self, call: Call) -> None:
         summary = self.summary

@@ -15,6 +15,8 @@ from policy_trt.sim.world import World
 START, GOAL = np.array([3.0, -2.0, 2.0]), np.array([14.0, -6.0, 3.0])
 # Measured from north this is 210 degrees, which has to be wrapped.
 START_YAW = math.radians(-120)
+NED_FROM_ENU = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
+FLU_FROM_FRD = np.diag([1, -1, -1])
 _TREE_IN_THE_WAY = [*(START + GOAL)[:2] / 2, 0.3]
 
 

@@ -2,8 +2,14 @@
 
 import math
 
+import numpy as np
+
+from policy_trt.flight.messages import Setpoint
 from support.autopilots.stand_in import StandIn
 from support.stage import STEP_S
+
+# The bits of a MAVLink position target's mask.
+NO_POSITION, NO_ACCELERATION, NO_YAW = 7, 448, 1024
 
 
 class Autopilot(StandIn):
@@ -15,10 +21,19 @@ class Autopilot(StandIn):
     """
 
     REPORT_S = 0.5
+    HOME = np.array([1.0, -1.0, 0.5])
     _OFFBOARD_LOSS_S = 1.0
+    _PARAMETERS = (
+        ("COM_OF_LOSS_T", 1.0),
+        ("NAV_RCL_ACT", 2),
+        ("COM_RC_OVERRIDE", 1),
+        ("GF_ACTION", 2),
+    )
 
-    def __init__(self, namespace, **options):
+    def __init__(self, namespace, parameters=(), **options):
         super().__init__(namespace, **options)
+        self.parameters = dict(self._PARAMETERS) | dict(parameters)
+        self.streams, self.fence, self.halts, self.mode_changed_at = set(), [], 0, -math.inf
         self.obeys, self.is_selected, self.armed, self.reports_mode = False, False, True, True
         self.signs_of_life, self._sign_of_life_at = 0, -math.inf
 
@@ -38,6 +53,34 @@ class Autopilot(StandIn):
 
     def note_sign_of_life(self, age=0.0):
         self.signs_of_life, self._sign_of_life_at = self.signs_of_life + 1, self.time - age
+
+    @staticmethod
+    def on_the_globe(east, north):
+        latitude = -35 + math.degrees(north / 6_375_000)
+        return latitude, 149 + math.degrees(east / 6_375_000) / math.cos(math.radians(latitude))
+
+    def draw_fence(self, items):
+        """Each is a mission command, its first parameter, and metres east and north."""
+        self.fence = [
+            (command, size, *self.on_the_globe(*place)) for command, size, *place in items
+        ]
+
+    def take_target(self, mask, target, message):
+        """Over MAVLink the setpoints are themselves the heartbeat."""
+        self.note_sign_of_life()
+        if mask == NO_POSITION | NO_ACCELERATION | NO_YAW:
+            self.halt(target.velocity)
+        else:
+            self.require(mask == 0, "no field is masked, and none is a force")
+            self.accept(target, message)
+
+    def halt(self, velocity):
+        self.require(not velocity.any(), "a velocity alone is zero")
+        vehicle, self.halts = self.vehicle, self.halts + 1
+        rest = Setpoint(
+            vehicle.position + vehicle.velocity / 4, velocity, velocity, vehicle.yaw, 0.0
+        )
+        self._command, self._commanded_at = self.frame.in_estimate(rest), self.time
 
     def hand_over(self):
         enough = self.signs_of_life + 5
@@ -62,6 +105,6 @@ class Autopilot(StandIn):
             self.publish_mode()
 
     def _put_in_force(self, obeys):
-        self.obeys = obeys
+        self.obeys, self.mode_changed_at = obeys, self.time
         self.forget_command()
         self.on_mode_change()

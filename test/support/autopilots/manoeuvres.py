@@ -24,8 +24,13 @@ def set_off(stand_in, goal=FAR_AHEAD, speed=1):
     stand_in.until(lambda: stand_in.state == "flying" and stand_in.speed > speed)
 
 
+def is_at_rest(command):
+    """Guided is steered to its place by a small velocity."""
+    return norm(command.velocity) < 0.1 and not command.acceleration.any()
+
+
 def come_to_rest(stand_in):
-    stand_in.until(lambda: not stand_in.received[-1].command.velocity.any())
+    stand_in.until(lambda: is_at_rest(stand_in.received[-1].command))
     stand_in.until(lambda: stand_in.speed < 0.1)
 
 

@@ -13,14 +13,12 @@ from px4_msgs.msg import (
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from policy_trt.flight.messages import Setpoint
-from support.autopilots.airframe import quaternion_wxyz
+from support.autopilots.airframe import FLU_FROM_FRD, NED_FROM_ENU, quaternion_wxyz
 from support.autopilots.autopilot import Autopilot
 from support.autopilots.stand_in import BEST_EFFORT
 from support.stage import STEP_S
 
 _EAST, _NORTH, _UP = np.eye(3)
-_NED_FROM_ENU = np.array([_NORTH, _EAST, -_UP])
-_FLU_FROM_FRD = np.diag([1, -1, -1])
 _WRITER = QoSProfile(
     depth=1, reliability=ReliabilityPolicy.BEST_EFFORT, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
@@ -84,8 +82,8 @@ class Px4(Autopilot):
 
     def publish_odometry(self, estimate):
         now = self._microseconds()
-        ned_from_frd = _NED_FROM_ENU @ estimate.rotation @ _FLU_FROM_FRD
-        velocity, frame = _NED_FROM_ENU @ estimate.velocity, VehicleOdometry.VELOCITY_FRAME_NED
+        ned_from_frd = NED_FROM_ENU @ estimate.rotation @ FLU_FROM_FRD
+        velocity, frame = NED_FROM_ENU @ estimate.velocity, VehicleOdometry.VELOCITY_FRAME_NED
         if self._body_velocity:
             velocity, frame = ned_from_frd.T @ velocity, VehicleOdometry.VELOCITY_FRAME_BODY_FRD
         self._odometry.publish(
@@ -93,7 +91,7 @@ class Px4(Autopilot):
                 timestamp=now,
                 timestamp_sample=now,
                 pose_frame=VehicleOdometry.POSE_FRAME_NED,
-                position=(_NED_FROM_ENU @ estimate.position).tolist(),
+                position=(NED_FROM_ENU @ estimate.position).tolist(),
                 q=quaternion_wxyz(ned_from_frd),
                 velocity_frame=frame,
                 velocity=velocity.tolist(),
@@ -118,9 +116,12 @@ class Px4(Autopilot):
 
     def _on_setpoint(self, message):
         self._check_stamp(message)
+        if np.isnan([*message.position, *message.acceleration, message.yaw]).all():
+            self.halt(np.array(message.velocity))
+            return
         self.require(abs(message.yaw) <= np.float32(math.pi), "yaw is within ±pi")
         position, velocity, acceleration, nose, spin = (
-            _NED_FROM_ENU.T @ ned
+            NED_FROM_ENU.T @ ned
             for ned in (
                 message.position,
                 message.velocity,

@@ -57,7 +57,7 @@ class StandIn(Stage):
         self.vehicle = self.airframe.vehicle
         self.frame = EstimatorFrame()
         self.link_is_up = self.sends_odometry = self.sends_depth = True
-        self.second_source = None
+        self.second_source, self.node_parameters = None, {}
         self.stick = np.zeros(3)
         self.received, self.breaches = [], set()
         self.messages_heard, self.coasted_m = 0, 0.0
@@ -86,10 +86,13 @@ class StandIn(Stage):
     def listen(self, kind, topic, callback, profile):
         def hear(message):
             if self.link_is_up:
-                self.messages_heard, self._heard_at = self.messages_heard + 1, self.time
+                self.count_message()
                 callback(message)
 
         self.node.create_subscription(kind, topic, hear, profile)
+
+    def count_message(self):
+        self.messages_heard, self._heard_at = self.messages_heard + 1, self.time
 
     def require(self, holds, rule):
         if not holds:

@@ -43,6 +43,8 @@ def walk(
     lens, rng = DepthCamera(Camera.from_fov(96, 54, *fov)), np.random.default_rng(0)
     mounting = Pose(np.zeros(3), rotation_from_euler(*np.radians(mounting_deg)))
     velocity = np.array([speed, 0, 0])
+    # A link delivers the autopilot's velocity in the world's frame.
+    twist_in = "world" if survey.from_autopilot and twist_in == "body" else twist_in
 
     def body_at(time):
         sway = rotation_from_euler(0.1 * math.sin(2 * time), 0.1 + 0.1 * math.cos(3 * time), yaw)
@@ -228,13 +230,6 @@ def test_a_biased_velocity_is_a_note_and_not_a_wrong_frame(vehicle):
 
 def always(*xyzw):
     return lambda time, odometry: replace(odometry, orientation_xyzw=np.array(xyzw, float))
-
-
-@pytest.mark.parametrize("speed", [0, 1])
-def test_the_attitude_that_mavros_makes_up_is_a_no_go(speed):
-    check = checks_of(walk(vehicle="mavros", report=always(0, 0, 0, 1), speed=speed))
-    assert check["odometry attitude"].status == "failed"
-    assert "ATTITUDE" in check["odometry attitude"].remedy
 
 
 def test_an_attitude_that_freezes_is_a_no_go():

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from policy_trt.cli.app import app
 from policy_trt.flight.messages import State
+from policy_trt.navigation.limits import VehicleLimits, Zone
 from policy_trt.policy.bundle import Bundle
 from policy_trt.recordings import flight_log
 from policy_trt.sim.faults import FAULTS
@@ -134,7 +135,7 @@ def test_a_goal_for_a_log_and_a_newer_log_are_refused(
 def test_the_autopilots_jerk_limit_a_reset_and_slowing_are_recomputed(demo_policy, tmp_path):
     fault = FAULTS["odometry-reset"]()
     trip = logged_trip(demo_policy, tmp_path, fault=fault, vehicle="sluggish")
-    trip.pilot.set_vehicle_jerk(0, 5)
+    trip.pilot.set_vehicle_limits(0, VehicleLimits(5, 1, 2, zones=(Zone(((0, 0),), 90, True),)))
     fault.began = 0.5
     assert "slower" in trip.go().fly(1.5).pilot.status.reason
     trip.pilot.stop(trip.now)

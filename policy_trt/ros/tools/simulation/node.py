@@ -1,4 +1,4 @@
-"""The node that plays a world and a camera, on a vehicle of its own or on a simulated PX4."""
+"""The node that plays a world and a camera, on a vehicle of its own or on a simulated autopilot."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from std_msgs.msg import String
 
 from policy_trt.flight.messages import State
 from policy_trt.ros import messages, parameters, qos
+from policy_trt.ros.tools.simulation.carried_camera import CarriedCamera
 from policy_trt.ros.tools.simulation.own_vehicle import OwnVehicle
-from policy_trt.ros.tools.simulation.px4_camera import Px4Camera
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, SimSettings
 from policy_trt.vehicle.node_settings import NODE_NAME
 
@@ -28,8 +28,13 @@ class SimNode(Node):
         self._goal = self.create_publisher(PoseStamped, "goal_pose", qos.RELIABLE)
         self.create_subscription(String, f"{NODE_NAME}/state", self._on_state, qos.LATCHED)
         self.create_timer(0.5, self._send_goal)
-        player = Px4Camera if settings.autopilot == "px4" else OwnVehicle
-        player(self, settings, self._world, self._publish_depth)
+        player = OwnVehicle if settings.autopilot == "none" else CarriedCamera
+        self._player = player(self, settings, self._world, self._publish_depth)
+
+    def destroy_node(self) -> None:
+        if isinstance(self._player, CarriedCamera) and self._player.thread:
+            self._player.thread.stop()
+        super().destroy_node()
 
     def _on_state(self, message: String) -> None:
         is_ready = State.announced_in(message.data) is State.READY

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import model_validator
 
 from policy_trt.documents import Document, Real, Whole
 from policy_trt.errors import InputError
@@ -14,6 +15,7 @@ from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World
 from policy_trt.sim.worlds_file import read_worlds
+from policy_trt.vehicle.mavlink.port import why_not_a_url
 
 FRAME_ID = "odom"
 # Takes the pixels and their stamp in nanoseconds.
@@ -25,8 +27,11 @@ class SimSettings(Document):
     seed: Whole = setting(0, "Of the world; with `worlds`, the index of the one to fly.", "", 0)
     worlds: str = setting("", "A JSON file of worlds, in place of a seeded one.")
     vehicle: VehicleKind = setting("ideal", "`realistic` adds lag, drag and stereo flaws.")
-    autopilot: Literal["none", "px4"] = setting(
-        "none", "With `px4`, a PX4 simulator is the vehicle, and only its camera is played."
+    autopilot: Literal["none", "px4", "mavlink", "mavros"] = setting(
+        "none", "The link to an autopilot's simulator. That is then the vehicle, with our camera."
+    )
+    camera_url: str = setting(
+        "tcp:127.0.0.1:5763", "With `mavlink`: a port of that simulator's for the camera alone."
     )
     publish_clock: bool = setting(False, "Publish /clock, for a node with `use_sim_time`.")
     send_goal: bool = setting(True, "Send the world's goal once the policy node is ready.")
@@ -34,6 +39,16 @@ class SimSettings(Document):
     image_width: Whole = setting(160, "Of the depth image, which is 90° across.", "px", 16, 1280)
     image_height: Whole = setting(90, "Of the depth image.", "px", 16, 720)
     twist_frame: Literal["body", "world"] = setting("body", "The frame of odometry's velocity.")
+
+    @model_validator(mode="after")
+    def _check_the_link(self) -> "SimSettings":
+        if reason := why_not_a_url(self.camera_url):
+            raise ValueError(f"`camera_url` {reason}")
+        if self.autopilot == "mavros" and self.publish_clock:
+            raise ValueError(
+                "`publish_clock` should be false with mavros, whose stamps are its own"
+            )
+        return self
 
     def world(self) -> World:
         if not self.worlds:

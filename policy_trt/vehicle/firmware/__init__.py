@@ -1,0 +1,1 @@
+"""What PX4's and ArduPilot's own settings mean for a flight, however they were read."""

@@ -1,0 +1,3 @@
+std_msgs/Header header
+geographic_msgs/GeoPoint geo
+geometry_msgs/Point position
