@@ -96,9 +96,7 @@ class NodeSettings(PilotSettings):
             raise ValueError(
                 f"`profile` should be default with {self.vehicle}: upstream has no safe handover"
             )
-        if (self.vehicle == "mavlink" or self.mavlink_url) and (
-            reason := why_not_a_url(self.mavlink_url)
-        ):
+        if self.mavlink_url and (reason := why_not_a_url(self.mavlink_url)):
             raise ValueError(f"`mavlink_url` {reason}")
         return self
 

@@ -23,12 +23,8 @@ def _pilot(trial: Trial) -> ArduPilotPilot:
 
 def require_it_flies_again(trial: Trial) -> Figures:
     pilot, place = trial.pilot, trial.pilot.position
-    pilot.wait(2)
-    trial.until_state(State.READY, State.ODOMETRY_LATE, State.ODOMETRY_JUMP, State.TRACKING_ERROR)
-    pilot.until(
-        lambda: trial.tracking_errors.clear() or pilot.wait(0.5) or trial.tracking_errors,
-        "setpoints",
-    )
+    trial.tracking_errors.clear()
+    pilot.until(lambda: len(trial.tracking_errors) > 50, "setpoints")
     require(norm(pilot.position - place) < 1.5, "the old goal was taken up again")
     trial.send_goal(goal := pilot.position + np.array([8.0, 0, 0]))
     trial.until_state(State.TURNING, State.FLYING)
@@ -91,7 +87,9 @@ def reboot(trial: Trial) -> Figures:
     trial.start_node()
     trial.until_state(State.STANDBY)
     pilot.reboot()
-    trial.until_state(State.ODOMETRY_LATE, State.DEPTH_LATE)
+    trial.let_ardupilot_settle()
+    require(State.ODOMETRY_LATE in trial.states, "the node did not notice the reboot")
+    pilot.wait(2)
     pilot.until(lambda: trial.states[-1] is State.STANDBY, "standby", 120)
     trial.states.clear()
     pilot.take_off_in_guided(2)

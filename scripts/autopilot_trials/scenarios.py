@@ -1,5 +1,6 @@
 """What is tried on both firmwares, and on PX4 alone."""
 
+import json
 import signal
 from collections.abc import Callable
 from functools import partial
@@ -25,12 +26,15 @@ from policy_trt.flight.messages import State
 from policy_trt.geometry.frames import UNMOVED, norm
 from policy_trt.ros.tools.simulation.settings import SimSettings
 from policy_trt.sim.environment import COLLISION_DISTANCE_M
+from policy_trt.sim.layouts import Layout
 from policy_trt.vehicle.node_settings import NODE_NAME
 
 
-def forest(trial: Trial, seed: int, slowed_to: float | None = None) -> Figures:
+def forest(
+    trial: Trial, seed: int, layout: Layout = "sparse", slowed_to: float | None = None
+) -> Figures:
     """Odd seeds are handed over at 1 m, so that the estimator resets its heading in flight."""
-    settings = SimSettings(seed=seed)
+    settings = SimSettings(seed=seed, layout=layout)
     trial.start(settings, slowed_to)
     trial.take_off_and_hand_over(1.0 if seed % 2 else 2.0)
     return fly_to(trial, settings.world().goal, settings.world())
@@ -76,6 +80,24 @@ def fence(trial: Trial) -> Figures:
     ]
     require(min(map(norm, beyond)) > 0, "it entered the block")
     return figures | {"from_the_block_m": min(map(norm, beyond))}
+
+
+def wall(trial: Trial) -> Figures:
+    """At full speed towards a wall, with the goal behind it and no route to lead round."""
+    file = trial.folder / "wall.json"
+    file.write_text(
+        json.dumps([{"start": [0, 0, 2], "goal": [60, 0, 2], "walls": [[25, -90, 25, 90]]}])
+    )
+    settings, pilot = SimSettings(worlds=str(file)), trial.pilot
+    trial.start(settings)
+    trial.take_off_and_hand_over(assist="none")
+    trial.set_off()
+    pilot.until(lambda: pilot.position[0] > 17, "the wall")
+    pilot.wait(2 * WATCH_S)
+    clearance = 25 - max(each.position[0] for each in pilot.track)
+    require(not trial.faults, f"a fault: {trial.report}")
+    require(clearance > COLLISION_DISTANCE_M, f"it came within {clearance:.2f} m of the wall")
+    return {"least_clearance_m": clearance}
 
 
 def stop_service(trial: Trial) -> Figures:
@@ -190,6 +212,8 @@ def scenarios(options: Options, forests: int) -> dict[str, Scenario]:
         "slow-simulation": link != "mavros" and partial(forest, seed=1, slowed_to=0.5),
         "relayed-vision": is_px4 and link != "mavros" and relayed_vision,
         "fence": link != "px4" and fence,
+        "dense-forest": partial(forest, seed=0, layout="dense"),
+        "wall": wall,
         "stop": stop_service,
         "lost-depth": lost_depth,
         "hangup": hangup,

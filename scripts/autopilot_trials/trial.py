@@ -52,7 +52,7 @@ def _listening_on(port: int) -> str:
 
 class Trial:
     def __init__(self, options: Options, folder: Path, closing: ExitStack) -> None:
-        self.options, self._folder, self._closing = options, folder, closing
+        self.options, self.folder, self._closing = options, folder, closing
         self.is_px4 = options.firmware == "px4"
         self.states: list[State] = []
         self.report = ""  # the last state with its reason
@@ -70,18 +70,15 @@ class Trial:
 
     def start(self, world: SimSettings, slowed_to: float | None = None, **changes: float) -> None:
         """With `slowed_to`, the simulator runs at that share of real time, and keeps the clock."""
-        options, pilot, enter = self.options, self.pilot, self._closing.enter_context
+        options, enter = self.options, self._closing.enter_context
         self._follows_its_clock = slowed_to is not None
         parameters = options.autopilot_parameters | changes
         if self.is_px4:
             parameters |= {"UXRCE_DDS_SYNCT": 0} if slowed_to else {}
-            enter(
-                running_px4(options.build, self._folder, parameters, slowed_to or 1, options.link)
-            )
+            enter(running_px4(options.build, self.folder, parameters, slowed_to or 1, options.link))
         else:
-            enter(running_ardupilot(options.build, self._folder, parameters))
-            pilot.until(lambda: pilot.track and pilot.track[-1].time > 45, "ArduPilot to settle")
-            pilot.set_parameter("SIM_SPEEDUP", slowed_to or 1)
+            enter(running_ardupilot(options.build, self.folder, parameters))
+            self.let_ardupilot_settle(slowed_to or 1)
         self.start_bridge()
         camera = {
             "autopilot": options.link,
@@ -91,9 +88,15 @@ class Trial:
         }
         self.camera = self._start("sim_node", world.model_dump(exclude_defaults=True) | camera)
 
+    def let_ardupilot_settle(self, speed: float = 1) -> None:
+        """After each boot, at which its simulator runs fast."""
+        track = self.pilot.track
+        self.pilot.until(lambda: track and track[-1].time > 45, "ArduPilot to settle")
+        self.pilot.set_parameter("SIM_SPEEDUP", speed)
+
     def start_bridge(self) -> None:
         if self.options.link != "mavlink":
-            bridge = running_bridge(self.options.link, self.options.bridge, self._folder)
+            bridge = running_bridge(self.options.link, self.options.bridge, self.folder)
             self.bridge = self._closing.enter_context(bridge)
 
     def start_relay(self) -> None:
@@ -107,7 +110,7 @@ class Trial:
             "vehicle": self.options.link,
             "mavlink_url": _listening_on(NODE_PORT),
             "use_sim_time": self._follows_its_clock,
-            "log_folder": self._folder,
+            "log_folder": self.folder,
         }
         files = [
             word for path in self.options.params_files for word in ("--params-file", str(path))
@@ -119,7 +122,7 @@ class Trial:
         )
 
     def _start(self, executable: str, *arguments: Any, **options: Any) -> Any:
-        log = self._closing.enter_context((self._folder / f"{executable}.log").open("a"))
+        log = self._closing.enter_context((self.folder / f"{executable}.log").open("a"))
         return self._closing.enter_context(
             running_node(executable, *arguments, output=log, **options)
         )

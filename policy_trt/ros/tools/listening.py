@@ -2,8 +2,9 @@
 
 import logging
 import math
+import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -195,6 +196,8 @@ def listen(settings: NodeSettings, topics: Topics, seconds: float, use_sim_time:
         parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
     )
     with ExitStack() as closing:
+        # pymavlink prints when a port breaks, and standard output is for the report alone.
+        closing.enter_context(redirect_stdout(sys.stderr))
         closing.callback(context.try_shutdown)
         closing.callback(node.destroy_node)
         executor = SingleThreadedExecutor(context=context)

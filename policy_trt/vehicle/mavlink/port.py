@@ -36,6 +36,8 @@ class Port:
     """One thread reads, and any may write. A write never waits: what does not fit is dropped."""
 
     def __init__(self, url: str, component: int) -> None:
+        if reason := why_not_a_url(url):
+            raise InputError(f"`mavlink_url` {reason}.")
         # It has PX4's CURRENT_MODE, beside all the common messages.
         self.dialect: Any = require("pymavlink.dialects.v20.development", "vehicle: mavlink")
         self._mavutil = require("pymavlink.mavutil", "vehicle: mavlink")
