@@ -6,6 +6,7 @@ has started itself, in a network of its own. See docs/trials.md.
 
 import argparse
 import shutil
+import signal
 import sys
 import time
 from contextlib import ExitStack
@@ -125,6 +126,8 @@ def _fly(arguments: argparse.Namespace) -> bool:
 
 
 if __name__ == "__main__":
+    # The simulator and the nodes are ended on the way out, which a plain SIGTERM would skip.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(0 if _fly(_arguments()) else 1)
     except PolicyTrtError as error:

@@ -55,7 +55,9 @@ class TrueMotion(_Source):
     def __init__(self, trial: Trial, frame: Pose) -> None:
         super().__init__(trial, frame)
         self._origin: np.ndarray | None = None
-        trial.pilot.streams[_TRUE_STATE] = 50
+        # PX4 leaves the time out of this message, so the newest attitude's has to do.
+        self._latest = trial.pilot.latest
+        trial.pilot.streams |= {_TRUE_STATE: 50, _ATTITUDE: 200}
         trial.pilot.listeners["HIL_STATE_QUATERNION"] = self._on_state
 
     def _on_state(self, true: Any) -> None:
@@ -64,7 +66,8 @@ class TrueMotion(_Source):
         shrink = math.cos(math.radians(true.lat * 1e-7))
         position = (place - self._origin) * (_METRES_PER_UNIT * shrink, _METRES_PER_UNIT, 1e-3)
         velocity = inputs.swap_enu_and_ned((true.vx, true.vy, true.vz)) / 100
-        self._publish(true.time_usec * 1000, position, true.attitude_quaternion, velocity)
+        if clock := self._latest.get("ATTITUDE_QUATERNION"):
+            self._publish(clock.time_boot_ms * 10**6, position, true.attitude_quaternion, velocity)
 
 
 class EstimatedMotion(_Source):

@@ -234,6 +234,15 @@ def test_an_objection_ends_the_flight_with_its_stop_and_holds_until_it_is_withdr
     flight.hand_over_and_set_off()
 
 
+def test_streams_that_falter_while_the_parameters_are_read_raise_no_fault(monkeypatch):
+    flight, late = Flight("ardupilot"), Status(State.ODOMETRY_LATE, "no odometry")
+    monkeypatch.setattr(CruisingPilot, "status", late)
+    flight.handover.hear_terms(flight.at, Terms(objection=Status(State.WAITING, "not read yet")))
+    assert flight.handover.status(flight.at) == Status(State.WAITING, "no odometry")
+    flight.handover.hear_terms(flight.at, Terms())
+    assert flight.handover.status(flight.at) == late
+
+
 def test_guided_is_steered_by_a_velocity_towards_its_setpoint():
     flight = Flight("ardupilot")
     flight.handover.hear_terms(flight.at, Terms(position_gain=0.8))

@@ -131,6 +131,11 @@ def test_a_bad_argument_fails_the_launch(workspace, file, argument, words):
     assert words in refusal(workspace, ros2_launch(file, argument))
 
 
+def test_sim_refuses_a_link_that_could_lead_to_a_real_vehicle(workspace):
+    command = ros2_launch("sim.launch.py", "vehicle:=mavlink", "mavlink_url:=/dev/absent,57600")
+    assert "could be a real vehicle" in refusal(workspace, command)
+
+
 def test_an_including_file_keeps_its_own_arguments_but_not_a_slip(workspace):
     ours = workspace / "install/policy_trt/share/policy_trt/launch/deploy.launch.py"
     parent = workspace / "deploy.launch.py"

@@ -46,6 +46,7 @@ _UNREACHABLE = Status(
     "the autopilot does not subscribe to the setpoints; check that px4_msgs matches the firmware",
 )
 _FAILSAFE_IS_DUE = Status(State.WAITING, "silent, to let the autopilot's failsafe act")
+_SILENCES = (State.ODOMETRY_LATE, State.DEPTH_LATE, State.MODE_UNKNOWN)
 _ON_THE_GROUND = Status(State.STANDBY, "the node takes over in Guided once the take-off is over")
 
 
@@ -239,6 +240,10 @@ class AutopilotHandover(Handover):
         status = super().status(at)
         if status.state is State.STANDBY:
             status = self._why_not_in_control(at, status)
+        objection = self._terms.objection
+        if objection and objection.state is State.WAITING and status.state in _SILENCES:
+            # An autopilot's streams falter while its parameters are being downloaded.
+            status = Status(State.WAITING, status.reason)
         return status.noting([self._terms.caution]) if self._terms.caution else status
 
     def _why_not_in_control(self, at: Instant, standby: Status) -> Status:

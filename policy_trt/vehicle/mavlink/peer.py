@@ -136,8 +136,10 @@ class Peer:
             return ""
         if self.address:
             return f"the autopilot has fallen silent on {url}; check its cable and its power"
-        if heard:
+        if heard and (self._system or len(self._candidates) > 1):
             return f"{url} has the MAVLink systems {heard}; set mavlink_system_id to the vehicle's"
+        if heard:
+            return f"MAVLink system {heard} is heard on {url}, and any others are awaited"
         if self.port.garbled_bytes:
             return f"what arrives on {url} is not MAVLink; check the baud rate at both ends"
         return f"no autopilot is heard on {url}; check that its port is set to MAVLink 2"
