@@ -7,10 +7,12 @@ none of them, and reads the parameters from a list that scripts/make_parameter_r
 import difflib
 import itertools
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+CONFIG = FOLDER.parent / "config"
+CAMERAS = sorted(path.stem for path in CONFIG.glob("cameras/*.yaml"))
 PARAMETERS: dict[str, str] = json.loads((FOLDER / "parameters.json").read_text(encoding="utf-8"))
 _OF_LAUNCH_ITSELF = (
     *("launch-prefix", "launch-prefix-filter"),
@@ -27,6 +29,24 @@ def launched_file(command: Sequence[str]) -> Path | None:
             if is_its_path or (before, word) == ("policy_trt", path.name):
                 return path
     return None
+
+
+def parameter_files(given: Mapping[str, str], argv: Sequence[str]) -> list[Path]:
+    """The camera's preset, and then the user's files."""
+    camera, last = given["camera"], given["params_file"]
+    if camera and camera not in CAMERAS:
+        raise ValueError(f"There is no camera `{camera}`. Choose from {CAMERAS}.")
+    # Of an argument that is typed twice, launch keeps only the last, and limits would be lost.
+    typed = [word.partition(":=")[2] for word in argv if word.startswith("params_file:=")]
+    # An including launch file may have given us another.
+    names = typed if typed[-1:] == [last] else [last]
+    files = [CONFIG / "cameras" / f"{camera}.yaml"] if camera else []
+    files += [Path(name).expanduser() for name in names if name]
+    for path in files:
+        # launch_ros would only warn, and the vehicle would fly without its limits.
+        if not path.is_file():
+            raise FileNotFoundError(f"{path} does not exist. Check params_file.")
+    return files
 
 
 def refuse_unknown(given: Collection[str], known: Collection[str]) -> None:

@@ -24,8 +24,6 @@ from launch import LaunchContext, LaunchDescription
 
 arguments = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("arguments.py"))))
 
-CONFIG = Path(__file__).parents[1] / "config"
-CAMERAS = sorted(path.stem for path in CONFIG.glob("cameras/*.yaml"))
 TOPICS = {
     "depth_topic": "depth/image",
     "camera_info_topic": "depth/camera_info",
@@ -36,7 +34,7 @@ TOPICS = {
 }
 OTHERS = {
     "params_file": "Your parameter file; start from config/first_flight.yaml. May be repeated.",
-    "camera": "A preset: " + ", ".join(CAMERAS),
+    "camera": "A preset: " + ", ".join(arguments.CAMERAS),
     "namespace": "Of the node and its topics.",
     "use_sim_time": "Follow /clock.",
 }
@@ -45,13 +43,16 @@ OTHERS = {
 def dds_profile() -> list[SetEnvironmentVariable]:
     """Lets large frames through, unless the user has a profile of their own."""
     given = os.environ.get
-    if given("FASTRTPS_DEFAULT_PROFILES_FILE") or given("FASTDDS_DEFAULT_PROFILES_FILE"):
+    old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+    # Until Jazzy only the old name is read. Later releases read both, and deprecate that one.
+    name = old if given("ROS_DISTRO", "humble") in ("humble", "iron", "jazzy") else new
+    if given(old) or given(name):
         return []
     local = (
         given("ROS_LOCALHOST_ONLY") == "1" or given("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
     )
-    profile = CONFIG / ("fastdds_localhost.xml" if local else "fastdds.xml")
-    return [SetEnvironmentVariable("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))]
+    ours = arguments.CONFIG / ("fastdds_localhost.xml" if local else "fastdds.xml")
+    return [SetEnvironmentVariable(name, given(new) or str(ours))]
 
 
 def check_names(context: LaunchContext) -> None:
@@ -66,15 +67,6 @@ def check_names(context: LaunchContext) -> None:
     arguments.refuse_unknown(typed, known | {argument.name for argument in declared})
 
 
-def parameter_files(context: LaunchContext) -> list[str]:
-    """Of an argument that is typed twice, launch keeps only the last, and limits would be lost."""
-    last = context.launch_configurations["params_file"]
-    words = [word.partition(":=") for word in context.argv]
-    typed = [value for name, _, value in words if name == "params_file"]
-    # An including launch file may have given us another.
-    return typed if typed[-1:] == [last] else [last]
-
-
 def end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown:
     # Otherwise launch exits with 0, and a script or a service would take a refusal for success.
     if event.returncode not in (0, -signal.SIGINT):
@@ -84,14 +76,7 @@ def end_with_the_node(event: ProcessExited, context: LaunchContext) -> Shutdown:
 
 def policy_node(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    if given["camera"] and given["camera"] not in CAMERAS:
-        raise ValueError(f"There is no camera `{given['camera']}`. Choose from {CAMERAS}.")
-    files = [CONFIG / "cameras" / f"{given['camera']}.yaml"] if given["camera"] else []
-    files += [Path(name).expanduser() for name in parameter_files(context) if name]
-    for path in files:
-        # launch_ros would only warn, and the vehicle would fly without its limits.
-        if not path.is_file():
-            raise FileNotFoundError(f"{path} does not exist. Check params_file.")
+    files = arguments.parameter_files(given, context.argv)
     # The node converts text to each parameter's type, and names a value that does not fit.
     kinds = {**dict.fromkeys(arguments.PARAMETERS, str), "use_sim_time": bool}
     overrides = {

@@ -4,8 +4,12 @@ With vehicle:=mavlink, mavros or px4, your own simulator of ArduPilot or PX4 is 
 and this plays only its camera and /clock.
 """
 
+import json
 import re
+import runpy
+import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 from launch.actions import (
     DeclareLaunchArgument,
@@ -15,15 +19,17 @@ from launch.actions import (
     Shutdown,
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import LaunchConfiguration
+from launch.substitutions import LaunchConfiguration, TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 
+arguments = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("arguments.py"))))
+
 # Launch argument: the simulator's parameter, its type, its default and what it means.
 ARGUMENTS = {
-    "layout": ("layout", str, "sparse", "Any that `policy-trt fly --help` lists."),
+    "layout": ("layout", str, "", "Any that `policy-trt fly --help` lists. Default: sparse."),
     "seed": ("seed", int, "0", "Of the world; with worlds, the index of the one to fly."),
     "worlds": ("worlds", str, "", "A JSON file of worlds."),
     "sim_vehicle": ("vehicle", str, "ideal", "ideal, realistic, sluggish or guided."),
@@ -54,7 +60,18 @@ def choose_defaults(context: LaunchContext) -> list[SetLaunchConfiguration]:
     return [
         SetLaunchConfiguration("use_sim_time", given.get("use_sim_time") or follows_its_clock),
         SetLaunchConfiguration("mavlink_url", url),
+        SetLaunchConfiguration("depth_transport", given.get("depth_transport") or "raw"),
     ]
+
+
+def node_arguments(context: LaunchContext) -> str:
+    """What the policy node is given, so that the simulator plays the sensors that it describes."""
+    given, words = context.launch_configurations, []
+    for path in arguments.parameter_files(given, context.argv):
+        words += ["--params-file", str(path)]
+    for name in filter(given.get, arguments.PARAMETERS):
+        words += ["-p", f"{name}:={json.dumps(given[name], ensure_ascii=False)}"]
+    return shlex.join(words)
 
 
 def simulator(context: LaunchContext) -> list[Node]:
@@ -62,6 +79,8 @@ def simulator(context: LaunchContext) -> list[Node]:
         parameter: ParameterValue(LaunchConfiguration(name), value_type=kind)
         for name, (parameter, kind, _, _) in ARGUMENTS.items()
     }
+    text = TextSubstitution(text=node_arguments(context))
+    parameters["node_arguments"] = ParameterValue([text], value_type=str)
     parameters["publish_clock"] = ParameterValue(
         LaunchConfiguration("use_sim_time"), value_type=bool
     )

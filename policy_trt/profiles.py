@@ -25,6 +25,7 @@ from policy_trt.flight.mission.waypoints import (
     why_goals_are_unusable,
 )
 from policy_trt.flight.monitors.odometry import why_unusable
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.flight.pilot import SafePilot
 from policy_trt.flight.planner.jobs import Findings, Job
 from policy_trt.flight.planner.local_planner import NOT_FINITE
@@ -38,7 +39,7 @@ from policy_trt.policy.proposal import Proposal, Situation
 from policy_trt.policy.yopo.minco import yopo_proposer
 from policy_trt.policy.yopo.spec import require_yopo
 from policy_trt.policy.yopo.upstream import upstream_depth_u8, upstream_yaw
-from policy_trt.settings import PilotSettings
+from policy_trt.settings import PilotSettings, checked_speed
 
 _SAME_PITCH_DEG = 5.0
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
@@ -68,6 +69,7 @@ class UpstreamPilot(Pilot):
         self._goal_cautions: list[str] = []
         self._odometry: Odometry | None = None
         self._body_from_camera = settings.body_from_camera()
+        self._frames = OdometryFrames(settings)
         self._frame: DepthFrame | None = None
         self._goal: np.ndarray | None = None
         self._trajectory: Trajectory | None = None
@@ -91,7 +93,7 @@ class UpstreamPilot(Pilot):
     def receive_odometry(self, now: float, odometry: Odometry) -> None:
         if why_unusable(odometry):
             return
-        self._odometry = odometry
+        self._odometry = odometry = self._frames.converted(odometry)
         if self._status.state is State.WAITING:
             self._status = READY if self._goal is None else _FLYING
         radius = self._spec.upstream.arrival_radius_m
@@ -149,7 +151,7 @@ class UpstreamPilot(Pilot):
         """Upstream knows odometry's frame alone."""
 
     def set_speed(self, now: float, speed: float) -> None:
-        self._speed = speed
+        self._speed = checked_speed(speed)
         if speed < MIN_SPEED_M_S:
             self._brake()
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from policy_trt.documents import Document, Real
+from policy_trt.documents import Document, Real, validate
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_mask_file
 from policy_trt.geometry.field_of_view import FieldOfView
@@ -24,6 +24,8 @@ NO_LEVEL_WAY = (
     "the camera is tilted too far to show the whole body a level way ahead; "
     "mount it more level, and set camera_pitch_deg to match"
 )
+AXES = ("x", "y", "z", "roll_deg", "pitch_deg", "yaw_deg")
+ODOMETRY_FRAMES = ("odometry_frame", *(f"odometry_{axis}" for axis in AXES))
 BOUNDS = ("min_height", "max_height", "fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y")
 
 
@@ -125,6 +127,9 @@ class PilotSettings(Document):
     camera_roll_deg: Real = setting(0.0, "Positive lowers the camera's right side.", "°", -180, 180)
     camera_pitch_deg: Real = setting(0.0, "Positive looks down, negative up.", "°", -60, 60)
     camera_yaw_deg: Real = setting(0.0, "Positive looks left.", "°", -180, 180)
+    check_mounting: bool = setting(
+        True, "Measure the camera's angles in flight, and stop if one is over 6 degrees off."
+    )
     camera_fov_deg: Real = setting(
         90.0,
         "The camera's horizontal field of view. CameraInfo replaces it, "
@@ -139,6 +144,9 @@ class PilotSettings(Document):
         "m",
         0,
         10,
+    )
+    depth_stamp_delay: Real = setting(
+        0.0, "How much older a depth image is than its stamp says.", "s", -0.2, 0.5
     )
     depth_min_range: Real = setting(0.3, "The nearest the camera can measure.", "m", 0.01, 2)
     depth_trusted_range: Real = setting(
@@ -168,6 +176,22 @@ class PilotSettings(Document):
         -1e4,
         1e4,
     )
+
+    odometry_frame: Literal["enu", "ned"] = setting(
+        "enu", "With `ned`, odometry has z down, in its world and in its body."
+    )
+    odometry_x: Real = setting(
+        0.0,
+        "How far the sensor whose pose odometry reports is ahead of the body's centre.",
+        "m",
+        -2,
+        2,
+    )
+    odometry_y: Real = setting(0.0, "How far it is to the left.", "m", -2, 2)
+    odometry_z: Real = setting(0.0, "How far it is above.", "m", -2, 2)
+    odometry_roll_deg: Real = setting(0.0, "Its roll on the body, as the camera's.", "°", -180, 180)
+    odometry_pitch_deg: Real = setting(0.0, "Its pitch on the body.", "°", -90, 90)
+    odometry_yaw_deg: Real = setting(0.0, "Its yaw on the body.", "°", -180, 180)
 
     depth_timeout: Real = setting(
         0.25,
@@ -271,6 +295,11 @@ class PilotSettings(Document):
         position = np.array([self.camera_x, self.camera_y, self.camera_z])
         return Pose(position, rotation_from_euler(*angles))
 
+    def body_from_odometry(self) -> Pose:
+        angles = self.odometry_roll_deg, self.odometry_pitch_deg, self.odometry_yaw_deg
+        position = np.array([self.odometry_x, self.odometry_y, self.odometry_z])
+        return Pose(position, rotation_from_euler(*np.radians(angles)))
+
     def limits(self, speed: float, vehicle: VehicleLimits = UNLIMITED) -> Limits:
         """The limits at `speed`, or at the most that the camera's range allows."""
         limits = Limits(
@@ -287,8 +316,10 @@ class PilotSettings(Document):
         room = self.depth_trusted_range - self.guard_radius
         return replace(limits, speed=limits.fastest_stop_within(room)) if self.guard else limits
 
-    def guard_over(self, around: Surroundings, response: tuple[Any, ...] = EXACT) -> Guard:
-        radius = self.vehicle_radius + self.clearance_margin
+    def guard_over(
+        self, around: Surroundings, response: tuple[Any, ...] = EXACT, margin: float = 0.0
+    ) -> Guard:
+        radius = self.vehicle_radius + self.clearance_margin + margin
         margins = radius, radius + self.comfort_margin, self.vehicle_radius
         return Guard(around.voxels, around.map_from_world, around.view, *margins, response)
 
@@ -304,3 +335,8 @@ class PilotSettings(Document):
             self.open_air_height,
             self.min_valid_fraction,
         )
+
+
+def checked_speed(speed: float) -> float:
+    """Raises InputError for a speed that the settings would refuse."""
+    return validate(PilotSettings, {"speed": speed}, "set_speed").speed

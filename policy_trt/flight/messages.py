@@ -78,6 +78,7 @@ class State(Enum):
     ODOMETRY_STAMP = "odometry_stamp"
     ATTITUDE_FROZEN = "attitude_frozen"
     FRAME_MISMATCH = "frame_mismatch"
+    WRONG_MOUNTING = "wrong_mounting"
     INFERENCE_ERROR = "inference_error"
     INFERENCE_NAN = "inference_nan"
     INFERENCE_LATE = "inference_late"

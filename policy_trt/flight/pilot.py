@@ -29,9 +29,11 @@ from policy_trt.flight.mission.manager import MissionManager
 from policy_trt.flight.mission.waypoints import Trail
 from policy_trt.flight.monitors.continuity import Discontinuity, StateEstimate
 from policy_trt.flight.monitors.depth import DepthMonitor
+from policy_trt.flight.monitors.mounting import Assessment, MountingMonitor
 from policy_trt.flight.monitors.odometry import OdometryMonitor
+from policy_trt.flight.monitors.odometry_frames import why_z_seems_down
 from policy_trt.flight.monitors.timing import FlightClock
-from policy_trt.flight.planner.jobs import AT_EASE, Decision, Job, PlanRequest
+from policy_trt.flight.planner.jobs import AT_EASE, Decision, Findings, Job, PlanRequest
 from policy_trt.flight.planner.local_planner import LocalPlanner
 from policy_trt.geometry.frames import (
     Pose,
@@ -50,7 +52,7 @@ from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 from policy_trt.policy.model import Policy
-from policy_trt.settings import NO_LEVEL_WAY, PilotSettings
+from policy_trt.settings import NO_LEVEL_WAY, PilotSettings, checked_speed
 
 
 class Phase(Enum):
@@ -101,6 +103,8 @@ class SafePilot(Pilot):
         )
         self._odometry = OdometryMonitor(settings)
         self._depth = DepthMonitor(settings, policy.spec.training.rate_hz)
+        # The assessment is copied between jobs, so that a replay acts on it at the same moment.
+        self._mounting, self._set_up = MountingMonitor(settings), Assessment()
         self._planner, self._surroundings = LocalPlanner(policy, settings), Surroundings()
         self._reference, self._evasion = Reference(settings), AT_EASE
         self._estimator = kernel.ResponseEstimator(settings.control_rate)
@@ -160,6 +164,7 @@ class SafePilot(Pilot):
             "speed_limit_m_s": speed,
             "cruise_speed_m_s": min(speed, self._governor.cap),
             "movers": len(self._surroundings.tracker.movers(time)),
+            **{f"measured_{name}": value for name, value in self._set_up.measured.items()},
             **self._surroundings.spent_ms,
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
@@ -207,6 +212,7 @@ class SafePilot(Pilot):
 
     def _on_discontinuity(self, found: Discontinuity) -> None:
         mission, vehicle, self._briefing = self._missions.mission, self._odometry.latest, None
+        self._mounting.forget_places()
         if found.shift is not None:
             # The controller sees the same jump. Unshifted, the stop would be a lunge.
             self._reference.shift(found.shift)
@@ -268,6 +274,9 @@ class SafePilot(Pilot):
         vehicle, had_none = self._odometry.latest, self._missions.mission is None
         if self._missions.offer is None or vehicle is None:
             return
+        if self._set_up.fault and not self._missions.offer.is_way_home:
+            self._end(self._set_up.fault)
+            return
         reference, here = self._reference, vehicle.position
         if self.phase in _COMMANDING:
             here = kernel.state_at(reference.trajectory, time)[0]
@@ -288,7 +297,7 @@ class SafePilot(Pilot):
             self._end(rejection)
 
     def set_speed(self, now: float, speed: float) -> None:
-        self._speed = speed
+        self._speed = checked_speed(speed)
         self._apply_limits(self._clock.advance(now))
 
     def set_vehicle_limits(self, now: float, limits: VehicleLimits) -> None:
@@ -367,7 +376,8 @@ class SafePilot(Pilot):
             push = start[2] if self.phase in _COMMANDING else EXACT.offset
             start = kernel.position_at(vehicle, takeover), tuple(velocity.tolist()), push
             response = Response(*response)._replace(offset=EXACT.offset)
-        guard = settings.guard_over(around, response) if settings.guard else None
+        margin = self._set_up.margin
+        guard = settings.guard_over(around, response, margin) if settings.guard else None
         limits = self._reference.limits
         return PlanRequest(frame, poses, earlier, path, takeover, start, limits, guard, around)
 
@@ -419,6 +429,7 @@ class SafePilot(Pilot):
         if request.guard:
             around.update(findings.view, self._depth.captured_at, self._reference.trajectory)
             self._headroom.add(time, findings.outlook, sight)
+        self._check_set_up(request, findings)
         if (
             self._briefing != (mission, mission.version if mission else 0)
             or self._governor.must_brake
@@ -437,6 +448,23 @@ class SafePilot(Pilot):
             return None
         plan = findings.decision.plan
         return plan if plan.trajectory or findings.plan else None
+
+    def _check_set_up(self, request: PlanRequest, findings: Findings) -> None:
+        before, settings, monitor = self._set_up.fault, self.settings, self._mounting
+        self._set_up, (*_, ground_drop, _, height) = monitor.assessment, findings.outlook
+        if settings.check_mounting and (
+            work := monitor.watch(findings.view, request.poses, self._odometry.around)
+        ):
+            self._surroundings.deferred_updates.append(work)
+        if height < 0 and self.phase is Phase.IDLE and not self._set_up.fault:
+            self._set_up = Assessment(fault=why_z_seems_down(height, ground_drop, settings))
+        fault, missions = self._set_up.fault, self._missions
+        if fault and not before and missions.mission and not missions.mission.is_way_home:
+            self._end(fault)
+        elif (
+            fault != before and before and missions.ending and missions.ending.state is before.state
+        ):
+            missions.ending = fault
 
     def _commit(self, time: float, request: PlanRequest, decision: Decision) -> bool:
         """A path is flown only if it branches off the trajectory in force. A brake always is."""
@@ -548,4 +576,5 @@ class SafePilot(Pilot):
                 self._end(problem)
         idle = STANDBY if self.phase is Phase.STANDBY else READY
         is_giving_way = time < self._evasion.gives_way_until
+        problem = problem or self._set_up.fault
         self._status = GIVING_WAY if is_giving_way else self._missions.ending or problem or idle

@@ -86,6 +86,9 @@ def rotation_from_euler(roll: float = 0, pitch: float = 0, yaw: float = 0) -> np
 def euler_from_rotation(rotation: np.ndarray) -> tuple[float, float, float]:
     """The roll, pitch and yaw that `rotation_from_euler` takes."""
     ahead, left, up = rotation[2].tolist()
+    if math.hypot(left, up) < 1e-6:
+        # Looking straight up or down, a roll is a yaw.
+        return 0.0, math.copysign(math.pi / 2, -ahead), math.atan2(-rotation[0, 1], rotation[1, 1])
     return math.atan2(left, up), math.atan2(-ahead, math.hypot(left, up)), heading(rotation)
 
 

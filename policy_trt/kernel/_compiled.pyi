@@ -22,6 +22,7 @@ SURFACE_RANGE_M: float
 VOXEL_M: float
 WAYPOINT_PIECES: int
 
+_Landmarks = NewType("_Landmarks", object)
 _Reader = NewType("_Reader", object)
 _View = NewType("_View", object)
 _Map = NewType("_Map", object)
@@ -82,6 +83,7 @@ class ResponseEstimator:  # response.h explains it
 def new_reader(
     numbers: object,
     mounting: _Pose,
+    source: ndarray | None,
     mask: ndarray | None,
     masked_cells: ndarray,
     rows_read: ndarray,
@@ -94,6 +96,10 @@ def network_input(reader: _Reader, pixels: ndarray, out: ndarray, /) -> int: ...
 def view(reader: _Reader, pixels: ndarray, camera: _Pose, map_from_world: _Pose, /) -> _View: ...
 def note_motion(view: _View, previous: _View, elapsed: float, /) -> None: ...
 def share_gone_missing(earlier: _View, view: _View, /) -> float: ...
+
+# Landmarks come with their `ground` and `upright`. `align` returns landmarks.h's Alignment.
+def landmarks(view: _View, /) -> tuple[_Landmarks, _Triple, _Triple]: ...
+def align(first: _Landmarks, second: _Landmarks, guess: _Pose, /) -> bytes: ...
 
 # Policies. A new one comes with how many candidates it gives, of how many pieces.
 def new_lattice(numbers: object, cells: ndarray, /) -> tuple[_Proposer, int, int]: ...

@@ -259,5 +259,6 @@ static inline int to_guard(PyObject *object, void *result) {
     return ((Guard *)result)->view != NULL;
 }
 
-extern PyMethodDef frame_functions[], policy_functions[], simulator_functions[];
+extern PyMethodDef alignment_functions[], frame_functions[], policy_functions[],
+    simulator_functions[];
 extern PyType_Spec estimator_type;

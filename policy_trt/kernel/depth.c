@@ -30,11 +30,17 @@ void ignore_the_vehicle(DepthRules *rules) {
     rules->too_near = INFINITY;
 }
 
+static inline const char *address(const Image *image, int row, int column) {
+    return image->pixels + row * image->row_stride + column * image->column_stride;
+}
+
 float depth_at(const Frame *frame, int row, int column) {
     const Image *image = &frame->image;
     const DepthRules *rules = &frame->rules;
-    const char *pixel = image->pixels + row * image->row_stride + column * image->column_stride;
-    if (image->mask && image->mask[(size_t)row * image->width + column]) return INFINITY;
+    const size_t index = (size_t)row * image->width + column;
+    if (image->mask && image->mask[index]) return INFINITY;
+    if (image->source) row = image->source[index][0], column = image->source[index][1];
+    const char *pixel = address(image, row, column);
     if (image->in_metres) return from_metres(*(const float *)pixel, *rules);
     return from_millimetres(*(const uint16_t *)pixel, least_millimetres_possible(rules),
                             rules->policy_range);
@@ -46,8 +52,12 @@ float depth_at(const Frame *frame, int row, int column) {
         const Pixel *pixels = (const Pixel *)(image->pixels + row * image->row_stride);            \
         const ptrdiff_t step = image->column_stride / (ptrdiff_t)sizeof(Pixel);                    \
         const int width = image->width;                                                            \
-        if (step == 1 && !image->mask) return pixels;                                              \
-        if (step == -1) /* an upside-down camera, spelt out so that it vectorises */               \
+        if (step == 1 && !image->mask && !image->source) return pixels;                            \
+        if (image->source) {                                                                       \
+            const uint16_t (*source)[2] = image->source + (size_t)row * width;                     \
+            for (int x = 0; x < width; x++)                                                        \
+                copy[x] = *(const Pixel *)address(image, source[x][0], source[x][1]);              \
+        } else if (step == -1) /* an upside-down camera, spelt out so that it vectorises */        \
             for (int x = 0; x < width; x++) copy[x] = pixels[-x];                                  \
         else                                                                                       \
             for (int x = 0; x < width; x++) copy[x] = pixels[x * step];                            \
@@ -157,8 +167,7 @@ bool has_wrong_unit(const Image *image) {
     int readings = 0, plausible = 0;
     for (int row = 0; row < image->height; row += GREATER(image->height / SAMPLES, 1))
         for (int column = 0; column < image->width; column += GREATER(image->width / SAMPLES, 1)) {
-            const char *at =
-                image->pixels + row * image->row_stride + column * image->column_stride;
+            const char *at = address(image, row, column);
             const float value = image->in_metres ? *(const float *)at : *(const uint16_t *)at;
             if (!(value > 0 && value < INFINITY)) continue;
             readings++;

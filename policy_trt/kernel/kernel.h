@@ -36,6 +36,11 @@ static inline double dot(const double a[3], const double b[3]) {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
+static inline void cross(const double a[3], const double b[3], double product[3]) {
+    for (int i = 0; i < 3; i++)
+        product[i] = a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3];
+}
+
 static inline double distance(const double a[3], const double b[3]) {
     const double offset[3] = {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
     return sqrt(dot(offset, offset));
@@ -185,6 +190,8 @@ typedef struct {
     int height, width;
     bool in_metres;      /* float32 metres, or else uint16 millimetres */
     const uint8_t *mask; /* 1 where a pixel shows the vehicle; NULL for none */
+    /* The row and column of `pixels` that each pixel is read from; NULL without distortion. */
+    const uint16_t (*source)[2];
 } Image;
 
 typedef struct {
@@ -526,6 +533,7 @@ typedef struct {
 } Estimate;
 
 void position_at(const Estimate *estimate, double time, double position[3]);
+void set_rotation(const double xyzw[4], Pose *pose);
 Pose composed(const Pose *parent, const Pose *child);
 Pose camera_at(const Estimate *before, const Estimate *after, double time, const Pose *mounting);
 

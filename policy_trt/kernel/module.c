@@ -353,6 +353,7 @@ PyMODINIT_FUNC PyInit__compiled(void) {
     PyObject *module = PyModule_Create(&definition);
     OWNED estimator = module ? PyType_FromSpec(&estimator_type) : NULL;
     if (!(estimator && !PyModule_AddType(module, (PyTypeObject *)estimator) &&
+          !PyModule_AddFunctions(module, alignment_functions) &&
           !PyModule_AddFunctions(module, frame_functions) &&
           !PyModule_AddFunctions(module, policy_functions) &&
           !PyModule_AddFunctions(module, simulator_functions) && ADD_NUMBER(RATE_SPAN_S) &&

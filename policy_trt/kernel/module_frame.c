@@ -58,13 +58,22 @@ static const int32_t *indices_of(PyObject *array, int size, int *count) {
     return all ? indices : NULL;
 }
 
+static bool read_source(PyObject *array, Image *image) {
+    const int count = image->height * image->width;
+    bool all = (image->source = items_of(array, 0, "H", 2 * count, NULL));
+    for (int i = 0; i < count && all; i++)
+        all = (image->source[i][0] < image->height && image->source[i][1] < image->width) ||
+              PyErr_Format(PyExc_ValueError, "the lens's table samples outside the image");
+    return all;
+}
+
 static bool read_tables(PyObject *arguments, Reader *reader) {
-    PyObject *numbers, *mask, *masked_cells, *rows_read, *rows, *columns;
+    PyObject *numbers, *source, *mask, *masked_cells, *rows_read, *rows, *columns;
     Image *image = &reader->frame.image;
     Grid *grid = &reader->frame.grid;
     Sampling *sampling = &reader->sampling;
-    if (!PyArg_ParseTuple(arguments, "OO&OOOOO", &numbers, to_pose, &reader->mounting, &mask,
-                          &masked_cells, &rows_read, &rows, &columns) ||
+    if (!PyArg_ParseTuple(arguments, "OO&OOOOOO", &numbers, to_pose, &reader->mounting, &source,
+                          &mask, &masked_cells, &rows_read, &rows, &columns) ||
         !to_size(numbers, image) || !to_rules(numbers, &reader->frame.rules) ||
         !to_grid(numbers, grid) || !to_thresholds(numbers, reader))
         return false;
@@ -74,7 +83,8 @@ static bool read_tables(PyObject *arguments, Reader *reader) {
                             height);
     grid->rows = (height - 1) / grid->cell + 1, grid->columns = (width - 1) / grid->cell + 1;
     grid->height = (double)height / grid->cell, grid->width = (double)width / grid->cell;
-    return (mask == Py_None || (image->mask = items_of(mask, 0, "?", height * width, NULL))) &&
+    return (source == Py_None || read_source(source, image)) &&
+           (mask == Py_None || (image->mask = items_of(mask, 0, "?", height * width, NULL))) &&
            (grid->masked = items_of(masked_cells, 0, "?", grid->rows * grid->columns, NULL)) &&
            (reader->rows_read = items_of(rows_read, 0, "?", height, NULL)) &&
            (sampling->rows = indices_of(rows, height, &sampling->height)) &&
@@ -117,7 +127,7 @@ static bool point_at(PyObject *pixels, Image *image) {
         (!image->height || (buffer.shape[0] == image->height && buffer.shape[1] == image->width));
     if (fits)
         *image = (Image){buffer.buf,      buffer.strides[0], buffer.strides[1], buffer.shape[0],
-                         buffer.shape[1], in_metres,         image->mask};
+                         buffer.shape[1], in_metres,         image->mask,       image->source};
     else
         PyErr_Format(PyExc_ValueError,
                      "the kernel needs an aligned %dx%d image of uint16 or float32", image->width,

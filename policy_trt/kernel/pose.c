@@ -11,6 +11,17 @@ void position_at(const Estimate *estimate, double time, double position[3]) {
         position[axis] = estimate->position[axis] + ahead * estimate->velocity[axis];
 }
 
+/* From a quaternion of any length. */
+void set_rotation(const double q[4], Pose *pose) {
+    const double k = 2 / (dot(q, q) + q[3] * q[3]);
+    for (int a = 0; a < 3; a++) {
+        const int b = (a + 1) % 3, c = (a + 2) % 3;
+        pose->rotation[a][a] = 1 - k * (q[b] * q[b] + q[c] * q[c]);
+        pose->rotation[a][b] = k * (q[a] * q[b] - q[c] * q[3]);
+        pose->rotation[b][a] = k * (q[a] * q[b] + q[c] * q[3]);
+    }
+}
+
 static Pose blended(const Estimate *before, const Estimate *after, double share) {
     Pose pose;
     for (int axis = 0; axis < 3; axis++)
@@ -22,13 +33,7 @@ static Pose blended(const Estimate *before, const Estimate *after, double share)
     const double turned = copysign(share, dot(from, to) + from[3] * to[3]);
     double q[4];
     for (int i = 0; i < 4; i++) q[i] = (1 - share) * from[i] + turned * to[i];
-    const double k = 2 / (dot(q, q) + q[3] * q[3]);
-    for (int a = 0; a < 3; a++) {
-        const int b = (a + 1) % 3, c = (a + 2) % 3;
-        pose.rotation[a][a] = 1 - k * (q[b] * q[b] + q[c] * q[c]);
-        pose.rotation[a][b] = k * (q[a] * q[b] - q[c] * q[3]);
-        pose.rotation[b][a] = k * (q[a] * q[b] + q[c] * q[3]);
-    }
+    set_rotation(q, &pose);
     return pose;
 }
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.frames import UNMOVED, Pose
+from policy_trt.geometry.lens import undistortion_table
 from policy_trt.kernel import kernel
 from policy_trt.policy.spec import PolicySpec
 
@@ -39,13 +40,29 @@ class Reading(NamedTuple):
     valid_fraction: float
 
 
+def upright(mounting: Pose) -> Pose:
+    """The network and the rules for holes expect the ground at the bottom of the image."""
+    is_upside_down = mounting.rotation[2, 2] < 0
+    return Pose(mounting.position, mounting.rotation * (1, -1, -1)) if is_upside_down else mounting
+
+
 class DepthReader:
-    """Gives the kernel the index tables for one camera, which must be upright."""
+    """Gives the kernel the index tables for one camera. It reads an upright pinhole's image."""
 
     def __init__(self, spec: PolicySpec, camera: Camera, rules: DepthRules) -> None:
         self.camera, self._training, self._shape = camera, spec.training, spec.input_shapes["depth"]
+        mask, source, mounting = self._fitted_mask(rules.mask), None, upright(rules.mounting)
+        if table := undistortion_table(camera):
+            source, is_seen = table
+            mask = mask[source[..., 0], source[..., 1]] | ~is_seen
+        # Such an image is given to the kernel turned, unless the lens's table turns it.
+        self.wants_it_turned = mounting is not rules.mounting and source is None
+        if mounting is not rules.mounting:
+            cx, cy = camera.width - 1 - camera.cx, camera.height - 1 - camera.cy
+            camera = self.camera = replace(camera, cx=cx, cy=cy)
+            mask = mask[::-1, ::-1].copy()
+            source = None if source is None else source[::-1, ::-1].copy()
         cell = max(1, round(CELL_RAD * min(camera.fx, camera.fy)))
-        mask = self._fitted_mask(rules.mask)
         tops, lefts = np.arange(0, camera.height, cell), np.arange(0, camera.width, cell)
         masked_cells = np.logical_and.reduceat(np.logical_and.reduceat(mask, tops), lefts, axis=1)
         rows, columns, self.coverage = self._trained_view()
@@ -62,21 +79,24 @@ class DepthReader:
             cell=cell,
             policy_range=self._training.depth_range_m,
             small_hole_cells=int(math.radians(rules.max_hole_deg) / CELL_RAD),
-            body_centre=rules.mounting.inverse().position,
+            body_centre=mounting.inverse().position,
             least_readings=math.ceil(rules.min_valid_fraction * self._unmasked_samples),
         )
-        tables = mask if mask.any() else None, masked_cells, rows_read, rows, columns
-        self.native = kernel.new_reader(numbers, rules.mounting, *tables)
+        tables = source, mask if mask.any() else None, masked_cells, rows_read, rows, columns
+        self.native = kernel.new_reader(numbers, mounting, *tables)
 
     def read(self, pixels: np.ndarray) -> Reading:
         """For the network. In flight, `plan_frame` does this and the next itself."""
         network_input = np.empty(self._shape, np.float32)
-        readings = kernel.network_input(self.native, np.require(pixels, None, "A"), network_input)
+        readings = kernel.network_input(self.native, self._prepared(pixels), network_input)
         return Reading(network_input, readings / self._unmasked_samples)
 
     def view(self, pixels: np.ndarray, pose: Pose, map_from_world: Pose = UNMOVED) -> View:
-        """For the guard, from every pixel."""
-        return kernel.view(self.native, np.require(pixels, None, "A"), pose, map_from_world)
+        """For the guard, from every pixel. `pose` is that of the upright camera."""
+        return kernel.view(self.native, self._prepared(pixels), pose, map_from_world)
+
+    def _prepared(self, pixels: np.ndarray) -> np.ndarray:
+        return np.require(pixels[::-1, ::-1] if self.wants_it_turned else pixels, None, "A")
 
     def _fitted_mask(self, mask: np.ndarray | None) -> np.ndarray:
         height, width = self.camera.height, self.camera.width

@@ -1,29 +1,21 @@
 """A bag that something else recorded, as the calls that the node would have made."""
 
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import Any
 
 from policy_trt.errors import InputError
-from policy_trt.flight.messages import DepthFrame
-from policy_trt.geometry.camera import Camera
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.topic_choice import PX4_ODOMETRY, TopicChoice
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
 # Every timeout runs out within this gap. Without a limit, a clock that was set ticks for years.
 _LONGEST_TICKED_GAP_S = 10.0
 _DISORDER_S = 1.0
-
-
-def stored_camera(info: Any) -> Camera | None:
-    # ROS 1 spells the matrices in capitals.
-    fields = {name.lower(): value for name, value in vars(info).items()}
-    return inputs.camera_from(SimpleNamespace(**fields))
 
 
 class BagReader:
@@ -35,7 +27,7 @@ class BagReader:
             (topic.name, topic.kind): role for role, topic in vars(topics).items() if topic
         }
         self._twist = TwistReader(settings.twist_frame)
-        self._camera: Camera | None = None
+        self._description = CameraDescription(topics.depth.name, settings.depth_lens)
         # A type that the bag does not define should end the command, not each message.
         for topic in filter(None, vars(topics).values()):
             bag.decoder(topic)
@@ -78,8 +70,7 @@ class BagReader:
 
     def _interpret(self, role: str, topic: Topic, now: float, message: Any) -> list[Call]:
         if role == "depth":
-            stamp = inputs.seconds(message.header.stamp)
-            frame = DepthFrame(stamp, inputs.pixels_from(message), self._camera)
+            frame = self._description.frame_of(message)
             job = [Call("take_job", now), Call("finish_job", now)]
             return [Call("receive_depth", now, (frame,)), *job]
         if role == "odom":
@@ -91,11 +82,11 @@ class BagReader:
         if role == "goal":
             goal = inputs.xyz(message.pose.position)
             return [Call("set_goal", now, (goal, message.header.frame_id))]
-        self._camera = stored_camera(message)
+        self._description.hear(message)
         return []
 
     def _warn_of_setup(self) -> None:
-        if self._camera is None:
+        if self._description.camera is None:
             self._bag.warn(
                 "The bag has no calibrated CameraInfo, so the view is taken as "
                 f"{self._settings.camera_fov_deg:g} degrees wide. Set camera_fov_deg in --params."

@@ -16,7 +16,8 @@ from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 
 # Format 2 added further calls and states, odometry's `prompt`, and `pieces`. Format 3 added the
-# handover's calls, `steady`, `awaits_route`, odometry's `is_steered_by` and the vehicle's limits.
+# handover's calls, `steady`, `awaits_route`, odometry's `is_steered_by`, the vehicle's limits
+# and the camera's lens.
 FORMAT_VERSION = 3
 # The names of the MCAP metadata records that open and close a log.
 OPENING, CLOSING = "policy_trt", "policy_trt_end"
@@ -157,7 +158,8 @@ _PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
 
 def _arguments(method: str, values: Any, pixels: np.ndarray | None) -> tuple[Any, ...]:
     if method == "receive_depth":
-        stamp, camera = float(values[0]), values[1] and Camera(*values[1])
+        fields = [tuple(each) if isinstance(each, list) else each for each in values[1] or ()]
+        stamp, camera = float(values[0]), Camera(*fields) if fields else None  # type: ignore[arg-type]
         return () if pixels is None else (DepthFrame(stamp, pixels, camera),)
     if method == "receive_odometry":
         sizes = {"position": 3, "orientation_xyzw": 4, "velocity_world": 3}

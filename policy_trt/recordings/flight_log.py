@@ -113,7 +113,7 @@ class RecordingPilot(Pilot):
             # The log is read on another computer, which lacks the file.
             mask = read_bytes(Path(pilot.settings.depth_mask).expanduser(), MAX_FILE_BYTES)
             opening["depth_mask_base64"] = base64.b64encode(mask).decode()
-        file = LogFile(folder, max_mb * 10**6, opening, pilot.settings.body_from_camera())
+        file = LogFile(folder, max_mb * 10**6, opening, pilot.settings)
         self.path = file.path
         self._log = LogThread(file)
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from policy_trt.errors import InputError, UnavailableError
 from policy_trt.extras import require
-from policy_trt.geometry.frames import Pose
 from policy_trt.recordings import calls
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.log_topics import LogTopics
 from policy_trt.recordings.ros_messages import nanoseconds, standard_types
+from policy_trt.settings import PilotSettings
 
 _PURPOSE = "The flight log"
 _CHUNK_BYTES = 4 << 20
@@ -23,7 +23,7 @@ _FIXED_BYTES, _BYTES_PER_CHUNK, _BYTES_PER_MESSAGE = 64_000, 256, 64
 
 class LogFile:
     def __init__(
-        self, folder: Path, max_bytes: int, opening: dict[str, str], mounting: Pose
+        self, folder: Path, max_bytes: int, opening: dict[str, str], settings: PilotSettings
     ) -> None:
         writer = require("mcap.writer", _PURPOSE)
         if not hasattr(writer.Writer, "flush"):
@@ -31,7 +31,7 @@ class LogFile:
                 f"{_PURPOSE} needs mcap 1.5 or later: run `pip install -U mcap`."
             )
         self._store = standard_types(_PURPOSE)
-        self._topics = LogTopics(self._store, opening["vehicle_name"], mounting)
+        self._topics = LogTopics(self._store, opening["vehicle_name"], settings)
         self._max_bytes = max_bytes
         self._channels: dict[str, int] = {}
         self._pending_bytes = self._chunks = 0

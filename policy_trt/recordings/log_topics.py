@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.geometry.frames import (
     OPTICAL_AXES,
-    Pose,
     is_rotation,
     quaternion_from_rotation,
 )
@@ -14,6 +14,7 @@ from policy_trt.navigation.sight import Sight, judged_candidates
 from policy_trt.recordings import calls
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.ros_messages import BODY_FRAME, CAMERA_FRAME, Messages
+from policy_trt.settings import PilotSettings
 
 _PATH_POINTS = 8
 _MAP_PERIOD_S = 1.0
@@ -24,7 +25,8 @@ Topics = Iterator[tuple[str, Any]]
 class LogTopics:
     """Replay reads the image and the call that follows it. The rest is for viewers."""
 
-    def __init__(self, store: Any, vehicle_name: str, mounting: Pose) -> None:
+    def __init__(self, store: Any, vehicle_name: str, settings: PilotSettings) -> None:
+        mounting, self._frames = settings.body_from_camera(), OdometryFrames(settings)
         self._make, self._vehicle_name = Messages(store), vehicle_name
         self._optical = (
             mounting.position,
@@ -55,7 +57,7 @@ class LogTopics:
             if frame.camera:
                 yield "/depth/camera_info", make.camera_info(frame.stamp, frame.camera)
         elif call.method == "receive_odometry":
-            odometry = call.arguments[0]
+            odometry = self._frames.converted(call.arguments[0])
             self._frame_id = odometry.frame_id or "odom"
             yield "/odom", make.odometry(odometry, self._frame_id)
             if is_rotation(odometry.orientation_xyzw):

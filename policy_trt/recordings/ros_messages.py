@@ -69,7 +69,12 @@ class Messages:
         p = np.array([[camera.fx, 0, camera.cx, 0], [0, camera.fy, camera.cy, 0], [0, 0, 1, 0]])
         whole = self._new("sensor_msgs", "RegionOfInterest", 0, 0, 0, 0, False)
         header, size = self._header(stamp, CAMERA_FRAME), (camera.height, camera.width)
-        optics = ("plumb_bob", np.zeros(5), p[:, :3].ravel(), np.eye(3).ravel(), p.ravel())
+        model = "rational_polynomial" if len(camera.distortion) > 5 else "plumb_bob"
+        lens = (
+            "equidistant" if camera.is_fisheye else model,
+            np.array(camera.distortion or [0.0] * 5),
+        )
+        optics = (*lens, p[:, :3].ravel(), np.eye(3).ravel(), p.ravel())
         return self._new("sensor_msgs", "CameraInfo", header, *size, *optics, 0, 0, whole)
 
     def odometry(self, odometry: Odometry, frame_id: str) -> Any:

@@ -14,6 +14,7 @@ from policy_trt.errors import InputError
 from policy_trt.flight.control.offboard import Mode, Purpose, Terms, make_handover
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import Odometry, State, Status
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
@@ -27,7 +28,7 @@ from policy_trt.ros.planning_thread import PlanningThread
 from policy_trt.ros.reports.advice import Advice
 from policy_trt.ros.reports.reporter import Outlets, Reporter
 from policy_trt.ros.sensors import DepthSource, odometry_feed
-from policy_trt.ros.tf.autopilot_pose import AutopilotPose
+from policy_trt.ros.tf.body_pose import BodyPose
 from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.vehicles.link import Link, Receiver
 from policy_trt.vehicle.frame_check import FrameCheck
@@ -63,13 +64,14 @@ class Driver:
         self._node, self._pilot, self._settings = node, pilot, settings
         self._outlets, self._link = outlets, link
         self._lock = threading.Lock()
-        self._depth = DepthSource(settings)
+        self._depth = DepthSource(node, settings)
+        self._frames = OdometryFrames(pilot.settings)
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
         self._takes_goals = True
         self._writer, self._yaw = SetpointWriter("odom", _JOINT_NAME), 0.0
         self._unflown_stamp: float | None = None
-        self._pose: AutopilotPose | None = None
+        self._pose: BodyPose | None = None
         self._policy_is_free, self._terms = True, Terms()
 
         with ExitStack() as handles:
@@ -83,10 +85,10 @@ class Driver:
                 else partial(make_handover, pilot)
             )
             self._handover, self._has_an_autopilot = begin(period, at), bool(period)
-            if settings.vehicle in ("px4", "mavlink"):
-                self._pose = AutopilotPose(
-                    node, settings.body_frame, tf if settings.publish_tf else None
-                )
+            is_unpublished = settings.vehicle in ("px4", "mavlink")
+            if is_unpublished or self._frames.changes_anything:
+                sends_tf = settings.publish_tf and is_unpublished
+                self._pose = BodyPose(node, settings.body_frame, tf if sends_tf else None)
                 handles.callback(self._pose.close)
             status = self._handover.status(at)
             self._reporter = Reporter(
@@ -204,15 +206,19 @@ class Driver:
         """Until its streams have started, `odom` cannot be checked, which is no fault yet."""
         return self._frame_check is not None and not self._frame_check.has_heard_the_autopilot
 
-    def _on_odometry(self, odometry: Odometry) -> None:
+    def _on_odometry(self, reported: Odometry) -> None:
         if not self._pace.has_begun or self._awaits_the_autopilot:
             return
+        odometry = reported
+        if self._frames.changes_anything:
+            odometry = self._frames.converted(reported)
+            self._show_pose(odometry)
         if (frame_id := odometry.frame_id or "odom") != self._writer.frame_id:
             self._writer = SetpointWriter(frame_id, _JOINT_NAME)
         self._pace.hear_odometry()
         with self._lock:
             pilot, now, self.missions.odometry = self._pilot, self._now(), odometry
-            pilot.receive_odometry(now, odometry)
+            pilot.receive_odometry(now, reported)
             disagreement = self._frame_check and self._frame_check.disagreement(now, odometry)
             if disagreement:
                 pilot.distrust_odometry(now, disagreement)
@@ -221,12 +227,16 @@ class Driver:
         if self._has_an_autopilot:
             with self._lock:
                 self._handover.hear_odometry(self._pace.instant(), norm(odometry.velocity_world))
-        if self._pose and self._pose.is_due(time_ns := self._pace.now_ns()):
-            self._reporter.post(self._pose.show, odometry, time_ns)
+        if not self._frames.changes_anything:
+            self._show_pose(odometry)
         if self._frame_check is None:
             self._on_odometry(odometry)
         else:
             self._frame_check.hear_autopilot(self._now(), odometry)
+
+    def _show_pose(self, odometry: Odometry) -> None:
+        if self._pose and self._pose.is_due(time_ns := self._pace.now_ns()):
+            self._reporter.post(self._pose.show, odometry, time_ns)
 
     def _on_mode(self, mode: Mode) -> None:
         if not self._has_an_autopilot:
@@ -291,7 +301,7 @@ class Driver:
             advice.on_autopilot(firmware, self._settings.control_period)
         if coverage is not None:
             advice.on_camera(
-                coverage, None if self._depth.camera else self._settings.camera_fov_deg
+                coverage, None if self._depth.description.camera else self._settings.camera_fov_deg
             )
 
     def _why_silent(self, status: Status, advice: Advice) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import ExitStack
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,16 @@ class PolicyNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._on_parameters)
         _refuse_impossible_transitions(self)
 
+    def create_publisher(self, kind: Any, topic: str, profile: Any, **options: Any) -> Any:
+        options |= qos.overridable(self, topic, "publisher")
+        return super().create_publisher(kind, topic, copy(profile), **options)
+
+    def create_subscription(
+        self, kind: Any, topic: str, callback: Any, profile: Any, **options: Any
+    ) -> Any:
+        options |= qos.overridable(self, topic, "subscription")
+        return super().create_subscription(kind, topic, callback, copy(profile), **options)
+
     def start(self) -> None:
         """Configure and activate, unless that is left to a lifecycle manager."""
         if self._settings.nav2_actions:
@@ -113,7 +124,7 @@ class PolicyNode(LifecycleNode):
         if self._policy is None or self._link is None or self._policy_is_busy:
             return self._refuse(InputError("Inference has hung. Restart the node."))
         try:
-            if self._settings.camera_from_tf:
+            if self._settings.camera_from_tf or self._settings.odometry_from_tf:
                 found, report = self._start_with_mounting, self._outlets.state.report
                 MountingSearch(self, self._settings, self._tf, report, found, self._activation)
             else:
@@ -159,16 +170,20 @@ class PolicyNode(LifecycleNode):
 
     def _start_with_mounting(self, mounted: NodeSettings) -> None:
         settings = mounted.model_copy(update={"speed": self._settings.speed})
-        log.info("%s", describe_mounting(settings))
+        for sensor in ("camera", "odometry"):
+            if getattr(settings, f"{sensor}_from_tf"):
+                log.info("%s", describe_mounting(settings, sensor))
         self._start_driver(settings)
 
     def _start_driver(self, settings: NodeSettings) -> None:
         assert self._policy is not None and self._link is not None
         for warning in flight_warnings(self._policy, settings, settings.speed):
             log.warning("%s", warning)
-        pilot = self._recorded(make_pilot(self._policy, settings), settings)
+        pilot = self._recorded(make_pilot(self._policy, settings.for_the_pilot()), settings)
         self._outlets.diagnostics.restart(self._policy.runner.description)
         self._driver = Driver(self, pilot, settings, self._outlets, self._link, self._tf)
+        for name in qos.unused_overrides(self):
+            log.warning("`%s` has no effect: the node has no such topic.", name)
 
     def _recorded(self, pilot: Pilot, settings: NodeSettings) -> Pilot:
         if not settings.log_folder:
@@ -225,7 +240,10 @@ class PolicyNode(LifecycleNode):
 
     def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
         values = {c.name: c.value for c in changes if c.name in NodeSettings.model_fields}
-        fixed = sorted({change.name for change in changes} - {"speed"})
+        # A topic's overrides are declared as it is made, and cannot be changed afterwards.
+        fixed = sorted(
+            {c.name for c in changes if not c.name.startswith(qos.OVERRIDES)} - {"speed"}
+        )
         if fixed and self._policy is not None:
             reason = f"`{fixed[0]}` is read when the node is configured; only `speed` changes later"
             return SetParametersResult(successful=False, reason=reason)
@@ -234,7 +252,7 @@ class PolicyNode(LifecycleNode):
             self._settings = validate(NodeSettings, {**current, **values}, "In the parameters")
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        if self._driver is not None and self._policy is not None:
+        if "speed" in values and self._driver is not None and self._policy is not None:
             with self._driver.pilot() as (pilot, now):
                 pilot.set_speed(now, self._settings.speed)
             for warning in flight_warnings(self._policy, pilot.settings, self._settings.speed):

@@ -8,10 +8,10 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from policy_trt.flight.messages import DepthFrame, Odometry
-from policy_trt.geometry.camera import Camera
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
-from policy_trt.vehicle import inputs, wire
+from policy_trt.vehicle import wire
+from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
@@ -23,7 +23,7 @@ def depth_topic(settings: NodeSettings) -> tuple[Any, str, Any]:
     return kind, "depth/image", profile
 
 
-def odometry_feed(topic: str, twist: TwistReader, deliver: Callable[[Odometry], None]) -> Feed:
+def odometry_feed(topic: str, twist: TwistReader, deliver: Callable[[Odometry], object]) -> Feed:
     def on_message(data: bytes) -> None:
         if odometry := wire.read_odometry(data, twist):
             deliver(odometry)
@@ -32,8 +32,9 @@ def odometry_feed(topic: str, twist: TwistReader, deliver: Callable[[Odometry], 
 
 
 class DepthSource:
-    def __init__(self, settings: NodeSettings) -> None:
-        self.camera: Camera | None = None
+    def __init__(self, node: Any, settings: NodeSettings) -> None:
+        topic = node.resolve_topic_name(depth_topic(settings)[1])
+        self.description = CameraDescription(topic, settings.depth_lens)
         self._settings, self._is_raw = settings, settings.depth_transport == "raw"
         self._described_by = b""
 
@@ -45,11 +46,10 @@ class DepthSource:
     def frame_of(self, image: Any) -> DepthFrame:
         """Raises InputError."""
         if self._is_raw:
-            return DepthFrame(*wire.read_image(image), self.camera)
-        stamp = inputs.seconds(image.header.stamp)
-        return DepthFrame(stamp, inputs.pixels_from(image), self.camera)
+            return self.description.frame(*wire.read_image(image))
+        return self.description.frame_of(image)
 
     def _on_info(self, data: bytes) -> None:
         if (description := wire.without_stamp(data)) != self._described_by:
-            camera = inputs.camera_from(deserialize_message(data, CameraInfo))
-            self._described_by, self.camera = description, camera
+            self._described_by = description
+            self.description.hear(deserialize_message(data, CameraInfo))

@@ -2,7 +2,7 @@
 
 from policy_trt.documents import Document, Real, Whole
 from policy_trt.geometry.camera import Camera
-from policy_trt.settings import setting
+from policy_trt.settings import PilotSettings, setting
 
 # The ideal vehicle is not pushed about, and its camera is exact.
 NOT_FOR_THE_IDEAL = {"wind", "gusts", "min_range", "max_range", "dust", "false_patches"}
@@ -32,6 +32,11 @@ class Conditions(Document):
         0,
         100,
     )
+
+    def matching(self, settings: PilotSettings) -> "Conditions":
+        """Unless it was given here, the camera is as the settings describe it."""
+        own = {"min_range": settings.depth_min_range, "stamp_error": settings.depth_stamp_delay}
+        return self.model_copy(update={n: own[n] for n in own.keys() - self.model_fields_set})
 
     def camera(self, fov_deg: float) -> Camera:
         return Camera.from_fov(self.image_width, self.image_height, fov_deg)

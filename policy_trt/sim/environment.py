@@ -97,7 +97,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         self._steps, self._frames_taken = 0, 1
         # It has hovered here for a while, so one frame and one report have already come through.
         pose = self.vehicle.pose
-        self._camera_delay = self.vehicle.camera_delay + self._conditions.stamp_error
+        self._camera_delay = max(self.vehicle.camera_delay + self._conditions.stamp_error, 0)
         self._frames = deque([(-self._camera_delay, self._photograph(pose))])
         self._reports = deque([(-self._conditions.odometry_delay, pose, self.vehicle.velocity)])
         return self._observe()

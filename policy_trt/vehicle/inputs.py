@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from policy_trt.flight.messages import Odometry
-from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import decode_compressed, decode_image
 from policy_trt.geometry.frames import is_rotation, norm, rotation_from_quaternion
 from policy_trt.vehicle.twist import TwistReader
@@ -38,17 +37,6 @@ def pixels_from(message: Any) -> np.ndarray:
         message.is_bigendian,
         message.data,
     )
-
-
-def camera_from(info: Any) -> Camera | None:
-    """The camera that a CameraInfo describes, or None if it is not calibrated."""
-    # Depth images are rectified, and `p` describes the rectified image.
-    p, k = list(map(float, info.p)), list(map(float, info.k))
-    fx, cx, fy, cy = (p[0], p[2], p[5], p[6]) if p[0] else (k[0], k[2], k[4], k[5])
-    roi = info.roi
-    width, height = int(roi.width or info.width), int(roi.height or info.height)
-    camera = Camera(width, height, fx, fy, cx - roi.x_offset, cy - roi.y_offset)
-    return camera if camera.is_plausible else None
 
 
 def odometry_from(message: Any, twist: TwistReader) -> Odometry:

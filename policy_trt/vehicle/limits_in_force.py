@@ -4,7 +4,7 @@ import math
 
 from policy_trt.errors import InputError
 from policy_trt.navigation.limits import VehicleLimits
-from policy_trt.settings import BOUNDS, PilotSettings
+from policy_trt.settings import AXES, BOUNDS, PilotSettings
 
 
 def describe_limits(settings: PilotSettings) -> str:
@@ -38,11 +38,11 @@ def describe_autopilot(name: str, limits: VehicleLimits) -> str:
     return f"Limits from {name}: {', '.join(in_force) or 'none'}."
 
 
-def describe_mounting(settings: PilotSettings) -> str:
+def describe_mounting(settings: PilotSettings, sensor: str = "camera") -> str:
+    x, y, z, roll, pitch, yaw = (getattr(settings, f"{sensor}_{axis}") for axis in AXES)
     return (
-        f"Camera: at x {settings.camera_x:.3g}, y {settings.camera_y:.3g} and "
-        f"z {settings.camera_z:.3g} m, with roll {settings.camera_roll_deg:.1f}, "
-        f"pitch {settings.camera_pitch_deg:.1f} and yaw {settings.camera_yaw_deg:.1f} degrees."
+        f"{sensor.capitalize()}: at x {x:.3g}, y {y:.3g} and z {z:.3g} m, "
+        f"with roll {roll:.1f}, pitch {pitch:.1f} and yaw {yaw:.1f} degrees."
     )
 
 

@@ -6,11 +6,12 @@ from pydantic import ConfigDict, model_validator
 
 from policy_trt.documents import Real, Whole
 from policy_trt.policy.loading import Backend
-from policy_trt.settings import PilotSettings, setting
+from policy_trt.settings import ODOMETRY_FRAMES, PilotSettings, setting
 from policy_trt.vehicle.mavlink.port import why_not_a_url
 from policy_trt.vehicle.twist import TwistFrame
 
 NODE_NAME = "policy_trt"
+DepthLens = Literal["auto", "rectified", "distorted"]
 
 
 class NodeSettings(PilotSettings):
@@ -60,7 +61,10 @@ class NodeSettings(PilotSettings):
     camera_from_tf: bool = setting(
         False, "Take the camera's position and angles from TF, by the depth image's frame."
     )
-    body_frame: str = setting("base_link", "The frame in TF whose pose odometry reports.")
+    odometry_from_tf: bool = setting(
+        False, "Take the odometry sensor's position and angles from TF, by `odom`'s child frame."
+    )
+    body_frame: str = setting("base_link", "The frame in TF of the body's centre, with z up.")
     px4_frame: str = setting(
         "",
         "With `px4` or `mavlink`: what TF calls the autopilot's local frame. If set, "
@@ -77,6 +81,11 @@ class NodeSettings(PilotSettings):
 
     depth_transport: Literal["raw", "compressedDepth"] = setting(
         "raw", "With `compressedDepth`, `depth/image` is a CompressedImage."
+    )
+    depth_lens: DepthLens = setting(
+        "auto",
+        "Whether the images still have CameraInfo's distortion, which is then corrected. "
+        "`auto` takes them as rectified if their topic has `rect` in its name.",
     )
     depth_qos: Literal["best_effort", "reliable"] = setting(
         "best_effort", "`reliable` resends lost fragments, but hears no best-effort publisher."
@@ -98,7 +107,20 @@ class NodeSettings(PilotSettings):
             )
         if self.mavlink_url and (reason := why_not_a_url(self.mavlink_url)):
             raise ValueError(f"`mavlink_url` {reason}")
+        if self.odometry_from_tf and self.plans_on_the_autopilots_odometry:
+            raise ValueError(
+                "`odometry_from_tf` should be false unless `odometry_source` is odom. "
+                "For px4_relay, type the sensor's position and angles"
+            )
         return self
+
+    def without_odometry_frames(self) -> "NodeSettings":
+        """They describe `odom`. An autopilot's odometry is of the body's centre already."""
+        fields = NodeSettings.model_fields
+        return self.model_copy(update={name: fields[name].default for name in ODOMETRY_FRAMES})
+
+    def for_the_pilot(self) -> "NodeSettings":
+        return self.without_odometry_frames() if self.plans_on_the_autopilots_odometry else self
 
     @property
     def has_autopilot(self) -> bool:

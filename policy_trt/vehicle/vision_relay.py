@@ -7,6 +7,7 @@ import numpy as np
 
 from policy_trt.flight.monitors.continuity import Continuity, OdometrySample, StateEstimate
 from policy_trt.flight.monitors.odometry import why_unusable
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames, UprightMonitor
 from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NodeSettings
@@ -31,6 +32,7 @@ class VisionRelay:
         self.problem = ""
         self._settings, self._shares_px4s_clock = settings, shares_px4s_clock
         self._twist, self._continuity = TwistReader(settings.twist_frame), Continuity(settings)
+        self._frames, self._upright = OdometryFrames(settings), UprightMonitor(settings)
         self._heard_at = self._sent_at = -math.inf
         self._stamp, self._resets = math.nan, 0
 
@@ -40,12 +42,16 @@ class VisionRelay:
 
     def fields_for(self, now: float, message: Any) -> dict[str, Any] | None:
         """Those of a px4_msgs/VehicleOdometry, if this nav_msgs/Odometry is to be passed on."""
-        odometry, settings = inputs.odometry_from(message, self._twist), self._settings
+        odometry = self._frames.converted(inputs.odometry_from(message, self._twist))
+        settings = self._settings
         self.problem = why_unusable(odometry) or self._why_misstamped(now, odometry.stamp)
         if self.problem:
             return None
         rotation = rotation_from_quaternion(odometry.orientation_xyzw)
         sample = OdometrySample(StateEstimate.of(odometry, odometry.stamp), odometry, now)
+        if askew := self._upright.add(now, sample.estimate, odometry.frame_id):
+            self.problem = askew.reason
+            return None
         has_jumped = self._continuity.follow(sample, not settings.use_stamps, None) is not None
         self._resets += has_jumped or _RESTART_S < now - self._heard_at < math.inf
         self._heard_at, self._stamp = now, odometry.stamp
@@ -54,6 +60,9 @@ class VisionRelay:
         self._sent_at = now
 
         pose, twist = _variances(message.pose), _variances(message.twist)
+        if self._frames.changes_anything:
+            # Their axes are no longer ours, so each takes the greatest of its kind.
+            pose, twist = (each.reshape(2, 3).max(axis=1).repeat(3) for each in (pose, twist))
         # A velocity that was only worked out from the positions would count them twice.
         velocity = (
             _UNKNOWN if settings.twist_frame == "none" else odometry.velocity_world @ rotation

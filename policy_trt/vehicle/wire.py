@@ -49,17 +49,21 @@ class _Cursor:
         return str(self.sequence()[:-1], "utf-8", "replace")
 
 
-def read_image(data: bytes) -> tuple[float, np.ndarray]:
-    """The stamp of a sensor_msgs/Image, and its pixels in place. Raises InputError."""
+def read_image(data: bytes) -> tuple[float, np.ndarray, str]:
+    """The stamp of a sensor_msgs/Image, its pixels in place and its frame. Raises InputError."""
     try:
         cursor = _Cursor(data)
-        cursor.sequence()
+        frame_id = cursor.text()
         (height, width), encoding = cursor.read("II", 4, 8), cursor.text()
         (is_big_endian,), (step,) = cursor.read("B", 1, 1), cursor.read("I", 4, 4)
         pixels = cursor.sequence()
     except (struct.error, IndexError) as error:
         raise InputError("The depth message is cut off. Check the camera driver.") from error
-    return cursor.stamp, decode_image(encoding, height, width, step, is_big_endian, pixels)
+    return (
+        cursor.stamp,
+        decode_image(encoding, height, width, step, is_big_endian, pixels),
+        frame_id,
+    )
 
 
 @lru_cache(4)

@@ -58,6 +58,7 @@ class Trial:
         self.report = ""  # the last state with its reason
         self.tracking_errors: list[float] = []
         self._follows_its_clock = False
+        self._files = [w for path in options.params_files for w in ("--params-file", str(path))]
         self.node = rclpy.create_node("safety_pilot")
         closing.callback(self.node.destroy_node)
         self.pilot = (Px4Pilot if self.is_px4 else ArduPilotPilot)(self.node)
@@ -84,6 +85,7 @@ class Trial:
             "autopilot": options.link,
             "camera_url": _listening_on(CAMERA_PORT),
             "send_goal": False,
+            "node_arguments": shlex.join(self._files),
             "publish_clock": self._follows_its_clock,
         }
         self.camera = self._start("sim_node", world.model_dump(exclude_defaults=True) | camera)
@@ -112,13 +114,13 @@ class Trial:
             "use_sim_time": self._follows_its_clock,
             "log_folder": self.folder,
         }
-        files = [
-            word for path in self.options.params_files for word in ("--params-file", str(path))
-        ]
         sourcing = ("bash", "-c", f'. {shlex.quote(str(workspace))} && exec "$@"', "bash")
         self.states.clear()
         self.policy_node = self._start(
-            "policy_node", parameters | changes, *files, launcher=sourcing if workspace else ()
+            "policy_node",
+            parameters | changes,
+            *self._files,
+            launcher=sourcing if workspace else (),
         )
 
     def _start(self, executable: str, *arguments: Any, **options: Any) -> Any:

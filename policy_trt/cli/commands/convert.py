@@ -58,6 +58,12 @@ def convert(
     trust: Annotated[
         bool, typer.Option("--trust", help="Let a custom policy's model file run code.")
     ] = False,
+    keep_reach: Annotated[
+        bool,
+        typer.Option(
+            "--keep-reach", help="Keep the config's reach, though the scores contradict it."
+        ),
+    ] = False,
     precision: Annotated[
         BundlePrecision | None,
         typer.Option(
@@ -116,6 +122,7 @@ def convert(
                 tolerance_m=tolerance,
                 keep_fp32=keep_fp32 or (),
                 frames=frames,
+                keep_reach=keep_reach,
             )
         except VerificationError as error:
             show_verdicts(report, error.verdicts)
@@ -126,6 +133,8 @@ def convert(
             network=manifest.source.network,
             geometry_from=manifest.source.geometry_from,
             precision=manifest.precision,
+            geometry=manifest.spec.model_dump().get("geometry"),
+            reach_check=conversion.reach and conversion.reach._asdict(),
             files=conversion.files,
         )
         show_verdicts(report, manifest.verification)

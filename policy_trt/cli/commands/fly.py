@@ -52,7 +52,9 @@ def fly(
     worlds: Annotated[
         Path | None, typer.Option(metavar="JSON", help="Worlds to fly, in place of seeded ones.")
     ] = None,
-    layout: Annotated[Layout, typer.Option(help="The kind of seeded world.")] = "sparse",
+    layout: Annotated[
+        Layout | None, typer.Option(help="The kind of seeded world. Default: sparse.")
+    ] = None,
     episodes: Annotated[
         int | None,
         typer.Option(min=1, max=10_000, help=f"Default: {_DEFAULT_EPISODES}, or all of --worlds."),
@@ -116,7 +118,12 @@ def fly(
             raise InputError(
                 "Nothing flies at a speed of zero or in shadow mode. Change that setting."
             )
-        conditions = _conditions(condition or [], vehicle)
+        if layout and worlds:
+            raise InputError("--layout and --worlds both give the worlds. Leave one out.")
+        if settings.camera_from_tf or settings.odometry_from_tf:
+            log.warning("A simulation has no TF, so the typed positions and angles are flown.")
+        layout, conditions = layout or "sparse", _conditions(condition or [], vehicle)
+        conditions = conditions.matching(settings)
         log.info("%s", describe_limits(settings))
         sight = settings.field_of_view(conditions.camera(settings.camera_fov_deg))
         chosen = _worlds(worlds, layout, episodes, seed, settings, sight.room)

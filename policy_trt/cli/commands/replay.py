@@ -146,6 +146,8 @@ def _show_inputs(report: Report) -> None:
     ]
     headings = ["Input", "Messages", "Rate", "Gaps", "Longest silence", "Age on arrival"]
     report.text += [table(headings, rows), ""]
+    if measured := [f"{name} {value:.3f}" for name, value in data["measured"].items()]:
+        report.text += [f"Measured: {', '.join(measured)}", ""]
 
 
 def _show_decisions(report: Report) -> None:

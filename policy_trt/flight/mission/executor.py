@@ -83,7 +83,7 @@ class Mission:
         # What the policy remembers of this flight. It is told nothing while the vehicle turns or
         # waits, so it then starts afresh.
         self.memory: object = None
-        self.later, self._final_yaw, self._is_way_home = list(goals), final_yaw, is_way_home
+        self.later, self._final_yaw, self.is_way_home = list(goals), final_yaw, is_way_home
         self._settings, self._reach, self._is_assisted = settings, reach, settings.is_assisted
         (self.stage, self.status), self.version, self._needs_first_look = _ON_THE_WAY, 0, True
         self._held_since = self._updated_at = self._way_agreed_at = self._ceiling = math.inf
@@ -234,7 +234,7 @@ class Mission:
             self._needs_first_look = False
             return None
         self._track_progress(time, vehicle.position, distance, reference, cruise)
-        if self._is_way_home and self.later:
+        if self.is_way_home and self.later:
             # The waypoints of a way home only show the way, so one out of reach is left out.
             is_stalled = (
                 time - self._progress.shortened_at > _DAWDLING_S and distance < LOOK_AHEAD_M

@@ -8,6 +8,7 @@ from policy_trt.flight.messages import DepthFrame, State, Status
 from policy_trt.flight.monitors.sensors import StreamMonitor
 from policy_trt.flight.monitors.timing import Refusal
 from policy_trt.flight.planner.jobs import Findings, Job
+from policy_trt.geometry.camera import camera_of
 from policy_trt.geometry.depth_image import check_image
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View
@@ -37,7 +38,7 @@ class DepthMonitor:
         self.captured_at = self._arrived_at = self._taken_at = 0.0  # of the job's frame
         # How long a job is expected to take: the middle one of the last few.
         self.latency, self._latencies = 0.0, deque([0.0], maxlen=3)
-        self._timeout = settings.inference_timeout
+        self._settings, self._timeout = settings, settings.inference_timeout
         self._period = 1 / min(settings.max_planning_rate, policy_rate_hz)
         # The frame, when it arrived and when it was captured.
         self._newest: tuple[DepthFrame, float, float] | None = None
@@ -45,9 +46,10 @@ class DepthMonitor:
         self._checked_kind: tuple[object, ...] = ()
 
     def receive(self, time: float, now: float, frame: DepthFrame) -> None:
-        if (kind := (frame.pixels.shape, frame.pixels.dtype)) != self._checked_kind:
+        if (kind := (frame.pixels.shape, frame.pixels.dtype, frame.camera)) != self._checked_kind:
             try:
                 check_image(frame.pixels)
+                camera_of(frame.pixels.shape, frame.camera, self._settings.camera_fov_deg)
             except InputError as error:
                 self.receive_malformed(time, str(error))
                 return
@@ -58,7 +60,7 @@ class DepthMonitor:
         too_soon, period = time < self._next_frame_time, self._period
         self.skipped += too_soon or self._newest is not None
         if not too_soon or self._newest is not None:
-            self._newest = (frame, time, time - timing.age)
+            self._newest = (frame, time, time - timing.age - self._settings.depth_stamp_delay)
         if not too_soon:
             self._next_frame_time = max(self._next_frame_time + period, time + period / 2)
 

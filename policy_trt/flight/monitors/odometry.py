@@ -13,6 +13,7 @@ from policy_trt.flight.monitors.continuity import (
     OdometrySample,
     StateEstimate,
 )
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames, UprightMonitor
 from policy_trt.flight.monitors.sensors import StreamMonitor
 from policy_trt.flight.monitors.timing import SLOW_CLOCK, Pace, Refusal
 from policy_trt.geometry.frames import (
@@ -78,6 +79,7 @@ class OdometryMonitor:
         self.frame_id = ""
         self.continuity, self.pace = Continuity(settings), Pace()
         self.attitude, self.velocity_bias = AttitudeMonitor(), VelocityBias()
+        self._frames, self._upright = OdometryFrames(settings), UprightMonitor(settings)
         # An autopilot flies a vehicle that tilts. Any other source may be a simple simulation.
         self.is_of_an_autopilot = False
         self._settings = settings
@@ -107,6 +109,8 @@ class OdometryMonitor:
             status = Status(State.ODOMETRY_INVALID, reason)
             self.watch.refuse(time, status)
             return self.distrust(time, Discontinuity(status))
+        if self._frames.changes_anything:
+            odometry = self._frames.converted(odometry)
         self.pace.add(now, odometry.stamp)
         timing = self.watch.read_stamp(time, now, odometry.stamp, odometry.prompt)
         age = None if isinstance(timing, Refusal) else timing.age
@@ -116,6 +120,9 @@ class OdometryMonitor:
             rival = self.continuity.pass_over(sample, timing)
             return rival and self.distrust(time, rival)
 
+        if askew := self._upright.add(time, estimate, odometry.frame_id):
+            self.watch.refuse(time, askew)
+            return self.distrust(time, Discontinuity(askew))
         found = self.continuity.follow(sample, timing.stepped, commanded)
         if (found and found.fault) or self.watch.problem(time):
             self._history.clear()
@@ -136,7 +143,12 @@ class OdometryMonitor:
         return self.distrust(time, found) if found and found.fault else found
 
     def distrust(self, time: float, found: Discontinuity) -> Discontinuity:
-        if time - self._doubted_at >= SETTLE_S:
+        # The first cause stays on show, but a jump is over at once, and a mismatch lasts.
+        states = [fault and fault.state for fault in (self._doubt, found.fault)]
+        if time - self._doubted_at >= SETTLE_S or states == [
+            State.ODOMETRY_JUMP,
+            State.FRAME_MISMATCH,
+        ]:
             self._doubt = found.fault
         self._doubted_at = time
         return found

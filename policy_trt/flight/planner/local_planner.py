@@ -1,16 +1,13 @@
 """One frame, from the raw image to a decision. kernel/frame.c shows the native part."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.flight.messages import DepthFrame, State, Status
 from policy_trt.flight.planner.arbiter import Arbiter
 from policy_trt.flight.planner.jobs import Findings, PlanRequest
-from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.camera import camera_of
 from policy_trt.geometry.depth_image import WRONG_UNIT, rescaled
-from policy_trt.geometry.frames import Pose
 from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
@@ -23,8 +20,6 @@ from policy_trt.settings import PilotSettings
 
 # As Outcome in kernel/frame.h.
 _PLANNED, _NOT_ASKED, _WRONG_UNIT, _BLANK, _NOT_FINITE = range(5)
-# Turns a camera's frame half a turn about its axis.
-_HALF_ROLL = (1, -1, -1)
 
 NOT_FINITE = Status(
     State.INFERENCE_NAN, "the network returned a non-finite number; run `policy-trt verify`"
@@ -44,13 +39,7 @@ class LocalPlanner:
         self.field_of_view = settings.field_of_view()
         self.reader: DepthReader | None = None
         self._reader_is_for: tuple[object, ...] = ()
-        self._rules = rules = settings.depth_rules()
-        # The network and the rules for holes expect the ground at the bottom.
-        self._is_upside_down = abs(settings.camera_roll_deg) > 90
-        if self._is_upside_down:
-            mask = None if rules.mask is None else rules.mask[::-1, ::-1]
-            mounting = Pose(rules.mounting.position, rules.mounting.rotation * _HALF_ROLL)
-            self._rules = replace(rules, mask=mask, mounting=mounting)
+        self._rules = settings.depth_rules()
         self._too_few_readings = Status(
             State.DEPTH_INVALID,
             f"under {settings.min_valid_fraction:.0%} of the depth image has a reading; "
@@ -79,7 +68,7 @@ class LocalPlanner:
             raise InputError("The policy is closed. Load it again, and make a new Pilot.")
         if self._settings.depth_scale or not pixels.flags.aligned:
             pixels = np.require(rescaled(pixels, self._settings.depth_scale), None, "A")
-        if self._is_upside_down:
+        if reader.wants_it_turned:
             pixels = pixels[::-1, ::-1]
 
         coefficients = np.empty((proposer.pieces, 3, 6))
@@ -125,13 +114,8 @@ class LocalPlanner:
         return findings
 
     def _reader_for(self, frame: DepthFrame) -> DepthReader:
-        height, width = frame.pixels.shape
-        camera = frame.camera or Camera.from_fov(width, height, self._settings.camera_fov_deg)
-        if (camera.width, camera.height) != (width, height):
-            camera = camera.resized(width, height)
+        camera = camera_of(frame.pixels.shape, frame.camera, self._settings.camera_fov_deg)
         self.field_of_view = self._settings.field_of_view(camera)
-        if self._is_upside_down:
-            camera = replace(camera, cx=width - 1 - camera.cx, cy=height - 1 - camera.cy)
         reader = DepthReader(self._policy.spec, camera, self._rules)
         self._reader_is_for = (frame.pixels.shape, frame.camera)
         return reader

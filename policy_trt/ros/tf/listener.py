@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from policy_trt.ros import qos
@@ -31,10 +32,11 @@ class TfListener:
         """Raises UnavailableError without tf2_msgs."""
         if self._began == math.inf:
             for topic, profile in (("/tf", qos.TF), ("/tf_static", qos.TF_STATIC)):
-                self._node.create_subscription(tf_message_type(), topic, self._hear, profile)
+                hear = partial(self._hear, topic == "/tf_static")
+                self._node.create_subscription(tf_message_type(), topic, hear, profile)
             self._began = time.monotonic()
 
-    def _hear(self, message: Any) -> None:
+    def _hear(self, is_static: bool, message: Any) -> None:
         for stamped in message.transforms:
-            self.tree.add(stamped)
+            self.tree.add(stamped, is_static)
             self.on_transform(stamped)

@@ -19,8 +19,8 @@ from sensor_msgs.msg import CameraInfo
 from policy_trt.errors import InputError, UnavailableError, one_line
 from policy_trt.extras import require
 from policy_trt.flight import messages as pilot_messages
-from policy_trt.flight.messages import DepthFrame
 from policy_trt.flight.monitors.odometry import why_unusable
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.reports.topic_problems import why_silent
@@ -30,8 +30,10 @@ from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link, Receiver, autopilot_topic
 from policy_trt.ros.vehicles.px4 import VISION, px4_topic
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.tf_tree import odometry_by_tf
 from policy_trt.vehicle.twist import TwistReader
 from policy_trt.workflows.doctor.survey import Arrival, Stream, Survey
 
@@ -60,6 +62,8 @@ class _Listener:
         self._mode = Stream("mode")
         self.survey = self._new_survey()
         self._frame_check, self._tf = FrameCheck(settings), TfListener(node)
+        self._description = CameraDescription(topics.depth, settings.depth_lens)
+        self._frames = None if settings.odometry_from_tf else OdometryFrames(settings)
         receiver = Receiver(self._on_autopilot_odometry, self._on_mode, lambda: self._arrival().now)
         self._feeds = {
             "depth": self._depth_feed(topics.depth),
@@ -72,7 +76,7 @@ class _Listener:
         try:
             self._tf.listen()
         except UnavailableError:
-            if settings.camera_from_tf:
+            if settings.camera_from_tf or settings.odometry_from_tf:
                 raise
 
     def _depth_feed(self, topic: str) -> Feed:
@@ -98,10 +102,14 @@ class _Listener:
     def _on_mode(self, mode: object) -> None:
         self._mode.times.append(time.monotonic())
 
-    def _hear_external(self, odometry: pilot_messages.Odometry) -> None:
-        now = self._arrival().now
+    def _hear_external(self, reported: pilot_messages.Odometry) -> pilot_messages.Odometry:
+        now, odometry = (
+            self._arrival().now,
+            self._frames.converted(reported) if self._frames else reported,
+        )
         if not why_unusable(odometry) and (offset := self._frame_check.difference(now, odometry)):
             self.survey.offsets.append(offset)
+        return odometry
 
     def _subscribe(self, feed: Feed) -> None:
         try:
@@ -127,8 +135,7 @@ class _Listener:
         return all(stream.times or stream.refusals for stream in streams)
 
     def restart(self) -> None:
-        camera, self.survey = self.survey.camera, self._new_survey()
-        self.survey.camera = camera
+        self.survey = self._new_survey()
 
     def finish(self) -> Survey:
         survey = self.survey
@@ -157,22 +164,27 @@ class _Listener:
         return Arrival(time.monotonic(), self._node.get_clock().now().nanoseconds * 1e-9)
 
     def _on_depth(self, message: Any) -> None:
-        arrival, self.survey.image_frame = self._arrival(), message.header.frame_id
+        self.survey.image_frame = message.header.frame_id
         try:
-            frame = DepthFrame(inputs.seconds(message.header.stamp), inputs.pixels_from(message))
+            self.survey.add_depth(self._arrival(), self._description.frame_of(message))
         except InputError as error:
             self.survey.depth.refusals.append(str(error))
-        else:
-            self.survey.add_depth(arrival, frame)
 
     def _on_camera_info(self, message: CameraInfo) -> None:
-        stamp = inputs.seconds(message.header.stamp)
-        self.survey.add_camera_info(self._arrival(), stamp, inputs.camera_from(message))
+        self.survey.camera_info.add(self._arrival(), inputs.seconds(message.header.stamp))
+        self._description.hear(message)
 
     def _on_odom(self, message: Any) -> None:
-        odometry = inputs.odometry_from(message, self.survey.twist)
-        self.survey.add_odometry(self._arrival(), odometry)
-        self._hear_external(odometry)
+        if self._frames is None:
+            try:
+                found = odometry_by_tf(self._settings, self._tf.tree, message.child_frame_id)
+            except InputError as error:
+                self.survey.odometry.refusals += [str(error)] * self._tf.has_heard_all
+                return
+            self._frames = OdometryFrames(found)
+        self.survey.add_odometry(
+            self._arrival(), self._hear_external(inputs.odometry_from(message, self.survey.twist))
+        )
 
     def _on_autopilot_odometry(self, odometry: pilot_messages.Odometry) -> None:
         arrival, survey = self._arrival(), self.survey

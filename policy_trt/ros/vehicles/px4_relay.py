@@ -9,6 +9,7 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from policy_trt.documents import validate
+from policy_trt.errors import InputError
 from policy_trt.ros import qos
 from policy_trt.ros.command_line import parameter_sources
 from policy_trt.ros.inbox import Feed
@@ -67,6 +68,11 @@ class Px4Relay(Node):
         policy_node = f"{self.get_namespace().rstrip('/')}/{NODE_NAME}"
         typed = values_for(policy_node, parameter_sources(sys.argv[1:]))
         settings = validate(NodeSettings, typed, "In the parameters")
+        if settings.odometry_from_tf:
+            raise InputError(
+                "The relay does not read TF. Set odometry_from_tf to false, and type the sensor's "
+                "position and angles, which the policy node logs."
+            )
         is_mavlink = settings.vehicle == "mavlink"
         # Over MAVLink, PX4 synchronises with whichever clock this node has.
         shares_a_clock = is_mavlink or not self.get_parameter("use_sim_time").value

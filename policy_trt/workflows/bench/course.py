@@ -23,7 +23,7 @@ from policy_trt.geometry.frames import (
 )
 from policy_trt.policy.model import Policy
 from policy_trt.profiles import make_pilot
-from policy_trt.settings import PilotSettings
+from policy_trt.settings import ODOMETRY_FRAMES, PilotSettings
 from policy_trt.sim.vehicles import attitude
 from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene
 
@@ -35,6 +35,9 @@ _NO_FENCE = {
     **dict.fromkeys(("fence_min_x", "fence_min_y"), -1e4),
     **dict.fromkeys(("fence_max_x", "fence_max_y"), 1e4),
     "shadow": False,
+    # The course's poses are of the body's centre, and its stamps are true.
+    **{name: PilotSettings.model_fields[name].default for name in ODOMETRY_FRAMES},
+    "depth_stamp_delay": 0.0,
     "max_planning_rate": 200.0,
 }
 # A recorded camera goes its own way, so each plan starts from where it is, and it cannot be lost.

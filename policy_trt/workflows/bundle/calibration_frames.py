@@ -22,6 +22,7 @@ from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.settings import PilotSettings
 from policy_trt.sim.depth_camera import DepthCamera
 from policy_trt.sim.scenes import flight_cases, random_depths
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.fly.single_frame import plan_frame
 from policy_trt.workflows.models.samples import hold_back, spread_evenly
 
@@ -39,7 +40,7 @@ class FrameSource:
 
     path: Path | None = None
     depth_topic: str | None = None
-    settings: PilotSettings = field(default_factory=PilotSettings)
+    settings: NodeSettings = field(default_factory=NodeSettings)
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _own_depths(spec: PolicySpec, path: Path, source: FrameSource) -> list[np.nd
         raise InputError(f"{path} holds no .png, .npy or bag file. Give the frames' own folder.")
     else:
         bag = Bag(path, cache(lambda text: log.warning("%s", text)))
-        frames = spread_evenly(depth_frames(bag, source.depth_topic))
+        frames = spread_evenly(depth_frames(bag, source.depth_topic, source.settings.depth_lens))
     depths = _prepared(spec, source.settings, frames)
     if not depths:
         raise InputError(

@@ -19,6 +19,7 @@ from policy_trt.policy.model import Cases, Policy
 from policy_trt.policy.reference import PolicyReference
 from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
 from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
+from policy_trt.policy.yopo.spec import YopoSpec, require_yopo
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
@@ -26,6 +27,7 @@ from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibrat
 from policy_trt.workflows.bundle.engine import engine_verdict
 from policy_trt.workflows.bundle.folder import require_replaceable, staged_bundle
 from policy_trt.workflows.bundle.policy_precision import fp16_policy, int8_policy
+from policy_trt.workflows.bundle.reach import ReachCheck, check_reach, describe_geometry
 from policy_trt.workflows.bundle.verification import check_files, simulated_cases
 from policy_trt.workflows.models.int8_result import Int8Result
 
@@ -47,6 +49,7 @@ class Conversion:
     files: list[Path]
     int8: Int8Result | None = None
     engine: Choice | None = None
+    reach: ReachCheck | None = None
 
 
 def convert_policy(
@@ -64,6 +67,7 @@ def convert_policy(
     tolerance_m: float | None = None,
     keep_fp32: Collection[str] = (),
     frames: FrameSource | None = None,
+    keep_reach: bool = False,
 ) -> Conversion:
     """Make a verified bundle. With no `targets`, it has an engine if TensorRT can build one."""
     holds_precision = precision is not None
@@ -74,6 +78,7 @@ def convert_policy(
     source = open_source(SourceRequest(model, config, generation, weights, trust, weights_key))
     spec, record = source.policy.spec, source.record
     log.info("Network: %s; geometry from %s", record.network, record.geometry_from)
+    reach = _checked_reach(source.policy, keep_reach)
     builds_engine = precision != "int8" and _will_build_engine(source, targets, via)
     files = {layout.TFLITE: _tflite(source)} if "tflite" in targets else {}
 
@@ -127,7 +132,20 @@ def convert_policy(
         manifest = staged.manifest.model_copy(update={"verification": verdicts})
         Bundle(folder, manifest).write_manifest()
         written = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return Conversion(Bundle(output, manifest), [output / path for path in written], int8, engine)
+    paths = [output / path for path in written]
+    return Conversion(Bundle(output, manifest), paths, int8, engine, reach)
+
+
+def _checked_reach(policy: Policy, keep_reach: bool) -> ReachCheck | None:
+    if not (keep_reach or isinstance(policy.spec, YopoSpec)):
+        return None
+    spec = require_yopo(policy.spec, "--keep-reach")
+    log.info("%s", describe_geometry(spec))
+    reach = check_reach(policy, spec)
+    if not keep_reach:
+        reach.require()
+    log.log(logging.WARNING if reach.is_contradicted else logging.INFO, "%s", reach)
+    return reach
 
 
 def torch2trt_file(plan: bytes, source: Policy) -> Torch2trtFile:

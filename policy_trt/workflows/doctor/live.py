@@ -1,6 +1,7 @@
 """Go or no-go on what a survey heard."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -8,18 +9,19 @@ from policy_trt.errors import sentence
 from policy_trt.flight.control.offboard import REPORTS_TO_COMMAND, REPORTS_TO_OFFER
 from policy_trt.flight.monitors.attitude import AttitudeMonitor
 from policy_trt.flight.monitors.continuity import StateEstimate
+from policy_trt.flight.monitors.odometry_frames import UprightMonitor
 from policy_trt.flight.monitors.timing import SLOW_CLOCK_REMEDY, Pace, Refusal, StampReader
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import wrong_unit
-from policy_trt.geometry.frames import norm, rotation_from_quaternion, wrap
+from policy_trt.geometry.frames import norm
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.settings import NO_LEVEL_WAY, PilotSettings
 from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.workflows.doctor.check import Check, Outcome
 from policy_trt.workflows.doctor.failsafes import failsafes
-from policy_trt.workflows.doctor.floor import floor_normal, roll_and_pitch
 from policy_trt.workflows.doctor.frames import mounting_in_tf, odometry_agreement
+from policy_trt.workflows.doctor.mounting import mounting_checks
 from policy_trt.workflows.doctor.survey import Stream, Survey
 
 _ADVISED_DEPTH_HZ, _ADVISED_ODOMETRY_HZ = 14.0, 28.0  # 15 and 30, less jitter
@@ -28,9 +30,6 @@ _MOST_REFUSED = 0.05
 _LEAST_COVERAGE, _ADVISED_COVERAGE = 0.5, 0.75
 _CARRIED_M = 1.0
 _NOISY = "The estimate is noisy, so expect tracking error. Check its sensors and their vibration."
-_MOUNTING_TOLERANCE_DEG = 3.0
-_FLOORS_NEEDED = 5
-_PAIRED_WITHIN_S = 0.1
 
 
 def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
@@ -51,7 +50,7 @@ def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
         checks.append(_mode_reports(survey, survey.mode))
         checks += failsafes(survey) if survey.mode.times else []
     if depth.times and odometry.times:
-        checks += _mounting(survey)
+        checks += mounting_checks(survey, spec)
     return checks
 
 
@@ -156,9 +155,12 @@ def _twist(survey: Survey) -> Check:
 def _attitude(survey: Survey) -> list[Check]:
     """Nothing, if the attitude changes as it should."""
     name, watch, first = "odometry attitude", AttitudeMonitor(), survey.poses[0][1]
-    remedy = "Check that odometry's source measures it."
+    remedy, upright = "Check that odometry's source measures it.", UprightMonitor(survey.settings)
     for time, odometry in survey.poses:
-        watch.add(time, StateEstimate.of(odometry, time))
+        watch.add(time, estimate := StateEstimate.of(odometry, time))
+        if askew := upright.add(time, estimate, odometry.frame_id):
+            finding, _, remedy = askew.reason.partition("; ")
+            return [Check(name, "failed", finding, sentence(remedy))]
         if watch.is_frozen:
             return [Check(name, "failed", "it stays the same while the motion changes", remedy)]
     if any((each.orientation_xyzw != first.orientation_xyzw).any() for _, each in survey.poses):
@@ -170,9 +172,9 @@ def _attitude(survey: Survey) -> list[Check]:
 
 def _view(survey: Survey, spec: PolicySpec) -> list[Check]:
     rules = survey.settings.depth_rules()
-    shares = []
+    shares, reader_for = [], cache(lambda camera: DepthReader(spec, camera, rules))
     for _, frame in survey.frames:
-        reader = DepthReader(spec, survey.camera_of(frame), rules)
+        reader = reader_for(survey.camera_of(frame))
         shares.append(reader.read(frame.pixels).valid_fraction)
     readings = _readings(survey, float(np.median(shares)))
     return [_coverage(survey, spec, reader), readings, *_room(survey.settings, reader.camera)]
@@ -201,7 +203,7 @@ def _coverage(survey: Survey, spec: PolicySpec, reader: DepthReader) -> Check:
     if reader.coverage < _ADVISED_COVERAGE:
         status = "failed" if reader.coverage < _LEAST_COVERAGE else "note"
         remedies.append("Use the camera's widest mode, with depth not aligned to colour.")
-    if survey.camera is None:
+    if survey.frames[-1][1].camera is None:
         status = "note" if status == "ok" else status
         finding += ", if camera_fov_deg is right"
         why = survey.camera_info.why_silent or "it is not calibrated; calibrate the camera"
@@ -217,51 +219,3 @@ def _readings(survey: Survey, share: float) -> Check:
         remedy = "Uncover the camera, and point it at a lit scene within its range."
         return Check("depth readings", "failed", finding, remedy)
     return Check("depth readings", "ok", finding)
-
-
-def _measured_mountings(survey: Survey) -> np.ndarray:
-    """[frame, roll and pitch] in radians, for each frame that shows the floor."""
-    mounting = survey.settings.body_from_camera().rotation
-    yaw = math.radians(survey.settings.camera_yaw_deg)
-    times = np.array([time for time, _ in survey.poses])
-    found = []
-    for time, frame in survey.frames:
-        nearest = int(np.argmin(np.abs(times - time)))
-        if abs(times[nearest] - time) > _PAIRED_WITHIN_S:
-            continue
-        up_body = rotation_from_quaternion(survey.poses[nearest][1].orientation_xyzw)[2]
-        up_camera = floor_normal(frame.pixels, survey.camera_of(frame), up_body @ mounting)
-        if up_camera is not None:
-            found.append(roll_and_pitch(up_camera, up_body, yaw))
-    return np.array(found)
-
-
-def _mounting(survey: Survey) -> list[Check]:
-    found = _measured_mountings(survey)
-    if len(found) < _FLOORS_NEEDED:
-        finding = f"the floor was found in {len(found)} of {len(survey.frames)} frames"
-        remedy = (
-            "Run again about 1 m above open, level floor, with the mounting set to within "
-            "40 degrees (camera_roll_deg is 180 for a camera upside down)."
-        )
-        return [Check("camera pitch", "unknown", finding, remedy)]
-    return [
-        _angle("pitch", survey.settings.camera_pitch_deg, found[:, 1]),
-        _angle("roll", survey.settings.camera_roll_deg, found[:, 0]),
-    ]
-
-
-def _angle(axis: str, configured_deg: float, measured: np.ndarray) -> Check:
-    # Differences, so that a roll near 180 degrees does not straddle the wrap.
-    errors = np.degrees([wrap(angle - math.radians(configured_deg)) for angle in measured])
-    error = float(np.median(errors))
-    scatter = float(np.median(np.abs(errors - error)))
-    value = round(math.degrees(wrap(math.radians(configured_deg + error))), 1) + 0.0
-    name = f"camera {axis}"
-    finding = f"{value:.1f} degrees by the floor in {len(errors)} frames, set to {configured_deg:g}"
-    if scatter > _MOUNTING_TOLERANCE_DEG:
-        remedy = "Run again over level floor, turning gently. Check the mount and camera_yaw_deg."
-        return Check(name, "unknown", f"{finding}, but scattered by {scatter:.1f}", remedy)
-    if abs(error) > _MOUNTING_TOLERANCE_DEG:
-        return Check(name, "failed", finding, f"Set camera_{axis}_deg to {value:.1f}.")
-    return Check(name, "ok", finding)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from policy_trt.flight.messages import DepthFrame, Odometry
 from policy_trt.flight.monitors.odometry import why_unusable
-from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.camera import Camera, camera_of
 from policy_trt.geometry.depth_image import rescaled
 from policy_trt.vehicle.firmware.base import Firmware
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.tf_tree import TfTree
 from policy_trt.vehicle.twist import TwistFrame, TwistReader
 
-_FRAMES_KEPT = 30
+_FRAMES_KEPT = 150
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,6 @@ class Survey:
         # Only for a vehicle that reports its mode: those reports, and how often they should come.
         self.mode: Stream | None = None
         self.mode_period = math.inf
-        self.camera: Camera | None = None
         self.frames: list[tuple[float, DepthFrame]] = []
         self.poses: list[tuple[float, Odometry]] = []
         self.firmware: Firmware | None = None
@@ -61,15 +60,14 @@ class Survey:
         self._frame_spacing, self._kept_at = seconds / _FRAMES_KEPT, -math.inf
 
     def add_depth(self, arrival: Arrival, frame: DepthFrame) -> None:
+        """Raises InputError."""
+        self.camera_of(frame)
         self.depth.add(arrival, frame.stamp)
         if arrival.time - self._kept_at >= self._frame_spacing:
             self._kept_at = arrival.time
             frame = replace(frame, pixels=rescaled(frame.pixels, self.settings.depth_scale))
-            self.frames.append((self._measured_at(arrival, frame.stamp), frame))
-
-    def add_camera_info(self, arrival: Arrival, stamp: float, camera: Camera | None) -> None:
-        self.camera_info.add(arrival, stamp)
-        self.camera = camera
+            time = self._measured_at(arrival, frame.stamp) - self.settings.depth_stamp_delay
+            self.frames.append((time, frame))
 
     def add_odometry(self, arrival: Arrival, odometry: Odometry) -> None:
         if reason := why_unusable(odometry):
@@ -81,10 +79,7 @@ class Survey:
         self.poses.append((time, odometry))
 
     def camera_of(self, frame: DepthFrame) -> Camera:
-        height, width = frame.pixels.shape
-        if self.camera is None:
-            return Camera.from_fov(width, height, self.settings.camera_fov_deg)
-        return self.camera.resized(width, height)
+        return camera_of(frame.pixels.shape, frame.camera, self.settings.camera_fov_deg)
 
     def _measured_at(self, arrival: Arrival, stamp: float) -> float:
         age = arrival.now - stamp

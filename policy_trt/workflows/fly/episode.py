@@ -21,6 +21,7 @@ from policy_trt.sim.depth_camera import FAIR, RANGE_M
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.faults import FAULTS, Fault
 from policy_trt.sim.operators import FRAME_ID, Operator
+from policy_trt.sim.sensors import UsersSensors
 from policy_trt.sim.vehicles import Vehicle, VehicleKind
 from policy_trt.sim.world import World
 
@@ -62,7 +63,7 @@ class Flight:
 
     def __init__(self, pilot: Pilot, env: ForestEnv, seed: int, fault: Fault | None = None) -> None:
         self.pilot, self.env = pilot, env
-        self.fault = fault or Fault()
+        self.fault, self._sensors = fault or Fault(), UsersSensors(pilot.settings)
         self.observation, info = env.reset(seed=seed)
         # Upstream knows no autopilot, and in shadow mode there is nothing to hand over.
         hands_over = pilot.settings.profile == "default" and not pilot.settings.shadow
@@ -169,7 +170,7 @@ class Flight:
             )
         )
         if odometry is not None:
-            self.pilot.receive_odometry(now, odometry)
+            self.pilot.receive_odometry(now, self._sensors.odometry(odometry))
         stamp = float(seen["depth_stamp"][0])
         if stamp != self._depth_stamp:
             self._depth_stamp = stamp
@@ -177,7 +178,8 @@ class Flight:
                 DepthFrame(self.fault.clock(stamp), seen["depth"], self.env.camera)
             )
             if frame is not None:
-                self.pilot.receive_depth(now, frame)
+                pixels = self._sensors.pixels(frame.pixels)
+                self.pilot.receive_depth(now, DepthFrame(frame.stamp, pixels, frame.camera))
 
 
 def _flown_m(pilot: Pilot, path: np.ndarray) -> dict[Author, float]:
@@ -197,6 +199,7 @@ def fly_episode(
     conditions: Conditions = FAIR,
     operator: Operator | None = None,
 ) -> Episode:
+    conditions = conditions.matching(settings)
     env = ForestEnv(
         world,
         vehicle,

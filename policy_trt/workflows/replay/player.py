@@ -9,7 +9,9 @@ from policy_trt.flight.control.offboard import Handover, Instant, Mode, make_han
 from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import Odometry, Setpoint, State
 from policy_trt.flight.monitors.continuity import StateEstimate
+from policy_trt.flight.monitors.mounting import PARAMETERS, advice_on
 from policy_trt.flight.monitors.odometry import why_unusable
+from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.flight.planner.jobs import Findings, Job, PlanRequest
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.kernel import kernel
@@ -48,6 +50,7 @@ class Player:
         )
         self.odometry: Odometry | None = None
         self._handover, self._at = Handover(pilot), Instant(0.0, 0.0)
+        self._frames = OdometryFrames(pilot.settings)
         self._job: Job | None = None
         # Searches for a route, held back for as long as they took in flight.
         self._searches: list[Callable[[], None]] = []
@@ -84,6 +87,11 @@ class Player:
     def finish(self) -> Summary:
         for arrivals in (self.summary.depth, self.summary.odometry):
             arrivals.end(self.summary.duration)
+        figures = self.pilot.measurements()
+        self.summary.measured = {
+            n: figures[f"measured_{n}"] for n in PARAMETERS if f"measured_{n}" in figures
+        }
+        self.summary.advice = advice_on(self.summary.measured, self.pilot.settings)
         return self.summary
 
     def _hand_over(self, call: Call) -> None:
@@ -111,7 +119,7 @@ class Player:
             odometry = call.arguments[0]
             summary.odometry.add(summary.duration, call.now - odometry.stamp)
             if not why_unusable(odometry):
-                self.odometry = odometry
+                self.odometry = self._frames.converted(odometry)
         elif call.method == "receive_depth" and call.arguments:
             summary.depth.add(summary.duration, call.now - call.arguments[0].stamp)
         elif call.method in ("receive_depth", "receive_bad_depth"):

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.camera import camera_of
 from policy_trt.geometry.depth_image import rescaled
 from policy_trt.settings import PilotSettings
 from policy_trt.workflows.fly import plots
@@ -31,13 +31,11 @@ def save_all(summary: Summary, settings: PilotSettings, folder: Path) -> list[Pa
 
 def _draw_picture(picture: Picture, settings: PilotSettings) -> Figure:
     frame = picture.frame
-    height, width = frame.pixels.shape
-    camera = frame.camera or Camera.from_fov(width, height, settings.camera_fov_deg)
     pixels = rescaled(frame.pixels, settings.depth_scale)
     figure = plots.draw_plan(
         picture.plan,
         pixels,
-        camera.resized(width, height),
+        camera_of(frame.pixels.shape, frame.camera, settings.camera_fov_deg),
         picture.camera_pose,
         picture.goal,
         picture.sight,

@@ -21,7 +21,7 @@ from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_reader import BagReader
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.log_reader import FlightLog
-from policy_trt.recordings.topic_choice import TopicChoice, choose_topics
+from policy_trt.recordings.topic_choice import PX4_ODOMETRY, TopicChoice, choose_topics
 from policy_trt.settings import PilotSettings
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.replay.player import Player
@@ -65,6 +65,8 @@ class Replay:
             # That vehicle did not follow our setpoints, so each plan starts from its odometry.
             self.settings = self._settings({}).model_copy(update={"shadow": True})
             self.topics = choose_topics(self._bag, named_topics or {}, goal is None)
+            if self.topics.odom.kind == PX4_ODOMETRY or "mavros/local" in self.topics.odom.name:
+                self.settings = self.settings.without_odometry_frames()
             self._calls = BagReader(self._bag, self.topics, self.settings).calls
 
     def warn(self, text: str) -> None:
@@ -96,6 +98,8 @@ class Replay:
             raise InputError(
                 f"{self._bag.path} ends before its first usable message. Copy or record it again."
             )
+        for advice in summary.advice.values():
+            self.warn(f"The depth images disagree with the camera's settings. {advice}")
         if not summary.recomputed.plans:
             self.warn(f"No plan was made. The last state was {summary.recomputed.status}.")
         return summary
@@ -110,7 +114,11 @@ class Replay:
 
     def _settings(self, recorded: dict[str, Any]) -> NodeSettings:
         values = {**recorded, **self._overrides}
-        return validate(NodeSettings, values, f"The parameters for {self._bag.path}")
+        settings = validate(NodeSettings, values, f"The parameters for {self._bag.path}")
+        if not recorded and (settings.camera_from_tf or settings.odometry_from_tf):
+            self.warn("A bag's TF is not read, so the typed positions and angles are used.")
+        is_the_autopilots = self.flight_log and settings.plans_on_the_autopilots_odometry
+        return settings.without_odometry_frames() if is_the_autopilots else settings
 
     def _make_pilot(self, policy: Policy) -> Pilot:
         flown, mask_path = self.flight_log, self.settings.depth_mask

@@ -20,6 +20,7 @@ SAME_SETPOINT = 1e-3
 _MAX_SAMPLES, MAX_PICTURES = 2000, 12
 _STOPS = (State.BRAKING, State.BLOCKED, State.PAUSED, State.STOPPED, State.ARRIVED)
 
+_AIM = ("camera_pitch_deg", "camera_yaw_deg")
 _STAMPS = ("max_stamp_offset", "use_stamps")
 _SETTINGS = {
     State.BRAKING: ("clearance_margin", "speed"),
@@ -137,7 +138,7 @@ class History:
             if len(self.stops) < MAX_EVENTS or self.stop_counts[status.state] == 1:
                 self.stops.append((time, status))
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, suspects: list[str]) -> dict[str, Any]:
         return {
             "plans": self.plans,
             "blocked_plans": self.blocked_plans,
@@ -150,7 +151,7 @@ class History:
                     "time_s": time,
                     "state": status.state.value,
                     "reason": status.reason,
-                    "settings": settings_behind(status),
+                    "settings": settings_behind(status, suspects),
                 }
                 for time, status in self.stops
             ],
@@ -219,20 +220,38 @@ class Summary:
     samples: Thinned[Sample] = field(default_factory=lambda: Thinned(_MAX_SAMPLES))
     pictures: Thinned[Picture] = field(default_factory=lambda: Thinned(MAX_PICTURES))
     stop_pictures: list[Picture] = field(default_factory=list)
+    # By the parameter's name: what the mounting was measured to be, and what to change.
+    measured: dict[str, float] = field(default_factory=dict)
+    advice: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def suspects(self) -> list[str]:
+        """What could have misplaced obstacles: it is wrong, or else was never seen to be right."""
+        stops = [
+            status for side in (self.recomputed, self.flown) if side for _, status in side.stops
+        ]
+        named = [
+            name for each in stops if each.state is State.WRONG_MOUNTING for name in each.bears_on
+        ]
+        unchecked = [name for name in _AIM if name not in self.measured]
+        return list(dict.fromkeys([*named, *self.advice])) or unchecked
 
     def as_json(self) -> dict[str, Any]:
         result = {
             "frames": self.depth.count,
-            **self.recomputed.as_json(),
+            **self.recomputed.as_json(self.suspects),
+            "measured": self.measured,
             "duration_s": self.duration,
             "depth": self.depth.as_json(),
             "odometry": self.odometry.as_json(),
         }
         if self.flown:
-            result.update(flown=self.flown.as_json(), difference=vars(self.difference))
+            result.update(flown=self.flown.as_json(self.suspects), difference=vars(self.difference))
         return result
 
 
-def settings_behind(status: Status) -> list[str]:
+def settings_behind(status: Status, suspects: list[str]) -> list[str]:
     """None for a stop that was asked for, or that no setting would have prevented."""
-    return list(status.bears_on or _SETTINGS.get(status.state, ()))
+    names = list(status.bears_on or _SETTINGS.get(status.state, ()))
+    # A smaller margin would only let the vehicle nearer to what the set-up has misplaced.
+    return suspects if suspects and "clearance_margin" in names else names

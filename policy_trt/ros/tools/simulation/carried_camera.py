@@ -26,6 +26,7 @@ from policy_trt.vehicle import inputs
 from policy_trt.vehicle.mavlink.odometry import ODOMETRY_STREAMS, OdometryReader
 from policy_trt.vehicle.mavlink.peer import SIMULATED_CAMERA, Peer
 from policy_trt.vehicle.mavlink.port import Port
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
 # Odometry comes every 10 or 20 ms, which makes this 25 to 33 frames a second.
@@ -41,10 +42,17 @@ class CarriedCamera:
     """
 
     def __init__(
-        self, node: Any, settings: SimSettings, world: World, publish_depth: PublishDepth
+        self,
+        node: Any,
+        settings: SimSettings,
+        flown: NodeSettings,
+        world: World,
+        publish_depth: PublishDepth,
     ) -> None:
         self._node, self._world, self._publish_depth = node, world, publish_depth
-        self._camera = DepthCamera(settings.camera())
+        conditions, self._mounting = settings.conditions(flown), flown.body_from_camera()
+        self._camera = DepthCamera(conditions.camera(flown.camera_fov_deg), conditions)
+        self._delay_ns = round(flown.depth_stamp_delay * 1e9)
         self._is_stereo = VEHICLES[settings.vehicle].has_stereo_camera
         self._rng = np.random.default_rng(settings.seed)
         self._clock = settings.publish_clock and node.create_publisher(
@@ -90,10 +98,10 @@ class CarriedCamera:
         if is_due and not why_unusable(odometry):
             self._frame_time = now_ns * 1e-9
             rotation = rotation_from_quaternion(odometry.orientation_xyzw)
-            depth = self._camera.render(self._world, Pose(odometry.position, rotation))
-            self._publish_depth(
-                self._camera.as_stereo(depth, self._rng) if self._is_stereo else depth, now_ns
-            )
+            pose = Pose(odometry.position, rotation).compose(self._mounting)
+            depth = self._camera.render(self._world, pose)
+            pixels = self._camera.as_stereo(depth, self._rng) if self._is_stereo else depth
+            self._publish_depth(pixels, now_ns + self._delay_ns)
             self._check_clearance(odometry.position)
 
     def _check_clearance(self, position: np.ndarray) -> None:

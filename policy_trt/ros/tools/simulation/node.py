@@ -13,6 +13,7 @@ from policy_trt.ros import messages, parameters, qos
 from policy_trt.ros.tools.simulation.carried_camera import CarriedCamera
 from policy_trt.ros.tools.simulation.own_vehicle import OwnVehicle
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, SimSettings
+from policy_trt.sim.sensors import UsersSensors
 from policy_trt.vehicle.node_settings import NODE_NAME
 
 
@@ -22,14 +23,18 @@ class SimNode(Node):
         parameters.declare_settings(self, SimSettings)
         self._settings = settings = parameters.read_settings(self, SimSettings)
         self._world, self._goal_is_due = settings.world(), False
-        self._camera_info = messages.camera_info(settings.camera())
+        flown = settings.of_the_node(self.get_namespace())
+        self._sensors = UsersSensors(flown)
+        self._camera_info = messages.camera_info(
+            settings.conditions(flown).camera(flown.camera_fov_deg)
+        )
         self._depth = self.create_publisher(Image, "depth/image", qos.RELIABLE)
         self._info = self.create_publisher(CameraInfo, "depth/camera_info", qos.RELIABLE)
         self._goal = self.create_publisher(PoseStamped, "goal_pose", qos.RELIABLE)
         self.create_subscription(String, f"{NODE_NAME}/state", self._on_state, qos.LATCHED)
         self.create_timer(0.5, self._send_goal)
         player = OwnVehicle if settings.autopilot == "none" else CarriedCamera
-        self._player = player(self, settings, self._world, self._publish_depth)
+        self._player = player(self, settings, flown, self._world, self._publish_depth)
 
     def destroy_node(self) -> None:
         if isinstance(self._player, CarriedCamera) and self._player.thread:
@@ -47,7 +52,7 @@ class SimNode(Node):
             self._goal.publish(goal)
 
     def _publish_depth(self, pixels: np.ndarray, time_ns: int) -> None:
-        image = messages.depth_image(pixels)
+        image = messages.depth_image(self._sensors.pixels(pixels))
         self._camera_info.header = image.header = messages.header(time_ns, "camera_optical")
         self._info.publish(self._camera_info)
         self._depth.publish(image)

@@ -7,14 +7,17 @@ import numpy as np
 from nav_msgs.msg import Odometry
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
+from policy_trt.flight import messages as signals
 from policy_trt.flight.messages import Setpoint
+from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, PublishDepth, SimSettings
 from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock
 from policy_trt.sim.environment import ForestEnv, Observation
+from policy_trt.sim.sensors import UsersSensors
 from policy_trt.sim.world import World
 from policy_trt.vehicle import inputs
-from policy_trt.vehicle.node_settings import NODE_NAME
+from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 
 _STEP_S = 0.01
 _SETPOINT_LIFE_S, _LONGEST_CATCH_UP_S = 0.1, 0.5
@@ -26,12 +29,26 @@ class OwnVehicle:
     """Flies `~/setpoint` in real time. On its own clock it slows down when the node does."""
 
     def __init__(
-        self, node: Any, settings: SimSettings, world: World, publish_depth: PublishDepth
+        self,
+        node: Any,
+        settings: SimSettings,
+        flown: NodeSettings,
+        world: World,
+        publish_depth: PublishDepth,
     ) -> None:
-        self._node, self._settings, self._publish_depth = node, settings, publish_depth
-        start_yaw = math.radians(settings.start_yaw_deg)
+        self._node, self._publish_depth, self._sensors = node, publish_depth, UsersSensors(flown)
+        self._twist_frame = settings.twist_frame or flown.twist_frame
+        start_yaw = math.radians(settings.start_yaw_deg - flown.camera_yaw_deg)
+        conditions = settings.conditions(flown)
         self._env = ForestEnv(
-            world, settings.vehicle, 1 / _STEP_S, camera=settings.camera(), start_yaw=start_yaw
+            world,
+            settings.vehicle,
+            1 / _STEP_S,
+            camera=conditions.camera(flown.camera_fov_deg),
+            body_from_camera=flown.body_from_camera(),
+            start_yaw=start_yaw,
+            collision_distance=flown.vehicle_radius,
+            conditions=conditions,
         )
         self._seen, _ = self._env.reset(seed=settings.seed)
         self._clock = SteppedClock(node, _STEP_S, _LEAD_STEPS) if settings.publish_clock else None
@@ -90,11 +107,11 @@ class OwnVehicle:
     def _publish_odometry(self, seen: Observation) -> None:
         header = messages.header(self._stamp_ns(seen["time"][0]), FRAME_ID)
         message = Odometry(header=header, child_frame_id="base_link")
-        pose, velocity = message.pose.pose, seen["velocity"]
-        messages.set_xyz(pose.position, seen["position"])
-        q = pose.orientation
-        q.x, q.y, q.z, q.w = seen["orientation_xyzw"].tolist()
-        if self._settings.twist_frame == "body":
-            velocity = velocity @ self._env.vehicle.pose.rotation
+        motion = seen["position"], seen["orientation_xyzw"], seen["velocity"]
+        reported = self._sensors.odometry(signals.Odometry(seen["time"][0], *motion))
+        messages.set_pose(message.pose.pose, reported)
+        velocity = reported.velocity_world
+        if self._twist_frame == "body":
+            velocity = velocity @ rotation_from_quaternion(reported.orientation_xyzw)
         messages.set_xyz(message.twist.twist.linear, velocity)
         self._odometry.publish(message)

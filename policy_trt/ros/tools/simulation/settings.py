@@ -1,5 +1,6 @@
 """The parameters of `sim_node`."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -7,15 +8,18 @@ from typing import Literal
 import numpy as np
 from pydantic import model_validator
 
-from policy_trt.documents import Document, Real, Whole
+from policy_trt.documents import Document, Real, Whole, validate
 from policy_trt.errors import InputError
-from policy_trt.geometry.camera import Camera
+from policy_trt.ros.command_line import parameter_sources
 from policy_trt.settings import setting
+from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World
 from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.mavlink.port import why_not_a_url
+from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
+from policy_trt.vehicle.parameter_files import values_for
 
 FRAME_ID = "odom"
 # Takes the pixels and their stamp in nanoseconds.
@@ -23,7 +27,7 @@ PublishDepth = Callable[[np.ndarray, int], None]
 
 
 class SimSettings(Document):
-    layout: Layout = setting("sparse", "The kind of seeded world.")
+    layout: Layout | Literal[""] = setting("", "The kind of seeded world. Empty is sparse.")
     seed: Whole = setting(0, "Of the world; with `worlds`, the index of the one to fly.", "", 0)
     worlds: str = setting("", "A JSON file of worlds, in place of a seeded one.")
     vehicle: VehicleKind = setting("ideal", "`realistic` adds lag, drag and stereo flaws.")
@@ -36,14 +40,23 @@ class SimSettings(Document):
     publish_clock: bool = setting(False, "Publish /clock, for a node with `use_sim_time`.")
     send_goal: bool = setting(True, "Send the world's goal once the policy node is ready.")
     start_yaw_deg: Real = setting(0.0, "The heading at the start.", "°", -360, 360)
-    image_width: Whole = setting(160, "Of the depth image, which is 90° across.", "px", 16, 1280)
+    image_width: Whole = setting(
+        160, "Of the depth image, and as wide in view as the node expects.", "px", 16, 1280
+    )
     image_height: Whole = setting(90, "Of the depth image.", "px", 16, 720)
-    twist_frame: Literal["body", "world"] = setting("body", "The frame of odometry's velocity.")
+    twist_frame: Literal["", "body", "world"] = setting(
+        "", "The frame of odometry's velocity. Empty is the one that the node expects."
+    )
+    node_arguments: str = setting(
+        "", "The policy node's `--params-file` and `-p` arguments, which describe the sensors."
+    )
 
     @model_validator(mode="after")
     def _check_the_link(self) -> "SimSettings":
         if reason := why_not_a_url(self.camera_url):
             raise ValueError(f"`camera_url` {reason}")
+        if self.layout and self.worlds:
+            raise ValueError("`layout` should be left out, since `worlds` gives the world")
         if self.autopilot == "mavros" and self.publish_clock:
             raise ValueError(
                 "`publish_clock` should be false with mavros, whose stamps are its own"
@@ -52,11 +65,17 @@ class SimSettings(Document):
 
     def world(self) -> World:
         if not self.worlds:
-            return generate_world(self.layout, np.random.default_rng([self.seed, 0]))
+            return generate_world(self.layout or "sparse", np.random.default_rng([self.seed, 0]))
         stored = read_worlds(Path(self.worlds).expanduser())
         if self.seed >= len(stored):
             raise InputError(f"{self.worlds} holds {len(stored)} worlds. Lower `seed`.")
         return stored[self.seed]
 
-    def camera(self) -> Camera:
-        return Camera.from_fov(self.image_width, self.image_height, 90)
+    def of_the_node(self, namespace: str) -> NodeSettings:
+        sources = parameter_sources(["--ros-args", *shlex.split(self.node_arguments)])
+        typed = values_for(f"{namespace.rstrip('/')}/{NODE_NAME}", sources)
+        return validate(NodeSettings, typed, "In the parameters")
+
+    def conditions(self, flown: NodeSettings) -> Conditions:
+        size = {"image_width": self.image_width, "image_height": self.image_height}
+        return Conditions(**size).matching(flown)

@@ -1,4 +1,4 @@
-"""The autopilot's pose in the forms that RViz knows, where no other node publishes them."""
+"""The body's pose in the forms that RViz knows, where no other node publishes them."""
 
 import logging
 from collections import deque
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _PERIOD_NS = 45_000_000
 
 
-class AutopilotPose:
+class BodyPose:
     """A frame can have one parent only. So the transform is sent only after listening for a while,
     and never again once someone else has been heard to place the body.
     """

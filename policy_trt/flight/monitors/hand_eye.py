@@ -1,0 +1,190 @@
+"""What two views say of the camera's mounting and stamps, given how odometry says it moved."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from policy_trt.geometry.frames import Pose, norm, rotation_from_euler
+from policy_trt.kernel import kernel
+from policy_trt.navigation.perception import View, upright
+from policy_trt.settings import PilotSettings
+
+TWIST_SPAN_S = 0.06
+# The unknowns are the errors of roll, pitch and yaw, and the stamps' delay. Each is expected
+# within the first of these, and a pair of views counts for it if it tells it within the second.
+# A straight flight says nothing of a roll about its way, so that is held near what is believed.
+_EXPECTED = np.array([*np.radians([3, 60, 60]), 0.05])
+_TOLD = np.array([*np.radians([1.5, 4, 4]), 0.025])
+# What is tried when upright things are not found again: each other heading, and upside down.
+_OTHER_MOUNTINGS = [*([0, 0, k * math.pi / 4, 0] for k in range(1, 8)), [math.pi, 0, 0, 0]]
+_LEAST_UPRIGHT, _LEAST_FOUND_AGAIN, _LEAST_EDGES_M = 12, 0.4, 6.0
+# A barometer may drift this fast, which looks like a wrong pitch unless the ground shows otherwise.
+_HEIGHT_DRIFT_M_S, _LEVEL_RAD = 0.25, math.radians(3)
+
+
+def _skew(vector: np.ndarray) -> np.ndarray:
+    x, y, z = vector.tolist()
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+
+
+def _turn_of(rotation: np.ndarray) -> np.ndarray:
+    """The axis times the angle, for a small rotation."""
+    (_, a, b), (c, _, d), (e, f, _) = rotation.tolist()
+    return np.array([f - d, b - e, c - a]) / 2
+
+
+class Keyframe(NamedTuple):
+    time: float
+    pose: Pose  # the camera's place, with the body's axes
+    velocity: np.ndarray  # in the world's frame, as is the next
+    turn_rate: np.ndarray
+    landmarks: Any
+    ground: tuple[float, ...]  # its normal in the camera's frame, of any length; zero if unseen
+    upright: tuple[float, ...]  # the edges of tall things there, laid end to end
+
+    def turn_from(self, other: "Keyframe") -> float:
+        cosine = (float(np.vdot(self.pose.rotation, other.pose.rotation)) - 1) / 2
+        return math.acos(min(max(cosine, -1), 1))
+
+
+class _Alignment(NamedTuple):
+    """As Alignment in kernel/landmarks.h."""
+
+    pose: Pose
+    information: np.ndarray
+    shared: np.ndarray
+    upright_matches: float
+    upright_in_view: float
+
+    @classmethod
+    def of(cls, first: Keyframe, second: Keyframe, guess: Pose) -> "_Alignment":
+        found = np.frombuffer(kernel.align(first.landmarks, second.landmarks, guess))
+        information, shared = found[12:84].reshape(2, 6, 6)
+        return cls(Pose(found[:3], found[3:12].reshape(3, 3)), information, shared, *found[84:])
+
+    def sound_information(self) -> np.ndarray:
+        """Without the directions in which it comes from noise."""
+        root = np.linalg.cholesky(self.information + np.eye(6))
+        inverse = np.linalg.inv(root)
+        agreement, directions = np.linalg.eigh(inverse @ self.shared @ inverse.T)
+        scaled = root @ directions
+        sound: np.ndarray = scaled * np.clip(2 * agreement - 1, 0, 1) @ scaled.T
+        return sound
+
+
+class _Motion:
+    """From one keyframe to another by odometry, along the first one's body axes."""
+
+    def __init__(self, first: Keyframe, second: Keyframe) -> None:
+        into_first = first.pose.rotation.T
+        way = second.pose.position - first.pose.position
+        self.shift, self.rotation = into_first @ way, into_first @ second.pose.rotation
+        # How both change with each second by which the images are older than their stamps.
+        drift = _skew(first.turn_rate) @ way + first.velocity - second.velocity
+        self.per_delay = np.array([drift, first.turn_rate - second.turn_rate]) @ into_first.T
+        self.elapsed, self.length, self.up = second.time - first.time, norm(way), into_first[:, 2]
+        self.turn = second.turn_from(first)
+
+    def seen_by(self, mounting: np.ndarray, delay: float) -> Pose:
+        drift, turn = delay * self.per_delay
+        rotation = mounting.T @ rotation_from_euler(*turn) @ self.rotation @ mounting
+        return Pose((self.shift + drift) @ mounting, rotation)
+
+    def covariance(self, mounting: np.ndarray) -> np.ndarray:
+        """Of odometry's own errors: in general, in scale, and in height."""
+        shift = 0.005 + 0.015 * self.length + 0.01 * self.elapsed + 0.05 * self.turn
+        turn = 0.002 + 0.002 * self.elapsed + 0.02 * self.turn
+        covariance = np.diag([shift * shift] * 3 + [turn * turn] * 3)
+        ways = np.array([0.05 * self.shift, 0.02 * self.elapsed * self.up]) @ mounting
+        covariance[:3, :3] += ways.T @ ways
+        return covariance
+
+
+class Solver:
+    def __init__(self, settings: PilotSettings) -> None:
+        typed = settings.body_from_camera()
+        self._lens = Pose(typed.position, np.eye(3))
+        self._angles = np.radians(
+            [settings.camera_roll_deg, settings.camera_pitch_deg, settings.camera_yaw_deg]
+        )
+        self._flip = typed.rotation.T @ upright(typed).rotation
+
+    def keyframe(self, view: View, poses: tuple[Any, ...], earlier: tuple[Any, ...]) -> Keyframe:
+        now, before = (
+            kernel.camera_at(at, self._lens, np.empty((4, 3))) for at in (poses, earlier)
+        )
+        twist = now[0] - before[0], _turn_of(now[1:] @ before[1:].T)
+        velocity, turn_rate = (each / TWIST_SPAN_S for each in twist)
+        pose = Pose(now[0], now[1:])
+        return Keyframe(poses[2], pose, velocity, turn_rate, *kernel.landmarks(view))
+
+    def _mounting(self, errors: np.ndarray) -> np.ndarray:
+        mounting: np.ndarray = rotation_from_euler(*(self._angles + errors[:3])) @ self._flip
+        return mounting
+
+    def errors(self, first: Keyframe, second: Keyframe, believed: np.ndarray) -> dict[int, float]:
+        """Those of the unknowns that this pair tells, by their index."""
+        motion = _Motion(first, second)
+
+        def aligned(guess: np.ndarray) -> tuple[np.ndarray, _Alignment]:
+            seen = motion.seen_by(self._mounting(guess), guess[3])
+            return guess, _Alignment.of(first, second, seen)
+
+        start, found = aligned(believed)
+        if found.upright_matches < _LEAST_FOUND_AGAIN * found.upright_in_view >= _LEAST_UPRIGHT / 2:
+            others = [aligned(believed + other) for other in _OTHER_MOUNTINGS]
+            best = max(others, key=lambda each: each[1].upright_matches)
+            if best[1].upright_matches > max(2 * found.upright_matches, _LEAST_UPRIGHT):
+                start, found = best
+        errors, spreads = self._fit(motion, found, start)
+        is_told = spreads < _TOLD
+        if abs(errors[1]) * motion.length < _HEIGHT_DRIFT_M_S * motion.elapsed:
+            is_told[1] &= abs(errors[1]) < _LEVEL_RAD or not self._ground_is_level(second)
+        if not (is_told[1] or any(second.ground)) and math.hypot(*second.upright) > _LEAST_EDGES_M:
+            errors[1], is_told[1] = self._pitch_by_uprights(second), True
+        return {index: float(errors[index]) for index in np.flatnonzero(is_told).tolist()}
+
+    def _fit(
+        self, motion: _Motion, found: _Alignment, start: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The unknowns by Gauss-Newton, and their standard deviations."""
+        errors, information, prior = start, found.sound_information(), _EXPECTED**-2.0
+        blur = motion.covariance(self._mounting(start))
+        weight = np.linalg.solve(np.eye(6) + information @ blur, information)
+        for _ in range(4):
+            mounting = self._mounting(errors)
+            seen, yaw = motion.seen_by(mounting, errors[3]), self._angles[2] + errors[2]
+            axes = np.array([mounting[:, 0], [-math.sin(yaw), math.cos(yaw), 0], [0, 0, 1]])
+            slopes = np.empty((6, 4))
+            slopes[:3, :3], slopes[3:, :3] = _skew(seen.position), seen.rotation - np.eye(3)
+            slopes[:, :3] = slopes[:, :3] @ (axes @ mounting).T
+            slopes[:, 3] = (motion.per_delay @ mounting).ravel()
+            gap = np.concatenate(
+                [
+                    found.pose.position - seen.position,
+                    _turn_of(found.pose.rotation @ seen.rotation.T),
+                ]
+            )
+            weighted = slopes.T @ weight
+            covariance = np.linalg.inv(weighted @ slopes + np.diag(prior))
+            step = covariance @ (weighted @ gap + prior * (start - errors))
+            errors = errors + step
+            if norm(step[:3]) < 0.1:
+                break
+        variances = covariance.diagonal()
+        # The expectation has pulled each towards the start, by this share.
+        pulled = np.minimum(variances * prior, 0.5)
+        return start + (errors - start) / (1 - pulled), np.sqrt(variances)
+
+    def _pitch_by_uprights(self, keyframe: Keyframe) -> float:
+        """Sliding along trunks and walls shows nothing, so without ground their lean must tell."""
+        _, _, yaw = self._angles
+        unturned = rotation_from_euler(yaw=-yaw)
+        seen = unturned @ self._mounting(np.zeros(3)) @ keyframe.upright
+        true = unturned @ keyframe.pose.rotation[2]
+        return math.atan2(true[0], true[2]) - math.atan2(seen[0], seen[2])
+
+    def _ground_is_level(self, keyframe: Keyframe) -> bool:
+        normal = keyframe.pose.rotation @ self._mounting(np.zeros(3)) @ keyframe.ground
+        return bool(math.hypot(*normal[:2]) < _LEVEL_RAD * normal[2])
