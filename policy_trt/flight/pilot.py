@@ -164,6 +164,7 @@ class SafePilot(Pilot):
             "speed_limit_m_s": speed,
             "cruise_speed_m_s": min(speed, self._governor.cap),
             "movers": len(self._surroundings.tracker.movers(time)),
+            "mounting_margin_m": self._set_up.margin,
             **{f"measured_{name}": value for name, value in self._set_up.measured.items()},
             **self._surroundings.spent_ms,
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
@@ -461,9 +462,7 @@ class SafePilot(Pilot):
         fault, missions = self._set_up.fault, self._missions
         if fault and not before and missions.mission and not missions.mission.is_way_home:
             self._end(fault)
-        elif (
-            fault != before and before and missions.ending and missions.ending.state is before.state
-        ):
+        elif fault and missions.ending and missions.ending.state is fault.state:
             missions.ending = fault
 
     def _commit(self, time: float, request: PlanRequest, decision: Decision) -> bool:

@@ -92,6 +92,17 @@ def euler_from_rotation(rotation: np.ndarray) -> tuple[float, float, float]:
     return math.atan2(left, up), math.atan2(-ahead, math.hypot(left, up)), heading(rotation)
 
 
+def roll_and_pitch(up_camera: np.ndarray, up_body: np.ndarray, yaw: float) -> tuple[float, float]:
+    """The mounting that turns `up_camera` into `up_body`. The vertical says nothing of its yaw."""
+    target = up_body @ rotation_from_euler(yaw=yaw)
+    # Pitch leaves y alone, so roll must get y right by itself.
+    reach = max(math.hypot(up_camera[1], up_camera[2]), 1e-9)
+    roll = math.acos(clamp(target[1] / reach, 1)) - math.atan2(up_camera[2], up_camera[1])
+    rolled = rotation_from_euler(roll=roll) @ up_camera
+    pitch = math.atan2(target[0], target[2]) - math.atan2(rolled[0], rolled[2])
+    return wrap(roll), wrap(pitch)
+
+
 def rotation_from_quaternion(xyzw: Sequence[float] | np.ndarray) -> np.ndarray:
     x, y, z, w = np.asarray(xyzw, float).tolist()
     k = 2 / (x * x + y * y + z * z + w * w)

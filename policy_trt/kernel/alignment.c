@@ -77,7 +77,7 @@ static void gather(const Landmarks *first, const Landmarks *second, double slack
                                                           ranging * ranging + slack * slack;
         const double doubt = 1 + error * error / (4 * variance);
         const double weight = 1 / (variance * doubt * doubt);
-        found->upright_matches += is_upright && doubt < 2;
+        found->matches += doubt < 2, found->upright_matches += is_upright && doubt < 2;
         slopes_of(match->normal, arm, theirs);
         slopes_of(is_an_edge ? match->normal : own.normal, arm, ours);
         for (int a = 0; a < 6; a++) {

@@ -80,7 +80,7 @@ static Landmark face_at(const View *view, const double up[3], int top, int left)
     const double away = 1 / sqrt(dot(plane, plane));
     for (int axis = 0; axis < 3; axis++) face.normal[axis] = -plane[axis] * away;
     face.noise = 0.005 + 0.002 * away / w;
-    if (dot(face.normal, up) > LEVEL_COSINE)
+    if (fabs(dot(face.normal, up)) > LEVEL_COSINE)
         face.shape = LEVEL_FACE;
     else if (is_tall(view, up, top + TILE / 2, left + TILE / 2, 1 / w))
         face.shape = STEEP_FACE;
@@ -173,8 +173,8 @@ void find_landmarks(const View *view, Landmarks *found) {
         const Landmark face =
             face_at(view, found->up, tile / columns * TILE, tile % columns * TILE);
         found->landmark[found->count++] = face;
-        for (int axis = 0; axis < 3 && face.shape == LEVEL_FACE; axis++)
-            found->ground[axis] += face.normal[axis];
+        const bool is_ground = face.shape == LEVEL_FACE && dot(face.normal, found->up) > 0;
+        for (int axis = 0; axis < 3 && is_ground; axis++) found->ground[axis] += face.normal[axis];
     }
     const int inset = GREATER(UNRELIABLE_SIDE * small->width, 4);
     for (int y = TILE / 2; y < rows * TILE; y += TILE)

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     Grid tiles;
     double up[3];
-    double ground[3];  /* the sum of the level faces' normals */
+    double ground[3];  /* the sum of the normals of the faces underfoot */
     double upright[3]; /* the sum of the edges, each from its foot to its top */
     int count;
     Landmark landmark[];
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     Pose pose;
     double information[6][6], shared[6][6];
-    double upright_matches, upright_in_view;
+    double matches, upright_matches, upright_in_view;
 } Alignment;
 
 size_t size_of_landmarks(const View *view);

@@ -18,7 +18,10 @@ class Conditions(Document):
     pitch_error_deg: Real = setting(
         0.0, "The camera points this much lower than set.", "°", -30, 30
     )
-    yaw_error_deg: Real = setting(0.0, "The camera points this much farther left.", "°", -30, 30)
+    roll_error_deg: Real = setting(
+        0.0, "The camera's right side is this much lower.", "°", -180, 180
+    )
+    yaw_error_deg: Real = setting(0.0, "The camera points this much farther left.", "°", -180, 180)
     image_width: Whole = setting(160, "Of the depth image.", "px", 16, 1280)
     image_height: Whole = setting(90, "Of the depth image.", "px", 16, 720)
     camera_rate: Real = setting(30.0, "At most one frame comes each control period.", "Hz", 1, 200)

@@ -10,7 +10,13 @@ from gymnasium import spaces
 
 from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.camera import Camera
-from policy_trt.geometry.frames import Pose, norm, quaternion_from_rotation, rotation_from_euler
+from policy_trt.geometry.frames import (
+    Pose,
+    euler_from_rotation,
+    norm,
+    quaternion_from_rotation,
+    rotation_from_euler,
+)
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA, FAIR, RANGE_M, DepthCamera
 from policy_trt.sim.estimator import Estimator
@@ -54,9 +60,12 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         self._period, self._camera_period = 1 / control_rate, 1 / camera_rate
         self._depth_camera = DepthCamera(camera, conditions)
         mounting = body_from_camera or Pose(np.zeros(3), np.eye(3))
-        errors = np.radians([0, conditions.pitch_error_deg, conditions.yaw_error_deg])
+        errors = np.radians(
+            [conditions.roll_error_deg, conditions.pitch_error_deg, conditions.yaw_error_deg]
+        )
         self._body_from_camera = Pose(
-            mounting.position, mounting.rotation @ rotation_from_euler(*errors)
+            mounting.position,
+            rotation_from_euler(*(errors + euler_from_rotation(mounting.rotation))),
         )
         self._start_yaw, self._collision_distance = start_yaw, collision_distance
         self.camera = camera

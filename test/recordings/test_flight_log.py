@@ -22,6 +22,7 @@ from policy_trt.flight.messages import DepthFrame
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.recordings import log_file, log_thread
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.workflows.replay.run import Replay
 
 _CHILD = """
@@ -69,7 +70,9 @@ def test_recording_changes_nothing_and_other_readers_see_standard_messages(demo_
     ]
     assert np.array_equal(sent, np.array(trip.commands)[:, :3])
     assert np.array_equal(inputs.pixels_from(found["/depth/image"][-1]), last_image)
-    assert inputs.camera_from(found["/depth/camera_info"][0]) == trip.env.camera
+    description = CameraDescription("/depth/image")
+    description.hear(found["/depth/camera_info"][0])
+    assert description.camera == trip.env.camera
     assert len(found["/odom"]) == 26
     assert found["/goal_pose"][0].pose.position.x == 30
     assert found["/policy_trt/path"][-1].poses[-1].pose.position.x > 1

@@ -312,3 +312,14 @@ def test_the_node_flies_the_simulator_to_its_goal(cli, tmp_path):
     assert result["goal_distance_m"] < 0.3
     assert result["least_clearance_m"] > 0.2
     assert (tmp_path / "flight.png").exists()
+
+
+def test_qos_overrides_take_effect_or_are_said_to_have_none(start, tmp_path):
+    overrides = {"/seen.subscription.reliability": "reliable", "/absent.publisher.depth": 3}
+    words = [w for n, value in overrides.items() for w in ("-p", f"qos_overrides.{n}:={value}")]
+    bench = start(*words, "-r", "depth/image:=/seen")
+    bench.until(lambda: bench.node.get_subscriptions_info_by_topic("/seen"))
+    (reader,) = bench.node.get_subscriptions_info_by_topic("/seen")
+    assert reader.qos_profile.reliability.name == "RELIABLE"
+    bench.until(lambda: "/absent.publisher.depth` has no effect" in bench.log())
+    assert "/seen.subscription" not in bench.log()

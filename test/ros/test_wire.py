@@ -44,7 +44,7 @@ def test_an_image_is_viewed_in_place(frame_id, dtype, width):
     image = messages.depth_image(pixels)
     image.header = messages.header(2_500_000_000, frame_id)
     data = serialize_message(image)
-    stamp, read = wire.read_image(data)
+    stamp, read, _ = wire.read_image(data)
     assert stamp == 2.5 and read.dtype == dtype and not read.flags.owndata
     np.testing.assert_array_equal(read, pixels)
     for size in (0, 14, len(data) // 2):

@@ -10,6 +10,7 @@ from policy_trt.kernel import kernel
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.selection import Selector
 from policy_trt.policy.proposal import Proposal
+from policy_trt.sim.depth_camera import FAIR
 from policy_trt.sim.environment import ForestEnv
 from policy_trt.sim.world import World
 from policy_trt.workflows.fly.episode import Flight
@@ -24,7 +25,16 @@ def world(goal=(30, 0, 2), trees=(), walls=()):
 
 
 class Trip:
-    def __init__(self, policy, place=None, vehicle="ideal", fault=None, wrap=None, **settings):
+    def __init__(
+        self,
+        policy,
+        place=None,
+        vehicle="ideal",
+        fault=None,
+        wrap=None,
+        conditions=FAIR,
+        **settings,
+    ):
         self.settings = PilotSettings(**{"speed": 4.0, **settings})
         self.pilot = make_pilot(fault.sabotaged(policy) if fault else policy, self.settings)
         self.pilot = wrap(self.pilot) if wrap else self.pilot
@@ -33,6 +43,7 @@ class Trip:
             vehicle,
             self.settings.control_rate,
             body_from_camera=self.settings.body_from_camera(),
+            conditions=conditions,
         )
         self.flight = Flight(self.pilot, self.env, 0, fault)
         self.commands, self.states = [], []

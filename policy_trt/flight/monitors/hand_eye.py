@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policy_trt.geometry.frames import Pose, norm, rotation_from_euler
+from policy_trt.geometry.frames import Pose, norm, roll_and_pitch, rotation_from_euler, wrap
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import View, upright
 from policy_trt.settings import PilotSettings
@@ -16,9 +16,12 @@ TWIST_SPAN_S = 0.06
 # A straight flight says nothing of a roll about its way, so that is held near what is believed.
 _EXPECTED = np.array([*np.radians([3, 60, 60]), 0.05])
 _TOLD = np.array([*np.radians([1.5, 4, 4]), 0.025])
-# What is tried when upright things are not found again: each other heading, and upside down.
-_OTHER_MOUNTINGS = [*([0, 0, k * math.pi / 4, 0] for k in range(1, 8)), [math.pi, 0, 0, 0]]
-_LEAST_UPRIGHT, _LEAST_FOUND_AGAIN, _LEAST_EDGES_M = 12, 0.4, 6.0
+# What is tried if things are not found again where they were expected.
+_OTHER_HEADINGS = np.outer(np.arange(1, 8), [0, 0, math.pi / 4, 0])
+_UPSIDE_DOWN, _TELLING_TURN_RAD = np.array([math.pi, 0, 0, 0]), math.radians(4)
+# What the errors may leave unexplained of a motion, in squared standard deviations.
+_MOST_MISFIT = 30.0
+_LEAST_MATCHES, _LEAST_FOUND_AGAIN, _LEAST_EDGES_M = 12, 0.4, 6.0
 # A barometer may drift this fast, which looks like a wrong pitch unless the ground shows otherwise.
 _HEIGHT_DRIFT_M_S, _LEVEL_RAD = 0.25, math.radians(3)
 
@@ -54,6 +57,7 @@ class _Alignment(NamedTuple):
     pose: Pose
     information: np.ndarray
     shared: np.ndarray
+    matches: float
     upright_matches: float
     upright_in_view: float
 
@@ -101,6 +105,12 @@ class _Motion:
         return covariance
 
 
+class _Fit(NamedTuple):
+    errors: np.ndarray
+    spreads: np.ndarray  # their standard deviations
+    support: float  # how many landmarks were found again; none if the errors leave a gap
+
+
 class Solver:
     def __init__(self, settings: PilotSettings) -> None:
         typed = settings.body_from_camera()
@@ -126,29 +136,50 @@ class Solver:
     def errors(self, first: Keyframe, second: Keyframe, believed: np.ndarray) -> dict[int, float]:
         """Those of the unknowns that this pair tells, by their index."""
         motion = _Motion(first, second)
+        errors, spreads, support = self._best_fit(first, second, motion, believed)
+        is_told = (spreads < _TOLD) & (support > 0)
+        # Any turn shows which way up the camera is, though not to a degree.
+        is_in_doubt = min(math.cos(errors[0]), math.cos(believed[0])) < 0
+        is_told[0] |= is_in_doubt and motion.turn > _TELLING_TURN_RAD and support > 0
 
-        def aligned(guess: np.ndarray) -> tuple[np.ndarray, _Alignment]:
-            seen = motion.seen_by(self._mounting(guess), guess[3])
-            return guess, _Alignment.of(first, second, seen)
-
-        start, found = aligned(believed)
-        if found.upright_matches < _LEAST_FOUND_AGAIN * found.upright_in_view >= _LEAST_UPRIGHT / 2:
-            others = [aligned(believed + other) for other in _OTHER_MOUNTINGS]
-            best = max(others, key=lambda each: each[1].upright_matches)
-            if best[1].upright_matches > max(2 * found.upright_matches, _LEAST_UPRIGHT):
-                start, found = best
-        errors, spreads = self._fit(motion, found, start)
-        is_told = spreads < _TOLD
-        if abs(errors[1]) * motion.length < _HEIGHT_DRIFT_M_S * motion.elapsed:
-            is_told[1] &= abs(errors[1]) < _LEVEL_RAD or not self._ground_is_level(second)
-        if not (is_told[1] or any(second.ground)) and math.hypot(*second.upright) > _LEAST_EDGES_M:
-            errors[1], is_told[1] = self._pitch_by_uprights(second), True
+        ground = self._lean_of(second.ground, second, errors[2]) if any(second.ground) else None
+        if ground and abs(errors[1]) * motion.length < _HEIGHT_DRIFT_M_S * motion.elapsed:
+            is_told[1] &= abs(errors[1]) < _LEVEL_RAD or abs(ground[1]) > _LEVEL_RAD
+        # Sliding along trunks and walls shows nothing, so there their lean must tell. The pitch
+        # needs that only without ground, and the roll is taken only if the ground bears it out.
+        if math.hypot(*second.upright) > _LEAST_EDGES_M and support and not is_in_doubt:
+            roll, pitch = self._lean_of(second.upright, second, errors[2])
+            if ground is None and not is_told[1]:
+                errors[1], is_told[1] = pitch, True
+            elif ground and not is_told[0] and math.dist(ground, (roll, pitch)) < _LEVEL_RAD:
+                errors[0], is_told[0] = (roll + ground[0]) / 2, True
         return {index: float(errors[index]) for index in np.flatnonzero(is_told).tolist()}
 
-    def _fit(
-        self, motion: _Motion, found: _Alignment, start: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The unknowns by Gauss-Newton, and their standard deviations."""
+    def _best_fit(
+        self, first: Keyframe, second: Keyframe, motion: _Motion, believed: np.ndarray
+    ) -> _Fit:
+        def aligned(guess: np.ndarray) -> _Alignment:
+            return _Alignment.of(first, second, motion.seen_by(self._mounting(guess), guess[3]))
+
+        found = aligned(believed)
+        fit, sought = self._fit(motion, found, believed), _LEAST_FOUND_AGAIN * found.upright_in_view
+        if fit.support and not found.upright_matches < sought >= _LEAST_MATCHES / 2:
+            return fit
+        guesses = list(believed + _OTHER_HEADINGS)
+        guesses += [believed + _UPSIDE_DOWN] * (motion.turn > _TELLING_TURN_RAD)
+        sees_ground = any(first.ground) or any(second.ground)
+
+        def likelihood(fit: _Fit) -> float:
+            """Bare ground or a corridor fits several. Most cameras look ahead, and see ground."""
+            is_turned_over, yaw = math.cos(fit.errors[0]) < 0, self._angles[2] + fit.errors[2]
+            return fit.support * (1 + 0.05 * math.cos(yaw) - 0.2 * (is_turned_over and sees_ground))
+
+        other = max((self._fit(motion, aligned(g), g) for g in guesses), key=likelihood)
+        is_better = other.support > fit.support + max(found.upright_matches, _LEAST_MATCHES)
+        return other if is_better else fit
+
+    def _fit(self, motion: _Motion, found: _Alignment, start: np.ndarray) -> _Fit:
+        """By Gauss-Newton."""
         errors, information, prior = start, found.sound_information(), _EXPECTED**-2.0
         blur = motion.covariance(self._mounting(start))
         weight = np.linalg.solve(np.eye(6) + information @ blur, information)
@@ -175,16 +206,14 @@ class Solver:
         variances = covariance.diagonal()
         # The expectation has pulled each towards the start, by this share.
         pulled = np.minimum(variances * prior, 0.5)
-        return start + (errors - start) / (1 - pulled), np.sqrt(variances)
+        left = gap - slopes @ step
+        support = found.matches if left @ weight @ left < _MOST_MISFIT else 0
+        return _Fit(start + (errors - start) / (1 - pulled), np.sqrt(variances), support)
 
-    def _pitch_by_uprights(self, keyframe: Keyframe) -> float:
-        """Sliding along trunks and walls shows nothing, so without ground their lean must tell."""
-        _, _, yaw = self._angles
-        unturned = rotation_from_euler(yaw=-yaw)
-        seen = unturned @ self._mounting(np.zeros(3)) @ keyframe.upright
-        true = unturned @ keyframe.pose.rotation[2]
-        return math.atan2(true[0], true[2]) - math.atan2(seen[0], seen[2])
-
-    def _ground_is_level(self, keyframe: Keyframe) -> bool:
-        normal = keyframe.pose.rotation @ self._mounting(np.zeros(3)) @ keyframe.ground
-        return bool(math.hypot(*normal[:2]) < _LEVEL_RAD * normal[2])
+    def _lean_of(
+        self, vertical: tuple[float, ...], keyframe: Keyframe, yaw_error: float
+    ) -> tuple[float, float]:
+        """The errors of roll and pitch, if this direction in the view is truly up."""
+        up = self._flip @ vertical / math.hypot(*vertical)
+        roll, pitch = roll_and_pitch(up, keyframe.pose.rotation[2], self._angles[2] + yaw_error)
+        return wrap(roll - self._angles[0]), wrap(pitch - self._angles[1])

@@ -118,10 +118,12 @@ class MountingMonitor:
             size = math.degrees(min(abs(error), trust * max(low, -high, 0)))
             worst = max(worst, (size, index))
             margin = max(margin, _LAST_SEEN_M * math.radians(size - _COVERED_DEG))
-        size, index = worst
-        is_wrong = size > (_MENDED_DEG if self.assessment.fault else LARGE_ERROR_DEG)
+        (size, index), fault = worst, self.assessment.fault
+        if size > LARGE_ERROR_DEG:
+            fault = self._fault(index, measured)
+        elif fault and fault.bears_on[0] not in advice_on(measured, self._settings):
+            fault = None
         most = _LAST_SEEN_M * math.radians(LARGE_ERROR_DEG - _COVERED_DEG)
-        fault = self._fault(index, measured) if is_wrong else None
         return Assessment(measured, min(margin, most), fault)
 
     def _fault(self, index: int, measured: dict[str, float]) -> Status:

@@ -110,7 +110,8 @@ class _Scenes:
         east, north = (points[..., axis, None].astype(np.float32) for axis in (0, 1))
         gaps = (np.hypot(east - x[is_near], north - y[is_near]) - radii[is_near]).min(axis=-1)
         gaps = np.minimum(gaps, place[2] + points[..., 2]).clip(min=0)
-        self._dangers.append(np.exp(-gaps / _DANGER_M).mean(axis=-1))
+        dangers = np.exp(-gaps / _DANGER_M).mean(axis=-1)
+        self._dangers.append(dangers if clearance is None else -gaps.min(axis=-1))
 
 
 def _ranks(by_scene_and_cell: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import to_metres
-from policy_trt.geometry.frames import rotation_from_euler, wrap
 
 _COLUMNS = 64
 _FARTHEST_M = 6.0
@@ -53,14 +52,3 @@ def floor_normal(pixels: np.ndarray, camera: Camera, expected_up: np.ndarray) ->
         return None
     normal: np.ndarray = axes[:, 0] * np.sign(axes[:, 0] @ expected_up)
     return normal
-
-
-def roll_and_pitch(up_camera: np.ndarray, up_body: np.ndarray, yaw: float) -> tuple[float, float]:
-    """The mounting that turns `up_camera` into `up_body`. A floor says nothing of its yaw."""
-    target = up_body @ rotation_from_euler(yaw=yaw)
-    # Pitch leaves y alone, so roll must get y right by itself.
-    reach = max(math.hypot(up_camera[1], up_camera[2]), 1e-9)
-    roll = math.acos(np.clip(target[1] / reach, -1, 1)) - math.atan2(up_camera[2], up_camera[1])
-    rolled = rotation_from_euler(roll=roll) @ up_camera
-    pitch = math.atan2(target[0], target[2]) - math.atan2(rolled[0], rolled[2])
-    return wrap(roll), wrap(pitch)

@@ -8,12 +8,12 @@ import numpy as np
 
 from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.monitors.mounting import Bracket, MountingMonitor, advice_on
-from policy_trt.geometry.frames import Pose, rotation_from_quaternion, wrap
+from policy_trt.geometry.frames import Pose, roll_and_pitch, rotation_from_quaternion, wrap
 from policy_trt.kernel import kernel
 from policy_trt.navigation.perception import DepthReader, upright
 from policy_trt.policy.spec import PolicySpec
 from policy_trt.workflows.doctor.check import Check
-from policy_trt.workflows.doctor.floor import floor_normal, roll_and_pitch
+from policy_trt.workflows.doctor.floor import floor_normal
 from policy_trt.workflows.doctor.survey import Survey
 
 _MOST_SCATTER_DEG, _FLOORS_NEEDED, _FLOORS_SOUGHT = 3.0, 5, 30

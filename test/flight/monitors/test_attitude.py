@@ -70,7 +70,8 @@ def test_a_script_whose_vehicle_never_tilts_is_told_so_and_flies_on(demo_policy,
     def untilted(_):
         return quaternion_from_rotation(rotation_from_euler(yaw=turns * trip.env.vehicle.yaw))
 
-    trip = Trip(demo_policy, world((20, 1, 2)), fault=Reported(untilted))
+    # This simulator's camera does tilt, unlike such a script's.
+    trip = Trip(demo_policy, world((20, 1, 2)), fault=Reported(untilted), check_mounting=False)
     trip.go().fly(3)
     assert turns or FROZEN_ATTITUDE in trip.pilot.status.reason
     trip.fly(12, until=State.ARRIVED)

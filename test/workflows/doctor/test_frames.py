@@ -20,7 +20,9 @@ def survey_with_tf(**settings):
         rotation=SimpleNamespace(**dict(zip("xyzw", xyzw, strict=True))),
     )
     header = SimpleNamespace(frame_id="base_link")
-    survey.tf.add(SimpleNamespace(header=header, child_frame_id="optical", transform=transform))
+    survey.tf.add(
+        SimpleNamespace(header=header, child_frame_id="optical", transform=transform), True
+    )
     survey.image_frame = "optical"
     return survey
 

@@ -60,11 +60,14 @@ def walk(
             read = survey.twist.velocity_world(*astuple(sent)[:4])
             survey.add_odometry(arrival, replace(sent, velocity_world=read))
         if step % 4 == 0 and sends_info:
-            survey.add_camera_info(arrival, arrival.now, lens.camera)
+            survey.camera_info.add(arrival, arrival.now)
         if step % 4 == 0 and depth_when(time):
             depth = lens.render(world, body_at(time - min(abs(depth_age), 0.03)).compose(mounting))
             pixels = spoil(lens.as_stereo(depth, rng))
-            survey.add_depth(arrival, DepthFrame(arrival.now - depth_age, pixels))
+            survey.add_depth(
+                arrival,
+                DepthFrame(arrival.now - depth_age, pixels, lens.camera if sends_info else None),
+            )
     return survey
 
 
@@ -82,7 +85,7 @@ def advised(check):
 
 def test_a_sound_vehicle_is_a_go():
     checks = checks_of(walk())
-    assert [check.status for check in checks.values()] == ["ok"] * 10
+    assert [check.status for check in checks.values()] == ["ok"] * 12
     assert "0.5" in checks["room at handover"].finding
     assert checks["depth rate"].finding.startswith("15.0 Hz")
     assert checks["depth stamps"].finding.startswith("30 ms in the past")
@@ -169,9 +172,29 @@ def test_unusable_odometry_fails():
 
 def test_stamps_from_another_clock_fail_unless_they_are_unused():
     checks = checks_of(walk(depth_age=-4200))
-    assert unmet(checks) == {"depth stamps": "failed"}
+    assert checks["depth stamps"].status == "failed"
     assert "4200 s in the future" in checks["depth stamps"].finding
-    assert not unmet(checks_of(walk(depth_age=-4200, use_stamps=False)))
+    assert not unmet(checks_of(walk(depth_age=-4200, use_stamps=False, depth_stamp_delay=0.03)))
+
+
+def test_late_stamps_and_a_wrong_yaw_are_measured_and_the_advice_mends_them():
+    mistakes = {"mounting_deg": (0, 0, 12), "depth_age": -0.03, "seconds": 6}
+    checks = checks_of(walk(**mistakes))
+    assert unmet(checks) == {"camera yaw": "failed", "depth delay": "failed"}
+    yaw, delay = advised(checks["camera yaw"]), advised(checks["depth delay"])
+    assert (yaw, delay) == (pytest.approx(12, abs=2), pytest.approx(0.06, abs=0.015))
+    assert not unmet(checks_of(walk(**mistakes, camera_yaw_deg=yaw, depth_stamp_delay=delay)))
+
+
+def test_odometry_that_is_upside_down_fails_by_name():
+    def turned_over(time, odometry):
+        x, y, z, w = odometry.orientation_xyzw
+        return replace(odometry, orientation_xyzw=np.array([w, z, -y, -x]))
+
+    assert (
+        "odometry_roll_deg to 180"
+        in checks_of(walk(report=turned_over))["odometry attitude"].remedy
+    )
 
 
 def test_repeated_stamps_fail():

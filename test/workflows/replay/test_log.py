@@ -11,13 +11,16 @@ from support.flying import world
 from typer.testing import CliRunner
 
 from policy_trt.cli.app import app
-from policy_trt.flight.messages import State
+from policy_trt.flight.messages import State, Status
 from policy_trt.navigation.limits import VehicleLimits, Zone
 from policy_trt.policy.bundle import Bundle
 from policy_trt.recordings import flight_log
+from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.faults import FAULTS
 from policy_trt.workflows.replay.run import Replay
-from policy_trt.workflows.replay.summary import Difference
+from policy_trt.workflows.replay.summary import Difference, settings_behind
+
+NED_LIDAR = {"odometry_frame": "ned", "odometry_roll_deg": 180, "odometry_z": 0.1}
 
 
 def assert_recomputed_exactly(trip, policy):
@@ -25,7 +28,7 @@ def assert_recomputed_exactly(trip, policy):
     replay = Replay(trip.pilot.path)
     summary = replay.run(policy)
     assert summary.difference == Difference()
-    assert summary.recomputed.as_json() == summary.flown.as_json()
+    assert summary.recomputed.as_json([]) == summary.flown.as_json([])
     assert summary.flown.setpoints == len(trip.commands) > 0
     assert not replay.warnings
     return summary
@@ -153,3 +156,20 @@ def test_a_stored_log_is_recomputed_as_it_was_flown(name, ending, cli):
     assert result["flown"]["setpoints"] == result["setpoints"] > 40
     # An earlier Pilot flew them.
     assert result["difference"]["position_m"] < 5e-3
+
+
+def test_a_stop_that_the_mounting_caused_is_never_blamed_on_the_margin(demo_policy, tmp_path):
+    place = world(trees=[(5, 1, 0.3), (7, -1.2, 0.3), (9, 0.5, 0.3)])
+    askew = Conditions(pitch_error_deg=15)
+    trip = logged_trip(demo_policy, tmp_path, place=place, conditions=askew, **NED_LIDAR).go()
+    trip.fly(6, until=State.WRONG_MOUNTING).fly(1).pilot.close()
+    replay = Replay(trip.pilot.path)
+    summary = replay.run(demo_policy)
+    assert summary.difference == Difference()
+    assert summary.measured["camera_pitch_deg"] == pytest.approx(15, abs=1)
+    assert "Set camera_pitch_deg to 1" in replay.warnings[0]
+    blocked = Status(State.BLOCKED, "")
+    assert settings_behind(blocked, summary.suspects) == ["camera_pitch_deg"]
+    assert "clearance_margin" in settings_behind(blocked, [])
+    mended = Replay(trip.pilot.path, {"camera_pitch_deg": 15}).run(demo_policy)
+    assert State.WRONG_MOUNTING not in mended.recomputed.stop_counts
