@@ -1,5 +1,5 @@
 # OAK-D. Turn off the driver's stereo.i_aligned (i_align_depth in its v2), which narrows depth to
-# the colour view.
+# the colour view. Set stereo.i_board_socket_id to 2, or CameraInfo is still the colour camera's.
 #   depth_topic:=/oak/stereo/image_raw
 #   camera_info_topic:=/oak/stereo/camera_info
 /**:

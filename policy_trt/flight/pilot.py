@@ -29,7 +29,7 @@ from policy_trt.flight.mission.manager import MissionManager
 from policy_trt.flight.mission.waypoints import Trail
 from policy_trt.flight.monitors.continuity import Discontinuity, StateEstimate
 from policy_trt.flight.monitors.depth import DepthMonitor
-from policy_trt.flight.monitors.mounting import Assessment, MountingMonitor
+from policy_trt.flight.monitors.mounting import DOUBTFUL_M_S, Assessment, MountingMonitor
 from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.odometry_frames import why_z_seems_down
 from policy_trt.flight.monitors.timing import FlightClock
@@ -393,6 +393,8 @@ class SafePilot(Pilot):
         if limits.speed < MIN_SPEED_M_S:
             return
         cruise = min(limits.speed, self._governor.cap)
+        if self._set_up.is_in_doubt:
+            cruise = min(cruise, DOUBTFUL_M_S)
         if limits.zones:
             cruise = min(cruise, limits.speed_near_zones(reference.trajectory.stop))
         if mission:
@@ -451,7 +453,7 @@ class SafePilot(Pilot):
         return plan if plan.trajectory or findings.plan else None
 
     def _check_set_up(self, request: PlanRequest, findings: Findings) -> None:
-        before, settings, monitor = self._set_up.fault, self.settings, self._mounting
+        before, settings, monitor = self._set_up, self.settings, self._mounting
         self._set_up, (*_, ground_drop, _, height) = monitor.assessment, findings.outlook
         if settings.check_mounting and (
             work := monitor.watch(findings.view, request.poses, self._odometry.around)
@@ -460,7 +462,10 @@ class SafePilot(Pilot):
         if height < 0 and self.phase is Phase.IDLE and not self._set_up.fault:
             self._set_up = Assessment(fault=why_z_seems_down(height, ground_drop, settings))
         fault, missions = self._set_up.fault, self._missions
-        if fault and not before and missions.mission and not missions.mission.is_way_home:
+        if self._set_up.is_in_doubt and not before.is_in_doubt and missions.mission:
+            self._reference.brake(self._clock.time)
+            self._briefing = None
+        if fault and not before.fault and missions.mission and not missions.mission.is_way_home:
             self._end(fault)
         elif fault and missions.ending and missions.ending.state is fault.state:
             missions.ending = fault

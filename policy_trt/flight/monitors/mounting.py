@@ -19,8 +19,10 @@ from policy_trt.settings import PilotSettings
 # What is measured, in the solver's order.
 PARAMETERS = ("camera_roll_deg", "camera_pitch_deg", "camera_yaw_deg", "depth_stamp_delay")
 _KEYFRAME_M, _KEYFRAME_RAD = 0.4, math.radians(10)
+# While a large error is suspected, the vehicle goes this slowly, and is measured this often.
+DOUBTFUL_M_S, _DOUBTFUL_KEYFRAME_M = 0.8, 0.12
 # A keyframe is set against the oldest of these last few that still shows much the same.
-_KEYFRAMES_KEPT, _MOST_TURN_RAD, _MOST_AGE_S = 3, math.radians(35), 5.0
+_KEYFRAMES_KEPT, _MOST_APART_M, _MOST_TURN_RAD, _MOST_AGE_S = 8, 1.6, math.radians(35), 5.0
 _READINGS_KEPT, _READINGS_NEEDED = 15, 6
 LARGE_ERROR_DEG, _MENDED_DEG, _MENDED_S = 6.0, 3.0, 0.025
 # The clearance margin already allows for the first. A greater error misplaces what was last seen
@@ -41,6 +43,7 @@ class Assessment(NamedTuple):
     )  # the value to type, for each that is known
     margin: float = 0.0  # to add to the guard's
     fault: Status | None = None
+    is_in_doubt: bool = False
 
 
 def advice_on(measured: Mapping[str, float], settings: PilotSettings) -> dict[str, str]:
@@ -66,6 +69,7 @@ class MountingMonitor:
         self._last: StateEstimate | None = None
         self._keyframes: deque[Keyframe] = deque(maxlen=_KEYFRAMES_KEPT)
         self._errors: list[deque[float]] = [deque(maxlen=_READINGS_KEPT) for _ in PARAMETERS]
+        self._partner: Keyframe | None = None
         self._named = math.inf
 
     def forget_places(self) -> None:
@@ -77,9 +81,10 @@ class MountingMonitor:
     ) -> Callable[[Any], None] | None:
         """The work that this view calls for, if it was taken from somewhere new."""
         last, vehicle, keyframes = self._last, poses[1], self._keyframes
+        step = _DOUBTFUL_KEYFRAME_M if self.assessment.is_in_doubt else _KEYFRAME_M
         if (
             last
-            and math.dist(last.position, vehicle.position) < _KEYFRAME_M
+            and math.dist(last.position, vehicle.position) < step
             and abs(math.remainder(last.yaw - vehicle.yaw, math.tau)) < _KEYFRAME_RAD
         ):
             return None
@@ -90,9 +95,15 @@ class MountingMonitor:
         partners = (
             old
             for old in keyframes
-            if new.time - old.time < _MOST_AGE_S and new.turn_from(old) < _MOST_TURN_RAD
+            if new.time - old.time < _MOST_AGE_S
+            and new.turn_from(old) < _MOST_TURN_RAD
+            and math.dist(new.pose.position, old.pose.position) < _MOST_APART_M
         )
         old = next(partners, None)
+        # A view serves twice at most, so that one bad view cannot make most of the readings.
+        if old is not None and old is self._partner:
+            keyframes.remove(old)
+        self._partner = old
         keyframes.append(new)
         if old is None:
             return
@@ -124,7 +135,12 @@ class MountingMonitor:
         elif fault and fault.bears_on[0] not in advice_on(measured, self._settings):
             fault = None
         most = _LAST_SEEN_M * math.radians(LARGE_ERROR_DEG - _COVERED_DEG)
-        return Assessment(measured, min(margin, most), fault)
+        is_in_doubt = fault is None and any(
+            math.degrees(abs(statistics.median(readings))) > LARGE_ERROR_DEG
+            for readings in self._errors[: len(_WAYS)]
+            if 0 < len(readings) < _READINGS_NEEDED
+        )
+        return Assessment(measured, most if is_in_doubt else min(margin, most), fault, is_in_doubt)
 
     def _fault(self, index: int, measured: dict[str, float]) -> Status:
         name, shown = PARAMETERS[index], self.assessment.fault

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -70,10 +71,20 @@ class Case:
         return f"{self.layout}; {self.vehicle.__name__}; {self.operator}; {settings}; {conditions}"
 
 
-def draw_case(seed: int) -> Case:
+def draw_askew_case(seed: int) -> tuple[Case, str, float]:
+    """A wood, and a camera that is 8 to 20 degrees off, with the parameter and its true value."""
+    rng, case = np.random.default_rng([seed, 3]), draw_case(seed, ("sparse", "dense"))
+    axis, error = rng.choice(["pitch", "yaw"]), rng.choice([-1, 1]) * rng.uniform(8, 20)
+    conditions = case.conditions.model_copy(update={f"{axis}_error_deg": error})
+    name = f"camera_{axis}_deg"
+    askew = replace(case, conditions=conditions, operator=Operator())
+    return askew, name, getattr(case.settings, name) + error
+
+
+def draw_case(seed: int, layouts: Sequence[Layout] = _LAYOUTS) -> Case:
     """It is drawn again until it is one that the manual says can be flown."""
     rng = np.random.default_rng([seed, 2])
-    layout, vehicle = _LAYOUTS[rng.integers(len(_LAYOUTS))], _vehicle(rng)
+    layout, vehicle = layouts[rng.integers(len(layouts))], _vehicle(rng)
     while True:
         settings, conditions = _set_up(rng, vehicle)
         camera = conditions.camera(settings.camera_fov_deg)
