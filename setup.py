@@ -93,6 +93,7 @@ setup(
         f"onnx<1.18; {JETSON} and python_version < '3.11'",
         # Both builds write the same files, and pip does not know that one replaces the other.
         *([] if is_installed("onnxruntime-gpu") else ONNX_RUNTIME),
+        "geographiclib>=1.52",
         "pydantic>=2.7",
         "rich>=13",
         "ruamel.yaml>=0.17.21",

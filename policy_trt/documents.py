@@ -1,9 +1,11 @@
-"""YAML that users write, and its validation, with errors that name the key."""
+"""YAML and JSON that users write, and its validation, with errors that name the key."""
 
 import difflib
 import io
+import json
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -95,6 +97,27 @@ def parse_yaml(content: bytes, source: str, as_text: bool = False) -> Any:
         ) from error
 
 
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of two lists of trees, the first would otherwise vanish."""
+    for key, count in Counter(key for key, _ in pairs).most_common(1):
+        if count > 1:
+            raise ValueError(f"one object has `{key[:40]}` twice")
+    return dict(pairs)
+
+
+def parse_json(content: bytes, source: str) -> Any:
+    try:
+        return json.loads(content, object_pairs_hook=_once_each)
+    except json.JSONDecodeError as error:
+        found = repr(error.doc[error.pos :][:12]) if error.doc[error.pos :] else "its end"
+        raise InputError(
+            f"{source}, line {error.lineno} is not valid JSON at {found}: {error.msg}. Correct it; "
+            "JSON has no comments, and no comma before a closing bracket."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON: {one_line(error)}. Correct it.") from error
+
+
 def yaml_bytes(document: dict[str, Any]) -> bytes:
     stream = io.BytesIO()
     YAML().dump(document, stream)
@@ -120,9 +143,10 @@ def _describe(model: type[BaseModel], problem: Any) -> str:
     if problem["type"] == "missing":
         return f"`{key}` is missing (add it)"
     if problem["type"] == "extra_forbidden":
+        keys = [field.alias or name for name, field in model.model_fields.items()]
         if len(problem["loc"]) > 1:
             return f"`{key}` is unknown (remove it)"
-        return f"`{key}` is unknown (did you mean `{nearest(key, model.model_fields)}`?)"
+        return f"`{key}` is unknown (did you mean `{nearest(key, keys)}`?)"
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     value = reprlib.repr(problem["input"])
     # A number that is only out of range may have been read as text, but was not typed as such.

@@ -1,6 +1,7 @@
 """The Pilot that the settings ask for: the default one, or one that commands as upstream would."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from policy_trt.flight.messages import (
     READY,
     STOPPED,
     DepthFrame,
+    FlightPlan,
     Odometry,
     Setpoint,
     State,
@@ -144,6 +146,18 @@ class UpstreamPilot(Pilot):
 
     def return_home(self, now: float) -> Task:
         return Task(_NO_MISSIONS)
+
+    def take_off(self, now: float, height: float) -> Task:
+        return Task(_NO_MISSIONS)
+
+    def land(self, now: float) -> Task:
+        return Task(_NO_MISSIONS)
+
+    def fly_plan(self, now: float, plan: FlightPlan) -> Task:
+        return Task(_NO_MISSIONS)
+
+    def set_bounds(self, now: float, bounds: Mapping[str, float]) -> None:
+        raise InputError("The upstream profile keeps to no height band or fence. Use the default.")
 
     def set_frame(
         self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray

@@ -69,8 +69,15 @@ class PilotSettings(Document):
     max_yaw_rate_deg: Real = setting(
         90.0, "The yaw rate limit. ArduPilot's own holds too.", "°/s", 5, 360
     )
-    min_height: Real = setting(0.5, "The lowest z, in the odometry frame.", "m", -1e4, 1e4)
-    max_height: Real = setting(30.0, "The highest z, in the odometry frame.", "m", -1e4, 1e4)
+    height_reference: Literal["odometry", "ground"] = setting(
+        "odometry",
+        "What the height band and flat goals are measured from. "
+        "`ground` is the one that the camera has seen, over hills and into valleys.",
+    )
+    min_height: Real = setting(
+        0.5, "The lowest z. It and the next five can be changed in flight.", "m", -1e4, 1e4
+    )
+    max_height: Real = setting(30.0, "The highest z.", "m", -1e4, 1e4)
     fence_min_x: Real = setting(-1e4, "The least x, in the odometry frame.", "m", -1e7, 1e7)
     fence_max_x: Real = setting(1e4, "The greatest x.", "m", -1e7, 1e7)
     fence_min_y: Real = setting(-1e4, "The least y.", "m", -1e7, 1e7)
@@ -246,6 +253,8 @@ class PilotSettings(Document):
         ):
             if getattr(self, low) + 0.1 > getattr(self, high):
                 raise ValueError(f"`{high}` should be at least 0.1 m more than `{low}`")
+        if self.height_reference == "ground" and not (self.guard and self.profile == "default"):
+            raise ValueError("`height_reference` should be odometry without the guard and its map")
         if 0 < self.max_jerk < _LEAST_JERK:
             raise ValueError(f"`max_jerk` should be at least {_LEAST_JERK:g}, or 0 for the default")
         if self.max_planning_rate * self.depth_timeout < 2:

@@ -1,11 +1,21 @@
 """The Pilot's interface, which the ROS node and the simulator both drive."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task
+from policy_trt.flight.messages import (
+    DepthFrame,
+    Errand,
+    FlightPlan,
+    Footing,
+    Odometry,
+    Setpoint,
+    Status,
+    Task,
+)
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import Triple
 from policy_trt.geometry.trajectory import Trajectory
@@ -70,6 +80,18 @@ class Pilot(ABC):
         """Fly back along the way that was flown, to where the Pilot took control."""
 
     @abstractmethod
+    def take_off(self, now: float, height: float) -> Task:
+        """Rise straight up by `height`. The caller vouches for that column."""
+
+    @abstractmethod
+    def land(self, now: float) -> Task:
+        """Land here, once the place has been seen to be level and clear. It ends in `landed`."""
+
+    @abstractmethod
+    def fly_plan(self, now: float, plan: FlightPlan) -> Task:
+        """Every step is checked against the limits before the first is taken."""
+
+    @abstractmethod
     def set_frame(
         self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray
     ) -> None:
@@ -77,6 +99,10 @@ class Pilot(ABC):
 
     @abstractmethod
     def set_speed(self, now: float, speed: float) -> None: ...
+
+    @abstractmethod
+    def set_bounds(self, now: float, bounds: Mapping[str, float]) -> None:
+        """Change the height band or the fence, by their settings' names. Raises InputError."""
 
     @abstractmethod
     def stop(self, now: float) -> None:
@@ -112,6 +138,22 @@ class Pilot(ABC):
     @abstractmethod
     def setpoint(self, now: float) -> Setpoint | None:
         """Call at the control rate. None means that nothing should be sent."""
+
+    def set_footing(self, now: float, footing: Footing) -> None:  # noqa: B027
+        """What the autopilot reports. Without that, the camera and the height have to tell."""
+
+    def take_errand(self) -> Errand | None:
+        """What the autopilot is to be asked for now. Each is given once."""
+        return None
+
+    @property
+    def is_on_the_ground(self) -> bool:
+        return False
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a goal or any other task is under way."""
+        return self.goal is not None
 
     @property
     def view_coverage(self) -> float | None:

@@ -1,13 +1,15 @@
 """What goes into and comes out of a Pilot. SI units, in the z-up odometry frame."""
 
 from dataclasses import dataclass, field, replace
-from enum import Enum
+from enum import Enum, auto
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
 from policy_trt.geometry.camera import Camera
+from policy_trt.navigation.limits import Zone
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class State(Enum):
     WAITING = "waiting"
     STANDBY = "standby"
     READY = "ready"
+    TAKING_OFF = "taking_off"
     TURNING = "turning"
     FLYING = "flying"
     ASSISTED = "assisted"
@@ -66,6 +69,8 @@ class State(Enum):
     PAUSED = "paused"
     ARRIVED = "arrived"
     STOPPED = "stopped"
+    LANDING = "landing"
+    LANDED = "landed"
 
     DEPTH_LATE = "depth_late"
     DEPTH_FROZEN = "depth_frozen"
@@ -102,7 +107,7 @@ class State(Enum):
 _SOUND = {
     *(State.WAITING, State.STANDBY, State.READY, State.TURNING, State.FLYING, State.BRAKING),
     *(State.SEARCHING, State.BLOCKED, State.PAUSED, State.ARRIVED, State.STOPPED),
-    *(State.ASSISTED, State.GIVING_WAY),
+    *(State.ASSISTED, State.GIVING_WAY, State.TAKING_OFF, State.LANDING, State.LANDED),
 }
 
 
@@ -128,13 +133,55 @@ STOPPED = Status(State.STOPPED, "asked to stop; send a goal to go on")
 GIVING_WAY = Status(State.GIVING_WAY, "keeping clear of something that moves; the policy waits")
 REPLACED = Status(State.STOPPED, "replaced by a newer goal")
 STANDBY = Status(State.STANDBY, "the autopilot has control; goals count only after handover")
+LANDED = Status(State.LANDED, "on the ground")
+TAKE_OFF_FIRST = Status(State.GOAL_REJECTED, "the vehicle is on the ground; take off first")
+
+# A goal in these frames has odometry's x and y. Its z is a height above the ground, or is ignored.
+ABOVE_GROUND, AT_THIS_HEIGHT = "above_ground", "at_this_height"
+
+
+class Footing(str, Enum):
+    """What an autopilot reports of the ground. One that does so also lands by itself."""
+
+    AIRBORNE = "airborne"
+    ON_THE_GROUND = "on_the_ground"
+    AWAITS_ITS_TAKE_OFF = "awaits_its_take_off"  # armed and ours, but it lifts off only by itself
+
+
+class Errand(NamedTuple):
+    """What the autopilot is asked to do by itself: take off to this height, or with None, land."""
+
+    height: float | None
+
+
+class Step(NamedTuple):
+    """A waypoint without x and y keeps the last ones. A landing without them is where it is."""
+
+    kind: Literal["take_off", "waypoint", "speed", "wait", "return", "land"]
+    item: int  # its number in the plan's file
+    x: float | None = None
+    y: float | None = None
+    value: float = 0.0  # a z; or m/s, where 0 is the limit; or seconds
+    is_above_ground: bool = False  # whether that z is a height above the ground
+
+
+class FlightPlan(NamedTuple):
+    steps: tuple[Step, ...]
+    zones: tuple[Zone, ...] = ()  # its own fence, which holds while it is flown
+
+
+class Column(Enum):
+    """A way straight up or down, which the camera cannot see while it is flown."""
+
+    SEEN = auto()
+    VOUCHED = auto()
 
 
 @dataclass(eq=False)
 class Task:
     """One mission as its caller sees it. The Pilot keeps it up to date with each setpoint."""
 
-    outcome: Status | None = None  # None while it is under way; the state is ARRIVED on success
+    outcome: Status | None = None  # None while it is under way; on success, ARRIVED or LANDED
     waypoints_left: int = 0
     distance_left: float = 0.0  # in metres, along the route as far as that is known
 
@@ -148,6 +195,8 @@ class Request:
     final_yaw: float | None = None
     task: Task | None = None
     is_way_home: bool = False
+    column: Column | None = None
+    keeps_its_z: bool = False  # whatever flat_goals says
 
 
 def as_points(positions: ArrayLike) -> np.ndarray:

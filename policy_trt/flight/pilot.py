@@ -1,21 +1,29 @@
 """The default Pilot: flies a mission while its inputs are sound, and stops when they are not."""
 
 import math
+from collections.abc import Mapping
 from enum import Enum, auto
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.errors import InputError
+from policy_trt.flight.control.envelope import Envelope
 from policy_trt.flight.control.reference import Reference
 from policy_trt.flight.control.speed_governor import SLOWED, SpeedGovernor
 from policy_trt.flight.interface import MIN_SPEED_M_S, Pilot
 from policy_trt.flight.messages import (
     GIVING_WAY,
+    LANDED,
     READY,
+    REPLACED,
     STANDBY,
     STOPPED,
+    TAKE_OFF_FIRST,
     DepthFrame,
+    Errand,
+    FlightPlan,
+    Footing,
     Odometry,
     Request,
     Setpoint,
@@ -25,7 +33,11 @@ from policy_trt.flight.messages import (
     as_points,
 )
 from policy_trt.flight.mission.executor import Mission, Stage
+from policy_trt.flight.mission.flight_plan import fly_plan
+from policy_trt.flight.mission.landing import land
 from policy_trt.flight.mission.manager import MissionManager
+from policy_trt.flight.mission.procedures import Cockpit, Procedure, Steps
+from policy_trt.flight.mission.take_off import NOT_ARMED, TAKING_OFF, take_off
 from policy_trt.flight.mission.waypoints import Trail
 from policy_trt.flight.monitors.continuity import Discontinuity, StateEstimate
 from policy_trt.flight.monitors.depth import DepthMonitor
@@ -45,9 +57,10 @@ from policy_trt.geometry.frames import (
 )
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
+from policy_trt.navigation.ground import Ground, ground_at
 from policy_trt.navigation.guard import EXACT, Response
 from policy_trt.navigation.headroom import Headroom
-from policy_trt.navigation.limits import UNLIMITED, VehicleLimits
+from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
@@ -56,7 +69,7 @@ from policy_trt.settings import NO_LEVEL_WAY, PilotSettings, checked_speed
 
 
 class Phase(Enum):
-    IDLE = auto()  # It has control, but has never been given a goal or the vehicle.
+    IDLE = auto()  # It has control, but has landed, or was never given a goal or the vehicle.
     STANDBY = auto()  # The autopilot has control.
     SILENT = auto()  # It has control, but no odometry to hold a position by.
     HOLDING = auto()  # It sends the stop of its last plan, and then that place.
@@ -70,6 +83,7 @@ class Event(Enum):
     SET_OFF = auto()
     ENDED = auto()
     LOST_ODOMETRY = auto()
+    LANDED = auto()
 
 
 # Each event leads from these phases to that one, and does nothing in any other.
@@ -79,12 +93,16 @@ TRANSITIONS = {
     Event.TOOK_OVER: ((Phase.SILENT,), Phase.HOLDING),
     Event.SET_OFF: ((Phase.IDLE, Phase.SILENT, Phase.HOLDING), Phase.FLYING),
     Event.ENDED: ((Phase.FLYING,), Phase.HOLDING),
+    Event.LANDED: ((Phase.HOLDING, Phase.FLYING), Phase.IDLE),
     Event.LOST_ODOMETRY: ((Phase.HOLDING, Phase.FLYING), Phase.SILENT),
 }
 _COMMANDING, _NEVER_COMMANDED = (Phase.FLYING, Phase.HOLDING), (Phase.IDLE, Phase.STANDBY)
 
 _NO_HOME = Status(State.GOAL_REJECTED, "the node has not flown the vehicle yet, so it has no home")
 _TAKEN_OVER = Status(State.STANDBY, "the autopilot took control")
+_ALOFT = Status(State.GOAL_REJECTED, "the vehicle has taken off already")
+_IN_SHADOW = Status(State.GOAL_REJECTED, "nothing is flown in shadow mode")
+_BEGINNING = Status(State.TURNING, "between two steps of a task")
 _PAUSED = Status(State.PAUSED, "speed is zero; raise it to go on")
 _MOVED_ASIDE = "it has since moved aside for something that came at it"
 
@@ -111,13 +129,23 @@ class SafePilot(Pilot):
         self._governor = SpeedGovernor(self._estimator, settings.max_tracking_error)
         self._headroom = Headroom(settings.depth_trusted_range, settings.open_air_height)
         self._frames: dict[str, Pose] = {}
-        self._missions, self._trail = MissionManager(settings, self._reach, self._frames), Trail()
+        self._envelope, self._trail = Envelope(settings), Trail()
+        self._missions = MissionManager(self._envelope, self._reach, self._frames)
+        self._procedure: Procedure | None = None
+        self._cockpit = Cockpit(
+            self._reference,
+            self._envelope,
+            lambda request: self._missions.receive(self._clock.time, request),
+            self._renew_limits,
+            settings.field_of_view(),
+        )
         self._status = Status(State.WAITING, "no odometry yet")
         # The mission and its version that the job under way was briefed by. None once outdated.
         self._briefing: tuple[Mission | None, int] | None = None
         # Whether the room at handover is yet to be written into the map.
         self._awaits_room, self._announced_room = True, settings.field_of_view().room
-        self._speed, self._vehicle_limits = settings.speed, UNLIMITED
+        # Whether the ground has been seen, and whether the vehicle has left where it began.
+        self._knows_the_ground = self._has_flown = False
 
     def _on(self, event: Event) -> None:
         before, after = TRANSITIONS[event]
@@ -136,7 +164,12 @@ class SafePilot(Pilot):
             cautions.append(_MOVED_ASIDE)
         if room > self._announced_room and self.settings.guard and self.phase in _NEVER_COMMANDED:
             cautions.append(f"this camera needs {room:.2f} m of room round the vehicle at handover")
-        return self._status.noting(cautions) if cautions else self._status
+        status = self._status
+        if self._procedure and status.state in (State.ARRIVED, State.GOAL_REJECTED):
+            status = _BEGINNING
+        if self._cockpit.status and not status.state.is_fault and status is not GIVING_WAY:
+            status = self._cockpit.status
+        return status.noting(cautions) if cautions else status
 
     @property
     def goal(self) -> np.ndarray | None:
@@ -146,6 +179,18 @@ class SafePilot(Pilot):
     def is_moving(self) -> bool:
         reference = self._reference
         return self.phase in _COMMANDING and reference.time < reference.trajectory.rest_time
+
+    @property
+    def is_on_the_ground(self) -> bool:
+        return self._cockpit.is_on_the_ground
+
+    @property
+    def is_busy(self) -> bool:
+        return self._procedure is not None or self._missions.mission is not None
+
+    def take_errand(self) -> Errand | None:
+        errand, self._cockpit.errand = self._cockpit.errand, None
+        return errand
 
     @property
     def view_coverage(self) -> float | None:
@@ -166,9 +211,21 @@ class SafePilot(Pilot):
             "movers": len(self._surroundings.tracker.movers(time)),
             "mounting_margin_m": self._set_up.margin,
             **{f"measured_{name}": value for name, value in self._set_up.measured.items()},
+            **self._height_above_ground(),
             **self._surroundings.spent_ms,
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
+
+    def _height_above_ground(self) -> dict[str, float]:
+        ground, vehicle = self._envelope.ground, self._odometry.latest
+        is_known = (
+            ground and vehicle and self._envelope.follows_the_ground and self._knows_the_ground
+        )
+        return (
+            {"above_ground_m": vehicle.position[2] - ground.height}
+            if is_known and ground and vehicle
+            else {}
+        )
 
     def sight(self) -> Sight:
         route = self._missions.mission and self._missions.mission.router.route
@@ -186,7 +243,7 @@ class SafePilot(Pilot):
         return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
 
     def standby_setpoint(self) -> Setpoint | None:
-        is_ready = self._status.state is State.STANDBY and not self.settings.shadow
+        is_ready = self._status in (STANDBY, LANDED) and not self.settings.shadow
         return self._reference.setpoint(self._clock.time) if is_ready else None
 
     def path_ahead(self) -> tuple[Trajectory, float]:
@@ -223,9 +280,11 @@ class SafePilot(Pilot):
         if found.fault is not None:
             if found.shift is not None:
                 self._trail.shift(found.shift)
+            # A jump may be the estimate's error or its correction, so that place is lost.
+            self._cockpit.took_off_at = None
             self._surroundings, self._awaits_room = Surroundings(), True
             self._depth.drop_frames()
-            if mission or self.phase not in _NEVER_COMMANDED:
+            if self.is_busy or self.phase not in _NEVER_COMMANDED:
                 self._end(found.fault)
 
     def _on_bad_clock(self, fault: Status) -> None:
@@ -263,25 +322,73 @@ class SafePilot(Pilot):
         self._ask(now, Request(way, task=(task := Task()), is_way_home=True))
         return task
 
+    def take_off(self, now: float, height: float) -> Task:
+        if not 0 < height < 1e4:
+            raise InputError(
+                f"The height of a take-off is {height:g}. Give metres above the start."
+            )
+        self._clock.advance(now)
+        cockpit, is_aloft = self._cockpit, self._has_flown or self._knows_the_ground
+        if cockpit.is_committed or (not cockpit.is_on_the_ground and (cockpit.footing or is_aloft)):
+            return Task(_ALOFT)
+        return self._begin(take_off(cockpit, height))
+
+    def land(self, now: float) -> Task:
+        self._clock.advance(now)
+        return self._begin(land(self._cockpit))
+
+    def fly_plan(self, now: float, plan: FlightPlan) -> Task:
+        self._clock.advance(now)
+        return self._begin(fly_plan(self._cockpit, plan))
+
+    def _begin(self, steps: Steps[Status]) -> Task:
+        """It takes its first step at the next setpoint that has sound inputs."""
+        if self.settings.shadow:
+            return Task(_IN_SHADOW)
+        if self.phase is Phase.STANDBY and self._cockpit.footing is not Footing.AWAITS_ITS_TAKE_OFF:
+            return Task(NOT_ARMED if self.is_on_the_ground else STANDBY)
+        if self._set_up.fault and self.is_on_the_ground:
+            return Task(self._set_up.fault)
+        self._end(REPLACED)
+        self._missions.ending, self._status = None, _BEGINNING
+        self._procedure = Procedure(self._cockpit, steps)
+        return self._procedure.task
+
     def _ask(self, now: float, request: Request) -> None:
-        time = self._clock.advance(now)
-        if self.phase is not Phase.STANDBY:
-            self._missions.receive(time, request)
-            self._adopt_goal(time)
+        self._clock.advance(now)
+        self._take(request)
+
+    def _take(self, request: Request) -> None:
+        procedure = self._procedure
+        if procedure and (self._cockpit.is_committed or self.is_on_the_ground):
+            procedure.keep_for_afterwards(request)
+        elif self.phase is not Phase.STANDBY:
+            self._missions.receive(self._clock.time, request)
+            if self._missions.offer is request:
+                self._finish_procedure(REPLACED)
+            self._adopt_goal(self._clock.time)
         elif request.task:
-            request.task.outcome = STANDBY
+            request.task.outcome = TAKE_OFF_FIRST if self.is_on_the_ground else STANDBY
 
     def _adopt_goal(self, time: float) -> None:
-        vehicle, had_none = self._odometry.latest, self._missions.mission is None
-        if self._missions.offer is None or vehicle is None:
+        vehicle, offer, had_none = (
+            self._odometry.latest,
+            self._missions.offer,
+            not self._missions.mission,
+        )
+        if offer is None or vehicle is None:
             return
-        if self._set_up.fault and not self._missions.offer.is_way_home:
-            self._end(self._set_up.fault)
+        is_to_land = self._procedure and self._cockpit.status
+        refusal = None if offer.is_way_home or is_to_land else self._set_up.fault
+        if not offer.column and self.is_on_the_ground:
+            refusal = TAKE_OFF_FIRST
+        # A flat goal keeps the height above the ground, which the first frames have yet to show.
+        if not refusal and self._envelope.follows_the_ground and self._surroundings.frames < 3:
             return
-        reference, here = self._reference, vehicle.position
+        here = vehicle.position
         if self.phase in _COMMANDING:
-            here = kernel.state_at(reference.trajectory, time)[0]
-        if rejection := self._missions.adopt_offer(here, self._odometry.frame_id, reference.limits):
+            here = kernel.state_at(self._reference.trajectory, time)[0]
+        if rejection := refusal or self._missions.adopt_offer(here, self._odometry.frame_id):
             self._end(rejection)
         elif had_none:
             self._odometry.continuity.forget_resets()
@@ -294,26 +401,40 @@ class SafePilot(Pilot):
         self._clock.advance(now)
         name, rotation = frame_id.lstrip("/"), rotation_from_quaternion(orientation_xyzw)
         self._frames[name] = Pose(position.astype(float), rotation)
-        if rejection := self._missions.follow_frame(name, self._reference.limits):
+        if rejection := self._missions.follow_frame(name):
             self._end(rejection)
 
     def set_speed(self, now: float, speed: float) -> None:
-        self._speed = checked_speed(speed)
-        self._apply_limits(self._clock.advance(now))
+        self._envelope.speed = checked_speed(speed)
+        self._clock.advance(now)
+        self._renew_limits()
+
+    def set_bounds(self, now: float, bounds: Mapping[str, float]) -> None:
+        self._envelope.set_bounds(bounds)
+        self.settings = self._envelope.settings
+        # The path in force was fitted to the old bounds.
+        self._reference.brake(self._clock.advance(now))
+        self._renew_limits()
 
     def set_vehicle_limits(self, now: float, limits: VehicleLimits) -> None:
-        self._vehicle_limits = limits
-        self._apply_limits(self._clock.advance(now))
-        if rejection := self._missions.check_against(self._reference.limits):
-            self._end(rejection)
+        self._envelope.of_the_vehicle = limits
+        self._clock.advance(now)
+        self._renew_limits()
 
-    def _apply_limits(self, time: float) -> None:
-        before, self._briefing = self._reference.limits.speed, None
-        self._reference.limits = self.settings.limits(self._speed, self._vehicle_limits)
+    def set_footing(self, now: float, footing: Footing) -> None:
+        self._clock.advance(now)
+        self._cockpit.footing = footing
+
+    def _renew_limits(self) -> None:
+        before, time, self._briefing = self._reference.limits.speed, self._clock.time, None
+        self._envelope.renew()
+        self._reference.limits = self._envelope.limits
         if self._reference.limits.speed < before:
             self._reference.brake(time)
         if self._missions.mission:
             self._missions.mission.restart_patience(time)
+        if rejection := self._missions.check_the_limits():
+            self._end(rejection)
 
     def stop(self, now: float) -> None:
         self._clock.advance(now)
@@ -323,9 +444,13 @@ class SafePilot(Pilot):
         time, vehicle = self._clock.advance(now), self._odometry.latest
         self._missions.answer(_TAKEN_OVER)
         self._missions, self._trail = (
-            MissionManager(self.settings, self._reach, self._frames),
+            MissionManager(self._envelope, self._reach, self._frames),
             Trail(),
         )
+        self._cockpit.has_control = granted
+        if not self._cockpit.is_delegated:
+            self._finish_procedure(_TAKEN_OVER)
+            self._cockpit.landed_at = None if granted else self._cockpit.landed_at
         self._odometry.is_of_an_autopilot = self._awaits_room = True
         self._estimator.forget()
         self._evasion, self._briefing = AT_EASE, None
@@ -341,6 +466,41 @@ class SafePilot(Pilot):
         self._on(Event.ENDED)
         if self.phase is not Phase.STANDBY:
             self._status = self._missions.end(why)
+        # A procedure decides for itself what follows from the end of one of its missions.
+        if why.state not in (State.ARRIVED, State.BLOCKED, State.GOAL_REJECTED):
+            self._finish_procedure(why)
+
+    def _finish_procedure(self, outcome: Status) -> None:
+        procedure, self._procedure = self._procedure, None
+        if procedure is None:
+            return
+        if self._cockpit.is_touching and (vehicle := self._odometry.latest):
+            # The setpoint may lie under the ground, or above a vehicle that would then lift off.
+            self._reference.follow(self._clock.time, vehicle)
+        request = procedure.finish(outcome)
+        if request and outcome.state in (State.ARRIVED, State.LANDED):
+            self._take(request)
+        elif request and request.task:
+            request.task.outcome = outcome
+
+    def _advance_procedure(self, procedure: Procedure, time: float, vehicle: StateEstimate) -> None:
+        cockpit = self._cockpit
+        cockpit.time, cockpit.vehicle, cockpit.sight = time, vehicle, self._planner.field_of_view
+        was_lifting = cockpit.is_touching or cockpit.is_delegated
+        outcome = procedure.advance()
+        if cockpit.is_touching:
+            self._on(Event.SET_OFF)
+            self._estimator.forget()
+        if cockpit.status is TAKING_OFF or was_lifting:
+            # The way home ends in the hover, and not on the ground.
+            self._trail = Trail()
+        if outcome is None:
+            return
+        self._end(outcome)
+        self._missions.ending = None if outcome is LANDED else outcome
+        self._finish_procedure(outcome)
+        if outcome is LANDED and not cockpit.footing:
+            self._on(Event.LANDED)
 
     # Frames.
 
@@ -353,8 +513,12 @@ class SafePilot(Pilot):
         request = self._request(time, vehicle, frame)
         # Without a goal it may still leave the place that it holds, should something come at it.
         keeps_watch = (
-            mission is None and self.phase in _COMMANDING and not self._status.state.is_fault
+            mission is None
+            and self.phase in _COMMANDING
+            and not self._status.state.is_fault
+            and not (self._cockpit.is_committed or self._cockpit.is_on_the_ground)
         )
+        request.site = self._cockpit.site
         self._briefing = (mission, mission.version if mission else 0) if is_placed else None
         if is_placed and (mission or keeps_watch):
             self._brief(request, mission, is_searching)
@@ -433,6 +597,12 @@ class SafePilot(Pilot):
             around.update(findings.view, self._depth.captured_at, self._reference.trajectory)
             self._headroom.add(time, findings.outlook, sight)
         self._check_set_up(request, findings)
+        if findings.inspection and request.site is self._cockpit.site:
+            self._cockpit.inspections += (findings.inspection,)
+        if self._envelope.follows_the_ground or self._procedure or not self._has_flown:
+            self._find_the_ground(request.poses[1].position)
+        if mission and mission.is_above_ground:
+            mission.follow_the_ground(request.start[0], around, self._reference.limits)
         if (
             self._briefing != (mission, mission.version if mission else 0)
             or self._governor.must_brake
@@ -442,7 +612,7 @@ class SafePilot(Pilot):
             if findings.plan:
                 mission.memory = findings.plan.proposal.memory
             is_due = time >= mission.router.next_search and not job.awaits_route
-            if is_due and self.settings.assist == "route":
+            if is_due and self.settings.assist == "route" and not mission.column:
                 guard = request.guard or self.settings.guard_over(around)
                 mission.router.ask(
                     time, around, request.start[0], request.yaw, request.limits, guard, sight
@@ -451,6 +621,18 @@ class SafePilot(Pilot):
             return None
         plan = findings.decision.plan
         return plan if plan.trajectory or findings.plan else None
+
+    def _find_the_ground(self, here: Triple) -> None:
+        envelope, settings = self._envelope, self.settings
+        if ground := ground_at(self._surroundings, here):
+            envelope.ground, self._knows_the_ground = ground, True
+        elif self._knows_the_ground and envelope.ground:
+            envelope.ground = Ground(envelope.ground.height)
+        elif envelope.follows_the_ground:
+            # Until it is seen, the vehicle is taken to be low in its band.
+            above = min(settings.min_height + 1, (settings.min_height + settings.max_height) / 2)
+            envelope.ground = Ground(here[2] - above)
+        self._reference.limits = envelope.limits
 
     def _check_set_up(self, request: PlanRequest, findings: Findings) -> None:
         before, settings, monitor = self._set_up, self.settings, self._mounting
@@ -510,16 +692,22 @@ class SafePilot(Pilot):
             reference.follow(time, vehicle)
             odometry.continuity.forget_resets()
             self._awaits_room = True
+        if vehicle and (self._cockpit.landed_at or not self._has_flown):
+            self._mind_the_ground(vehicle.position)
         self._adopt_goal(time)
         if (late := self._depth.lateness(time)) and self._missions.mission:
             self._end(late)
-        if vehicle and self.phase in _COMMANDING:
+        if vehicle and self.phase in _COMMANDING and not self._cockpit.is_touching:
             self._check_tracking(time, vehicle)
         # A goal sent while odometry settles after a fault may wait for it.
         elif odometry_problem and self.phase in _COMMANDING and odometry.watch.problem(time):
             self._end(odometry_problem)
 
         problem = odometry_problem or late or self._depth.problem(time)
+        if self._procedure and vehicle and (problem is None or self._cockpit.is_committed):
+            self._advance_procedure(self._procedure, time, vehicle)
+        elif self._procedure and self._procedure.has_waited(time, self.settings.resume_time):
+            self._end(problem or STOPPED)
         if vehicle and problem is None and (mission := self._missions.mission):
             self._fly(time, vehicle, mission)
         else:
@@ -532,6 +720,24 @@ class SafePilot(Pilot):
         setpoint = reference.setpoint(time, odometry.velocity_bias.correction)
         self._trail.add(reference.position)
         return setpoint
+
+    def _mind_the_ground(self, here: Triple) -> None:
+        """For a vehicle that does not report whether it is on the ground."""
+        cockpit, settings, ground = self._cockpit, self.settings, self._envelope.ground
+        if cockpit.landed_at and here[2] > cockpit.landed_at[2] + settings.guard_radius:
+            cockpit.landed_at = None
+        if self._has_flown or settings.shadow or cockpit.is_committed:
+            self._has_flown |= cockpit.is_committed and not cockpit.is_on_the_ground
+            return
+        if self._knows_the_ground and ground:
+            cockpit.seems_grounded = (
+                ground.is_near and here[2] - ground.height < settings.guard_radius
+            )
+        else:
+            cockpit.seems_grounded = abs(here[2]) < min(settings.guard_radius, settings.min_height)
+        self._has_flown = self._trail.has_left_its_start and not cockpit.seems_grounded
+        if cockpit.seems_grounded and self._missions.mission:
+            self._end(TAKE_OFF_FIRST)
 
     def _check_tracking(self, time: float, vehicle: StateEstimate) -> None:
         reference, missions = self._reference, self._missions
@@ -579,6 +785,8 @@ class SafePilot(Pilot):
             if self._missions.interrupt(time) and self.phase not in _NEVER_COMMANDED:
                 self._end(problem)
         idle = STANDBY if self.phase is Phase.STANDBY else READY
+        if self._cockpit.landed_at or self._procedure:
+            idle = _BEGINNING if self._procedure else LANDED
         is_giving_way = time < self._evasion.gives_way_until
         problem = problem or self._set_up.fault
         self._status = GIVING_WAY if is_giving_way else self._missions.ending or problem or idle

@@ -58,13 +58,16 @@ static void slopes_of(const double normal[3], const double arm[3], double slopes
 static void gather(const Landmarks *first, const Landmarks *second, double slack, Alignment *found,
                    double pull[6]) {
     *found = (Alignment){found->pose};
+    int edges_in_row[second->tiles.rows + 1], edges_abreast = 0, steep_faces = 0;
+    memset(edges_in_row, 0, sizeof edges_in_row);
     for (int i = 0; i < second->count; i++) {
         if (!second->landmark[i].shape) continue;
         const Landmark own = moved(&found->pose, second->landmark + i);
         const Projection at = project_from(&UNMOVED, &first->tiles, own.point);
         const bool is_an_edge = own.shape >= LEFT_EDGE, is_upright = own.shape != LEVEL_FACE;
         if (!is_in_image(&first->tiles, at, 0)) continue;
-        found->upright_in_view += is_upright;
+        const double aside = fabs(at.column / first->tiles.columns - 0.5);
+        found->upright_in_view += is_upright && !(is_an_edge && aside > 0.5 - UNRELIABLE_SIDE);
         const Landmark *match = is_an_edge ? same_edge(first, &own) : same_face(first, &own, at);
         if (!match) continue;
         double arm[3], theirs[6], ours[6];
@@ -78,6 +81,11 @@ static void gather(const Landmarks *first, const Landmarks *second, double slack
         const double doubt = 1 + error * error / (4 * variance);
         const double weight = 1 / (variance * doubt * doubt);
         found->matches += doubt < 2, found->upright_matches += is_upright && doubt < 2;
+        const int row = project_from(&UNMOVED, &second->tiles, second->landmark[i].point).row;
+        edges_in_row[row] += is_an_edge && doubt < 2;
+        edges_abreast = GREATER(edges_abreast, edges_in_row[row]);
+        steep_faces += own.shape == STEEP_FACE && doubt < 2;
+        found->things = edges_abreast / 2.0 + steep_faces / (double)first->tiles.rows;
         slopes_of(match->normal, arm, theirs);
         slopes_of(is_an_edge ? match->normal : own.normal, arm, ours);
         for (int a = 0; a < 6; a++) {

@@ -127,7 +127,7 @@ CONVERTER(to_pose, FIELD(Pose, position), FIELD(Pose, rotation))
 CONVERTER(to_brake, FIELD(Path, brake_after), FIELD(Path, brake_time), FIELD(Path, brake_ramp))
 CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, acceleration),
           FIELD(Limits, speeding_up), FIELD(Limits, jerk), FIELD(Limits, reaction_time),
-          FIELD(Limits, lowest), FIELD(Limits, highest), FIELD(Limits, zones))
+          FIELD(Limits, lowest), FIELD(Limits, highest), FIELD(Limits, slope), FIELD(Limits, zones))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
           FIELD(Guard, body_radius))
 CONVERTER(to_route_request, FIELD(RouteRequest, start), FIELD(RouteRequest, facing),

@@ -321,6 +321,7 @@ bool remember(Map *map, const View *view, const View *previous, const Movers *mo
     place(&view->camera, view->rules.body_centre, body);
     vouch(map, body, view->rules.body_radius, NULL);
     add_surfaces(map, view, movers);
+    add_terrain(map, view);
     if (previous) add_vanished_surfaces(map, view, previous);
     return list_obstacles(map, position, centre);
 }

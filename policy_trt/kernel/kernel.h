@@ -162,6 +162,7 @@ double depth_in_zones(Zones zones, const double place[2]);
 
 typedef struct {
     double speed, cruise, acceleration, speeding_up, jerk, reaction_time, lowest[3], highest[3];
+    double slope[2]; /* of the height band, which is given where a path starts */
     Zones zones;
 } Limits;
 
@@ -456,6 +457,16 @@ Occupancy occupancy(const Map *map, const double point[3]);
 const Obstacles *remembered_obstacles(const Map *map);
 int measured_obstacles(const Map *map);
 
+/* terrain.c */
+
+typedef struct {
+    double height, slope[2];
+    bool is_near; /* Otherwise it is carried on from farther than 2.5 m. */
+} Ground;
+
+bool ground_at(Map *map, const double place[3], Ground *ground);
+int readings_round(const View *view, const double place[2], double radius, double (*points)[3]);
+
 /* search_grid.c and route.c */
 
 typedef struct SearchGrid SearchGrid;
@@ -574,5 +585,13 @@ typedef struct {
 bool draw_scenery(const Canvas *canvas, const Pose *camera, const Scenery *scenery);
 void measure_row(const Stereo *stereo, const float *depth, const float *noise, int width,
                  uint16_t *pixels);
+/* Hills, as their heights at the corners of a square grid that is [x][y]. */
+typedef struct {
+    double corner[2], spacing, steepest;
+    int size[2];
+    const double *height;
+} Hills;
+
+void draw_hills(const Canvas *canvas, const Pose *camera, const Hills *hills);
 void draw_box(const Canvas *canvas, const Pose *camera, const Box *box);
 void draw_capsule(const Canvas *canvas, const Pose *camera, const Capsule *capsule);

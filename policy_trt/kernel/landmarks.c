@@ -6,8 +6,8 @@
 static const double FARTHEST_M = 10;
 /* What is upright and lower than this may be a person, who may walk. */
 static const double TALLER_THAN_PEOPLE_M = 2.3;
-/* Stereo reads nothing at one side of its image, and that border would pass for an edge. */
-static const double UNRELIABLE_SIDE = 0.12;
+/* A thinner thing is read only from close by, so it would be taken for its neighbour. */
+static const double THINNEST_M = 0.12;
 static const double LEVEL_COSINE = 0.8;
 
 static inline float pixel(const View *view, int y, int x) {
@@ -52,7 +52,7 @@ static bool is_tall(const View *view, const double up[3], int y, int x, float de
 
 /* A plane's inverse depth is linear in the pixels, and stereo's noise in it is the same anywhere.
  */
-static Landmark face_at(const View *view, const double up[3], int top, int left) {
+Landmark face_of_tile(const View *view, const double up[3], int top, int left) {
     double n = 0, x = 0, y = 0, w = 0, xx = 0, xy = 0, yy = 0, xw = 0, yw = 0, ww = 0;
     for (int row = 0; row < TILE; row++)
         for (int column = 0; column < TILE; column++) {
@@ -80,10 +80,7 @@ static Landmark face_at(const View *view, const double up[3], int top, int left)
     const double away = 1 / sqrt(dot(plane, plane));
     for (int axis = 0; axis < 3; axis++) face.normal[axis] = -plane[axis] * away;
     face.noise = 0.005 + 0.002 * away / w;
-    if (fabs(dot(face.normal, up)) > LEVEL_COSINE)
-        face.shape = LEVEL_FACE;
-    else if (is_tall(view, up, top + TILE / 2, left + TILE / 2, 1 / w))
-        face.shape = STEEP_FACE;
+    face.shape = fabs(dot(face.normal, up)) > LEVEL_COSINE ? LEVEL_FACE : STEEP_FACE;
     return face;
 }
 
@@ -103,6 +100,10 @@ static Landmark edge_at(const View *view, const double up[3], int y, int x, int 
     Landmark edge = {.shape = NOTHING};
     if (!is_usable(view, depth) || !ends_at(view, y, x, outwards, depth) ||
         view->belief.evidence[y / size * view->grid.columns + beside / size] == UNKNOWN)
+        return edge;
+    const int within = x - outwards * (int)(THINNEST_M * size * view->grid.fx / depth);
+    if (within < 0 || within >= view->thumbnail.width ||
+        !(fabsf(pixel(view, y, within) - depth) < 2 * depth_tolerance(depth) + THINNEST_M))
         return edge;
     double n = 0, rows = 0, columns = 0, depths = 0;
     for (int row = y - TILE / 2; row < y + TILE / 2; row++)
@@ -170,8 +171,11 @@ void find_landmarks(const View *view, Landmarks *found) {
                                    columns, rows}};
     for (int axis = 0; axis < 3; axis++) found->up[axis] = view->taken_from.rotation[2][axis];
     for (int tile = 0; tile < rows * columns; tile++) {
-        const Landmark face =
-            face_at(view, found->up, tile / columns * TILE, tile % columns * TILE);
+        const int top = tile / columns * TILE, left = tile % columns * TILE;
+        Landmark face = face_of_tile(view, found->up, top, left);
+        if (face.shape == STEEP_FACE &&
+            !is_tall(view, found->up, top + TILE / 2, left + TILE / 2, face.point[0]))
+            face.shape = NOTHING;
         found->landmark[found->count++] = face;
         const bool is_ground = face.shape == LEVEL_FACE && dot(face.normal, found->up) > 0;
         for (int axis = 0; axis < 3 && is_ground; axis++) found->ground[axis] += face.normal[axis];

@@ -6,6 +6,9 @@
 /* The side of a tile, in the thumbnail's pixels. */
 enum { TILE = 8 };
 
+/* Stereo reads nothing at one side of its image, and that border would pass for an edge. */
+#define UNRELIABLE_SIDE 0.12
+
 typedef enum { NOTHING, LEVEL_FACE, STEEP_FACE, LEFT_EDGE, RIGHT_EDGE } Shape;
 
 /* A point on a plane, in the camera's frame. The plane of an upright edge holds the ray to it. */
@@ -30,8 +33,10 @@ typedef struct {
     Pose pose;
     double information[6][6], shared[6][6];
     double matches, upright_matches, upright_in_view;
+    double things; /* roughly how many separate upright things were found again */
 } Alignment;
 
+Landmark face_of_tile(const View *view, const double up[3], int top, int left);
 size_t size_of_landmarks(const View *view);
 void find_landmarks(const View *view, Landmarks *found);
 void align(const Landmarks *first, const Landmarks *second, Alignment *alignment);

@@ -68,12 +68,19 @@ static inline bool no_longer_than(const double vector[3], double length) {
     return dot(vector, vector) <= length * length;
 }
 
+/* How much higher the height band lies at a place than at the start. */
+static inline double band_rise(const Limits *limits, const State *start, const double place[3]) {
+    return limits->slope[0] * (place[0] - start->position[0]) +
+           limits->slope[1] * (place[1] - start->position[1]);
+}
+
 /* It has no branch, so that a loop over it vectorises. */
 static inline bool keeps_limits(const Limits *limits, const State *start, const State *state) {
+    const double rise = band_rise(limits, start, state->position);
     bool inside = true;
     for (int axis = 0; axis < 3; axis++) {
         /* A vehicle that starts outside may move in, but no farther out. */
-        const double from = start->position[axis], at = state->position[axis];
+        const double from = start->position[axis], at = state->position[axis] - (axis == 2) * rise;
         inside &= (at >= LESSER(limits->lowest[axis] + SAMPLED_PLACE_M, from - 1e-9)) &
                   (at <= GREATER(limits->highest[axis] - SAMPLED_PLACE_M, from + 1e-9));
     }
@@ -176,13 +183,18 @@ static bool fit_jerk(const Limits *limits, Path *path) {
     return false;
 }
 
-static State pulled_inside(const Limits *limits, State end) {
+static State pulled_inside(const Limits *limits, const State *start, State end) {
     for (int axis = 0; axis < 3; axis++) {
         const double inset = LESSER(0.25, (limits->highest[axis] - limits->lowest[axis]) / 4);
-        const double low = limits->lowest[axis] + inset, high = limits->highest[axis] - inset;
+        const double rise = axis == 2 ? band_rise(limits, start, end.position) : 0;
+        const double low = limits->lowest[axis] + rise + inset;
+        const double high = limits->highest[axis] + rise - inset;
         if (end.position[axis] < low || end.position[axis] > high) {
             end.position[axis] = end.position[axis] < low ? low : high;
             end.velocity[axis] = end.acceleration[axis] = 0;
+            if (axis == 2)
+                end.velocity[2] =
+                    limits->slope[0] * end.velocity[0] + limits->slope[1] * end.velocity[1];
         }
     }
     return end;
@@ -269,7 +281,8 @@ static bool can_be_flown(const Limits *limits, const State *start, Path *path) {
  */
 bool fit(const Limits *limits, const State *start, const Candidate *candidate, Path *path) {
     const double brake_time = time_to_brake_from(limits, start);
-    const State end = pulled_inside(limits, placed(candidate->knots[candidate->pieces - 1], start));
+    const State end =
+        pulled_inside(limits, start, placed(candidate->knots[candidate->pieces - 1], start));
     double onward[3], least_cost = INFINITY;
     for (int axis = 0; axis < 3; axis++) onward[axis] = end.position[axis] - start->position[axis];
 

@@ -36,11 +36,19 @@ typedef struct {
     uint32_t seen_in_frame;
 } Slot;
 
+/* The ground within one brick's footprint, and how far off it was seen from; 0 if it never was. */
+typedef struct {
+    int32_t key[2];
+    float range, seen_at_m;
+    double point[3], slope[2];
+} Plot;
+
 struct Map {
     double flown_m, last_step[3];
     uint32_t frames;
     Obstacles obstacles;
     int measured_points; /* The blank walls come after them. */
+    Plot plot[WIDE * WIDE];
     Slot slot[WIDE * WIDE * TALL];
     Brick brick[WIDE * WIDE * TALL];
 };
@@ -111,4 +119,5 @@ static inline Layers weighing_at_least(const uint8_t surface[BRICK_SIDE], int le
         for (key[1] = centre[1] - (level); key[1] <= centre[1] + (level); key[1]++)                \
             for (key[2] = centre[2] - (upright); key[2] <= centre[2] + (upright); key[2]++)
 
+void add_terrain(Map *map, const View *view);
 bool list_obstacles(Map *map, const double origin[3], const int32_t centre[3]);

@@ -136,6 +136,29 @@ static PyObject *py_remembered_obstacles(PyObject *module, PyObject *capsule) {
                          size ? (const char *)set->block : "", size);
 }
 
+static PyObject *py_ground_at(PyObject *module, PyObject *arguments) {
+    Map *map;
+    Ground ground;
+    double place[3];
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_map, &map, to_vector, place)) return NULL;
+    if (!ground_at(map, place, &ground)) Py_RETURN_NONE;
+    return Py_BuildValue("dddd", ground.height, ground.slope[0], ground.slope[1],
+                         (double)ground.is_near);
+}
+
+static PyObject *py_readings_round(PyObject *module, PyObject *arguments) {
+    View *view;
+    double place[3], radius;
+    if (!PyArg_ParseTuple(arguments, "O&O&d", to_view, &view, to_vector, place, &radius))
+        return NULL;
+    double (*points)[3] = malloc(view->thumbnail.height * view->thumbnail.width * sizeof *points);
+    if (!points) return PyErr_NoMemory();
+    const int count = readings_round(view, place, radius, points);
+    PyObject *result = PyBytes_FromStringAndSize((char *)points, count * sizeof *points);
+    free(points);
+    return result;
+}
+
 /* Things that move. */
 
 static PyObject *py_newcomers(PyObject *module, PyObject *arguments) {
@@ -326,6 +349,8 @@ static PyMethodDef functions[] = {
     {"occupancy", py_occupancy, METH_VARARGS, NULL},
     {"vouch", py_vouch, METH_VARARGS, NULL},
     {"remembered_obstacles", py_remembered_obstacles, METH_O, NULL},
+    {"ground_at", py_ground_at, METH_VARARGS, NULL},
+    {"readings_round", py_readings_round, METH_VARARGS, NULL},
     {"newcomers", py_newcomers, METH_VARARGS, NULL},
     {"looks_through", py_looks_through, METH_VARARGS, NULL},
     {"miss_distance", py_miss_distance, METH_VARARGS, NULL},

@@ -36,6 +36,34 @@ static PyObject *py_draw(PyObject *module, PyObject *arguments) {
     return result;
 }
 
+CONVERTER(to_hills, FIELD(Hills, corner), FIELD(Hills, spacing), FIELD(Hills, steepest))
+
+static PyObject *py_draw_hills(PyObject *module, PyObject *arguments) {
+    enum { HEIGHTS, DEPTH, ARRAYS };
+    PyObject *given, *out, *result = NULL;
+    Py_buffer buffer[ARRAYS] = {0};
+    Canvas canvas;
+    Pose pose;
+    Hills hills;
+    if (!PyArg_ParseTuple(arguments, "O&O&OO", to_canvas, &canvas, to_pose, &pose, &given, &out) ||
+        !to_hills(given, &hills))
+        return NULL;
+    OWNED heights = ATTRIBUTE(given, "heights");
+    if (heights && borrow(heights, buffer + HEIGHTS, PLAIN, "d", -1) &&
+        borrow(out, buffer + DEPTH, PLAIN | PyBUF_WRITABLE, "f",
+               (Py_ssize_t)canvas.height * canvas.width)) {
+        const Py_ssize_t *shape = buffer[HEIGHTS].shape;
+        if (buffer[HEIGHTS].ndim == 2 && shape[0] > 1 && shape[1] > 1) {
+            hills.size[0] = shape[0], hills.size[1] = shape[1], hills.height = buffer[HEIGHTS].buf;
+            canvas.depth = buffer[DEPTH].buf;
+            draw_hills(&canvas, &pose, &hills);
+        }
+        result = Py_NewRef(Py_None);
+    }
+    release(buffer, ARRAYS);
+    return result;
+}
+
 static PyObject *py_measure(PyObject *module, PyObject *arguments) {
     enum { DEPTH, NOISE, PIXELS, ARRAYS };
     PyObject *array[ARRAYS], *result = NULL;
@@ -61,6 +89,7 @@ static PyObject *py_measure(PyObject *module, PyObject *arguments) {
 
 PyMethodDef simulator_functions[] = {
     {"draw", py_draw, METH_VARARGS, NULL},
+    {"draw_hills", py_draw_hills, METH_VARARGS, NULL},
     {"measure", py_measure, METH_VARARGS, NULL},
     {0},
 };

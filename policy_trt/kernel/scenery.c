@@ -136,3 +136,47 @@ void measure_row(const Stereo *stereo, const float *depth, const float *noise, i
         pixels[column] = is_read ? LESSER(1000 * read, UINT16_MAX) : 0;
     }
 }
+
+/* Beyond the grid, the ground goes on as at its edge. */
+static inline double height_of(const Hills *hills, double x, double y) {
+    const double east =
+        LESSER(GREATER((x - hills->corner[0]) / hills->spacing, 0), hills->size[0] - 1.001);
+    const double north =
+        LESSER(GREATER((y - hills->corner[1]) / hills->spacing, 0), hills->size[1] - 1.001);
+    const int i = east, j = north;
+    const double *near = hills->height + i * hills->size[1] + j, *far = near + hills->size[1];
+    const double west_side = near[0] + (north - j) * (near[1] - near[0]);
+    return west_side + (east - i) * (far[0] + (north - j) * (far[1] - far[0]) - west_side);
+}
+
+/* Each ray steps as far as the steepest ground could not reach it, and a little more. A ray is no
+ * lower than the one beneath it, so it begins near where that one ended. */
+void draw_hills(const Canvas *canvas, const Pose *camera, const Hills *hills) {
+    const double *eye = camera->position;
+    const bool is_upright = camera->rotation[2][2] > 0.7;
+    if (!isfinite(dot(eye, eye) + camera->rotation[2][2])) return;
+    for (int column = 0; column < canvas->width; column++) {
+        double reached = 0;
+        for (int row = canvas->height - 1; row >= 0; row--) {
+            const double own[3] = {1, (canvas->cx - column) / canvas->fx,
+                                   (canvas->cy - row) / canvas->fy};
+            double ray[3], along = is_upright ? 0.9 * reached : 0, gap = NAN, step = 0;
+            for (int axis = 0; axis < 3; axis++) ray[axis] = dot(camera->rotation[axis], own);
+            float *depth = canvas->depth + (ptrdiff_t)row * canvas->width + column;
+            const double closing =
+                hills->steepest * sqrt(ray[0] * ray[0] + ray[1] * ray[1]) - ray[2];
+            for (; along - step < fabsf(*depth) && closing > 0; along += step) {
+                const double before = gap;
+                gap = eye[2] + along * ray[2] -
+                      height_of(hills, eye[0] + along * ray[0], eye[1] + along * ray[1]);
+                if (gap <= 0) {
+                    along -= step ? step * gap / (gap - before) : 0;
+                    if (along < fabsf(*depth)) *depth = GREATER(along, 0.01);
+                    break;
+                }
+                step = gap / closing + 0.05 * along + 0.02;
+            }
+            reached = LESSER(along, fabsf(*depth));
+        }
+    }
+}

@@ -63,6 +63,7 @@ class Limits:
     speeding_up: float
     zones: bytes  # the rest of the fence, from `pack_zones`
     cruise: float = 0.0  # a long, slow path is flown quicker, up to this speed
+    slope: Triple = (0.0, 0.0)  # of the height band, which is given where a path starts
 
     def brake_time(self, speed: float) -> float:
         return kernel.brake_times(self, speed)[0]
@@ -95,7 +96,12 @@ class Limits:
             self.speeding_up,
             self.zones,
             cruise,
+            self.slope,
         )
+
+    def between(self, low: float, high: float) -> "Limits":
+        """With another height band."""
+        return replace(self, lowest=(*self.lowest[:2], low), highest=(*self.highest[:2], high))
 
     def contains(self, position: np.ndarray) -> bool:
         return bool((self.inside(position) == position).all())

@@ -155,10 +155,10 @@ class _Search:
     def _request(self, offset: np.ndarray) -> RouteRequest:
         guard, limits, into_map = self.guard, self.limits, self.guard.map_from_world
         in_gusts = guard.body_radius + kernel.ALLOWANCE_M + max(Response(*guard.response).gusts)
-        radius, goal = (
-            max(guard.radius, in_gusts),
-            (*self.goal[:2], min(self.goal[2], limits.highest[2])),
-        )
+        # The search knows only a level band, so one that slopes is widened by what it sees of that.
+        spare = np.array([0, 0, math.hypot(*limits.slope) * kernel.SURFACE_RANGE_M])
+        radius = max(guard.radius, in_gusts)
+        goal = *self.goal[:2], min(self.goal[2], limits.highest[2] + spare[2])
         return RouteRequest(
             into_map.place(offset + self.here),
             into_map.rotation[:2, :2].dot((math.cos(self.yaw), math.sin(self.yaw))),
@@ -167,8 +167,8 @@ class _Search:
             radius,
             max(self.farthest, math.dist(self.goal, self.here) + radius),
             self.most_age,
-            offset + limits.lowest,
-            offset + limits.highest,
+            offset + limits.lowest - spare,
+            offset + limits.highest + spare,
             limits.zones,
         )
 

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from policy_trt.flight.control.offboard import Mode, Terms
-from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
+from policy_trt.flight.messages import (
+    DepthFrame,
+    FlightPlan,
+    Footing,
+    Odometry,
+    Setpoint,
+    State,
+    Status,
+    Step,
+)
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.path import Path
 from policy_trt.navigation.limits import VehicleLimits, Zone
@@ -127,13 +136,22 @@ def _array(values: Any, *shape: int) -> np.ndarray:
     return np.array(values, float).reshape(shape)
 
 
-def _vehicle_limits(fields: dict[str, Any]) -> VehicleLimits:
-    zones = tuple(
+def _zones(rows: Any) -> tuple[Zone, ...]:
+    return tuple(
         Zone(tuple(map(tuple, _array(corners, -1, 2).tolist())), float(growth), bool(is_allowed))
-        for corners, growth, is_allowed in fields.get("zones", ())
+        for corners, growth, is_allowed in rows
     )
+
+
+def _vehicle_limits(fields: dict[str, Any]) -> VehicleLimits:
     numbers = {name: float(value) for name, value in fields.items() if name != "zones"}
-    return VehicleLimits(**numbers, zones=zones)
+    return VehicleLimits(**numbers, zones=_zones(fields.get("zones", ())))
+
+
+def _terms(row: Any) -> Terms:
+    limits, objection, caution, gain, footing = row
+    read = _vehicle_limits(limits), _status(objection), str(caution), float(gain)
+    return Terms(*read, footing and Footing(footing))
 
 
 _PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
@@ -144,13 +162,18 @@ _PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "set_control": (bool,),
     "stop": (),
     "return_home": (),
+    "take_off": (float,),
+    "land": (),
+    "fly_plan": (lambda row: FlightPlan(tuple(Step(*step) for step in row[0]), _zones(row[1])),),
+    "set_bounds": (dict,),
+    "set_footing": (Footing,),
     "take_job": (),
     "finish_job": (),
     "setpoint": (),
     "begin_handover": (float,),
     "hear_odometry": (float,),
     "hear_mode": (lambda name: Mode[name].name,),
-    "hear_terms": (lambda row: Terms(_vehicle_limits(row[0]), _status(row[1]), str(row[2])),),
+    "hear_terms": (_terms,),
     "brake": (),
     "abandon_pilot": (),
 }

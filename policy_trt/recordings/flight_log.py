@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,17 @@ from policy_trt.flight.control.offboard import (
     make_handover,
 )
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, Status, Task, as_points
+from policy_trt.flight.messages import (
+    DepthFrame,
+    Errand,
+    FlightPlan,
+    Footing,
+    Odometry,
+    Setpoint,
+    Status,
+    Task,
+    as_points,
+)
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.geometry.trajectory import Trajectory
@@ -177,9 +187,40 @@ class RecordingPilot(Pilot):
         return task
 
     def return_home(self, now: float) -> Task:
-        task = self._pilot.return_home(now)
-        self._record(Call("return_home", now))
+        return self._recorded(self._pilot.return_home(now), Call("return_home", now))
+
+    def take_off(self, now: float, height: float) -> Task:
+        return self._recorded(self._pilot.take_off(now, height), Call("take_off", now, (height,)))
+
+    def land(self, now: float) -> Task:
+        return self._recorded(self._pilot.land(now), Call("land", now))
+
+    def fly_plan(self, now: float, plan: FlightPlan) -> Task:
+        return self._recorded(self._pilot.fly_plan(now, plan), Call("fly_plan", now, (plan,)))
+
+    def _recorded(self, task: Task, call: Call) -> Task:
+        self._record(call)
         return task
+
+    def set_bounds(self, now: float, bounds: Mapping[str, float]) -> None:
+        self._pilot.set_bounds(now, bounds)
+        self.settings = self._pilot.settings
+        self._record(Call("set_bounds", now, (dict(bounds),)))
+
+    def set_footing(self, now: float, footing: Footing) -> None:
+        self._pilot.set_footing(now, footing)
+        self._record(Call("set_footing", now, (footing,)))
+
+    def take_errand(self) -> Errand | None:
+        return self._pilot.take_errand()
+
+    @property
+    def is_on_the_ground(self) -> bool:
+        return self._pilot.is_on_the_ground
+
+    @property
+    def is_busy(self) -> bool:
+        return self._pilot.is_busy
 
     def set_frame(
         self, now: float, frame_id: str, position: np.ndarray, orientation_xyzw: np.ndarray

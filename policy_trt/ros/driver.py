@@ -13,7 +13,8 @@ from rosgraph_msgs.msg import Clock
 from policy_trt.errors import InputError
 from policy_trt.flight.control.offboard import Mode, Purpose, Terms, make_handover
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import Odometry, State, Status
+from policy_trt.flight.messages import TAKE_OFF_FIRST, Footing, Odometry, State, Status
+from policy_trt.flight.mission.take_off import NOT_ARMED
 from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
@@ -21,6 +22,7 @@ from policy_trt.navigation.selection import Plan
 from policy_trt.recordings.flight_log import RecordingPilot
 from policy_trt.ros import messages, qos
 from policy_trt.ros.inbox import Feed, start_inbox
+from policy_trt.ros.missions.plan_starter import PlanStarter
 from policy_trt.ros.missions.server import MissionServer
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
@@ -33,6 +35,7 @@ from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.vehicles.link import Link, Receiver
 from policy_trt.vehicle.frame_check import FrameCheck
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.status_text import StatusTexts
 from policy_trt.vehicle.twist import TwistReader
 from policy_trt.vehicle.wire import SetpointWriter
 
@@ -68,7 +71,7 @@ class Driver:
         self._frames = OdometryFrames(pilot.settings)
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
-        self._takes_goals = True
+        self._takes_goals, self._texts = True, StatusTexts()
         self._writer, self._yaw = SetpointWriter("odom", _JOINT_NAME), 0.0
         self._unflown_stamp: float | None = None
         self._pose: BodyPose | None = None
@@ -95,9 +98,10 @@ class Driver:
                 node, outlets, status, self._measure, self._advise, self._why_silent, handles
             )
             self.missions = MissionServer(
-                node, settings, tf, self.pilot, self._why_no_goals, self._reporter.post
+                node, settings, tf, self.pilot, self._why_no_goals, self._reporter.post, link
             )
             handles.callback(self.missions.close)
+            self.plans = PlanStarter(node, settings, self.missions, link, handles)
             # The clock comes last, so that a simulator's step is taken in before its tick.
             self._feeds = self._choose_feeds(handles) | clock_feeds
             self._planning = PlanningThread(node, pilot, self._lock, self._now, self._on_plan)
@@ -241,18 +245,25 @@ class Driver:
     def _on_mode(self, mode: Mode) -> None:
         if not self._has_an_autopilot:
             return
-        firmware = self._link.firmware
-        terms = firmware.terms(self._settings.control_period) if firmware else self._terms
+        terms = self._link.terms() or self._terms
         with self._lock:
             if terms != self._terms:
                 self._terms = terms
                 self._handover.hear_terms(self._pace.instant(), terms)
             self._handover.hear_mode(self._pace.instant(), mode)
 
-    def _why_no_goals(self) -> Status | None:
+    def _why_no_goals(self, is_from_the_ground: bool = False) -> Status | None:
         if not self._takes_goals:
             return _ENDING
-        return None if self._handover.has_control else _BEFORE_HANDOVER
+        if self._handover.has_control or (is_from_the_ground and self._awaits_its_take_off):
+            return None
+        if self._pilot.is_on_the_ground:
+            return NOT_ARMED if is_from_the_ground else TAKE_OFF_FIRST
+        return _BEFORE_HANDOVER
+
+    @property
+    def _awaits_its_take_off(self) -> bool:
+        return self._terms.footing is Footing.AWAITS_ITS_TAKE_OFF and not self._terms.objection
 
     def _on_plan(self, job: Job, plan: Plan | None) -> None:
         outlets, post = self._outlets, self._reporter.post
@@ -280,6 +291,9 @@ class Driver:
             at = self._pace.instant()
             command, status = self._handover.tick(at), self._handover.status(at)
             stamp, self._unflown_stamp = self._unflown_stamp, None
+            errand = self._pilot.take_errand() if self._terms.footing else None
+        if errand:
+            self._link.ask(errand)
         if command is not None:
             time_ns, writer = self._pace.now_ns(), self._writer
             self._link.send(time_ns, writer.frame_id, command)
@@ -288,6 +302,10 @@ class Driver:
                 self._outlets.setpoint.publish(writer.write(time_ns, command.setpoint))
                 self._outlets.diagnostics.count_setpoint(None if stamp is None else at.now - stamp)
         self._reporter.note_status(status)
+        if self._has_an_autopilot:
+            self._texts.note(status)
+            if text := self._texts.take(at.steady):
+                self._reporter.post(self._link.tell, text)
 
     def _measure(self) -> dict[str, float]:
         with self._lock:

@@ -1,6 +1,7 @@
 """The lifecycle node. Configuring loads and checks the policy; activating starts the Pilot."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
@@ -24,6 +25,7 @@ from policy_trt.profiles import flight_warnings, make_pilot
 from policy_trt.ros import parameters, qos
 from policy_trt.ros.driver import Driver
 from policy_trt.ros.missions.nav2_actions import Nav2Actions
+from policy_trt.ros.missions.plan_starter import read_plan
 from policy_trt.ros.missions.server import INACTIVE, MissionServer
 from policy_trt.ros.node_thread import pin_to, start_steady_timer
 from policy_trt.ros.reports.diagnostics import Diagnostics
@@ -35,6 +37,7 @@ from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.tf.mounting import MountingSearch
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
+from policy_trt.settings import BOUNDS
 from policy_trt.vehicle.consent import load_for_flight
 from policy_trt.vehicle.limits_in_force import (
     describe_limits,
@@ -46,6 +49,7 @@ from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 log = logging.getLogger(__name__)
 
 _REST_CHECK_S = 0.1
+_CHANGED_IN_FLIGHT = ("speed", *BOUNDS, "take_off_height")
 
 
 class PolicyNode(LifecycleNode):
@@ -67,7 +71,18 @@ class PolicyNode(LifecycleNode):
             Diagnostics(self),
         )
         self.create_service(Trigger, "~/stop", self._on_stop)
-        self.create_service(Trigger, "~/return_home", self._on_return_home)
+        tasks: dict[tuple[str, str], Callable[[Driver], Task]] = {
+            ("return_home", "returning home, {:.0f} m"): lambda driver: driver.missions.begin(
+                lambda pilot, now: pilot.return_home(now)
+            ),
+            ("take_off", "taking off"): lambda driver: driver.missions.begin(self._take_off, True),
+            ("land", "landing"): lambda driver: driver.missions.begin(
+                lambda pilot, now: pilot.land(now)
+            ),
+            ("start_mission", "flying the plan"): lambda driver: driver.plans.start(),
+        }
+        for names, begin in tasks.items():
+            self._offer_task(*names, begin)
         self._tf = TfListener(self)
         self._actions: Nav2Actions | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -108,6 +123,7 @@ class PolicyNode(LifecycleNode):
             refuse_idle_limits(settings)
             log.info("%s", describe_limits(settings))
             settings.depth_rules()
+            read_plan(settings)
             if settings.profile == "upstream" or settings.depth_transport != "raw":
                 # Now, because importing it would make the first frame late.
                 require("cv2", "This profile or depth_transport")
@@ -169,7 +185,9 @@ class PolicyNode(LifecycleNode):
         self._policy, self._policy_is_busy, self._link = None, False, None
 
     def _start_with_mounting(self, mounted: NodeSettings) -> None:
-        settings = mounted.model_copy(update={"speed": self._settings.speed})
+        settings = mounted.model_copy(
+            update={n: getattr(self._settings, n) for n in _CHANGED_IN_FLIGHT}
+        )
         for sensor in ("camera", "odometry"):
             if getattr(settings, f"{sensor}_from_tf"):
                 log.info("%s", describe_mounting(settings, sensor))
@@ -232,32 +250,53 @@ class PolicyNode(LifecycleNode):
         response.message = "the goal is dropped; braking to a hold" if missions else INACTIVE.reason
         return response
 
-    def _on_return_home(self, request: Any, response: Any) -> Any:
-        task = missions.return_home() if (missions := self._missions()) else Task(INACTIVE)
-        response.success = task.outcome is None
-        response.message = str(task.outcome or f"returning home, {task.distance_left:.0f} m")
-        return response
+    def _offer_task(self, name: str, words: str, begin: Callable[[Driver], Task]) -> None:
+        """A service that answers at once whether the task has begun."""
+
+        def answer(request: Any, response: Any) -> Any:
+            task = begin(self._driver) if self._driver else Task(INACTIVE)
+            response.success = task.outcome is None
+            response.message = str(task.outcome or words.format(task.distance_left))
+            return response
+
+        self.create_service(Trigger, f"~/{name}", answer)
+
+    def _take_off(self, pilot: Pilot, now: float) -> Task:
+        return pilot.take_off(now, self._settings.take_off_height)
 
     def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
         values = {c.name: c.value for c in changes if c.name in NodeSettings.model_fields}
         # A topic's overrides are declared as it is made, and cannot be changed afterwards.
-        fixed = sorted(
-            {c.name for c in changes if not c.name.startswith(qos.OVERRIDES)} - {"speed"}
-        )
-        if fixed and self._policy is not None:
-            reason = f"`{fixed[0]}` is read when the node is configured; only `speed` changes later"
+        names = {change.name for change in changes if not change.name.startswith(qos.OVERRIDES)}
+        if (fixed := sorted(names - {*_CHANGED_IN_FLIGHT})) and self._policy is not None:
+            reason = (
+                f"`{fixed[0]}` is read when the node is configured; only `speed`, the height band, "
+                "the fence and `take_off_height` change later"
+            )
             return SetParametersResult(successful=False, reason=reason)
         try:
             current = parameters.current_values(self, NodeSettings)
-            self._settings = validate(NodeSettings, {**current, **values}, "In the parameters")
+            settings = validate(NodeSettings, {**current, **values}, "In the parameters")
+            if self._driver is not None and self._policy is not None:
+                self._change_in_flight(self._driver, self._policy, settings, names)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        if "speed" in values and self._driver is not None and self._policy is not None:
-            with self._driver.pilot() as (pilot, now):
-                pilot.set_speed(now, self._settings.speed)
-            for warning in flight_warnings(self._policy, pilot.settings, self._settings.speed):
-                log.warning("%s", warning)
+        self._settings = settings
         return SetParametersResult(successful=True)
+
+    def _change_in_flight(
+        self, driver: Driver, policy: Policy, settings: NodeSettings, names: set[str]
+    ) -> None:
+        bounds = {name: getattr(settings, name) for name in BOUNDS if name in names}
+        with driver.pilot() as (pilot, now):
+            if bounds:
+                pilot.set_bounds(now, bounds)
+            if "speed" in names:
+                pilot.set_speed(now, settings.speed)
+        if bounds:
+            log.info("%s", describe_limits(settings))
+        for warning in flight_warnings(policy, pilot.settings, settings.speed) * ("speed" in names):
+            log.warning("%s", warning)
 
 
 def _refuse_impossible_transitions(node: Any) -> None:

@@ -13,6 +13,7 @@ from policy_trt.geometry.camera import Camera
 from policy_trt.sim.world import World, box_distances, capsule_distances, wall_distances
 
 _STEP_M, _POINTS_ON_THE_BODY, _STEPS_AT_ONCE = 0.05, 64, 60
+_SOLE_M = 0.02
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,28 @@ class Footage:
 
 
 def blind_metres(
-    world: World, path: np.ndarray, radius: float, room: float, footage: Footage
+    world: World,
+    path: np.ndarray,
+    radius: float,
+    room: float,
+    footage: Footage,
+    takes_off: bool = False,
 ) -> float:
-    """Space counts as known if it is within `room` of the start, if the body has been there, or
-    if an earlier frame had a free line of sight to it.
+    """Space counts as known if it is within `room` of the start or of a take-off's column, if the
+    body has been there, or if an earlier frame had a free line of sight to it.
     """
     flown = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
     steps = np.unique(flown.searchsorted(np.arange(0, flown[-1], _STEP_M)))
-    blind = np.zeros(len(steps), bool)
+    blind, ground = (
+        np.zeros(len(steps), bool),
+        world.hills.height_at if world.hills else lambda _: 0,
+    )
     for first in range(1, len(steps), _STEPS_AT_ONCE):
         part = np.arange(first, min(first + _STEPS_AT_ONCE, len(steps)))
         step, points = _leading_points(path[steps[part - 1]], path[steps[part]], radius)
-        is_outside = np.linalg.norm(points - world.start, axis=1) > room
+        is_outside = np.linalg.norm((points - world.start)[:, : 3 - takes_off], axis=1) > room
+        # Legs are shorter than the radius, so a body that lands reaches into the ground.
+        is_outside &= points[:, 2] > ground(points) + _SOLE_M
         step, points = part[step[is_outside]], points[is_outside]
         unseen = ~_were_seen(world, footage, flown, steps[step], points)
         for index, point in zip(step[unseen], points[unseen], strict=True):
@@ -105,6 +116,9 @@ def _are_hidden(world: World, eyes: np.ndarray, points: np.ndarray) -> np.ndarra
     middle = ends.mean(axis=0)
     reach = np.linalg.norm(ends - middle, axis=1).max()
     hidden: np.ndarray = points[:, 2] < 0
+    if world.hills:
+        between = eyes + np.linspace(0, 1, 12)[:, None, None] * (points - eyes)
+        hidden |= (between[..., 2] < world.hills.height_at(between)).any(axis=0)
     trees = world.trees[np.hypot(*(world.trees[:, :2] - middle[:2]).T) < reach + world.trees[:, 2]]
     ways = (points - eyes)[:, :2]
     lengths = np.hypot(*ways.T)[:, None] + 1e-12

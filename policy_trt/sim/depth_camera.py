@@ -66,7 +66,10 @@ class DepthCamera:
         things = world.trees, world.walls, world.boxes, world.capsules
         rows = tuple(np.ascontiguousarray(each, float) for each in things)
         depth = np.empty((self.camera.height, self.camera.width), np.float32)
-        return kernel.draw(self.camera, pose, rows, RANGE_M, thinnest, depth)
+        kernel.draw(self.camera, pose, rows, RANGE_M, thinnest, depth)
+        if world.hills:
+            kernel.draw_hills(self.camera, pose, world.hills, depth)
+        return depth
 
     def as_stereo(self, depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Millimetres, with noise that grows with distance, and 0 wherever stereo fails.

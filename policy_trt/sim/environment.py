@@ -22,13 +22,14 @@ from policy_trt.sim.depth_camera import DEFAULT_CAMERA, FAIR, RANGE_M, DepthCame
 from policy_trt.sim.estimator import Estimator
 from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VEHICLES, Vehicle, VehicleKind
-from policy_trt.sim.world import World
+from policy_trt.sim.world import LEG_M, World
 
 Observation = dict[str, np.ndarray]
 
 COLLISION_DISTANCE_M = 0.2
 _FAR_M, _FAST, _LONG_S = 1e5, 1e3, 1e7
 _GUST_S = 1.0
+_HARDEST_TOUCHDOWN_M_S, _STEEPEST_STAND = 0.8, math.tan(math.radians(12))
 
 
 class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
@@ -69,6 +70,9 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         )
         self._start_yaw, self._collision_distance = start_yaw, collision_distance
         self.camera = camera
+        # Whoever flies sets this for a take-off or a landing. At other times the ground is hit.
+        self.may_touch_down = False
+        self._stood_at: np.ndarray | None = None
 
         def box(limit: float, size: int) -> spaces.Box:
             return spaces.Box(-limit, limit, (size,), np.float64)
@@ -97,6 +101,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         chosen = self._world_or_layout
         self.world = chosen if isinstance(chosen, World) else generate_world(chosen, self.np_random)
         self.vehicle = self._vehicle_type(self.world.start, self._start_yaw)
+        self.may_touch_down = self.is_standing
         self.vehicle.trim(np.array([0, self._conditions.wind, 0]))
         # A stream of its own leaves the camera's noise the same in any weather.
         self._weather = np.random.default_rng(None if seed is None else [seed, 1])
@@ -116,6 +121,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         self._blow()
         setpoint = self._estimator.in_true_frame(Setpoint.from_vector(np.array(action, float)))
         self.vehicle.follow(setpoint, self._period)
+        has_crashed = self._meet_the_ground()
         self._steps += 1
         time, pose = self._steps * self._period, self.vehicle.pose
         self._walk(pose.position)
@@ -128,7 +134,32 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         _keep_newest_by(time - self._conditions.odometry_delay, self._reports)
         observation, info = self._observe()
         reward = before - norm(self.world.goal - self.vehicle.position)
-        return observation, reward, info["clearance"] < self._collision_distance, False, info
+        return (
+            observation,
+            reward,
+            has_crashed or info["clearance"] < self._collision_distance,
+            False,
+            info,
+        )
+
+    @property
+    def is_standing(self) -> bool:
+        place = self.vehicle.position
+        return bool(place[2] <= self.world.ground_at(place) + LEG_M + 1e-9)
+
+    def _meet_the_ground(self) -> bool:
+        """Returns whether that broke the vehicle."""
+        vehicle, hills = self.vehicle, self.world.hills
+        if not (self.may_touch_down and self.is_standing):
+            self._stood_at = None
+            return False
+        is_hard = self._stood_at is None and norm(vehicle.velocity) > _HARDEST_TOUCHDOWN_M_S
+        if self._stood_at is None:
+            self._stood_at = np.array(
+                [*vehicle.position[:2], self.world.ground_at(vehicle.position) + LEG_M]
+            )
+        vehicle.stand_at(self._stood_at)
+        return is_hard or bool(hills and hills.slope_at(vehicle.position) > _STEEPEST_STAND)
 
     @property
     def is_anyone_walking(self) -> bool:
@@ -167,7 +198,10 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
             "velocity": velocity.copy(),
             "goal": self.world.goal.copy(),
         }
-        return observation, {"clearance": self._scene.clearance(self.vehicle.position)}
+        clearance = (
+            self._scene.clearance_of_things if self.may_touch_down else self._scene.clearance
+        )
+        return observation, {"clearance": min(clearance(self.vehicle.position), RANGE_M)}
 
 
 def _keep_newest_by(time: float, queue: deque[Any]) -> None:

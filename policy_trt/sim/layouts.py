@@ -12,6 +12,7 @@ import numpy as np
 from policy_trt.errors import InputError
 from policy_trt.navigation.limits import Limits
 from policy_trt.settings import PilotSettings
+from policy_trt.sim.hills import Hills
 from policy_trt.sim.world import World, box, capsule_distances, wall_distances
 
 Layout = Literal[
@@ -39,11 +40,14 @@ Layout = Literal[
     "buildings",
     "pillars",
     "closed-room",
+    "hills",
 ]
 Rng = np.random.Generator
 
 _CLEARING_M, _LEAST_CLEARING_M = 2.5, 1.2
 _NEAR, _FAR = np.array([3.0, -20.0]), np.array([63.0, 20.0])
+AREA_PER_TREE = {"sparse": 16, "dense": 9, "open": math.inf}
+_TRUNKS_M, _RELIEF_M, _WAVELENGTH_M = (0.1, 0.35), 15.0, 150.0
 _THICKNESS_M, _WIRE_RADIUS_M = 0.15, 0.01
 _ROOM_WIDTH_M, _CEILING_M, _LINTEL_M = 7.0, 2.8, 2.2
 # The `bar` layout's bar stands just outside this much room, unless it is told another.
@@ -63,10 +67,35 @@ def _scattered(world: World, rng: Rng, count: int) -> np.ndarray:
 
 def _forest(area_per_tree: float, world: World, rng: Rng) -> World:
     count = int(np.prod(_FAR - _NEAR) / area_per_tree)
-    trees = np.column_stack([_scattered(world, rng, count), rng.uniform(0.1, 0.35, count)])
+    trees = np.column_stack([_scattered(world, rng, count), rng.uniform(*_TRUNKS_M, count)])
     for place in (world.start, world.goal):
         trees = trees[np.hypot(*(trees[:, :2] - place[:2]).T) > _clearing(world)]
     return replace(world, trees=trees)
+
+
+def wood(low: np.ndarray, high: np.ndarray, area_per_tree: float, rng: Rng) -> np.ndarray:
+    """Trees between two corners."""
+    count = int(np.prod(high - low) / area_per_tree)
+    return np.column_stack([rng.uniform(low, high, (count, 2)), rng.uniform(*_TRUNKS_M, count)])
+
+
+def _hills(world: World, rng: Rng) -> World:
+    """A wooded hill and a valley, in either order and at any angle to the way."""
+    x, y = np.meshgrid(np.arange(-30, 192, 2), np.arange(-50, 52, 2), indexing="ij")
+    along = x + rng.uniform(-0.4, 0.4) * y
+    heights = np.cos(math.tau * along / _WAVELENGTH_M + rng.uniform(0, math.tau))
+    for wavelength in rng.uniform(25, 45, 3):
+        bearing, phase = rng.uniform(0, math.tau, 2)
+        across = x * math.cos(bearing) + y * math.sin(bearing)
+        heights += 0.025 * np.cos(math.tau * across / wavelength + phase)
+    hills = Hills((heights - heights.min()) * _RELIEF_M / 2, (-30, -50), 2)
+    start, goal = (
+        np.add(at, (0, 0, float(hills.height_at(at)))) for at in (world.start, world.goal)
+    )
+    trees = wood(np.array([-5, -30]), np.array([goal[0] + 10, 30]), 25, rng)
+    for place in (start, goal):
+        trees = trees[np.hypot(*(trees[:, :2] - place[:2]).T) > _CLEARING_M]
+    return World(start, goal, trees, hills=hills)
 
 
 def _walls(world: World, rng: Rng) -> World:
@@ -290,11 +319,11 @@ def _closed_room(world: World, rng: Rng) -> World:
 
 # The length and height of each course, and what is put on it.
 _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
-    "sparse": (55, 2, partial(_forest, 16)),
-    "dense": (55, 2, partial(_forest, 9)),
+    "sparse": (55, 2, partial(_forest, AREA_PER_TREE["sparse"])),
+    "dense": (55, 2, partial(_forest, AREA_PER_TREE["dense"])),
     "walls": (55, 2, _walls),
     "dead-end": (55, 2, _dead_end),
-    "open": (55, 2, partial(_forest, math.inf)),
+    "open": (55, 2, partial(_forest, AREA_PER_TREE["open"])),
     "canopy": (30, 2, _canopy),
     "branches": (30, 2, _branches),
     "wires": (20, 2, _wires),
@@ -314,6 +343,7 @@ _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
     "buildings": (40, 2, _buildings),
     "pillars": (6, 1.2, _pillars),
     "closed-room": (12, 1.4, _closed_room),
+    "hills": (150, 2, _hills),
 }
 
 
@@ -336,7 +366,8 @@ def generate_world(
 
     length, height, furnish = _LAYOUTS[layout]
     course = inside(World(np.array([0.0, 0, height]), np.array([length, 0.0, height])))
-    world = inside(_bar(course, rng, room) if layout == "bar" else furnish(course, rng))
+    world = _bar(course, rng, room) if layout == "bar" else furnish(course, rng)
+    world = world if world.hills else inside(world)
     solids = replace(world, trees=world.trees[:0], walls=world.walls[:0])
     for place in (world.start, world.goal):
         if solids.clearance(place) < min(_USUAL_ROOM_M, room, place[2]) - 1e-9:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import State
+from policy_trt.flight.messages import FlightPlan, State
+from policy_trt.geometry.frames import norm
 
 FRAME_ID = "odom"
+_SLOW_STEPS_S = {"take_off": 5, "waypoint": 2, "land": 20, "return": 10}
 
 
 @dataclass
@@ -21,6 +23,10 @@ class Operator:
 
     def destination(self, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
         return goal
+
+    def way(self, start: np.ndarray, goal: np.ndarray, speed: float) -> float:
+        """How far that speed would lead in the time that the flight should take."""
+        return norm(goal - start)
 
     def act(self, pilot: Pilot, now: float, position: np.ndarray, goal: np.ndarray) -> None:
         """Called before each control period. `position` is the one that odometry reports."""
@@ -89,3 +95,26 @@ class Recaller(Operator):
         if is_due := now >= self.begins or pilot.status.state is State.ARRIVED:
             pilot.return_home(now)
         return is_due
+
+
+@dataclass
+class PlanFlier(Operator):
+    """Has a whole plan flown, in place of the goal."""
+
+    plan: FlightPlan
+
+    def act(self, pilot: Pilot, now: float, position: np.ndarray, goal: np.ndarray) -> None:
+        if not self.has_finished:
+            pilot.fly_plan(now, self.plan)
+            self.has_finished = True
+
+    def way(self, start: np.ndarray, goal: np.ndarray, speed: float) -> float:
+        metres, place, planned = 0.0, start[:2], speed
+        for step in self.plan.steps:
+            there = place if step.x is None else np.array([step.x, step.y])
+            there = start[:2] if step.kind == "return" else there
+            seconds = step.value if step.kind == "wait" else _SLOW_STEPS_S.get(step.kind, 0)
+            metres, place = metres + speed * (norm(there - place) / planned + seconds), there
+            if step.kind == "speed":
+                planned = min(step.value or speed, speed)
+        return metres

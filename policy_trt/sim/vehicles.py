@@ -54,6 +54,11 @@ class Vehicle(ABC):
         """Be as after a long hover in that wind."""
         self.wind = wind
 
+    def stand_at(self, place: np.ndarray) -> None:
+        """The ground holds it there, and upright."""
+        self.position, self.velocity = place, np.zeros(3)
+        self._thrust = np.array([0, 0, max(self._thrust[2], 1.0)])
+
     @abstractmethod
     def follow(self, setpoint: Setpoint, duration: float) -> None: ...
 

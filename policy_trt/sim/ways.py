@@ -16,6 +16,12 @@ _AROUND_M, _ABOVE_M = 25.0, 2.0
 
 def has_a_way(world: World, limits: Limits, room: float) -> bool:
     """Inside the fence and height band, and at least `room` from everything that stands still."""
+    if world.hills:
+        # Only what stands on them can be in the way, so the hills are pressed flat.
+        start, goal = (
+            np.subtract(at, (0, 0, world.ground_at(at))) for at in (world.start, world.goal)
+        )
+        world = World(start, goal, world.trees, world.walls)
     cv2, ends = require("cv2", "Judging a world"), np.array([world.start, world.goal])
     low = np.maximum(ends.min(axis=0) - _AROUND_M, np.minimum(limits.lowest, world.start))
     high = np.minimum(ends.max(axis=0) + _AROUND_M, np.maximum(limits.highest, world.start))

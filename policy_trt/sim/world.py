@@ -1,13 +1,17 @@
-"""A world: flat ground, and the things that stand on it or hang over it."""
+"""A world: the ground, and the things that stand on it or hang over it."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from policy_trt.geometry.frames import rotation_from_euler
+from policy_trt.sim.hills import Hills
 
 _PERSON_RADIUS_M, _PERSON_HEIGHT_M = 0.25, 1.8
+# The centre of a vehicle that stands on the ground is this high.
+LEG_M = 0.1
 
 
 def box(
@@ -34,11 +38,20 @@ class World:
     capsules: np.ndarray = field(default_factory=lambda: np.empty((0, 7)))  # two ends, radius
     # From x, y to x, y; the speed; and how near the vehicle comes before the walk begins.
     people: np.ndarray = field(default_factory=lambda: np.empty((0, 6)))
+    hills: Hills | None = None  # Without them the ground is at z = 0, and they never go below it.
+
+    def ground_at(self, place: np.ndarray) -> float:
+        return float(self.hills.height_at(place)) if self.hills else 0.0
 
     def clearance(self, position: np.ndarray) -> float:
         """The distance to the nearest surface or the ground. People count once they are placed."""
+        above = float(position[2]) - self.ground_at(position)
+        slant = math.hypot(1, self.hills.slope_at(position)) if self.hills and above < 1 else 1
+        return min(above / slant, self.clearance_of_things(position))
+
+    def clearance_of_things(self, position: np.ndarray) -> float:
         to_trees = np.hypot(*(self.trees[:, :2] - position[:2]).T) - self.trees[:, 2]
-        nearest = min(float(position[2]), to_trees.min(initial=np.inf))
+        nearest = to_trees.min(initial=np.inf)
         for rows, distances in (
             (self.walls, wall_distances),
             (self.boxes, box_distances),

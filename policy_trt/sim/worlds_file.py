@@ -2,19 +2,18 @@
 
 import gzip
 import io
-import json
 import math
 import zlib
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from policy_trt.documents import Document, Real, validate
+from policy_trt.documents import Document, Real, parse_json, validate
 from policy_trt.errors import InputError, one_line
 from policy_trt.file_kinds import Kind, kind_of, refuse_other_kinds
+from policy_trt.sim.hills import Hills
 from policy_trt.sim.world import World, box
 from policy_trt.storage import read_bytes
 
@@ -51,6 +50,18 @@ class _Person(Document):
     starts_within: Length = 1e4
 
 
+class _Hills(Document):
+    corner: tuple[Metres, Metres]
+    spacing: Length
+    heights: list[list[Annotated[Real, Field(ge=0, le=1e4)]]] = Field(min_length=2)
+
+    @model_validator(mode="after")
+    def _check_the_grid(self) -> "_Hills":
+        if {len(row) for row in self.heights} != {max(len(self.heights[0]), 2)}:
+            raise ValueError("should have `heights` in rows of one length, which is at least 2")
+        return self
+
+
 class _StoredWorld(Document):
     start: Point
     goal: Point
@@ -61,9 +72,11 @@ class _StoredWorld(Document):
     boxes: list[_Box] = Field(default_factory=list, max_length=1000)
     capsules: list[_Capsule] = Field(default_factory=list, max_length=10_000)
     people: list[_Person] = Field(default_factory=list, max_length=100)
+    hills: _Hills | None = None
 
     def world(self) -> World:
         people = [(*p.start, *p.goal, p.speed, p.starts_within) for p in self.people]
+        hills = self.hills
         return World(
             np.array(self.start),
             np.array(self.goal),
@@ -72,40 +85,25 @@ class _StoredWorld(Document):
             np.reshape([each.row() for each in self.boxes], (-1, 16)),
             np.reshape([(*c.ends[0], *c.ends[1], c.radius) for c in self.capsules], (-1, 7)),
             np.reshape(people, (-1, 6)),
+            Hills(np.array(hills.heights, float), hills.corner, hills.spacing) if hills else None,
         )
 
 
 def _unpacked(path: Path, packed: bytes) -> bytes:
-    content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_WORLDS_BYTES + 1)
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_WORLDS_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is not valid JSON: {one_line(error)}. Correct it.") from error
     if len(content) > MAX_WORLDS_BYTES:
         raise InputError(f"{path} unpacks to over {MAX_WORLDS_BYTES >> 20} MiB. Use fewer worlds.")
     return content
-
-
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Of two lists of trees, the first would otherwise vanish."""
-    for key, count in Counter(key for key, _ in pairs).most_common(1):
-        if count > 1:
-            raise ValueError(f"one object has `{key[:40]}` twice")
-    return dict(pairs)
 
 
 def read_worlds(path: Path) -> list[World]:
     """A JSON list of worlds, or a single one. It may be compressed with gzip."""
     refuse_other_kinds(path, "JSON", Kind.GZIP)
     content = read_bytes(path, MAX_WORLDS_BYTES)
-    try:
-        stored = json.loads(
-            _unpacked(path, content) if kind_of(path) else content, object_pairs_hook=_once_each
-        )
-    except json.JSONDecodeError as error:
-        found = repr(error.doc[error.pos :][:12]) if error.doc[error.pos :] else "its end"
-        raise InputError(
-            f"{path}, line {error.lineno} is not valid JSON at {found}: {error.msg}. Correct it; "
-            "JSON has no comments, and no comma before a closing bracket."
-        ) from error
-    except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is not valid JSON: {one_line(error)}. Correct it.") from error
+    stored = parse_json(_unpacked(path, content) if kind_of(path) else content, str(path))
     entries = stored if isinstance(stored, list) else [stored]
     if not entries:
         raise InputError(f"{path} holds no world. Add one with a start, a goal and trees.")

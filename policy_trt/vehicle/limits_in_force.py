@@ -18,7 +18,8 @@ def describe_limits(settings: PilotSettings) -> str:
     )
     return (
         f"Limits: speed {settings.limits(settings.speed).speed:.3g} m/s, "
-        f"height {settings.min_height:g} to {settings.max_height:g} m, "
+        f"height {settings.min_height:g} to {settings.max_height:g} m"
+        f"{' above the ground' * (settings.height_reference == 'ground')}, "
         f"fence x {settings.fence_min_x:g} to {settings.fence_max_x:g} m "
         f"and y {settings.fence_min_y:g} to {settings.fence_max_y:g} m, "
         f"{radius if settings.guard else 'no radius, since the guard is off'}."

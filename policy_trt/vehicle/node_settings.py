@@ -74,6 +74,15 @@ class NodeSettings(PilotSettings):
     publish_tf: bool = setting(
         False, "With `px4` or `mavlink`: publish the body's transform, unless another node does."
     )
+    mission: str = setting(
+        "", "A QGroundControl plan. It is flown once, as soon as the node has the vehicle."
+    )
+    mission_origin: Literal["autopilot", "start"] = setting(
+        "autopilot",
+        "What places latitudes and longitudes. With `start`, as in a simulator, "
+        "the plan's home is where the vehicle first was, and x is east.",
+    )
+    take_off_height: Real = setting(2.0, "How far `~/take_off` rises.", "m", 0.3, 100)
     final_heading: bool = setting(
         False, "On arriving, turn to the heading of the goal, or of the last waypoint."
     )

@@ -4,11 +4,10 @@ import math
 
 import pytest
 
-from policy_trt.flight.control.offboard import Terms
 from policy_trt.flight.messages import State
 from policy_trt.recordings.calls import Call, decode, encode
 from policy_trt.vehicle.firmware.ardupilot import ArduPilot
-from policy_trt.vehicle.firmware.fence import Home
+from policy_trt.vehicle.geodesy import Home
 
 PERIOD_S = 0.02
 
@@ -51,4 +50,4 @@ def test_a_flight_log_keeps_the_fence_and_the_objection():
     terms = firmware.terms(PERIOD_S)
     assert (terms.limits.max_height, len(terms.limits.zones)) == (98.5, 1)
     (read,) = decode(encode(Call("hear_terms", 1.0, (terms,))), None).arguments
-    assert read == Terms(*terms[:3])
+    assert read == terms

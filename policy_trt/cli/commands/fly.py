@@ -13,6 +13,7 @@ from policy_trt.cli.console import Report, reporting
 from policy_trt.documents import nearest, validate
 from policy_trt.errors import InputError
 from policy_trt.extras import require
+from policy_trt.flight.control.envelope import Envelope
 from policy_trt.flight.interface import MIN_SPEED_M_S
 from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.profiles import flight_warnings
@@ -25,7 +26,9 @@ from policy_trt.sim.world import World
 from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.limits_in_force import describe_limits
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.plan_file import PlanFile
 from policy_trt.workflows.fly.ranking import ranked
+from policy_trt.workflows.fly.rehearsal import for_the_plan, wood_for
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +57,10 @@ def fly(
     ] = None,
     layout: Annotated[
         Layout | None, typer.Option(help="The kind of seeded world. Default: sparse.")
+    ] = None,
+    mission: Annotated[
+        Path | None,
+        typer.Option(metavar="PLAN", help="Rehearse a QGroundControl plan, in place of the goal."),
     ] = None,
     episodes: Annotated[
         int | None,
@@ -112,7 +119,13 @@ def fly(
         if fault is not None and fault not in FAULTS:
             raise InputError(f"There is no fault {fault!r}. Did you mean {nearest(fault, FAULTS)}?")
         settings = options.settings_from(
-            params, camera, node_name, upstream=upstream, speed=speed, backend=backend
+            params,
+            camera,
+            node_name,
+            upstream=upstream,
+            speed=speed,
+            backend=backend,
+            mission=mission and str(mission),
         )
         if settings.speed < MIN_SPEED_M_S or settings.shadow:
             raise InputError(
@@ -126,9 +139,12 @@ def fly(
         conditions = conditions.matching(settings)
         log.info("%s", describe_limits(settings))
         sight = settings.field_of_view(conditions.camera(settings.camera_fov_deg))
-        chosen = _worlds(worlds, layout, episodes, seed, settings, sight.room)
+        plan = PlanFile(Path(settings.mission).expanduser()) if settings.mission else None
+        if plan and fault:
+            raise InputError("A fault is injected on the way to one goal. Leave out the mission.")
+        chosen = _worlds(worlds, layout, episodes, seed, settings, sight.room, plan)
         if settings.guard and settings.profile != "upstream":
-            _refuse_blind_starts(chosen, sight)
+            _refuse_blind_starts(chosen, sight, plan)
         lengths = [float(np.linalg.norm(world.goal - world.start)) for world in chosen]
         log.info("Worlds: %s, %.1f m from start to goal.", worlds or layout, np.median(lengths))
         require("gymnasium", "Flying in simulation")
@@ -143,7 +159,7 @@ def fly(
             choice.load().close()
         summaries, drawn, bar = [], [], Bar(min_arrived, min_policy_share)
         for choice in choices:
-            trial, flown = Trial(choice, settings, vehicle, fault, seed, conditions), []
+            trial, flown = Trial(choice, settings, vehicle, fault, seed, conditions, plan), []
             name = f"{choice.location}, world" if len(choices) > 1 else "World"
             with choice.load() as policy:
                 for warning in flight_warnings(policy, settings, settings.speed):
@@ -197,11 +213,14 @@ def _conditions(typed: list[str], vehicle: VehicleKind) -> Conditions:
     return conditions
 
 
-def _refuse_blind_starts(worlds: list[World], sight: FieldOfView) -> None:
+def _refuse_blind_starts(worlds: list[World], sight: FieldOfView, plan: PlanFile | None) -> None:
     if not sight.holds_a_level_way:
         raise InputError(f"Nothing can be flown: {NO_LEVEL_WAY}.")
     for index, world in enumerate(worlds):
-        if (gap := world.clearance(world.start)) < sight.room - 1e-9:
+        takes_off = plan and plan.begins_on_the_ground
+        if (
+            gap := (world.clearance_of_things if takes_off else world.clearance)(world.start)
+        ) < sight.room - 1e-9:
             raise InputError(
                 f"The start of world {index} is {gap:.2f} m from the ground or an obstacle, but "
                 f"this vehicle and camera need {sight.room:.2f} m of room at handover. Move the "
@@ -216,14 +235,20 @@ def _worlds(
     seed: int,
     settings: NodeSettings,
     room: float,
+    plan: PlanFile | None,
 ) -> list[World]:
     limits = settings.limits(settings.speed)
     if path is None:
         rngs = (np.random.default_rng([seed, i]) for i in range(episodes or _DEFAULT_EPISODES))
+        if plan:
+            return [wood_for(plan, layout, rng) for rng in rngs]
         return [generate_world(layout, rng, limits, room) for rng in rngs]
     stored = read_worlds(path)
     if episodes and episodes > len(stored):
         raise InputError(f"{path} holds {len(stored)} worlds. Lower --episodes.")
+    if plan:
+        return [for_the_plan(world, plan) for world in stored[:episodes]]
+    limits = Envelope(settings).for_goals(False)
     for index, world in enumerate(stored[:episodes]):
         if settings.profile != "upstream" and not limits.contains(world.goal):
             raise InputError(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import Setpoint, State, Status
+from policy_trt.flight.messages import Footing, Setpoint, State, Status
 from policy_trt.geometry.frames import shortened
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.limits import UNLIMITED, VehicleLimits
@@ -87,6 +87,7 @@ class Terms(NamedTuple):
     caution: str = ""
     # If positive, no position is sent. An error in it adds this much velocity for each metre.
     position_gain: float = 0.0
+    footing: Footing | None = None
 
 
 class Purpose(Enum):
@@ -179,7 +180,7 @@ class Handover:
         """Drop the goal. Returns whether the vehicle is still being brought to rest."""
         if not self.has_control:
             return self._stop is not None
-        if self._pilot.goal is not None or self._pilot.is_moving:
+        if self._pilot.is_busy or self._pilot.is_moving:
             self._pilot.stop(at.now)
         return self._pilot.is_moving
 
@@ -260,6 +261,8 @@ class AutopilotHandover(Handover):
     def hear_terms(self, at: Instant, terms: Terms) -> None:
         if terms.limits != self._terms.limits and not self._is_abandoned:
             self._pilot.set_vehicle_limits(at.now, terms.limits)
+        if terms.footing and terms.footing != self._terms.footing and not self._is_abandoned:
+            self._pilot.set_footing(at.now, terms.footing)
         self._terms = terms
         if terms.objection and self._phase in (_Phase.OFFERING, _Phase.COMMANDING):
             self._enter(_Phase.STOPPING if self.has_control else _Phase.SILENT, at)

@@ -8,6 +8,7 @@ from policy_trt.flight.messages import Setpoint
 from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.geometry.frames import Pose, Triple, heading, wrap
 from policy_trt.geometry.gaze import FACING_RAD
+from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.selection import Author, Plan
@@ -66,6 +67,20 @@ class Reference:
 
     def glide_to(self, place: Triple, time: float) -> None:
         self.trajectory = self.limits.glide(self.trajectory.state(time)[0], np.array(place), time)
+
+    def creep_to(self, z: float, speed: float, time: float) -> None:
+        """From rest, straight up or down, past the height band, to leave or meet the ground."""
+        start, ramp = (
+            self.trajectory.state(time)[0],
+            max(0.5, math.sqrt(6 * speed / self.limits.jerk)),
+        )
+        rise = z - start[2]
+        rate = math.copysign(min(speed, abs(rise) / ramp / 1.5), rise)
+        steady = abs(rise / rate) - ramp
+        heights = [(0, 0), (rate * ramp / 2, rate), (rise - rate * ramp / 2, rate), (rise, 0)]
+        knots = [np.array([np.add(start, (0, 0, h)), (0, 0, v), (0, 0, 0)]) for h, v in heights]
+        self.trajectory = Trajectory(Path.through(knots, [ramp, steady, ramp]), time)
+        self.author = Author.APPROACH
 
     def shift(self, shift: Pose) -> None:
         self.trajectory = self.trajectory.moved(shift.rotation, shift.position)

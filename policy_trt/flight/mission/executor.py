@@ -1,10 +1,11 @@
 """Getting to a goal, through any waypoints: when to turn, when to give up, and when it is over."""
 
 import math
+from dataclasses import replace
 from enum import Enum, auto
 
 from policy_trt.flight.control.reference import Reference
-from policy_trt.flight.messages import GIVING_WAY, State, Status
+from policy_trt.flight.messages import GIVING_WAY, Column, Request, State, Status
 from policy_trt.flight.mission.progress_checker import (
     PROGRESS_M,
     ProgressChecker,
@@ -18,7 +19,10 @@ from policy_trt.geometry.frames import UNMOVED, Pose, Triple, bearing_between, w
 from policy_trt.geometry.gaze import ASTRAY_RAD, FACING_RAD, has_turned
 from policy_trt.geometry.route import BESIDE_M, LOOK_AHEAD_M
 from policy_trt.kernel import kernel
+from policy_trt.navigation.ground import ground_at
 from policy_trt.navigation.headroom import Headroom
+from policy_trt.navigation.limits import Limits
+from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.router import HOPELESS_PERIOD_S, Router, Rules
 from policy_trt.navigation.selection import Author, Plan
 from policy_trt.settings import PilotSettings
@@ -30,6 +34,7 @@ _DAWDLING_S = 2.0
 # Under what may be a roof, the vehicle may climb this far above where it began or needs to go.
 _HEADROOM_M = 0.35
 _LAST_MOMENTS_S = 1.5
+_GROUND_AHEAD_M, _COLUMN_STRETCH_M, _COLUMN_M_S = 4.0, 2.5, 1.0
 
 
 class Stage(Enum):
@@ -77,15 +82,24 @@ class Mission:
         goals: list[Triple],
         settings: PilotSettings,
         reach: float,
+        request: Request,
         final_yaw: float | None = None,
-        is_way_home: bool = False,
+        above_ground_from: Triple | None = None,
     ) -> None:
+        """With `above_ground_from`, which is the vehicle's place, each z is above the ground."""
+        self.is_way_home, self.column = request.is_way_home, request.column
+        self.is_above_ground = above_ground_from is not None
+        self.goal = above_ground_from or goals[0]
         # What the policy remembers of this flight. It is told nothing while the vehicle turns or
         # waits, so it then starts afresh.
         self.memory: object = None
-        self.later, self._final_yaw, self.is_way_home = list(goals), final_yaw, is_way_home
+        self.later, self._final_yaw = list(goals), final_yaw
         self._settings, self._reach, self._is_assisted = settings, reach, settings.is_assisted
-        (self.stage, self.status), self.version, self._needs_first_look = _ON_THE_WAY, 0, True
+        (self.stage, self.status), self.version, self._needs_first_look = (
+            _ON_THE_WAY,
+            0,
+            not self.column,
+        )
         self._held_since = self._updated_at = self._way_agreed_at = self._ceiling = math.inf
         self._is_closed_in, self._approach = False, ApproachState()
         self._refused: tuple[Plan, Pose] | None = None
@@ -93,7 +107,8 @@ class Mission:
 
     def _next_leg(self, here: Triple | None) -> None:
         settings = self._settings
-        self.goal, *self.later = self.later
+        self.asked, *self.later = self.later
+        self.goal = self._placed(self.asked)
         tolerance = settings.waypoint_tolerance if self.later else settings.goal_tolerance
         rules = Rules(0.7 * tolerance, settings.max_detour, self._reach, not settings.shadow)
         self.router, self._progress = Router(self.goal, rules), ProgressChecker(self._is_assisted)
@@ -104,10 +119,32 @@ class Mission:
 
     def move_goals(self, goals: list[Triple], final_yaw: float | None) -> None:
         """Fly on to these in place of the present ones, without starting afresh."""
-        self._progress.allow_for(math.dist(goals[0], self.goal))
-        (self.goal, *self.later), self._final_yaw = goals, final_yaw
-        self.router.move_goal(self.goal)
+        (self.asked, *self.later), self._final_yaw = goals, final_yaw
+        self._move_goal(self._placed(self.asked))
+
+    def _placed(self, asked: Triple) -> Triple:
+        """A goal above the ground keeps the last z, until `follow_the_ground` gives it its own."""
+        return (*asked[:2], self.goal[2]) if self.is_above_ground else asked
+
+    def _move_goal(self, goal: Triple) -> None:
+        self._progress.allow_for(math.dist(goal, self.goal))
+        self.goal = goal
+        self.router.move_goal(goal)
         self._abandon_the_approach()
+
+    def follow_the_ground(self, here: Triple, around: Surroundings, limits: Limits) -> None:
+        """The goal takes the height that is asked for over the ground a few metres on."""
+        aim = self.router.aim(self._follower.stepped_in_at is not None)
+        share = _GROUND_AHEAD_M / max(math.dist(aim[:2], here[:2]), _GROUND_AHEAD_M)
+        ahead = tuple(start + share * (end - start) for start, end in zip(here, aim, strict=True))
+        if (ground := ground_at(around, ahead)) is None:
+            return
+        rise = limits.slope[0] * (ahead[0] - here[0]) + limits.slope[1] * (ahead[1] - here[1])
+        low, high = limits.lowest[2] + rise + NEGLIGIBLE_M, limits.highest[2] + rise - NEGLIGIBLE_M
+        z = min(max(ground.height + self.asked[2], low), high)
+        is_arriving = self._approach.arrival_time > -math.inf
+        if abs(z - self.goal[2]) > (self._settings.goal_tolerance if is_arriving else NEGLIGIBLE_M):
+            self._move_goal((*self.goal[:2], z))
 
     def shift(self, shift: Pose, here: Triple) -> None:
         """Move what came from the camera with the odometry's frame. The goal keeps its numbers."""
@@ -139,19 +176,30 @@ class Mission:
         self._needs_help_at, ceiling = None, self._ceiling
         if self._first_height is None:
             self._first_height = here[2]
-        if request.time < headroom.roofed_until:
+        if request.time < headroom.roofed_until and not self.is_above_ground:
             ceiling = min(ceiling, max(self._first_height, self.goal[2]) + _HEADROOM_M)
         request.limits, must_reach = request.limits.narrowed(cruise, ceiling), None
         if self.stage is Stage.BLOCKED:
             must_reach = -math.inf if self._is_closed_in else self._progress.nearest - 2
         is_turning = self._needs_first_look or self.stage is Stage.TURNING
-        aim = router.aim(self._follower.stepped_in_at is not None)
+        if self.column:
+            self._brief_the_column(request)
+            return
+        aim, then = router.aim(self._follower.stepped_in_at is not None), None
+        if self.later:
+            then = self._placed(self.later[0])
+        if self.is_above_ground and (level := math.dist(aim[:2], here[:2])) > _GROUND_AHEAD_M:
+            # The policy is aimed through that height, as far off as it is used to.
+            reach = min(level, self._reach)
+            way = (aim[0] - here[0]) / level, (aim[1] - here[1]) / level
+            rise = (self.goal[2] - here[2]) * max(reach / _GROUND_AHEAD_M, 1)
+            aim = here[0] + reach * way[0], here[1] + reach * way[1], here[2] + rise
         # A policy may divide by its goal's distance, and at the goal it has nothing to plan.
         is_asked = not is_turning and math.dist(aim, here) > NEGLIGIBLE_M
         request.aim, request.memory = aim if is_asked else None, self.memory
         request.leg = Leg(
             self.goal,
-            self.later[0] if self.later else None,
+            then,
             aim,
             router.route,
             router.climb_waypoint,
@@ -159,6 +207,20 @@ class Mission:
             must_reach,
             self._approach,
             self._follower,
+        )
+
+    def _brief_the_column(self, request: PlanRequest) -> None:
+        """It is flown as the straight way in to a goal, a few metres at a time."""
+        here, limits, (x, y, z) = request.start[0], request.limits, self.goal
+        top = min(here[2] + _COLUMN_STRETCH_M, max(self._ceiling, here[2]))
+        end = min(max(z, here[2] - _COLUMN_STRETCH_M), top)
+        goal = self.goal if end == z else (x, y, end)
+        request.limits = replace(
+            limits.between(-math.inf, math.inf), cruise=min(limits.cruise, _COLUMN_M_S)
+        )
+        request.column = (here, goal) if self.column is Column.VOUCHED else None
+        request.leg = Leg(
+            goal, None, goal, None, None, False, -math.inf, self._approach, self._follower
         )
 
     def note(self, time: float, request: PlanRequest, decision: Decision, is_at_rest: bool) -> None:
@@ -300,6 +362,9 @@ class Mission:
         return blocked(self.router.no_way, refusal, has_tried=not self._settings.shadow)
 
     def _steer(self, time: float, vehicle: StateEstimate, reference: Reference) -> float | None:
+        if self.column:
+            self._needs_first_look = False
+            return None
         is_watched = self.stage is Stage.FLYING and not self._is_assisted
         if not (
             self._needs_first_look or is_watched or self.stage in (Stage.TURNING, Stage.BLOCKED)

@@ -1,22 +1,32 @@
 """The life of a request: offered, checked, flown as a mission, interrupted and ended."""
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
-from policy_trt.flight.messages import REPLACED, Request, State, Status
+from policy_trt.flight.control.envelope import Envelope
+from policy_trt.flight.messages import (
+    ABOVE_GROUND,
+    AT_THIS_HEIGHT,
+    REPLACED,
+    Request,
+    State,
+    Status,
+)
 from policy_trt.flight.mission.executor import Mission, Stage
 from policy_trt.flight.mission.waypoints import (
     NEGLIGIBLE_M,
     Itinerary,
     height_cautions,
+    is_geographic,
     why_frame_is_unknown,
     why_goals_are_unusable,
 )
 from policy_trt.geometry.frames import Pose, Triple, norm
 from policy_trt.navigation.limits import Limits
-from policy_trt.settings import PilotSettings
 
 _WAITS = "it holds until a way opens or a new goal comes"
 
@@ -70,13 +80,15 @@ class MissionManager:
     `frames` says where each named frame lies in odometry's.
     """
 
-    def __init__(self, settings: PilotSettings, reach: float, frames: dict[str, Pose]) -> None:
+    def __init__(self, envelope: Envelope, reach: float, frames: dict[str, Pose]) -> None:
         self.mission: Mission | None = None
         # Why the last mission ended. It is reported until the next goal.
         self.ending: Status | None = None
         # A request waits here until there is odometry to check it against.
         self.offer: Request | None = None
-        self._settings, self._reach, self._frames = settings, reach, frames
+        self._settings, self._reach, self._frames = envelope.settings, reach, frames
+        self._envelope = envelope
+        self._limits_for: Callable[[], Limits] = partial(envelope.for_goals, False)
         self._requests, self._novelty = GoalRequests(), Novelty.NEW
         self._itinerary: Itinerary | None = None
         self._cautions: list[str] = []
@@ -108,32 +120,52 @@ class MissionManager:
             self._itinerary = None
         self.offer, self._novelty, self.ending = request, novelty, None
 
-    def adopt_offer(self, here: Triple, odometry_frame_id: str, limits: Limits) -> Status | None:
+    def adopt_offer(self, here: Triple, odometry_frame_id: str) -> Status | None:
         """Make the request on offer the mission's, or return why it is rejected."""
-        request = self.offer
+        request, envelope = self.offer, self._envelope
         if request is None:
             return None
-        frame = self._frames.get(request.frame_id.lstrip("/"))
+        name = request.frame_id.lstrip("/")
+        frame = None if is_geographic(name) else self._frames.get(name)
         reason = why_goals_are_unusable(request.points, request.final_yaw)
         if not reason and frame is None:
             reason = why_frame_is_unknown(request.frame_id, odometry_frame_id)
         if reason:
             return Status(State.GOAL_REJECTED, reason)
-        is_flat = self._settings.flat_goals and not request.is_way_home
-        height = limits.inside(np.array(here), NEGLIGIBLE_M).item(2) if is_flat else None
+        keeps_z = request.keeps_its_z or request.is_way_home or name == ABOVE_GROUND
+        is_flat = name == AT_THIS_HEIGHT or (self._settings.flat_goals and not keeps_z)
+        is_above_ground = name == ABOVE_GROUND or (is_flat and envelope.follows_the_ground)
+        self._limits_for = partial(envelope.for_goals, is_above_ground)
+        limits, height = self._limits_for(), None
+        if request.column:
+            self._limits_for = lambda: envelope.limits.between(-math.inf, math.inf)
+            limits = self._limits_for()
+        elif is_flat:
+            above = envelope.ground.height if is_above_ground and envelope.ground else 0
+            height = limits.inside(np.subtract(here, (0, 0, above)), NEGLIGIBLE_M).item(2)
         itinerary = Itinerary(request, frame, height)
         if reason := itinerary.why_out_of_bounds(limits):
             return Status(State.GOAL_REJECTED, reason)
 
-        goals = itinerary.goals(limits)
-        if self.mission and self._is_in_stride(self.mission, goals):
-            self.mission.move_goals(goals, itinerary.final_yaw)
+        goals, mission = itinerary.goals(limits), self.mission
+        if (
+            mission
+            and mission.is_above_ground == is_above_ground
+            and self._is_in_stride(mission, goals)
+        ):
+            mission.move_goals(goals, itinerary.final_yaw)
         else:
             self.mission = Mission(
-                goals, self._settings, self._reach, itinerary.final_yaw, request.is_way_home
+                goals,
+                self._settings,
+                self._reach,
+                request,
+                itinerary.final_yaw,
+                here if is_above_ground else None,
             )
         self._itinerary, self.offer = itinerary, None
-        self._cautions = [] if height is None else height_cautions(request.points, height)
+        is_told = height is None or name == AT_THIS_HEIGHT or is_above_ground
+        self._cautions = [] if is_told else height_cautions(request.points, height or 0)
         self.report_progress(here)
         return None
 
@@ -143,27 +175,27 @@ class MissionManager:
             return False
         if self._novelty is Novelty.MOVED:
             return True
-        is_close = len(goals) == 1 and math.dist(goals[0], mission.goal) <= SAME_GOAL_M
+        is_close = len(goals) == 1 and math.dist(goals[0], mission.asked) <= SAME_GOAL_M
         return is_close and not mission.later and not self._is_blocked
 
-    def follow_frame(self, frame_id: str, limits: Limits) -> Status | None:
+    def follow_frame(self, frame_id: str) -> Status | None:
         """The frame has been corrected. Returns why the mission cannot go on, if it cannot."""
         itinerary, mission = self._itinerary, self.mission
         if not (itinerary and mission and itinerary.request.frame_id.lstrip("/") == frame_id):
             return None
         if not itinerary.follow(self._frames[frame_id]):
             return None
-        corners = 1 + len(mission.later)
+        corners, limits = 1 + len(mission.later), self._limits_for()
         if reason := itinerary.why_out_of_bounds(limits, corners):
             return Status(State.GOAL_REJECTED, f"its frame has moved, and {reason}")
         mission.move_goals(itinerary.goals(limits, corners), itinerary.final_yaw)
         return None
 
-    def check_against(self, limits: Limits) -> Status | None:
+    def check_the_limits(self) -> Status | None:
         """The limits have changed. Returns why the mission cannot go on, if it cannot."""
         if not (self._itinerary and self.mission):
             return None
-        reason = self._itinerary.why_out_of_bounds(limits, 1 + len(self.mission.later))
+        reason = self._itinerary.why_out_of_bounds(self._limits_for(), 1 + len(self.mission.later))
         return Status(State.GOAL_REJECTED, f"the limits have changed: {reason}") if reason else None
 
     def report_progress(self, here: Triple) -> bool:

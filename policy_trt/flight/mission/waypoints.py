@@ -1,11 +1,12 @@
 """Which goals may be flown to, which of a dense line of them matter, and the way back."""
 
 import math
+import re
 from itertools import accumulate
 
 import numpy as np
 
-from policy_trt.flight.messages import Request
+from policy_trt.flight.messages import ABOVE_GROUND, AT_THIS_HEIGHT, Request
 from policy_trt.geometry.frames import UNMOVED, Pose, Triple, heading
 from policy_trt.geometry.route import STRAIGHT_M
 from policy_trt.navigation.limits import Limits
@@ -16,6 +17,12 @@ MOST_WAYPOINTS = 5000
 NEGLIGIBLE_M = 0.03
 # Waypoints that are farther apart than this were each meant, and are never left out.
 _DENSE_M = 2.0
+_IN_DEGREES = re.compile(
+    r"(?i)(wgs[-_ ]?84|epsg[:_]?4(326|979)|ll[ah]|lat_?lon\w*"
+    r"|geo(detic|graphic)?|global_\w*alt\w*)(_\w+)?"
+)
+# These may be in degrees, or far from odometry's origin. Only TF can say otherwise.
+_OF_THE_GLOBE = ("gps", "gnss", "navsat", "utm", "earth", "ecef", "global")
 
 
 def why_goals_are_unusable(points: np.ndarray, final_yaw: float | None = None) -> str:
@@ -28,9 +35,19 @@ def why_goals_are_unusable(points: np.ndarray, final_yaw: float | None = None) -
     return ""
 
 
+def is_geographic(frame_id: str) -> bool:
+    """Whether a frame is named as those of latitude and longitude are."""
+    return bool(_IN_DEGREES.fullmatch(frame_id.rpartition("/")[2]))
+
+
 def why_frame_is_unknown(frame_id: str, odometry_frame_id: str) -> str:
     theirs, ours = frame_id.lstrip("/"), odometry_frame_id.lstrip("/")
-    if not (theirs and ours) or theirs == ours:
+    if theirs != ours and (is_geographic(theirs) or theirs.lower() in _OF_THE_GLOBE):
+        return (
+            f"the goal's frame {theirs[:60]!r} is geographic, and goals are in metres from "
+            "odometry's origin; send latitude and longitude on goal_fix"
+        )
+    if not (theirs and ours) or theirs in (ours, ABOVE_GROUND, AT_THIS_HEIGHT):
         return ""
     return (
         f"the goal is in frame {theirs[:60]!r}, to which no transform is known; "
@@ -47,7 +64,8 @@ def why_goals_are_out_of_bounds(points: np.ndarray, limits: Limits) -> str:
         ).format(*outside[0], limits.lowest[2], limits.highest[2])
     if point := next(filter(limits.is_outside_the_zones, points.tolist()), None):
         return (
-            "the goal ({:g}, {:g}, {:g}) is outside the autopilot's fence, or in its margin; "
+            "the goal ({:g}, {:g}, {:g}) is outside the autopilot's fence or the plan's, or in "
+            "its margin; "
             "move the goal, or change that fence"
         ).format(*point)
     return ""
@@ -162,6 +180,10 @@ class Trail:
     def shift(self, shift: Pose) -> None:
         points = self._points[: self._count]
         points[:] = points @ shift.rotation.T + shift.position
+
+    @property
+    def has_left_its_start(self) -> bool:
+        return self._count > 1
 
     def way_back(self) -> np.ndarray:
         return self._points[: self._count][::-1].copy()

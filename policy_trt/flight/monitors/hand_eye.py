@@ -1,6 +1,7 @@
 """What two views say of the camera's mounting and stamps, given how odometry says it moved."""
 
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ _TOLD = np.array([*np.radians([1.5, 4, 4]), 0.025])
 # What is tried if things are not found again where they were expected.
 _OTHER_HEADINGS = np.outer(np.arange(1, 8), [0, 0, math.pi / 4, 0])
 _UPSIDE_DOWN, _TELLING_TURN_RAD = np.array([math.pi, 0, 0, 0]), math.radians(4)
+# Mountings that differ by the first are rivals, and are judged on this many pairs of views.
+_FAR_RAD, _PAIRS_KEPT = math.radians(30), 8
 # What the errors may leave unexplained of a motion, in squared standard deviations.
 _MOST_MISFIT = 30.0
 _LEAST_MATCHES, _LEAST_FOUND_AGAIN, _LEAST_EDGES_M = 12, 0.4, 6.0
@@ -60,6 +63,7 @@ class _Alignment(NamedTuple):
     matches: float
     upright_matches: float
     upright_in_view: float
+    things: float
 
     @classmethod
     def of(cls, first: Keyframe, second: Keyframe, guess: Pose) -> "_Alignment":
@@ -81,7 +85,7 @@ class _Motion:
     """From one keyframe to another by odometry, along the first one's body axes."""
 
     def __init__(self, first: Keyframe, second: Keyframe) -> None:
-        into_first = first.pose.rotation.T
+        self.first, self.second, into_first = first, second, first.pose.rotation.T
         way = second.pose.position - first.pose.position
         self.shift, self.rotation = into_first @ way, into_first @ second.pose.rotation
         # How both change with each second by which the images are older than their stamps.
@@ -109,6 +113,8 @@ class _Fit(NamedTuple):
     errors: np.ndarray
     spreads: np.ndarray  # their standard deviations
     support: float  # how many landmarks were found again; none if the errors leave a gap
+    has_lost_things: bool  # whether most of the upright ones were not
+    things: float
 
 
 class Solver:
@@ -119,6 +125,7 @@ class Solver:
             [settings.camera_roll_deg, settings.camera_pitch_deg, settings.camera_yaw_deg]
         )
         self._flip = typed.rotation.T @ upright(typed).rotation
+        self._motions: deque[_Motion] = deque(maxlen=_PAIRS_KEPT)
 
     def keyframe(self, view: View, poses: tuple[Any, ...], earlier: tuple[Any, ...]) -> Keyframe:
         now, before = (
@@ -133,10 +140,12 @@ class Solver:
         mounting: np.ndarray = rotation_from_euler(*(self._angles + errors[:3])) @ self._flip
         return mounting
 
-    def errors(self, first: Keyframe, second: Keyframe, believed: np.ndarray) -> dict[int, float]:
-        """Those of the unknowns that this pair tells, by their index."""
-        motion = _Motion(first, second)
-        errors, spreads, support = self._best_fit(first, second, motion, believed)
+    def errors(
+        self, first: Keyframe, second: Keyframe, believed: np.ndarray
+    ) -> tuple[dict[int, float], bool]:
+        """The unknowns that this pair tells, by index, and whether they overturn the belief."""
+        self._motions.append(motion := _Motion(first, second))
+        (errors, spreads, support, *_), is_overturned = self._best_fit(motion, believed)
         is_told = (spreads < _TOLD) & (support > 0)
         # Any turn shows which way up the camera is, though not to a degree.
         is_in_doubt = min(math.cos(errors[0]), math.cos(believed[0])) < 0
@@ -153,33 +162,44 @@ class Solver:
                 errors[1], is_told[1] = pitch, True
             elif ground and not is_told[0] and math.dist(ground, (roll, pitch)) < _LEVEL_RAD:
                 errors[0], is_told[0] = (roll + ground[0]) / 2, True
-        return {index: float(errors[index]) for index in np.flatnonzero(is_told).tolist()}
+        told = {index: float(errors[index]) for index in np.flatnonzero(is_told).tolist()}
+        return told, is_overturned
 
-    def _best_fit(
-        self, first: Keyframe, second: Keyframe, motion: _Motion, believed: np.ndarray
-    ) -> _Fit:
-        def aligned(guess: np.ndarray) -> _Alignment:
-            return _Alignment.of(first, second, motion.seen_by(self._mounting(guess), guess[3]))
-
-        found = aligned(believed)
-        fit, sought = self._fit(motion, found, believed), _LEAST_FOUND_AGAIN * found.upright_in_view
-        if fit.support and not found.upright_matches < sought >= _LEAST_MATCHES / 2:
-            return fit
+    def _best_fit(self, motion: _Motion, believed: np.ndarray) -> tuple[_Fit, bool]:
+        """Also whether it is of quite another mounting than the believed one."""
+        typed = believed * [0, 0, 0, 1]
+        is_far = np.cos(believed[:3]).min() < math.cos(_FAR_RAD)
+        if is_far and self._record(typed) >= self._record(believed):
+            return self._fit(motion, typed), True
+        fit = self._fit(motion, believed)
+        if fit.support and not fit.has_lost_things:
+            return fit, False
         guesses = list(believed + _OTHER_HEADINGS)
         guesses += [believed + _UPSIDE_DOWN] * (motion.turn > _TELLING_TURN_RAD)
-        sees_ground = any(first.ground) or any(second.ground)
+        sees_ground = any(motion.first.ground) or any(motion.second.ground)
 
         def likelihood(fit: _Fit) -> float:
             """Bare ground or a corridor fits several. Most cameras look ahead, and see ground."""
             is_turned_over, yaw = math.cos(fit.errors[0]) < 0, self._angles[2] + fit.errors[2]
             return fit.support * (1 + 0.05 * math.cos(yaw) - 0.2 * (is_turned_over and sees_ground))
 
-        other = max((self._fit(motion, aligned(g), g) for g in guesses), key=likelihood)
-        is_better = other.support > fit.support + max(found.upright_matches, _LEAST_MATCHES)
-        return other if is_better else fit
+        other = max((self._fit(motion, guess) for guess in guesses), key=likelihood)
+        # One pole can pass for another, but hardly two, and not in all the recent pairs of views.
+        if (
+            other.things >= 2
+            and other.support >= fit.support + _LEAST_MATCHES
+            and self._record(other.errors) >= self._record(believed) + _LEAST_MATCHES
+        ):
+            return other, bool(np.cos(other.errors - believed).min() < math.cos(_FAR_RAD))
+        return fit, False
 
-    def _fit(self, motion: _Motion, found: _Alignment, start: np.ndarray) -> _Fit:
+    def _record(self, errors: np.ndarray) -> float:
+        return sum(self._fit(motion, errors).support for motion in self._motions)
+
+    def _fit(self, motion: _Motion, start: np.ndarray) -> _Fit:
         """By Gauss-Newton."""
+        guess = motion.seen_by(self._mounting(start), start[3])
+        found = _Alignment.of(motion.first, motion.second, guess)
         errors, information, prior = start, found.sound_information(), _EXPECTED**-2.0
         blur = motion.covariance(self._mounting(start))
         weight = np.linalg.solve(np.eye(6) + information @ blur, information)
@@ -207,8 +227,16 @@ class Solver:
         # The expectation has pulled each towards the start, by this share.
         pulled = np.minimum(variances * prior, 0.5)
         left = gap - slopes @ step
-        support = found.matches if left @ weight @ left < _MOST_MISFIT else 0
-        return _Fit(start + (errors - start) / (1 - pulled), np.sqrt(variances), support)
+        # Level ground is found again wherever it is sought, so more of it proves no more.
+        level = min(found.matches - found.upright_matches, _LEAST_MATCHES)
+        sought = _LEAST_FOUND_AGAIN * found.upright_in_view
+        return _Fit(
+            start + (errors - start) / (1 - pulled),
+            np.sqrt(variances),
+            (level + found.upright_matches) * (left @ weight @ left < _MOST_MISFIT),
+            found.upright_matches < sought >= _LEAST_MATCHES / 2,
+            found.things,
+        )
 
     def _lean_of(
         self, vertical: tuple[float, ...], keyframe: Keyframe, yaw_error: float

@@ -108,9 +108,13 @@ class MountingMonitor:
         if old is None:
             return
         believed = [statistics.median(errors) if errors else 0.0 for errors in self._errors]
-        for index, error in self._solver.errors(old, new, np.array(believed)).items():
+        told, is_overturned = self._solver.errors(old, new, np.array(believed))
+        for readings in self._errors * is_overturned:
+            readings.clear()
+        for index, error in told.items():
             # Half a turn may be read from either side.
-            self._errors[index].append(believed[index] + wrap(error - believed[index]))
+            near = 0.0 if is_overturned else believed[index]
+            self._errors[index].append(near + wrap(error - near))
         self.assessment = self._assess()
 
     def _assess(self) -> Assessment:

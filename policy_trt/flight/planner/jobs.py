@@ -12,6 +12,7 @@ from policy_trt.flight.messages import DepthFrame, State, Status
 from policy_trt.geometry.frames import Triple
 from policy_trt.geometry.route import Route
 from policy_trt.geometry.trajectory import Trajectory
+from policy_trt.navigation.ground import Inspection, Site
 from policy_trt.navigation.guard import Guard
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.map import Submit, Surroundings
@@ -81,6 +82,8 @@ class PlanRequest:
     guard: Guard | None
     surroundings: Surroundings
     room: np.ndarray | None = None  # the middle of the room to vouch for, in the map's frame
+    column: tuple[Triple, Triple] | None = None  # the ends of one to vouch for, in the world's
+    site: Site | None = None  # to inspect
     aim: Triple | None = None  # Without one, the policy is not asked.
     memory: Any = None
     # Those of the settings alone, for an escape. Without them, the vehicle is not to be moved.
@@ -116,6 +119,7 @@ class Findings:
     plan: Plan | None = None  # the policy's own, if it was asked
     decision: Decision | None = None
     clock: bytes = b""  # when the kernel's stages ended, for benchmarks
+    inspection: Inspection | None = None
 
 
 _NOT_RUN = Findings()

@@ -1,5 +1,7 @@
 """One frame, from the raw image to a decision. kernel/frame.c shows the native part."""
 
+import math
+
 import numpy as np
 
 from policy_trt.errors import InputError
@@ -11,6 +13,7 @@ from policy_trt.geometry.depth_image import WRONG_UNIT, rescaled
 from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
+from policy_trt.navigation.ground import inspect
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.kinds import proposer_for
@@ -55,11 +58,19 @@ class LocalPlanner:
             self.reader = self._reader_for(frame)
         if request.room is not None:
             around.vouch(request.room, self.field_of_view.room)
+        if request.column:
+            room = self.field_of_view.room
+            for place in np.linspace(
+                *request.column, round(math.dist(*request.column) / room * 2) + 2
+            ):
+                around.vouch(around.map_from_world.place(place), room)
         if guard and around.tracker.moving:
             guard.movers = around.tracker.movers(request.time).tobytes()
         findings = self._ask_the_policy(request, self.reader)
         if findings.view is not None and request.own_limits:
             findings.decision = self._arbiter.choose(request, findings.plan, self.field_of_view)
+        if findings.view is not None and request.site:
+            findings.inspection = inspect(request.site, findings.view, around.map_from_world)
         return findings
 
     def _ask_the_policy(self, request: PlanRequest, reader: DepthReader) -> Findings:

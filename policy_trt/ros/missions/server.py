@@ -9,10 +9,21 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
+from sensor_msgs.msg import NavSatFix, NavSatStatus
 
 from policy_trt.errors import UnavailableError
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import REPLACED, STOPPED, Odometry, State, Status, Task
+from policy_trt.flight.messages import (
+    ABOVE_GROUND,
+    AT_THIS_HEIGHT,
+    REPLACED,
+    STOPPED,
+    Odometry,
+    State,
+    Status,
+    Task,
+)
+from policy_trt.flight.mission.waypoints import is_geographic
 from policy_trt.geometry.frames import (
     Pose,
     heading,
@@ -24,12 +35,15 @@ from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.node_thread import start_steady_timer
 from policy_trt.ros.tf.listener import TfListener
+from policy_trt.ros.vehicles.link import Link
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.geodesy import is_on_earth
 from policy_trt.vehicle.node_settings import NodeSettings
 
 log = logging.getLogger(__name__)
 
 _FOLLOWING_PERIOD_S = 0.1
+NO_HOME = "no autopilot has given an origin for latitudes and longitudes; wait for its GPS"
 INACTIVE = Status(State.WAITING, "the node is not active")
 
 
@@ -56,11 +70,12 @@ class MissionServer:
         settings: NodeSettings,
         tf: TfListener,
         pilot: Callable[[], AbstractContextManager[tuple[Pilot, float]]],
-        refusal: Callable[[], Status | None],
+        refusal: Callable[..., Status | None],
         post: Callable[..., object],
+        link: Link,
     ) -> None:
         self.odometry: Odometry | None = None
-        self._node, self._settings, self._tf = node, settings, tf
+        self._node, self._settings, self._tf, self._link = node, settings, tf, link
         self._pilot, self._refusal, self._post = pilot, refusal, post
         self._waiting: Order | None = None
         self._last_task = Task()
@@ -70,10 +85,24 @@ class MissionServer:
     def feeds(self) -> dict[str, Feed]:
         return {
             "goal": Feed(PoseStamped, "goal_pose", lambda pose: self.order([pose]), qos.RELIABLE),
+            "fix": Feed(NavSatFix, "goal_fix", self._on_fix, qos.RELIABLE),
             "waypoints": Feed(
                 Path, "waypoints", lambda path: self.order(path.poses, path.header), qos.RELIABLE
             ),
         }
+
+    def _on_fix(self, fix: Any) -> None:
+        """Its altitude is not used: that is above the ellipsoid, and no autopilot's origin is."""
+        home, is_sound = self._link.home, is_on_earth(fix.latitude, fix.longitude)
+        if home is None or not is_sound or fix.status.status == NavSatStatus.STATUS_NO_FIX:
+            why = NO_HOME if home is None else "it holds no latitude and longitude"
+            self._post(log.warning, "A goal on goal_fix is ignored: %s.", why)
+            return
+        pose = PoseStamped()
+        pose.header.frame_id = AT_THIS_HEIGHT
+        pose.pose.position.x, pose.pose.position.y = home.place(fix.latitude, fix.longitude)
+        pose.pose.orientation.w = 0.0
+        self.order([pose])
 
     def order(self, poses: Sequence[Any], header: Any = None, is_awaited: bool = False) -> Order:
         """Of PoseStamped messages. One without a frame of its own is in that of `header`."""
@@ -99,12 +128,12 @@ class MissionServer:
                 self._post(log.warning, "A goal is ignored (%s).", refusal)
         return order
 
-    def return_home(self) -> Task:
+    def begin(self, task: Callable[[Pilot, float], Task], is_from_the_ground: bool = False) -> Task:
         with self._pilot() as (pilot, now):
-            if refusal := self._refusal():
+            if refusal := self._refusal(is_from_the_ground):
                 return Task(refusal)
             self._drop_waiting(REPLACED)
-            return pilot.return_home(now)
+            return task(pilot, now)
 
     def stop(self, only: Order | None = None) -> None:
         with self._pilot() as (pilot, now):
@@ -141,7 +170,10 @@ class MissionServer:
         """The order as the Pilot is to get it, or None while its frame may yet be found."""
         odometry = self.odometry
         own = odometry.frame_id.lstrip("/") if odometry else None
-        if not order.frame_id or own in ("", order.frame_id):
+        needs_no_tf = order.frame_id in ("", ABOVE_GROUND, AT_THIS_HEIGHT) or is_geographic(
+            order.frame_id
+        )
+        if needs_no_tf or own in ("", order.frame_id):
             return order
         if self._timer is None:
             self._timer = ExitStack()

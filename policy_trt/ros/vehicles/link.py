@@ -7,11 +7,13 @@ from importlib import import_module
 from typing import Any
 
 from policy_trt.errors import UnavailableError, one_line
-from policy_trt.flight.control.offboard import Command, Mode
-from policy_trt.flight.messages import Odometry
+from policy_trt.flight.control.offboard import Command, Mode, Terms
+from policy_trt.flight.messages import Errand, Odometry
 from policy_trt.ros.inbox import Feed
 from policy_trt.vehicle.firmware.base import Firmware
+from policy_trt.vehicle.geodesy import Home
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.status_text import StatusText
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,15 @@ class Link:
         """The autopilot's settings as far as they have been read, if this link can read them."""
         return None
 
+    @property
+    def home(self) -> Home | None:
+        """What places latitudes and longitudes, once the autopilot has said."""
+        return self.firmware.home if self.firmware else None
+
+    def terms(self) -> Terms | None:
+        firmware = self.firmware
+        return firmware.terms(self._settings.control_period) if firmware else None
+
     def connect(self, receiver: Receiver, closing: ExitStack) -> dict[str, Feed]:
         """Begin to listen. Returns the topics to subscribe to, such as `odometry` and `mode`."""
         return {}
@@ -48,6 +59,12 @@ class Link:
 
     def send(self, time_ns: int, frame_id: str, command: Command) -> None:
         """Called in each control period that has a command."""
+
+    def ask(self, errand: Errand) -> None:
+        """Only a link whose terms give a footing is asked."""
+
+    def tell(self, text: StatusText) -> None:
+        """To the ground station, if this link leads to one."""
 
     def close(self) -> None:
         for publisher in self._publishers:

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from policy_trt.flight.control.offboard import Command
+from policy_trt.flight.messages import Errand
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.node_thread import NodeThread
 from policy_trt.ros.vehicles.link import Link, Receiver
@@ -12,6 +13,7 @@ from policy_trt.vehicle.mavlink.peer import ONBOARD_COMPUTER, Peer
 from policy_trt.vehicle.mavlink.port import Port
 from policy_trt.vehicle.mavlink.session import Session
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.status_text import StatusText
 
 
 class MavlinkLink(Link):
@@ -44,6 +46,14 @@ class MavlinkLink(Link):
     def send(self, time_ns: int, frame_id: str, command: Command) -> None:
         if self._session:
             self._session.send(command)
+
+    def ask(self, errand: Errand) -> None:
+        if self._session:
+            self._session.ask(errand)
+
+    def tell(self, text: StatusText) -> None:
+        if self._session:
+            self._session.tell(text)
 
     def close(self) -> None:
         self._port.close()

@@ -10,7 +10,8 @@ from rcl_interfaces.msg import ParameterType
 from rcl_interfaces.srv import GetParameters, ListParameters
 
 from policy_trt.flight.control.offboard import Command
-from policy_trt.flight.messages import Odometry
+from policy_trt.flight.messages import Errand, Odometry
+from policy_trt.geometry.frames import Triple
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.messages import fill_header, set_xyz
@@ -19,10 +20,11 @@ from policy_trt.ros.sensors import odometry_feed
 from policy_trt.ros.vehicles.link import Link, Receiver, autopilot_topic, message_type
 from policy_trt.vehicle.firmware import base
 from policy_trt.vehicle.firmware.ardupilot import ArduPilot
-from policy_trt.vehicle.firmware.fence import FenceItem, Home
+from policy_trt.vehicle.firmware.fence import FenceItem
 from policy_trt.vehicle.firmware.px4 import Px4
-from policy_trt.vehicle.mavlink.target import CRITICAL, IN_AIR, LOCAL_FRAME, Target
+from policy_trt.vehicle.mavlink.target import CRITICAL, LOCAL_FRAME, Target, command_for
 from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.status_text import StatusText
 from policy_trt.vehicle.twist import TwistReader
 
 _REMEDY = "Run `sudo apt install ros-$ROS_DISTRO-mavros-msgs`."
@@ -44,8 +46,11 @@ class MavrosLink(Link):
             type(self._target), self._topic("setpoint_raw/local"), qos.RELIABLE
         )
         self._firmware: base.Firmware | None = None
-        self._is_in_the_air = self._lacks_attitude = False
-        self._home: Home | None = None
+        self._texts = self._publisher(
+            self._type("StatusText"), self._topic("statustext/send"), qos.RELIABLE
+        )
+        self._landed_state, self._lacks_attitude = 0, False
+        self._home: tuple[float, float, float, Triple] | None = None
         self._fence: tuple[FenceItem, ...] | None = None
         self._reviews = self._count = self._poses = self._landed_states = 0
 
@@ -71,6 +76,7 @@ class MavrosLink(Link):
                 receiver.on_odometry(odometry)
 
         self._intervals = client(self._type("MessageInterval", kind="srv"), "set_message_interval")
+        self._commands = client(self._type("CommandLong", kind="srv"), "cmd/command")
         self._names = client(ListParameters, "param/list_parameters")
         self._values = client(GetParameters, "param/get_parameters")
         start_steady_timer(self._node, _REVIEW_S, self._review, closing)
@@ -89,26 +95,28 @@ class MavrosLink(Link):
     def _on_state(self, receiver: Receiver, state: Any) -> None:
         if not state.connected:
             # MAVROS has lost the autopilot, which may come back with other settings.
-            self._firmware, self._is_in_the_air = None, False
+            self._firmware, self._landed_state = None, 0
             return
         kind = Px4 if _OF_PX4.fullmatch(state.mode) else ArduPilot
         if self._firmware is None or not (
             isinstance(self._firmware, kind) or state.mode == _OF_BOTH
         ):
             self._firmware = kind()
-        firmware, self._is_in_the_air = self._firmware, self._is_in_the_air and state.armed
-        firmware.home, firmware.fence = self._home, self._fence
-        firmware.is_in_the_air = self._is_in_the_air
+        firmware = self._firmware
+        self._landed_state = self._landed_state if state.armed else base.ON_THE_GROUND
+        firmware.fence, firmware.landed_state = self._fence, self._landed_state
+        if self._home:
+            firmware.hear_home(*self._home)
         firmware.is_in_failsafe = state.system_status == CRITICAL
-        receiver.on_mode(firmware.mode(state.armed, state.mode in _OUR_MODES))
+        receiver.on_mode(firmware.hear_mode(state.armed, state.mode in _OUR_MODES))
 
     def _on_landed(self, message: Any) -> None:
-        self._is_in_the_air = message.landed_state == IN_AIR
+        self._landed_state = message.landed_state
         self._landed_states += 1
 
     def _on_home(self, message: Any) -> None:
         position = message.position.x, message.position.y, message.position.z
-        self._home = Home(message.geo.latitude, message.geo.longitude, position)
+        self._home = message.geo.latitude, message.geo.longitude, message.geo.altitude, position
 
     def _on_fence(self, message: Any) -> None:
         self._fence = tuple(
@@ -124,7 +132,7 @@ class MavrosLink(Link):
         wanted: dict[int, float] = {}
         if self._poses < base.ODOMETRY_HZ * _REVIEW_S / 2:
             wanted = dict.fromkeys((base.ATTITUDE, base.LOCAL_POSITION_NED), base.ODOMETRY_HZ)
-        if isinstance(firmware, ArduPilot) and not self._landed_states:
+        if not self._landed_states:
             wanted[base.EXTENDED_SYS_STATE] = base.LANDED_STATE_HZ
         self._poses = self._landed_states = 0
         self._intervals.ask([{"message_id": n, "message_rate": hz} for n, hz in wanted.items()])
@@ -156,6 +164,14 @@ class MavrosLink(Link):
         set_xyz(message.velocity, target.velocity)
         set_xyz(message.acceleration_or_force, target.acceleration)
         self._targets.publish(message)
+
+    def ask(self, errand: Errand) -> None:
+        number, parameters = command_for(errand, isinstance(self._firmware, Px4))
+        fields = {f"param{index}": value for index, value in enumerate(parameters, 1)}
+        self._commands.ask([{"command": number, **fields}])
+
+    def tell(self, text: StatusText) -> None:
+        self._texts.publish(self._texts.msg_type(**text._asdict()))
 
 
 class _Service:

@@ -4,14 +4,19 @@ import math
 from contextlib import ExitStack
 from typing import Any
 
+from rclpy.serialization import deserialize_message
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from policy_trt.flight.control.offboard import Command, Mode, Purpose
+from policy_trt.flight.control.offboard import Command, Mode, Purpose, Terms
+from policy_trt.flight.messages import Errand, Footing
 from policy_trt.geometry.frames import wrap
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.vehicles.link import Link, Receiver, autopilot_topic, message_type
 from policy_trt.vehicle import inputs
+from policy_trt.vehicle.firmware.px4 import Px4
+from policy_trt.vehicle.geodesy import Home
+from policy_trt.vehicle.mavlink.target import command_for
 from policy_trt.vehicle.node_settings import NodeSettings
 
 VISION = ("VehicleOdometry", "in/vehicle_visual_odometry")
@@ -50,6 +55,26 @@ class Px4Link(Link):
         self._setpoint, self._heartbeat = setpoint[0](), heartbeat[0](position=True)
         self._setpoints = self._publisher(*setpoint, qos.NEWEST)
         self._heartbeats = self._publisher(*heartbeat, qos.NEWEST)
+        self._commands = self._publisher(
+            *self._topic("VehicleCommand", "in/vehicle_command"), qos.NEWEST
+        )
+        self._landed = self._topic("VehicleLandDetected", "out/vehicle_land_detected")
+        self._local = self._topic("VehicleLocalPosition", "out/vehicle_local_position")
+        self._footing: Footing | None = None
+        self._system, self._home_z = 1, 0.0
+        self._local_position = b""
+
+    @property
+    def home(self) -> Home | None:
+        """PX4 publishes its origin but not its home, whose height is where it last stood."""
+        local = self._local_position and deserialize_message(self._local_position, self._local[0])
+        if not (local and local.xy_global and local.z_global):
+            return None
+        z = -local.z if self._footing is Footing.ON_THE_GROUND else self._home_z
+        return Home(local.ref_lat, local.ref_lon, (0, 0, z), local.ref_alt + z, Px4.EARTH_RADIUS_M)
+
+    def terms(self) -> Terms:
+        return Terms(footing=self._footing)
 
     def _topic(self, type_name: str, name: str) -> tuple[Any, str]:
         kind, topic = px4_topic(type_name, name)
@@ -61,7 +86,16 @@ class Px4Link(Link):
         def on_odometry(message: Any) -> None:
             receiver.on_odometry(inputs.odometry_from_px4(message, self._settings.px4_frame))
 
+        def on_landed(message: Any) -> None:
+            if home := self.home:
+                self._home_z = home.position[2]
+            self._footing = Footing.ON_THE_GROUND if message.landed else Footing.AIRBORNE
+
+        def on_local_position(data: bytes) -> None:
+            self._local_position = data
+
         def on_status(status: Any) -> None:
+            self._system = status.system_id
             self._last_status = _mode_from(status) if self._is_listening() else Mode.UNREACHABLE
             deliver(self._last_status)
 
@@ -75,6 +109,13 @@ class Px4Link(Link):
 
         return {
             "mode": Feed(*self._status, on_status, qos.EVERY),
+            # The position comes at 50 Hz or more, and is read only as often as this.
+            "landed": Feed(
+                *self._landed,
+                on_landed,
+                qos.EVERY,
+                companion=Feed(*self._local, on_local_position, qos.NEWEST, is_raw=True),
+            ),
             "quick mode": Feed(*self._control_mode, on_control_mode, qos.EVERY),
             "odometry": Feed(*self._odometry, on_odometry, qos.EVERY),
         }
@@ -102,6 +143,12 @@ class Px4Link(Link):
         # PX4 notices a missing heartbeat but not a missing setpoint, so the heartbeat goes last.
         self._heartbeat.timestamp = microseconds and round(command.contact_time * 1e6)
         self._heartbeats.publish(self._heartbeat)
+
+    def ask(self, errand: Errand) -> None:
+        number, parameters = command_for(errand, is_px4=True)
+        fields = {f"param{index}": value for index, value in enumerate(parameters, 1)}
+        address = {"target_system": self._system, "target_component": 1, "from_external": True}
+        self._commands.publish(self._commands.msg_type(command=number, **address, **fields))
 
 
 def _mode_from(status: Any) -> Mode:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from policy_trt.flight.control.offboard import Mode, Terms
 from policy_trt.flight.messages import State, Status
 from policy_trt.navigation.limits import VehicleLimits
-from policy_trt.vehicle.firmware.base import Firmware, Flaw, Subject, refusal
+from policy_trt.vehicle.firmware.base import IN_AIR, Firmware, Flaw, Subject, refusal
 from policy_trt.vehicle.firmware.fence import zone, zones_of
 
 ADVISED_TIMEOUT_S, _LONGEST_TIMEOUT_S, _SHORTEST_TIMEOUT_S = 0.2, 0.3, 0.1
@@ -14,7 +14,7 @@ ADVISED_TIMEOUT_S, _LONGEST_TIMEOUT_S, _SHORTEST_TIMEOUT_S = 0.2, 0.3, 0.1
 _MOST_GAIN_M_S = 0.75
 # How far the vehicle's velocity trails the one that it is told to have.
 _RESPONSE_S = 0.15
-_EARTH_RADIUS_M, _LEAST_MARGIN_M = 6378100.0, 0.5
+_LEAST_MARGIN_M = 0.5
 # The bits of FENCE_TYPE, and those of GUID_OPTIONS.
 _CEILING, _CIRCLE, _DRAWN, _FLOOR = 1, 2, 4, 8
 _IGNORES_YAW_STICK, _DRIFTS = 4, 16 + 32
@@ -28,7 +28,7 @@ _IN_FAILSAFE = (
 class ArduPilot(Firmware):
     """Release 4.7 renamed several parameters and changed their units, so both names are read."""
 
-    NAME = "ArduPilot"
+    NAME, EARTH_RADIUS_M = "ArduPilot", 6378100.0
     PARAMETERS = (
         *("PSC_JERK_XY", "PSC_NE_JERK", "PSC_JERK_NE", "PSC_JERK_Z", "PSC_D_JERK", "PSC_JERK_D"),
         *("ATC_SLEW_YAW", "ATC_RATE_WPY_MAX", "ATC_RATE_Y_MAX", "WPNAV_ACCEL", "WP_ACC"),
@@ -51,10 +51,10 @@ class ArduPilot(Firmware):
     def _jerk(self) -> float:
         return self._first_of(0, PSC_JERK_XY=1, PSC_NE_JERK=1, PSC_JERK_NE=1) or 5.0
 
-    def mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode:
+    def _mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode:
         if not (is_armed and is_in_our_mode):
             return Mode.NOT_GUIDED
-        return Mode.GUIDED if self.is_in_the_air else Mode.GROUNDED
+        return Mode.GUIDED if self.landed_state == IN_AIR else Mode.GROUNDED
 
     def terms(self, control_period: float) -> Terms:
         objection = self._why_wait() or refusal(next(self._of_guided(control_period), None))
@@ -62,7 +62,9 @@ class ArduPilot(Firmware):
         # at half that rate is what it would do itself, and more would swing.
         acceleration = self._first_of(0, WPNAV_ACCEL=0.01, WP_ACC=1) or 2.5
         gain = min(self._jerk / acceleration / 2, 1.0)
-        return Terms(self.limits(), objection, _IN_FAILSAFE * self.is_in_failsafe, gain)
+        return Terms(
+            self.limits(), objection, _IN_FAILSAFE * self.is_in_failsafe, gain, self._footing
+        )
 
     def _why_wait(self) -> Status | None:
         if not self.is_read:
@@ -91,7 +93,7 @@ class ArduPilot(Firmware):
         if types & _CIRCLE:
             zones.append(zone([home.position[:2]], get("FENCE_RADIUS", 300), True, margin))
         if types & _DRAWN:
-            zones += zones_of(self.fence or (), home, _EARTH_RADIUS_M, margin)
+            zones += zones_of(self.fence or (), home, margin)
         floor = get("FENCE_ALT_MIN", -10) + margin if types & _FLOOR else -math.inf
         ceiling = get("FENCE_ALT_MAX", 100) - margin if types & _CEILING else math.inf
         heights = home.position[2] + floor, home.position[2] + ceiling

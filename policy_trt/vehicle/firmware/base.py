@@ -1,17 +1,22 @@
 """What a link has learnt of an autopilot, and what each firmware must make of it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from typing import ClassVar, Literal, NamedTuple
 
 from policy_trt.flight.control.offboard import Mode, Terms
-from policy_trt.flight.messages import State, Status
-from policy_trt.vehicle.firmware.fence import FenceItem, Home
+from policy_trt.flight.messages import Footing, State, Status
+from policy_trt.geometry.frames import Triple
+from policy_trt.vehicle.firmware.fence import FenceItem
+from policy_trt.vehicle.geodesy import Home, is_on_earth
 
 # MAVLink's numbers for messages.
 ATTITUDE, LOCAL_POSITION_NED, HOME_POSITION, EXTENDED_SYS_STATE = 30, 32, 242, 245
 ODOMETRY, CURRENT_MODE = 331, 436
 ODOMETRY_HZ, LANDED_STATE_HZ = 50.0, 4.0
+# MAV_LANDED_STATE. Its others are for a take-off and a landing that are under way.
+ON_THE_GROUND, IN_AIR = 1, 2
 
 Subject = Literal["silence", "lost radio", "other failsafes", "sticks"]
 
@@ -32,6 +37,7 @@ class Firmware(ABC):
     """A link fills in the attributes as it hears of them. Each is replaced, and never changed."""
 
     NAME: ClassVar[str]
+    EARTH_RADIUS_M: ClassVar[float]
     # Those to read. One that decides whether to take control comes last, so that it is read last.
     PARAMETERS: ClassVar[tuple[str, ...]]
 
@@ -39,7 +45,8 @@ class Firmware(ABC):
         self.parameters: dict[str, float] = {}
         self.home: Home | None = None
         self.fence: tuple[FenceItem, ...] | None = None
-        self.is_in_the_air = self.is_in_failsafe = False
+        self.is_in_failsafe, self.landed_state = False, 0  # the last is MAV_LANDED_STATE
+        self._footing: Footing | None = None
 
     @property
     def is_read(self) -> bool:
@@ -48,10 +55,28 @@ class Firmware(ABC):
     @property
     @abstractmethod
     def has_a_fence(self) -> bool:
-        """Whether its home and its drawn fence are worth asking for."""
+        """Whether its drawn fence is worth asking for."""
+
+    def hear_mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode:
+        mode, self._footing = self._mode(is_armed, is_in_our_mode), None
+        if not is_armed:
+            self.landed_state = ON_THE_GROUND
+        if self.landed_state == ON_THE_GROUND:
+            awaits = mode is Mode.GROUNDED
+            self._footing = Footing.AWAITS_ITS_TAKE_OFF if awaits else Footing.ON_THE_GROUND
+        elif self.landed_state:
+            self._footing = Footing.AIRBORNE
+        return mode
+
+    def hear_home(
+        self, latitude: float, longitude: float, altitude: float, position: Triple
+    ) -> None:
+        x, y, z = position
+        if is_on_earth(latitude, longitude) and math.isfinite(altitude + x + y + z):
+            self.home = Home(latitude, longitude, (x, y, z), altitude, self.EARTH_RADIUS_M)
 
     @abstractmethod
-    def mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode: ...
+    def _mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode: ...
 
     @abstractmethod
     def terms(self, control_period: float) -> Terms: ...

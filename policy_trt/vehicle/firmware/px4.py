@@ -10,12 +10,12 @@ from policy_trt.vehicle.firmware.fence import zone, zones_of
 
 # The handover counts on a failsafe that begins between these times after the last heartbeat.
 _SOONEST_LOSS_S, _LATEST_LOSS_S = 0.75, 1.5
-_EARTH_RADIUS_M, _MARGIN_M = 6371000.0, 1.0
+_MARGIN_M = 1.0
 _IN_OFFBOARD = 2  # the bit of COM_RC_OVERRIDE
 
 
 class Px4(Firmware):
-    NAME = "PX4"
+    NAME, EARTH_RADIUS_M = "PX4", 6371000.0
     PARAMETERS = (
         *("GF_MAX_HOR_DIST", "GF_MAX_VER_DIST", "GF_ACTION", "NAV_RCL_ACT", "COM_RCL_EXCEPT"),
         *("NAV_DLL_ACT", "COM_LOW_BAT_ACT", "COM_RC_OVERRIDE", "MAN_OVERRIDE_SPD"),
@@ -27,7 +27,7 @@ class Px4(Firmware):
         # The lower actions are none, and a warning.
         return self.parameters.get("GF_ACTION", 0) >= 2
 
-    def mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode:
+    def _mode(self, is_armed: bool, is_in_our_mode: bool) -> Mode:
         """Where PX4 does not say which mode is selected, any failsafe may be hiding Offboard."""
         if is_armed and is_in_our_mode:
             return Mode.OFFBOARD
@@ -35,13 +35,15 @@ class Px4(Firmware):
 
     def terms(self, control_period: float) -> Terms:
         """PX4's defaults are safe, so nothing waits for its parameters."""
-        return Terms(self._limits(), refusal(next(self._of_the_timeout(), None)))
+        return Terms(
+            self._limits(), refusal(next(self._of_the_timeout(), None)), footing=self._footing
+        )
 
     def _limits(self) -> VehicleLimits:
         get, home = self.parameters.get, self.home
         if not self.has_a_fence or home is None:
             return UNLIMITED
-        zones = zones_of(self.fence or (), home, _EARTH_RADIUS_M, _MARGIN_M)
+        zones = zones_of(self.fence or (), home, _MARGIN_M)
         if radius := get("GF_MAX_HOR_DIST"):
             zones.append(zone([home.position[:2]], radius, True, _MARGIN_M))
         ceiling = home.position[2] + (get("GF_MAX_VER_DIST") or math.inf) - _MARGIN_M

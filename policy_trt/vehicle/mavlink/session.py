@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from policy_trt.flight.control.offboard import Command, Mode
-from policy_trt.flight.messages import Odometry
+from policy_trt.flight.messages import Errand, Odometry
 from policy_trt.geometry.frames import wrap
 from policy_trt.vehicle.firmware.ardupilot import ArduPilot
 from policy_trt.vehicle.firmware.base import (
@@ -16,9 +16,10 @@ from policy_trt.vehicle.firmware.base import (
 )
 from policy_trt.vehicle.firmware.px4 import Px4
 from policy_trt.vehicle.mavlink.odometry import ODOMETRY_STREAMS, OdometryReader
-from policy_trt.vehicle.mavlink.peer import ARDUPILOT, PX4, Peer
+from policy_trt.vehicle.mavlink.peer import PX4, Peer
 from policy_trt.vehicle.mavlink.survey import Survey
-from policy_trt.vehicle.mavlink.target import CRITICAL, IN_AIR, LOCAL_FRAME, Target
+from policy_trt.vehicle.mavlink.target import CRITICAL, LOCAL_FRAME, Target, command_for
+from policy_trt.vehicle.status_text import StatusText
 
 _ARMED, _GUIDED, _OFFBOARD = 128, 4, 6
 # PX4 sends its mode twice a second and whenever it changes, but no faster than it is asked to.
@@ -65,12 +66,12 @@ class Session:
         elif firmware is None or self._survey is None:
             return
         elif kind == "EXTENDED_SYS_STATE":
-            firmware.is_in_the_air = message.landed_state == IN_AIR
+            firmware.landed_state = message.landed_state
         elif kind == "CURRENT_MODE" and isinstance(firmware, Px4):
             # A failsafe changes the mode in force but not the one selected, to which PX4 returns.
             firmware.is_in_failsafe = _is_offboard(message.intended_custom_mode)
             self._has_heard_current_mode = True
-            self._report(firmware.mode(self._is_armed, _is_offboard(message.custom_mode)))
+            self._report(firmware.hear_mode(self._is_armed, _is_offboard(message.custom_mode)))
         else:
             self._survey.hear(message)
 
@@ -84,7 +85,6 @@ class Session:
         firmware, was_armed = self.firmware, self._is_armed
         assert firmware is not None and self._survey is not None
         self._is_armed = bool(message.base_mode & _ARMED)
-        firmware.is_in_the_air &= self._is_armed
         if self._is_armed != was_armed:
             self._survey.begin_again()
         if is_px4 and (self._is_armed != was_armed or not firmware.is_read):
@@ -95,15 +95,14 @@ class Session:
         # Before 1.16, PX4 may have no CURRENT_MODE, and its heartbeat has to do.
         firmware.is_in_failsafe = message.system_status == CRITICAL
         is_ours = _is_offboard(message.custom_mode) if is_px4 else message.custom_mode == _GUIDED
-        self._report(firmware.mode(self._is_armed, is_ours))
+        self._report(firmware.hear_mode(self._is_armed, is_ours))
 
     def _begin(self, firmware: Firmware) -> None:
         """After a reboot, nothing that was read still holds."""
         peer, self._reboots = self._peer, self._reader.reboots
         self.firmware, self._survey = firmware, Survey(peer, firmware)
         self._has_heard_current_mode = False
-        more = {EXTENDED_SYS_STATE: LANDED_STATE_HZ} if peer.autopilot == ARDUPILOT else {}
-        peer.streams = ODOMETRY_STREAMS[peer.autopilot] | more
+        peer.streams = ODOMETRY_STREAMS[peer.autopilot] | {EXTENDED_SYS_STATE: LANDED_STATE_HZ}
 
     def _report(self, mode: Mode) -> None:
         if mode is not self._mode and self._survey:
@@ -122,6 +121,14 @@ class Session:
             *(*self._peer.address, LOCAL_FRAME, mask),
             *(*ned, wrap(math.pi / 2 - yaw), -yaw_rate),
         )
+
+    def ask(self, errand: Errand) -> None:
+        number, parameters = command_for(errand, self._peer.autopilot == PX4)
+        self._peer.tell("command_long", number, 0, *parameters)
+
+    def tell(self, text: StatusText) -> None:
+        """It names no receiver, so the autopilot passes it on to its other links."""
+        self._peer.send("statustext", text.severity, text.text.encode())
 
     def why_silent(self) -> str:
         if self._is_not_a_copter:

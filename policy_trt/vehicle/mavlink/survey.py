@@ -5,7 +5,7 @@ import struct
 from typing import Any
 
 from policy_trt.vehicle.firmware.base import HOME_POSITION, Firmware
-from policy_trt.vehicle.firmware.fence import FenceItem, Home
+from policy_trt.vehicle.firmware.fence import FenceItem
 from policy_trt.vehicle.mavlink.peer import PX4, Peer
 
 _TICKS_PER_ROUND, _TICKS_PER_RETRY, _PARAMETERS_PER_TICK = 100, 10, 3
@@ -33,8 +33,8 @@ class Survey:
         for name in self._unasked[:_PARAMETERS_PER_TICK]:
             self._peer.tell("param_request_read", name.encode(), -1)
         del self._unasked[:_PARAMETERS_PER_TICK]
-        if self._firmware.has_a_fence and self._ticks % _TICKS_PER_RETRY == 0:
-            if self._items is not None:
+        if self._ticks % _TICKS_PER_RETRY == 0:
+            if self._firmware.has_a_fence and self._items is not None:
                 self._ask_for_the_fence()
             if self._firmware.home is None or self._ticks % _TICKS_PER_ROUND == 0:
                 self._peer.command(_REQUEST_MESSAGE, HOME_POSITION)
@@ -60,9 +60,9 @@ class Survey:
                     (value,) = struct.unpack("<i", struct.pack("<f", value))
                 if math.isfinite(value):
                     firmware.parameters = {**firmware.parameters, message.param_id: value}
-            case "HOME_POSITION" if math.isfinite(message.x + message.y + message.z):
-                position = message.y, message.x, -message.z
-                firmware.home = Home(message.latitude * 1e-7, message.longitude * 1e-7, position)
+            case "HOME_POSITION":
+                home = message.latitude * 1e-7, message.longitude * 1e-7, message.altitude * 1e-3
+                firmware.hear_home(*home, (message.y, message.x, -message.z))
             case "MISSION_COUNT" if items is not None and message.mission_type == _FENCE:
                 if message.count <= _MOST_FENCE_ITEMS:
                     self._items, self._count = [], message.count

@@ -1,12 +1,14 @@
-"""A command as MAVLink's position target, which MAVROS passes on too."""
+"""Commands as MAVLink has them, which MAVROS passes on too."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from policy_trt.flight.control.offboard import Command, Purpose
+from policy_trt.flight.messages import Errand
 
-# MAV_FRAME_LOCAL_NED, MAV_STATE_CRITICAL and MAV_LANDED_STATE_IN_AIR.
-LOCAL_FRAME, CRITICAL, IN_AIR = 1, 5, 2
+# MAV_FRAME_LOCAL_NED and MAV_STATE_CRITICAL, and the commands to land and to take off.
+LOCAL_FRAME, CRITICAL, _LAND, _TAKE_OFF = 1, 5, 21, 22
 _NO_POSITION, _NO_ACCELERATION, _NO_YAW = 7, 448, 1024
 _ZERO = (0.0, 0.0, 0.0)
 
@@ -34,3 +36,11 @@ class Target(NamedTuple):
             float(setpoint.yaw),
             float(setpoint.yaw_rate),
         )
+
+
+def command_for(errand: Errand, is_px4: bool) -> tuple[int, list[float]]:
+    """Its number and its seven parameters. For "here", PX4 wants NaN and ArduPilot 0."""
+    here = [math.nan if is_px4 else 0.0] * 3
+    if errand.height is None:
+        return _LAND, [0.0, 0.0, 0.0, *here, here[0]]
+    return _TAKE_OFF, [0.0, 0.0, 0.0, *here, errand.height]

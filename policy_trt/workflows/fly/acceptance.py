@@ -34,7 +34,10 @@ def policy_share(episodes: Sequence[Episode]) -> float | None:
 
 
 def is_passable(world: World, settings: PilotSettings) -> bool:
-    return has_a_way(world, settings.limits(settings.speed), settings.guard_radius + _COARSENESS_M)
+    is_on_the_ground = world.start[2] - world.ground_at(world.start) < settings.vehicle_radius
+    return is_on_the_ground or has_a_way(
+        world, settings.limits(settings.speed), settings.guard_radius + _COARSENESS_M
+    )
 
 
 def _why_lost_alone(policy: Policy, settings: PilotSettings) -> str:

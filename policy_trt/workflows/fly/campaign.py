@@ -22,11 +22,11 @@ from policy_trt.workflows.fly.episode import Episode, fly_episode
 
 Rng = np.random.Generator
 
-# People promise nothing, and the closed layouts have nowhere to arrive.
+# People promise nothing, the closed layouts have nowhere to arrive, and hills need their setting.
 _LAYOUTS = [
     layout
     for layout in get_args(Layout)
-    if layout not in ("people", "oncoming", "visitor", "dead-end", "closed-room")
+    if layout not in ("people", "oncoming", "visitor", "dead-end", "closed-room", "hills")
 ]
 # These lose their shape on a short course. The others are cut short, for more starts and stops.
 _FLOWN_WHOLE = ("rooms", "blank-rooms", "corner")
@@ -84,7 +84,7 @@ def draw_askew_case(seed: int) -> tuple[Case, str, float]:
 def draw_case(seed: int, layouts: Sequence[Layout] = _LAYOUTS) -> Case:
     """It is drawn again until it is one that the manual says can be flown."""
     rng = np.random.default_rng([seed, 2])
-    layout, vehicle = layouts[rng.integers(len(layouts))], _vehicle(rng)
+    layout, vehicle = layouts[int(rng.integers(len(layouts)))], _vehicle(rng)
     while True:
         settings, conditions = _set_up(rng, vehicle)
         camera = conditions.camera(settings.camera_fov_deg)

@@ -30,6 +30,7 @@ Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 # Time for turning and for detours, on top of three times what the straight way takes.
 _SPARE_S = 60.0
 _WATCH_BLOCKED_S = 2.0
+_NEAR_THE_GROUND = (State.TAKING_OFF, State.LANDING, State.LANDED)
 _REPORT_PERIOD_S = 1.0  # of an autopilot's mode
 # A vehicle is at rest once it has stayed under this speed for this long. In gusts it never is.
 _RESTING_M_S, _RESTING_S, _LONGEST_WATCH_S = 0.05, 0.3, 5.0
@@ -74,7 +75,7 @@ class Flight:
         self.handover.hear_odometry(linked, 0.0)
         self.handover.hear_terms(linked, Terms(env.vehicle.limits))
         self.clearance: float = info["clearance"]
-        self.collided = False
+        self.collided, self._began_standing = False, env.is_standing
         # The true positions, and the true pose of each frame with its index among them.
         self.path, self._shots = [env.vehicle.position], [(0, env.last_photographed_from)]
         self._depth_stamp = math.nan
@@ -131,6 +132,8 @@ class Flight:
             self._last_command = Setpoint(last.position, np.zeros(3), np.zeros(3), last.yaw, 0.0)
         hover = Setpoint(self.env.world.start, np.zeros(3), np.zeros(3), self.env.vehicle.yaw, 0.0)
         action = (self._last_command or hover).as_vector()
+        state = pilot.status.state
+        self.env.may_touch_down = self.env.is_standing or state in _NEAR_THE_GROUND
         self.observation, _, self.collided, _, info = self.env.step(action)
         self.clearance = info["clearance"]
         if self.env.last_photographed_from is not self._shots[-1][1]:
@@ -154,7 +157,8 @@ class Flight:
             np.array([pose.rotation for pose in poses]),
         )
         room = settings.field_of_view(env.camera).room
-        return blind_metres(env.world, np.array(self.path), settings.vehicle_radius, room, footage)
+        path, radius = np.array(self.path), settings.vehicle_radius
+        return blind_metres(env.world, path, radius, room, footage, self._began_standing)
 
     def _finish_job(self, now: float) -> None:
         if self._running is not None and not self.fault.hangs:
@@ -217,7 +221,7 @@ def fly_episode(
     operator = operator or Operator()
     destination = operator.destination(world.start, world.goal)
 
-    whole_distance = norm(world.goal - world.start)
+    whole_distance = operator.way(world.start, world.goal, settings.speed)
     reach = 0.0  # how far the speed that was planned for would have led since the last request
     fault_after = np.random.default_rng(seed).uniform(0.2, 0.6) * whole_distance
     commands, non_finite = [], 0
@@ -282,12 +286,12 @@ def _outcome(flight: Flight, in_state_for: float, is_overdue: bool) -> Outcome |
     state = pilot.status.state
     if flight.collided:
         return "collided"
-    if state is State.ARRIVED:
+    if state in (State.ARRIVED, State.LANDED):
         return "arrived"
     if fault.began is not None and not fault.passes:
         return "stopped" if flight.time > fault.began + fault.watch_s else None
     if state is State.BLOCKED and (is_overdue or in_state_for > _WATCH_BLOCKED_S):
         return "blocked"
-    if state.is_fault and pilot.goal is None and not pilot.is_moving:
+    if state.is_fault and not pilot.is_busy and not pilot.is_moving:
         return "stopped"
     return "timed_out" if is_overdue else None

@@ -135,6 +135,8 @@ def _draw_world(above: Axes, aside: Axes, world: World, path: np.ndarray) -> Non
         xlim=(low[0], high[0]), ylim=(min(low[2], 0), high[2]), xlabel="x (m)", ylabel="z (m)"
     )
     aside.axhspan(low[2] - 1, 0, color="tan")
+    if world.hills:
+        aside.fill_between(path[:, 0], 0, world.hills.height_at(path), color="tan")
 
 
 def _draw_solids(axes: Axes, world: World, path: np.ndarray, up: int, hidden: int) -> None:

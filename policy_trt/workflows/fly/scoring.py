@@ -20,10 +20,13 @@ from policy_trt.policy.model import Policy
 from policy_trt.runtime.devices import use_one_thread
 from policy_trt.settings import PilotSettings
 from policy_trt.sim.conditions import Conditions
+from policy_trt.sim.operators import PlanFlier
 from policy_trt.sim.vehicles import VehicleKind
 from policy_trt.sim.world import World
+from policy_trt.vehicle.plan_file import PlanFile
 from policy_trt.workflows.fly.acceptance import policy_share
 from policy_trt.workflows.fly.episode import Episode, Outcome, fly_episode
+from policy_trt.workflows.fly.rehearsal import placed_in
 
 _Z_95 = 1.96
 
@@ -55,6 +58,7 @@ class Trial:
     fault: str | None
     seed: int
     conditions: Conditions
+    mission: PlanFile | None = None
 
     def fly(self, policy: Policy, index: int, world: World) -> Episode:
         return fly_episode(
@@ -65,6 +69,7 @@ class Trial:
             self.fault,
             self.seed + index,
             self.conditions,
+            PlanFlier(placed_in(world, self.mission)) if self.mission else None,
         )
 
 
