@@ -2,7 +2,8 @@
 """Flies cases in which everything is drawn at random, and prints each that went wrong.
 
 It exits with 1 after a collision or a blind flight, or if under 97 % arrive where a way exists.
-With --askew it does so if over 5 % of the wrong mountings are not named in time.
+The other kinds of campaign do so after a collision, or if over 5 % of the flights miss their aim:
+to name a wrong mounting in time, to keep the height over hills, or to land on a place that is fit.
 """
 
 import argparse
@@ -18,8 +19,14 @@ import numpy as np
 from policy_trt import Policy, State, load_policy
 from policy_trt.runtime.devices import use_one_thread
 from policy_trt.workflows.fly.campaign import draw_askew_case, draw_case
+from policy_trt.workflows.fly.ground_cases import (
+    draw_hills_case,
+    draw_landing_case,
+    height_errors,
+    is_plainly_fit_to_land_on,
+)
 
-LEAST_ARRIVED = 0.97
+LEAST_ARRIVED, MOST_MISSED = 0.97, 0.05
 
 
 @cache
@@ -62,24 +69,47 @@ def flown_askew(bundle: str, seed: int) -> Counter[str]:
     return Counter([outcome])
 
 
+def flown_over_hills(bundle: str, seed: int) -> Counter[str]:
+    case = draw_hills_case(seed)
+    episode = case.fly(loaded(bundle))
+    kept = float((height_errors(case.world, episode.path) <= 0.7).mean())
+    if is_missed := episode.outcome != "arrived" or kept < 0.9:
+        print(f"Seed {seed}: {episode.outcome}, and at its height for {kept:.0%} of the way")
+        print(f"  {case}\n  {episode.statuses[-1][1]}", flush=True)
+    return Counter({episode.outcome: 1, "missed": is_missed, "blind": bool(episode.blind_m)})
+
+
+def landed(bundle: str, seed: int) -> Counter[str]:
+    case = draw_landing_case(seed)
+    episode = case.fly(loaded(bundle))
+    status, is_fit = episode.statuses[-1][1], is_plainly_fit_to_land_on(case)
+    outcome = "refused" if "no landing" in status.reason else status.state.value
+    outcome = "collided" if episode.outcome == "collided" else outcome
+    if is_missed := outcome != "landed" and (is_fit or outcome != "refused"):
+        print(f"Seed {seed}: {outcome}\n  {case}\n  {status}", flush=True)
+    return Counter({outcome: 1, "missed": is_missed, "fit": is_fit, "blind": bool(episode.blind_m)})
+
+
+KINDS = {"guard": flown, "askew": flown_askew, "hills": flown_over_hills, "landings": landed}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--flights", type=int, default=100)
     parser.add_argument("--jobs", type=int, help="processes; default: one a core")
-    parser.add_argument("--askew", action="store_true", help="fly cameras that are mounted wrong")
+    parser.add_argument("--kind", choices=KINDS, default="guard")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.flights)
     total: Counter[str] = Counter()
-    fly = flown_askew if arguments.askew else flown
+    fly = KINDS[arguments.kind]
     with multiprocessing.Pool(arguments.jobs) as pool:
         for counts in pool.imap_unordered(partial(fly, arguments.bundle), seeds):
             total.update(counts)
     print(f"{len(seeds)} flights:", ", ".join(f"{n} {name}" for name, n in sorted(total.items())))
-    too_few = total["arrived"] < LEAST_ARRIVED * total["with a way"] or total[
-        "missed"
-    ] > 0.05 * len(seeds)
+    too_few = total["arrived"] < LEAST_ARRIVED * total["with a way"]
+    too_few |= total["missed"] > MOST_MISSED * len(seeds)
     sys.exit(int(bool(total["collided"] or total["blind"] or too_few)))
 
 

@@ -41,6 +41,7 @@ from policy_trt.flight.mission.take_off import NOT_ARMED, TAKING_OFF, take_off
 from policy_trt.flight.mission.waypoints import Trail
 from policy_trt.flight.monitors.continuity import Discontinuity, StateEstimate
 from policy_trt.flight.monitors.depth import DepthMonitor
+from policy_trt.flight.monitors.ground import GroundMonitor
 from policy_trt.flight.monitors.mounting import DOUBTFUL_M_S, Assessment, MountingMonitor
 from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.odometry_frames import why_z_seems_down
@@ -57,7 +58,6 @@ from policy_trt.geometry.frames import (
 )
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
-from policy_trt.navigation.ground import Ground, ground_at
 from policy_trt.navigation.guard import EXACT, Response
 from policy_trt.navigation.headroom import Headroom
 from policy_trt.navigation.limits import VehicleLimits
@@ -130,11 +130,13 @@ class SafePilot(Pilot):
         self._headroom = Headroom(settings.depth_trusted_range, settings.open_air_height)
         self._frames: dict[str, Pose] = {}
         self._envelope, self._trail = Envelope(settings), Trail()
+        self._ground = GroundMonitor(settings)
         self._missions = MissionManager(self._envelope, self._reach, self._frames)
         self._procedure: Procedure | None = None
         self._cockpit = Cockpit(
             self._reference,
             self._envelope,
+            self._ground,
             lambda request: self._missions.receive(self._clock.time, request),
             self._renew_limits,
             settings.field_of_view(),
@@ -144,8 +146,6 @@ class SafePilot(Pilot):
         self._briefing: tuple[Mission | None, int] | None = None
         # Whether the room at handover is yet to be written into the map.
         self._awaits_room, self._announced_room = True, settings.field_of_view().room
-        # Whether the ground has been seen, and whether the vehicle has left where it began.
-        self._knows_the_ground = self._has_flown = False
 
     def _on(self, event: Event) -> None:
         before, after = TRANSITIONS[event]
@@ -182,7 +182,7 @@ class SafePilot(Pilot):
 
     @property
     def is_on_the_ground(self) -> bool:
-        return self._cockpit.is_on_the_ground
+        return self._ground.is_on_the_ground
 
     @property
     def is_busy(self) -> bool:
@@ -197,7 +197,7 @@ class SafePilot(Pilot):
         return self._planner.reader.coverage if self._planner.reader else None
 
     def measurements(self) -> dict[str, float]:
-        time, speed = self._clock.time, self._reference.limits.speed
+        time, speed, below = self._clock.time, self._reference.limits.speed, self._ground.below
         return {
             **self._depth.watch.measurements(time),
             "depth_skipped": self._depth.skipped,
@@ -211,21 +211,10 @@ class SafePilot(Pilot):
             "movers": len(self._surroundings.tracker.movers(time)),
             "mounting_margin_m": self._set_up.margin,
             **{f"measured_{name}": value for name, value in self._set_up.measured.items()},
-            **self._height_above_ground(),
+            **({"ground_z_m": below.height} if below and self._envelope.follows_the_ground else {}),
             **self._surroundings.spent_ms,
             **{f"{author.value}_flown_m": m for author, m in self._reference.flown_m.items()},
         }
-
-    def _height_above_ground(self) -> dict[str, float]:
-        ground, vehicle = self._envelope.ground, self._odometry.latest
-        is_known = (
-            ground and vehicle and self._envelope.follows_the_ground and self._knows_the_ground
-        )
-        return (
-            {"above_ground_m": vehicle.position[2] - ground.height}
-            if is_known and ground and vehicle
-            else {}
-        )
 
     def sight(self) -> Sight:
         route = self._missions.mission and self._missions.mission.router.route
@@ -281,7 +270,7 @@ class SafePilot(Pilot):
             if found.shift is not None:
                 self._trail.shift(found.shift)
             # A jump may be the estimate's error or its correction, so that place is lost.
-            self._cockpit.took_off_at = None
+            self._ground.took_off_at = None
             self._surroundings, self._awaits_room = Surroundings(), True
             self._depth.drop_frames()
             if self.is_busy or self.phase not in _NEVER_COMMANDED:
@@ -328,10 +317,9 @@ class SafePilot(Pilot):
                 f"The height of a take-off is {height:g}. Give metres above the start."
             )
         self._clock.advance(now)
-        cockpit, is_aloft = self._cockpit, self._has_flown or self._knows_the_ground
-        if cockpit.is_committed or (not cockpit.is_on_the_ground and (cockpit.footing or is_aloft)):
+        if self._cockpit.is_committed or not self._ground.may_take_off:
             return Task(_ALOFT)
-        return self._begin(take_off(cockpit, height))
+        return self._begin(take_off(self._cockpit, height))
 
     def land(self, now: float) -> Task:
         self._clock.advance(now)
@@ -345,7 +333,7 @@ class SafePilot(Pilot):
         """It takes its first step at the next setpoint that has sound inputs."""
         if self.settings.shadow:
             return Task(_IN_SHADOW)
-        if self.phase is Phase.STANDBY and self._cockpit.footing is not Footing.AWAITS_ITS_TAKE_OFF:
+        if self.phase is Phase.STANDBY and self._ground.footing is not Footing.AWAITS_ITS_TAKE_OFF:
             return Task(NOT_ARMED if self.is_on_the_ground else STANDBY)
         if self._set_up.fault and self.is_on_the_ground:
             return Task(self._set_up.fault)
@@ -423,7 +411,7 @@ class SafePilot(Pilot):
 
     def set_footing(self, now: float, footing: Footing) -> None:
         self._clock.advance(now)
-        self._cockpit.footing = footing
+        self._ground.footing = footing
 
     def _renew_limits(self) -> None:
         before, time, self._briefing = self._reference.limits.speed, self._clock.time, None
@@ -450,7 +438,7 @@ class SafePilot(Pilot):
         self._cockpit.has_control = granted
         if not self._cockpit.is_delegated:
             self._finish_procedure(_TAKEN_OVER)
-            self._cockpit.landed_at = None if granted else self._cockpit.landed_at
+            self._ground.stands_at = None if granted else self._ground.stands_at
         self._odometry.is_of_an_autopilot = self._awaits_room = True
         self._estimator.forget()
         self._evasion, self._briefing = AT_EASE, None
@@ -499,7 +487,7 @@ class SafePilot(Pilot):
         self._end(outcome)
         self._missions.ending = None if outcome is LANDED else outcome
         self._finish_procedure(outcome)
-        if outcome is LANDED and not cockpit.footing:
+        if outcome is LANDED and not self._ground.footing:
             self._on(Event.LANDED)
 
     # Frames.
@@ -516,7 +504,7 @@ class SafePilot(Pilot):
             mission is None
             and self.phase in _COMMANDING
             and not self._status.state.is_fault
-            and not (self._cockpit.is_committed or self._cockpit.is_on_the_ground)
+            and not (self._cockpit.is_committed or self._ground.is_on_the_ground)
         )
         request.site = self._cockpit.site
         self._briefing = (mission, mission.version if mission else 0) if is_placed else None
@@ -599,8 +587,9 @@ class SafePilot(Pilot):
         self._check_set_up(request, findings)
         if findings.inspection and request.site is self._cockpit.site:
             self._cockpit.inspections += (findings.inspection,)
-        if self._envelope.follows_the_ground or self._procedure or not self._has_flown:
-            self._find_the_ground(request.poses[1].position)
+        if self._envelope.follows_the_ground or self._procedure or not self._ground.has_flown:
+            self._envelope.ground = self._ground.look(around, request.poses[1].position)
+            self._reference.limits = self._envelope.limits
         if mission and mission.is_above_ground:
             mission.follow_the_ground(request.start[0], around, self._reference.limits)
         if (
@@ -621,18 +610,6 @@ class SafePilot(Pilot):
             return None
         plan = findings.decision.plan
         return plan if plan.trajectory or findings.plan else None
-
-    def _find_the_ground(self, here: Triple) -> None:
-        envelope, settings = self._envelope, self.settings
-        if ground := ground_at(self._surroundings, here):
-            envelope.ground, self._knows_the_ground = ground, True
-        elif self._knows_the_ground and envelope.ground:
-            envelope.ground = Ground(envelope.ground.height)
-        elif envelope.follows_the_ground:
-            # Until it is seen, the vehicle is taken to be low in its band.
-            above = min(settings.min_height + 1, (settings.min_height + settings.max_height) / 2)
-            envelope.ground = Ground(here[2] - above)
-        self._reference.limits = envelope.limits
 
     def _check_set_up(self, request: PlanRequest, findings: Findings) -> None:
         before, settings, monitor = self._set_up, self.settings, self._mounting
@@ -692,8 +669,10 @@ class SafePilot(Pilot):
             reference.follow(time, vehicle)
             odometry.continuity.forget_resets()
             self._awaits_room = True
-        if vehicle and (self._cockpit.landed_at or not self._has_flown):
-            self._mind_the_ground(vehicle.position)
+        if vehicle and (self._ground.stands_at or not self._ground.has_flown):
+            self._ground.follow(vehicle.position, self._trail.has_left_its_start)
+            if self.is_on_the_ground and self._missions.mission and not self._cockpit.is_committed:
+                self._end(TAKE_OFF_FIRST)
         self._adopt_goal(time)
         if (late := self._depth.lateness(time)) and self._missions.mission:
             self._end(late)
@@ -720,24 +699,6 @@ class SafePilot(Pilot):
         setpoint = reference.setpoint(time, odometry.velocity_bias.correction)
         self._trail.add(reference.position)
         return setpoint
-
-    def _mind_the_ground(self, here: Triple) -> None:
-        """For a vehicle that does not report whether it is on the ground."""
-        cockpit, settings, ground = self._cockpit, self.settings, self._envelope.ground
-        if cockpit.landed_at and here[2] > cockpit.landed_at[2] + settings.guard_radius:
-            cockpit.landed_at = None
-        if self._has_flown or settings.shadow or cockpit.is_committed:
-            self._has_flown |= cockpit.is_committed and not cockpit.is_on_the_ground
-            return
-        if self._knows_the_ground and ground:
-            cockpit.seems_grounded = (
-                ground.is_near and here[2] - ground.height < settings.guard_radius
-            )
-        else:
-            cockpit.seems_grounded = abs(here[2]) < min(settings.guard_radius, settings.min_height)
-        self._has_flown = self._trail.has_left_its_start and not cockpit.seems_grounded
-        if cockpit.seems_grounded and self._missions.mission:
-            self._end(TAKE_OFF_FIRST)
 
     def _check_tracking(self, time: float, vehicle: StateEstimate) -> None:
         reference, missions = self._reference, self._missions
@@ -785,7 +746,7 @@ class SafePilot(Pilot):
             if self._missions.interrupt(time) and self.phase not in _NEVER_COMMANDED:
                 self._end(problem)
         idle = STANDBY if self.phase is Phase.STANDBY else READY
-        if self._cockpit.landed_at or self._procedure:
+        if self._ground.stands_at or self._procedure:
             idle = _BEGINNING if self._procedure else LANDED
         is_giving_way = time < self._evasion.gives_way_until
         problem = problem or self._set_up.fault

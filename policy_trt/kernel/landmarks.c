@@ -14,8 +14,8 @@ static inline float pixel(const View *view, int y, int x) {
     return view->thumbnail.depth[y * view->thumbnail.width + x];
 }
 
-static inline bool is_usable(const View *view, float depth) {
-    return depth > view->min_range && depth < LESSER(FARTHEST_M, view->rules.policy_range);
+static inline bool is_usable(const View *view, float depth, double farthest) {
+    return depth > view->min_range && depth < LESSER(farthest, view->rules.policy_range);
 }
 
 static void place_of_pixel(const View *view, double y, double x, double depth, double point[3]) {
@@ -52,12 +52,12 @@ static bool is_tall(const View *view, const double up[3], int y, int x, float de
 
 /* A plane's inverse depth is linear in the pixels, and stereo's noise in it is the same anywhere.
  */
-Landmark face_of_tile(const View *view, const double up[3], int top, int left) {
+Landmark face_of_tile(const View *view, const double up[3], int top, int left, double farthest) {
     double n = 0, x = 0, y = 0, w = 0, xx = 0, xy = 0, yy = 0, xw = 0, yw = 0, ww = 0;
     for (int row = 0; row < TILE; row++)
         for (int column = 0; column < TILE; column++) {
             const float depth = pixel(view, top + row, left + column);
-            if (!is_usable(view, depth)) continue;
+            if (!is_usable(view, depth, farthest)) continue;
             const double inverse = 1 / depth;
             n++, x += column, y += row, w += inverse, ww += inverse * inverse;
             xx += column * column, xy += column * row, yy += row * row;
@@ -98,7 +98,7 @@ static Landmark edge_at(const View *view, const double up[3], int y, int x, int 
     const float depth = pixel(view, y, x);
     const int size = view->thumbnail.per_cell, beside = x + 3 * outwards;
     Landmark edge = {.shape = NOTHING};
-    if (!is_usable(view, depth) || !ends_at(view, y, x, outwards, depth) ||
+    if (!is_usable(view, depth, FARTHEST_M) || !ends_at(view, y, x, outwards, depth) ||
         view->belief.evidence[y / size * view->grid.columns + beside / size] == UNKNOWN)
         return edge;
     const int within = x - outwards * (int)(THINNEST_M * size * view->grid.fx / depth);
@@ -172,7 +172,7 @@ void find_landmarks(const View *view, Landmarks *found) {
     for (int axis = 0; axis < 3; axis++) found->up[axis] = view->taken_from.rotation[2][axis];
     for (int tile = 0; tile < rows * columns; tile++) {
         const int top = tile / columns * TILE, left = tile % columns * TILE;
-        Landmark face = face_of_tile(view, found->up, top, left);
+        Landmark face = face_of_tile(view, found->up, top, left, FARTHEST_M);
         if (face.shape == STEEP_FACE &&
             !is_tall(view, found->up, top + TILE / 2, left + TILE / 2, face.point[0]))
             face.shape = NOTHING;

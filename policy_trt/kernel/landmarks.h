@@ -36,7 +36,7 @@ typedef struct {
     double things; /* roughly how many separate upright things were found again */
 } Alignment;
 
-Landmark face_of_tile(const View *view, const double up[3], int top, int left);
+Landmark face_of_tile(const View *view, const double up[3], int top, int left, double farthest);
 size_t size_of_landmarks(const View *view);
 void find_landmarks(const View *view, Landmarks *found);
 void align(const Landmarks *first, const Landmarks *second, Alignment *alignment);

@@ -42,7 +42,8 @@ void add_terrain(Map *map, const View *view) {
     const Pose *camera = &view->camera;
     for (int top = 0; top + TILE <= view->thumbnail.height; top += TILE)
         for (int left = 0; left + TILE <= view->thumbnail.width; left += TILE) {
-            const Landmark face = face_of_tile(view, camera->rotation[2], top, left);
+            /* Ground that falls away is seen only from afar. */
+            const Landmark face = face_of_tile(view, camera->rotation[2], top, left, INFINITY);
             if (face.shape != LEVEL_FACE || dot(face.normal, camera->rotation[2]) < 0) continue;
             double point[3], normal[3];
             place(camera, face.point, point);

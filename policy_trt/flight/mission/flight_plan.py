@@ -30,6 +30,9 @@ _DONE = Status(State.ARRIVED, "the plan is flown; holding")
 
 
 def fly_plan(cockpit: Cockpit, plan: FlightPlan) -> Steps[Status]:
+    kinds = (step.kind for step in plan.steps if step.kind not in ("speed", "wait"))
+    if next(kinds, None) == "take_off" and cockpit.ground.may_take_off:
+        cockpit.ground.stands_at = cockpit.vehicle.position
     envelope, steps, outcome = cockpit.envelope, list(_spelt_out(cockpit, plan.steps)), _DONE
     envelope.plans_zones = plan.zones
     cockpit.renew_limits()
@@ -42,7 +45,7 @@ def fly_plan(cockpit: Cockpit, plan: FlightPlan) -> Steps[Status]:
     finally:
         envelope.plans_zones, envelope.plans_speed = (), math.inf
         cockpit.renew_limits()
-    return LANDED if cockpit.is_on_the_ground else _DONE
+    return LANDED if cockpit.ground.is_on_the_ground else _DONE
 
 
 def _of_item(step: Step, status: Status) -> Status:
@@ -52,7 +55,7 @@ def _of_item(step: Step, status: Status) -> Status:
 def _spelt_out(cockpit: Cockpit, steps: Sequence[Step]) -> Iterator[Step]:
     """With a place for every waypoint, and a return as the way home and a landing."""
     x, y, z = cockpit.vehicle.position
-    home = cockpit.took_off_at if cockpit.took_off_at and not cockpit.is_on_the_ground else (x, y)
+    home = (not cockpit.ground.is_on_the_ground and cockpit.ground.took_off_at) or (x, y)
     last = Step("waypoint", 0, x, y, z)
     for step in steps:
         if step.kind == "take_off":
@@ -71,9 +74,9 @@ def _spelt_out(cockpit: Cockpit, steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _refuse_what_cannot_be_flown(cockpit: Cockpit, steps: list[Step]) -> None:
-    envelope, start = cockpit.envelope, cockpit.vehicle.position
-    is_down, settings = cockpit.is_on_the_ground, envelope.settings
-    floor = start[2] if is_down else envelope.ground.height if envelope.ground else math.inf
+    envelope, start, below = cockpit.envelope, cockpit.vehicle.position, cockpit.ground.below
+    is_down, settings = cockpit.ground.is_on_the_ground, envelope.settings
+    floor = start[2] if is_down else below.height if below else math.inf
     highest = _LONGEST_SIGHT_M * math.tan(min(cockpit.sight.down, 1))
     placed = [step for step in steps if step.x is not None]
     for step in placed:
@@ -99,7 +102,7 @@ def _refuse_what_cannot_be_flown(cockpit: Cockpit, steps: list[Step]) -> None:
         if reason := reason or why_goals_are_out_of_bounds(np.array([[step.x, step.y, z]]), limits):
             raise AbandonedError(_of_item(step, Status(State.GOAL_REJECTED, reason)))
         is_down = is_a_landing
-    lifts = placed and placed[0].kind == "take_off" and cockpit.is_on_the_ground
+    lifts = placed and placed[0].kind == "take_off" and cockpit.ground.is_on_the_ground
     if lifts and (refusal := why_not_take_off(cockpit, _rise(cockpit, placed[0]))):
         raise AbandonedError(_of_item(placed[0], refusal))
 
@@ -123,7 +126,7 @@ def _runs(steps: list[Step]) -> Iterator[list[Step]]:
 
 def _fly_run(cockpit: Cockpit, run: list[Step]) -> Steps[Status]:
     first = run[0]
-    if first.kind == "take_off" and cockpit.is_on_the_ground:
+    if first.kind == "take_off" and cockpit.ground.is_on_the_ground:
         return (yield from take_off(cockpit, _rise(cockpit, first)))
     if first.kind == "land":
         outcome = yield from land(cockpit, (first.x or 0.0, first.y or 0.0))

@@ -49,9 +49,9 @@ Place = tuple[float, float]
 
 def land(cockpit: Cockpit, place: Place | None = None) -> Steps[Status]:
     """Without a `place`, it lands where it comes to rest."""
-    if cockpit.is_on_the_ground:
+    if cockpit.ground.is_on_the_ground:
         return LANDED
-    reference, home = cockpit.reference, cockpit.took_off_at
+    reference, home = cockpit.reference, cockpit.ground.took_off_at
     cockpit.status = _LOOKING
     yield from cockpit.until(lambda: cockpit.time >= reference.trajectory.rest_time)
     x, y, z = reference.trajectory.stop.tolist()
@@ -68,8 +68,10 @@ def land(cockpit: Cockpit, place: Place | None = None) -> Steps[Status]:
     cockpit.status, cockpit.is_committed = _DESCENDING, True
     last = floor + cockpit.envelope.settings.guard_radius + _LAST_STRETCH_M
     yield from cockpit.fly(Request(as_points((*place, last)), task=Task(), column=column))
-    yield from _hand_to_the_autopilot(cockpit) if cockpit.footing else _touch_down(cockpit, floor)
-    cockpit.landed_at = cockpit.vehicle.position
+    yield from (
+        _hand_to_the_autopilot(cockpit) if cockpit.ground.footing else _touch_down(cockpit, floor)
+    )
+    cockpit.ground.stands_at = cockpit.vehicle.position
     return LANDED
 
 
@@ -108,7 +110,7 @@ def _look_at(cockpit: Cockpit, place: Place) -> Steps[float]:
 def _viewpoints(cockpit: Cockpit, place: Place, radius: float) -> Iterator[np.ndarray]:
     """With z above the ground. The first is on the way to the place, or on the way that it came."""
     envelope, sight, vehicle = cockpit.envelope, cockpit.sight, cockpit.vehicle
-    floor = envelope.limits.lowest[2] - envelope.ground.height if envelope.ground else 0
+    floor = envelope.limits.lowest[2] - below.height if (below := cockpit.ground.below) else 0
     height = max(_LOWEST_LOOK_M, sight.room + _LAST_STRETCH_M, floor + _SITE_MARGIN_M)
     away = max(height / math.tan(_USED_VIEW * min(sight.down, 1)), sight.blind_distance) + radius
     is_there = math.dist(place, vehicle.position[:2]) < BESIDE_M
@@ -142,7 +144,8 @@ def _hand_to_the_autopilot(cockpit: Cockpit) -> Steps[None]:
     if not (yield from cockpit.until(lambda: not cockpit.has_control, _PATIENCE_S)):
         raise AbandonedError(_NOT_OBEYED)
     yield from cockpit.until(
-        lambda: cockpit.footing is not Footing.AIRBORNE or cockpit.has_control, 3 * _PATIENCE_S
+        lambda: cockpit.ground.footing is not Footing.AIRBORNE or cockpit.has_control,
+        3 * _PATIENCE_S,
     )
-    if cockpit.footing is Footing.AIRBORNE:
+    if cockpit.ground.footing is Footing.AIRBORNE:
         raise AbandonedError(_TAKEN_OVER)

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from policy_trt.flight.control.envelope import Envelope
 from policy_trt.flight.control.reference import Reference
-from policy_trt.flight.messages import REPLACED, Errand, Footing, Request, State, Status, Task
+from policy_trt.flight.messages import REPLACED, Errand, Request, State, Status, Task
 from policy_trt.flight.monitors.continuity import StateEstimate
+from policy_trt.flight.monitors.ground import GroundMonitor
 from policy_trt.geometry.field_of_view import FieldOfView
-from policy_trt.geometry.frames import Triple
 from policy_trt.navigation.ground import Inspection, Site
 
 Result = TypeVar("Result")
@@ -31,14 +31,13 @@ class Cockpit:
 
     reference: Reference
     envelope: Envelope
+    ground: GroundMonitor
     ask: Callable[[Request], None]
     renew_limits: Callable[[], None]
     sight: FieldOfView
     vehicle: StateEstimate = _NOWHERE
     time: float = 0.0
     has_control: bool = True
-    footing: Footing | None = None  # None for a vehicle that does not report it
-    seems_grounded: bool = False  # by its camera or its height, before it has flown
     inspections: tuple[Inspection, ...] = ()  # of `site`, one for each frame
 
     task: Task | None = None  # None while no procedure runs
@@ -50,14 +49,6 @@ class Cockpit:
     is_committed: bool = False
     is_delegated: bool = False
     is_touching: bool = False
-    took_off_at: Triple | None = None
-    landed_at: Triple | None = None
-
-    @property
-    def is_on_the_ground(self) -> bool:
-        if self.footing:
-            return self.footing is not Footing.AIRBORNE
-        return self.seems_grounded or self.landed_at is not None
 
     def clear(self) -> None:
         self.task = self.status = self.site = self.errand = None

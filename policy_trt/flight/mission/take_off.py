@@ -27,7 +27,7 @@ def why_not_take_off(cockpit: Cockpit, height: float) -> Status | None:
     envelope, start = cockpit.envelope, cockpit.vehicle.position
     settings, limits = envelope.settings, envelope.for_goals(envelope.follows_the_ground)
     top = height if envelope.follows_the_ground else start[2] + height
-    if not (cockpit.has_control or cockpit.footing is Footing.AWAITS_ITS_TAKE_OFF):
+    if not (cockpit.has_control or cockpit.ground.footing is Footing.AWAITS_ITS_TAKE_OFF):
         return NOT_ARMED
     if height < cockpit.sight.room or not limits.lowest[2] <= top <= limits.highest[2]:
         reason = (
@@ -41,9 +41,9 @@ def why_not_take_off(cockpit: Cockpit, height: float) -> Status | None:
 def take_off(cockpit: Cockpit, height: float) -> Steps[Status]:
     if refusal := why_not_take_off(cockpit, height):
         return refusal
-    x, y, z = cockpit.took_off_at = cockpit.vehicle.position
+    x, y, z = cockpit.ground.took_off_at = cockpit.vehicle.position
     cockpit.status, cockpit.is_committed = TAKING_OFF, True
-    if cockpit.footing is Footing.AWAITS_ITS_TAKE_OFF:
+    if cockpit.ground.footing is Footing.AWAITS_ITS_TAKE_OFF:
         cockpit.errand, cockpit.is_delegated = Errand(min(height, _AUTOPILOTS_LIFT_M)), True
         has_lifted = yield from cockpit.until(lambda: cockpit.has_control, _PATIENCE_S)
     else:
@@ -54,8 +54,8 @@ def take_off(cockpit: Cockpit, height: float) -> Steps[Status]:
         )
     if not has_lifted:
         raise AbandonedError(_NO_LIFT)
-    cockpit.is_delegated = cockpit.is_touching = cockpit.seems_grounded = False
-    cockpit.landed_at = None
+    cockpit.is_delegated = cockpit.is_touching = False
+    cockpit.ground.note_lift_off()
     top = min(z + height, cockpit.envelope.of_the_vehicle.max_height - NEGLIGIBLE_M)
     yield from cockpit.fly(Request(as_points((x, y, top)), task=Task(), column=Column.VOUCHED))
     cockpit.status, cockpit.is_committed = None, False

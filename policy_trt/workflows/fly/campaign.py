@@ -62,7 +62,9 @@ class Case:
 
     def __str__(self) -> str:
         settings, conditions = (
-            ", ".join(f"{name}={value:.3g}" for name, value in each.items())
+            ", ".join(
+                f"{name}={value:{'.3g' * isinstance(value, float)}}" for name, value in each.items()
+            )
             for each in (
                 self.settings.model_dump(exclude_defaults=True),
                 self.conditions.model_dump(exclude_defaults=True),
