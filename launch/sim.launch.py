@@ -38,6 +38,7 @@ ARGUMENTS = {
 }
 # The second of the ports that ArduPilot's simulator opens. The camera has the third.
 MAVLINK_URL = "tcp:127.0.0.1:5762"
+AUTOPILOTS = ("px4", "mavlink", "mavros")
 TOPICS = {
     "depth/image": "depth_topic",
     "depth/camera_info": "camera_info_topic",
@@ -57,7 +58,9 @@ def choose_defaults(context: LaunchContext) -> list[SetLaunchConfiguration]:
             f"mavlink_url is {url}, which could be a real vehicle, and this launch plays a camera "
             f"that is not there. Give a simulator's port on this computer, like {MAVLINK_URL}."
         )
+    origin = "autopilot" if given.get("vehicle") in AUTOPILOTS else "start"
     return [
+        SetLaunchConfiguration("mission_origin", given.get("mission_origin") or origin),
         SetLaunchConfiguration("use_sim_time", given.get("use_sim_time") or follows_its_clock),
         SetLaunchConfiguration("mavlink_url", url),
         SetLaunchConfiguration("depth_transport", given.get("depth_transport") or "raw"),
@@ -84,7 +87,7 @@ def simulator(context: LaunchContext) -> list[Node]:
     parameters["publish_clock"] = ParameterValue(
         LaunchConfiguration("use_sim_time"), value_type=bool
     )
-    if (vehicle := context.launch_configurations.get("vehicle")) in ("px4", "mavlink", "mavros"):
+    if (vehicle := context.launch_configurations.get("vehicle")) in AUTOPILOTS:
         parameters["autopilot"] = vehicle
     node = Node(
         package="policy_trt",

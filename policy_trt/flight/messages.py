@@ -104,10 +104,11 @@ class State(Enum):
 
 
 # Any other state is a fault, so that a new one errs on the side of alarm.
+NEAR_THE_GROUND = (State.TAKING_OFF, State.LANDING, State.LANDED)
 _SOUND = {
     *(State.WAITING, State.STANDBY, State.READY, State.TURNING, State.FLYING, State.BRAKING),
     *(State.SEARCHING, State.BLOCKED, State.PAUSED, State.ARRIVED, State.STOPPED),
-    *(State.ASSISTED, State.GIVING_WAY, State.TAKING_OFF, State.LANDING, State.LANDED),
+    *(State.ASSISTED, State.GIVING_WAY, *NEAR_THE_GROUND),
 }
 
 

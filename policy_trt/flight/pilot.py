@@ -591,7 +591,7 @@ class SafePilot(Pilot):
             self._envelope.ground = self._ground.look(around, request.poses[1].position)
             self._reference.limits = self._envelope.limits
         if mission and mission.is_above_ground:
-            mission.follow_the_ground(request.start[0], around, self._reference.limits)
+            mission.follow_the_ground(request.start[0], around, self._reference.limits, sight)
         if (
             self._briefing != (mission, mission.version if mission else 0)
             or self._governor.must_brake

@@ -39,6 +39,7 @@ class SafetyPilot:
     def __init__(self, node: Any) -> None:
         self.track: list[Sample] = []
         self.modes: list[int] = []
+        self.texts: list[str] = []
         self.pitch = self.throttle = self.yaw = 0.0
         self.streams = {_POSITION: 50}
         self.listeners: dict[str, Callable[[Any], object]] = {}
@@ -109,6 +110,8 @@ class SafetyPilot:
 
     def _hear(self, message: Any) -> None:
         kind = message.get_type()
+        if kind == "STATUSTEXT":
+            self.texts.append(message.text)
         if (message.get_srcSystem(), message.get_srcComponent()) != (1, 1):
             return
         self.latest[kind] = message
@@ -157,12 +160,16 @@ class SafetyPilot:
             lambda: self.send("param_set", 1, 1, name.encode(), value, _FLOAT), is_set, name
         )
 
-    def draw_keep_out_zone(self, corners: list[tuple[float, float]]) -> None:
-        """A polygon of the autopilot's fence. The corners are east and north of its origin."""
+    def home(self) -> Any:
+        self.until(lambda: self.modes and self.track, "a position", 120)
         self._insist(
             lambda: self.command(_REQUEST, 242), lambda: "HOME_POSITION" in self.latest, "home"
         )
-        home, per_metre = self.latest["HOME_POSITION"], math.degrees(1e7 / 6_375_000)
+        return self.latest["HOME_POSITION"]
+
+    def draw_keep_out_zone(self, corners: list[tuple[float, float]]) -> None:
+        """A polygon of the autopilot's fence. The corners are east and north of its origin."""
+        home, per_metre = self.home(), math.degrees(1e7 / 6_375_000)
 
         def send_corner(request: Any) -> None:
             east, north = corners[request.seq]

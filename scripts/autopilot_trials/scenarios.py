@@ -21,6 +21,7 @@ from isolation import loopback_down
 from std_srvs.srv import Trigger
 from trial import OPEN_GROUND, Options, Trial
 from vision import ELSEWHERE, WITHOUT_GPS, EstimatedMotion, TrueMotion
+from whole_mission import mission
 
 from policy_trt.flight.messages import State
 from policy_trt.geometry.frames import UNMOVED, norm
@@ -214,6 +215,7 @@ def scenarios(options: Options, forests: int) -> dict[str, Scenario]:
         "fence": link != "px4" and fence,
         "dense-forest": partial(forest, seed=0, layout="dense"),
         "wall": wall,
+        "mission": mission,
         "stop": stop_service,
         "lost-depth": lost_depth,
         "hangup": hangup,

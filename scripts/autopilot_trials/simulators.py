@@ -80,7 +80,12 @@ def running_px4(
         modes |= {NODE_PORT: "onboard", CAMERA_PORT: "custom", RELAY_PORT: "custom"}
     lines = [
         "mavlink stop-all",
-        *(f"mavlink start -u {port + 100} -o {port} -m {m} -r 400000" for port, m in modes.items()),
+        *(
+            f"mavlink start -u {port + 100} -o {port} -m {mode} -r 400000"
+            # The node's texts reach the ground station only if both of their ports forward.
+            + " -f" * (port in (PILOT_PORT, NODE_PORT))
+            for port, mode in modes.items()
+        ),
         *([f"mavlink stream -u {RELAY_PORT + 100} -s TIMESYNC -r 10"] if link != "px4" else []),
         # The simulated sensors share a thread with the buzzer, and may die at the arming tune.
         "tone_alarm stop",

@@ -11,7 +11,7 @@ pytest.importorskip("rclpy", reason="needs ROS 2")
 pytest.importorskip("pymavlink", reason="needs the mavlink extra")
 
 from support.autopilots.airframe import GOAL, START
-from support.autopilots.guided import IN_AIR, ON_GROUND, TAKING_OFF
+from support.autopilots.autopilot import IN_AIR, ON_GROUND, TAKING_OFF
 from support.autopilots.manoeuvres import (
     AHEAD,
     FAR_AHEAD,

@@ -52,10 +52,10 @@ def test_of_two_vehicles_on_one_link_only_the_one_that_is_named_is_flown(fly):
     take_control(ardupilot)
     set_off(ardupilot)
     assert not (ardupilot.faults() or ardupilot.breaches)
-    # It has no means of arming, of switching modes or of setting a parameter.
+    # It does not arm, switch modes or set a parameter.
     assert ardupilot.sent_by_the_node <= {
         *("HEARTBEAT", "TIMESYNC", "PARAM_REQUEST_READ", "SET_POSITION_TARGET_LOCAL_NED"),
-        dialect.MAV_CMD_SET_MESSAGE_INTERVAL,
+        *("STATUSTEXT", dialect.MAV_CMD_SET_MESSAGE_INTERVAL, dialect.MAV_CMD_REQUEST_MESSAGE),
     }
 
 

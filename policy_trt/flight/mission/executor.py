@@ -12,14 +12,15 @@ from policy_trt.flight.mission.progress_checker import (
     blocked,
     too_high,
 )
+from policy_trt.flight.mission.terrain import Climb
 from policy_trt.flight.mission.waypoints import NEGLIGIBLE_M
 from policy_trt.flight.monitors.continuity import StateEstimate
 from policy_trt.flight.planner.jobs import ApproachState, Decision, FollowerState, Leg, PlanRequest
+from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.geometry.frames import UNMOVED, Pose, Triple, bearing_between, wrap
 from policy_trt.geometry.gaze import ASTRAY_RAD, FACING_RAD, has_turned
 from policy_trt.geometry.route import BESIDE_M, LOOK_AHEAD_M
 from policy_trt.kernel import kernel
-from policy_trt.navigation.ground import ground_at
 from policy_trt.navigation.headroom import Headroom
 from policy_trt.navigation.limits import Limits
 from policy_trt.navigation.map import Surroundings
@@ -34,7 +35,7 @@ _DAWDLING_S = 2.0
 # Under what may be a roof, the vehicle may climb this far above where it began or needs to go.
 _HEADROOM_M = 0.35
 _LAST_MOMENTS_S = 1.5
-_GROUND_AHEAD_M, _COLUMN_STRETCH_M, _COLUMN_M_S = 4.0, 2.5, 1.0
+_COLUMN_STRETCH_M, _COLUMN_M_S = 2.5, 1.0
 
 
 class Stage(Enum):
@@ -102,6 +103,8 @@ class Mission:
         )
         self._held_since = self._updated_at = self._way_agreed_at = self._ceiling = math.inf
         self._is_closed_in, self._approach = False, ApproachState()
+        self._climb: Climb | None = None
+        self._held_at = -math.inf
         self._refused: tuple[Plan, Pose] | None = None
         self._next_leg(None)
 
@@ -132,19 +135,16 @@ class Mission:
         self.router.move_goal(goal)
         self._abandon_the_approach()
 
-    def follow_the_ground(self, here: Triple, around: Surroundings, limits: Limits) -> None:
+    def follow_the_ground(
+        self, here: Triple, around: Surroundings, limits: Limits, sight: FieldOfView
+    ) -> None:
         """The goal takes the height that is asked for over the ground a few metres on."""
         aim = self.router.aim(self._follower.stepped_in_at is not None)
-        share = _GROUND_AHEAD_M / max(math.dist(aim[:2], here[:2]), _GROUND_AHEAD_M)
-        ahead = tuple(start + share * (end - start) for start, end in zip(here, aim, strict=True))
-        if (ground := ground_at(around, ahead)) is None:
-            return
-        rise = limits.slope[0] * (ahead[0] - here[0]) + limits.slope[1] * (ahead[1] - here[1])
-        low, high = limits.lowest[2] + rise + NEGLIGIBLE_M, limits.highest[2] + rise - NEGLIGIBLE_M
-        z = min(max(ground.height + self.asked[2], low), high)
+        self._climb = climb = Climb.to(self.asked[2], here, aim, around, limits, sight)
         is_arriving = self._approach.arrival_time > -math.inf
-        if abs(z - self.goal[2]) > (self._settings.goal_tolerance if is_arriving else NEGLIGIBLE_M):
-            self._move_goal((*self.goal[:2], z))
+        least = self._settings.goal_tolerance if is_arriving else NEGLIGIBLE_M
+        if climb and abs(climb.z - self.goal[2]) > least:
+            self._move_goal((*self.goal[:2], climb.z))
 
     def shift(self, shift: Pose, here: Triple) -> None:
         """Move what came from the camera with the odometry's frame. The goal keeps its numbers."""
@@ -188,12 +188,12 @@ class Mission:
         aim, then = router.aim(self._follower.stepped_in_at is not None), None
         if self.later:
             then = self._placed(self.later[0])
-        if self.is_above_ground and (level := math.dist(aim[:2], here[:2])) > _GROUND_AHEAD_M:
-            # The policy is aimed through that height, as far off as it is used to.
-            reach = min(level, self._reach)
-            way = (aim[0] - here[0]) / level, (aim[1] - here[1]) / level
-            rise = (self.goal[2] - here[2]) * max(reach / _GROUND_AHEAD_M, 1)
-            aim = here[0] + reach * way[0], here[1] + reach * way[1], here[2] + rise
+        route = router.route
+        if climb := self._climb:
+            aim = climb.tilted(here, aim, self._reach)
+            # Where that way has stuck, the route knows better.
+            is_stuck = request.time - self._held_at < _DAWDLING_S
+            route = climb.draped(here, route) if route and not is_stuck else route
         # A policy may divide by its goal's distance, and at the goal it has nothing to plan.
         is_asked = not is_turning and math.dist(aim, here) > NEGLIGIBLE_M
         request.aim, request.memory = aim if is_asked else None, self.memory
@@ -201,7 +201,7 @@ class Mission:
             self.goal,
             then,
             aim,
-            router.route,
+            route,
             router.climb_waypoint,
             is_turning,
             must_reach,
@@ -256,7 +256,7 @@ class Mission:
             if not is_turning:
                 self._enter(Stage.BLOCKED, self._blocked())
         elif time - self._held_since > _ANNOUNCE_BRAKING_S:
-            self.stage = Stage.HELD_UP
+            self.stage, self._held_at = Stage.HELD_UP, time if is_at_rest else self._held_at
             self.status = _SEARCHING if self._is_assisted and is_at_rest else _BRAKING
 
     def _enter(self, stage: Stage, status: Status) -> None:

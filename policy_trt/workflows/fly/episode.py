@@ -8,7 +8,14 @@ import numpy as np
 
 from policy_trt.flight.control.offboard import Instant, Terms, make_handover
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Status
+from policy_trt.flight.messages import (
+    NEAR_THE_GROUND,
+    DepthFrame,
+    Odometry,
+    Setpoint,
+    State,
+    Status,
+)
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Author
@@ -30,7 +37,6 @@ Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 # Time for turning and for detours, on top of three times what the straight way takes.
 _SPARE_S = 60.0
 _WATCH_BLOCKED_S = 2.0
-_NEAR_THE_GROUND = (State.TAKING_OFF, State.LANDING, State.LANDED)
 _REPORT_PERIOD_S = 1.0  # of an autopilot's mode
 # A vehicle is at rest once it has stayed under this speed for this long. In gusts it never is.
 _RESTING_M_S, _RESTING_S, _LONGEST_WATCH_S = 0.05, 0.3, 5.0
@@ -133,7 +139,7 @@ class Flight:
         hover = Setpoint(self.env.world.start, np.zeros(3), np.zeros(3), self.env.vehicle.yaw, 0.0)
         action = (self._last_command or hover).as_vector()
         state = pilot.status.state
-        self.env.may_touch_down = self.env.is_standing or state in _NEAR_THE_GROUND
+        self.env.may_touch_down = self.env.is_standing or state in NEAR_THE_GROUND
         self.observation, _, self.collided, _, info = self.env.step(action)
         self.clearance = info["clearance"]
         if self.env.last_photographed_from is not self._shots[-1][1]:

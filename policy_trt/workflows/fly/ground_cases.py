@@ -1,7 +1,6 @@
 """Flights over hills, and landings, that are drawn at random."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,21 +9,22 @@ from policy_trt.settings import PilotSettings
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.hills import Hills
 from policy_trt.sim.layouts import generate_world
-from policy_trt.sim.operators import Operator, PlanFlier
+from policy_trt.sim.operators import PlanFlier
 from policy_trt.sim.vehicles import VEHICLES
 from policy_trt.sim.world import LEG_M, World, box
 from policy_trt.workflows.fly.campaign import Case
 
-_PAD_M, _WAY_M = 2.0, 10.0
+_ASKED_M, _PAD_M, _WAY_M = 2.0, 2.0, 10.0
 
 
 def draw_hills_case(seed: int) -> Case:
-    """The goal is flat, so the height that is asked for is the start's above the ground."""
     rng = np.random.default_rng([seed, 4])
-    settings = PilotSettings(speed=rng.uniform(2, 5), height_reference="ground", flat_goals=True)
+    settings = PilotSettings(speed=rng.uniform(2, 5), height_reference="ground")
     vehicle = list(VEHICLES.values())[rng.integers(len(VEHICLES))]
     world = generate_world("hills", rng)
-    return Case("hills", world, settings, vehicle, Conditions(), Operator(), seed)
+    goal = Step("waypoint", 1, world.goal.item(0), world.goal.item(1), _ASKED_M, is_above_ground=True)
+    flier = PlanFlier(FlightPlan((goal,)))
+    return Case("hills", world, settings, vehicle, Conditions(), flier, seed)
 
 
 def height_errors(world: World, path: np.ndarray) -> np.ndarray:
@@ -32,8 +32,7 @@ def height_errors(world: World, path: np.ndarray) -> np.ndarray:
     assert world.hills
     flown = np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()
     places = path[flown.searchsorted(np.arange(0, flown[-1], 0.1))]
-    asked = world.start[2] - world.ground_at(world.start)
-    errors: np.ndarray = abs(places[:, 2] - world.hills.height_at(places) - asked)
+    errors: np.ndarray = abs(places[:, 2] - world.hills.height_at(places) - _ASKED_M)
     return errors
 
 
@@ -54,8 +53,7 @@ def draw_landing_case(seed: int) -> Case:
     settings = PilotSettings(speed=rng.uniform(1.5, 4), vehicle_radius=rng.uniform(0.15, 0.35))
     vehicle = list(VEHICLES.values())[rng.integers(len(VEHICLES))]
     steps = Step("take_off", 1, value=1 + rng.uniform(2, 3.5)), Step("land", 2, _WAY_M, 0.0)
-    case = Case("open", world, settings, vehicle, Conditions(), Operator(), seed)
-    return replace(case, operator=PlanFlier(FlightPlan(steps)))
+    return Case("open", world, settings, vehicle, Conditions(), PlanFlier(FlightPlan(steps)), seed)
 
 
 def is_plainly_fit_to_land_on(case: Case) -> bool:

@@ -5,11 +5,14 @@ import math
 import numpy as np
 
 from policy_trt.flight.messages import Setpoint
+from policy_trt.sim.world import LEG_M
 from support.autopilots.stand_in import StandIn
+from support.plans import LAND, TAKE_OFF, on_the_globe
 from support.stage import STEP_S
 
 # The bits of a MAVLink position target's mask.
 NO_POSITION, NO_ACCELERATION, NO_YAW = 7, 448, 1024
+ON_GROUND, IN_AIR, TAKING_OFF = 1, 2, 3
 
 
 class Autopilot(StandIn):
@@ -30,8 +33,12 @@ class Autopilot(StandIn):
         ("GF_ACTION", 2),
     )
 
-    def __init__(self, namespace, parameters=(), **options):
+    def __init__(self, namespace, parameters=(), on_the_ground=False, **options):
         super().__init__(namespace, **options)
+        self.landed_state, self.errands, self.texts = IN_AIR, [], []
+        if on_the_ground:
+            self.landed_state = ON_GROUND
+            self.vehicle.position = self._held = np.array([*self.vehicle.position[:2], LEG_M])
         self.parameters = dict(self._PARAMETERS) | dict(parameters)
         self.streams, self.fence, self.halts, self.mode_changed_at = set(), [], 0, -math.inf
         self.obeys, self.is_selected, self.armed, self.reports_mode = False, False, True, True
@@ -54,16 +61,25 @@ class Autopilot(StandIn):
     def note_sign_of_life(self, age=0.0):
         self.signs_of_life, self._sign_of_life_at = self.signs_of_life + 1, self.time - age
 
-    @staticmethod
-    def on_the_globe(east, north):
-        latitude = -35 + math.degrees(north / 6_375_000)
-        return latitude, 149 + math.degrees(east / 6_375_000) / math.cos(math.radians(latitude))
+    def take_command(self, number, parameters):
+        self.errands.append(number)
+        self.require(number in (TAKE_OFF, LAND), "it is asked only to take off or to land")
+        if number == LAND:
+            self.switch_mode(offboard=False)
+            self.stick = np.array([0, 0, -0.5])
+
+    def play(self):
+        super().play()
+        place = self.vehicle.position
+        if place[2] <= LEG_M:
+            self.vehicle.stand_at(np.array([*place[:2], LEG_M]))
+            self.landed_state = ON_GROUND if LAND in self.errands else self.landed_state
+        elif self.landed_state == ON_GROUND and 2 * LEG_M < place[2] < 1:
+            self.landed_state = IN_AIR
 
     def draw_fence(self, items):
         """Each is a mission command, its first parameter, and metres east and north."""
-        self.fence = [
-            (command, size, *self.on_the_globe(*place)) for command, size, *place in items
-        ]
+        self.fence = [(command, size, *on_the_globe(*place)) for command, size, *place in items]
 
     def take_target(self, mask, target, message):
         """Over MAVLink the setpoints are themselves the heartbeat."""

@@ -6,10 +6,17 @@ import numpy as np
 
 from policy_trt.flight.messages import Setpoint
 from policy_trt.geometry.frames import norm, shortened
-from support.autopilots.autopilot import NO_ACCELERATION, NO_POSITION, NO_YAW, Autopilot
+from support.autopilots.autopilot import (
+    IN_AIR,
+    NO_ACCELERATION,
+    NO_POSITION,
+    NO_YAW,
+    TAKING_OFF,
+    Autopilot,
+)
+from support.plans import TAKE_OFF
 from support.stage import STEP_S
 
-ON_GROUND, IN_AIR, TAKING_OFF = 1, 2, 3
 _ZERO = np.zeros(3)
 
 
@@ -30,7 +37,7 @@ class Guided(Autopilot):
 
     def __init__(self, namespace, **options):
         super().__init__(namespace, **options)
-        self.landed_state, self.battery_is_low = IN_AIR, False
+        self.battery_is_low, self._takes_off_to = False, None
         self.forget_command()
 
     @property
@@ -68,9 +75,23 @@ class Guided(Autopilot):
         where = self._chaser.position if position is None else position
         self.accept(Setpoint(where, target.velocity, acceleration, yaw, target.yaw_rate), message)
 
+    def take_command(self, number, parameters):
+        super().take_command(number, parameters)
+        if number == TAKE_OFF and self.obeys:
+            self.landed_state, self._takes_off_to = (
+                TAKING_OFF,
+                self.vehicle.position[2] + parameters[6],
+            )
+
     def _target(self):
         if not self.obeys:
             return super()._target()
+        if self._takes_off_to:
+            place = np.array([*self._held[:2], self._takes_off_to])
+            if self.vehicle.position[2] > place[2] - 0.1 and self.speed < 0.3:
+                self.landed_state, self._takes_off_to = IN_AIR, None
+                self.forget_command()
+            return Setpoint(place, _ZERO, _ZERO, self.vehicle.yaw, 0.0)
         self._held, asked, chaser = self.vehicle.position, self._asked, self._chaser
         if self.time - self._commanded_at > self.parameters["GUID_TIMEOUT"]:
             asked = Setpoint(asked.position, _ZERO, _ZERO, asked.yaw, 0.0)

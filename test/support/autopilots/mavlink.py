@@ -16,6 +16,7 @@ from policy_trt.flight.messages import Setpoint
 from support.autopilots.airframe import FLU_FROM_FRD, NED_FROM_ENU, quaternion_wxyz
 from support.autopilots.autopilot import Autopilot
 from support.autopilots.guided import Guided
+from support.plans import on_the_globe
 
 _FENCE = dialect.MAV_MISSION_TYPE_FENCE
 
@@ -101,6 +102,9 @@ class _OnMavlink(Autopilot):
                 for message in self.mav.parse_buffer(data) or ():
                     if self.link_is_up and message.get_type() != "BAD_DATA":
                         self._hear(message)
+        is_due = dialect.MAVLINK_MSG_ID_EXTENDED_SYS_STATE in self.streams and self.steps % 10 == 0
+        if is_due and self.link_is_up:
+            self.mav.extended_sys_state_send(0, self.landed_state)
         super().supervise()
 
     def _hear(self, message):
@@ -114,8 +118,12 @@ class _OnMavlink(Autopilot):
         elif kind == "COMMAND_LONG" and message.command == dialect.MAV_CMD_SET_MESSAGE_INTERVAL:
             self.streams.add(round(message.param1))
         elif kind == "COMMAND_LONG" and message.param1 == dialect.MAVLINK_MSG_ID_HOME_POSITION:
-            place = (round(1e7 * degrees) for degrees in self.on_the_globe(*self.HOME[:2]))
+            place = (round(1e7 * degrees) for degrees in on_the_globe(*self.HOME[:2]))
             mav.home_position_send(*place, 0, *NED_FROM_ENU @ self.HOME, [1, 0, 0, 0], 0, 0, 0)
+        elif kind == "COMMAND_LONG":
+            self.take_command(message.command, [getattr(message, f"param{n}") for n in range(1, 8)])
+        elif kind == "STATUSTEXT":
+            self.texts.append(message.text)
         elif kind == "PARAM_REQUEST_READ" and message.param_id in self.parameters:
             value = self.encoded(self.parameters[message.param_id])
             mav.param_value_send(message.param_id.encode(), *value, len(self.parameters), 65535)
@@ -214,5 +222,3 @@ class ArduPilotOnMavlink(_OnMavlink, Guided):
         if dialect.MAVLINK_MSG_ID_LOCAL_POSITION_NED in self.streams:
             position, velocity = NED_FROM_ENU @ estimate.position, NED_FROM_ENU @ estimate.velocity
             self.mav.local_position_ned_send(milliseconds, *position, *velocity)
-        if dialect.MAVLINK_MSG_ID_EXTENDED_SYS_STATE in self.streams and self.steps % 10 == 0:
-            self.mav.extended_sys_state_send(0, self.landed_state)

@@ -10,10 +10,11 @@ from mavros_msgs.msg import (
     HomePosition,
     PositionTarget,
     State,
+    StatusText,
     Waypoint,
     WaypointList,
 )
-from mavros_msgs.srv import MessageInterval
+from mavros_msgs.srv import CommandLong, MessageInterval
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import Parameter
@@ -22,6 +23,7 @@ from policy_trt.flight.messages import Setpoint
 from support.autopilots.autopilot import Autopilot
 from support.autopilots.guided import Guided
 from support.autopilots.stand_in import BEST_EFFORT, LATCHED, vector
+from support.plans import on_the_globe
 
 _ACTIVE, _CRITICAL = 4, 5
 _ATTITUDE, _POSITION, _EXTENDED_STATE = 30, 32, 245
@@ -40,7 +42,7 @@ class _BehindMavros(Autopilot):
         self._odometry = self._publisher(Odometry, "local_position/odom", BEST_EFFORT)
         self._home = self._publisher(HomePosition, "home_position/home")
         self._fence = self._publisher(WaypointList, "geofence/fences")
-        latitude, longitude = self.on_the_globe(*self.HOME[:2])
+        latitude, longitude = on_the_globe(*self.HOME[:2])
         place = Point(**dict(zip("xyz", self.HOME.tolist(), strict=True)))
         self._home.publish(
             HomePosition(geo=GeoPoint(latitude=latitude, longitude=longitude), position=place)
@@ -49,7 +51,11 @@ class _BehindMavros(Autopilot):
         self.listen(
             PositionTarget, f"{self._prefix}setpoint_raw/local", self._on_target, BEST_EFFORT
         )
+        self.node.create_subscription(
+            StatusText, f"{self._prefix}statustext/send", lambda m: self.texts.append(m.text), 10
+        )
         for kind, name, answer in (
+            (CommandLong, "cmd/command", self._command_long),
             (MessageInterval, "set_message_interval", self._set_interval),
             (ListParameters, "param/list_parameters", self._list),
             (GetParameters, "param/get_parameters", self._get),
@@ -69,6 +75,10 @@ class _BehindMavros(Autopilot):
 
     def _set_interval(self, request, response):
         self.streams.add(request.message_id)
+        return response
+
+    def _command_long(self, request, response):
+        self.take_command(request.command, [getattr(request, f"param{n}") for n in range(1, 8)])
         return response
 
     def _list(self, request, response):

@@ -6,7 +6,10 @@ import numpy as np
 from px4_msgs.msg import (
     OffboardControlMode,
     TrajectorySetpoint,
+    VehicleCommand,
     VehicleControlMode,
+    VehicleLandDetected,
+    VehicleLocalPosition,
     VehicleOdometry,
     VehicleStatus,
 )
@@ -14,8 +17,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from policy_trt.flight.messages import Setpoint
 from support.autopilots.airframe import FLU_FROM_FRD, NED_FROM_ENU, quaternion_wxyz
-from support.autopilots.autopilot import Autopilot
+from support.autopilots.autopilot import ON_GROUND, Autopilot
 from support.autopilots.stand_in import BEST_EFFORT
+from support.plans import HOME
 from support.stage import STEP_S
 
 _EAST, _NORTH, _UP = np.eye(3)
@@ -51,6 +55,9 @@ class Px4(Autopilot):
         self._odometry = writer(VehicleOdometry, "vehicle_odometry")
         self._status = writer(VehicleStatus, f"vehicle_status_v{status_version}")
         self._control_mode = writer(VehicleControlMode, "vehicle_control_mode")
+        self._landed = writer(VehicleLandDetected, "vehicle_land_detected")
+        self._local = writer(VehicleLocalPosition, "vehicle_local_position")
+        reader(VehicleCommand, "vehicle_command", lambda m: self.take_command(m.command, ()))
         reader(OffboardControlMode, "offboard_control_mode", self._on_heartbeat)
         reader(TrajectorySetpoint, setpoint_topic, self._on_setpoint)
 
@@ -76,6 +83,9 @@ class Px4(Autopilot):
             modes[self.is_selected],
         )
         self._status.publish(status)
+        origin = {"ref_lat": HOME[0], "ref_lon": HOME[1], "xy_global": True, "z_global": True}
+        self._local.publish(VehicleLocalPosition(z=-self.vehicle.position[2], **origin))
+        self._landed.publish(VehicleLandDetected(landed=self.landed_state == ON_GROUND))
         if self._reports_control_mode:
             flags = {"flag_armed": self.armed, "flag_control_offboard_enabled": self.obeys}
             self._control_mode.publish(VehicleControlMode(timestamp=status.timestamp, **flags))

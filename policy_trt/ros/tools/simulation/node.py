@@ -21,9 +21,10 @@ class SimNode(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__("sim", **options)
         parameters.declare_settings(self, SimSettings)
-        self._settings = settings = parameters.read_settings(self, SimSettings)
-        self._world, self._goal_is_due = settings.world(), False
+        settings = parameters.read_settings(self, SimSettings)
         flown = settings.of_the_node(self.get_namespace())
+        self._world, self._goal_is_due = settings.world(flown.mission), False
+        self._sends_goal = settings.send_goal and not flown.mission
         self._sensors = UsersSensors(flown)
         self._camera_info = messages.camera_info(
             settings.conditions(flown).camera(flown.camera_fov_deg)
@@ -42,8 +43,10 @@ class SimNode(Node):
         super().destroy_node()
 
     def _on_state(self, message: String) -> None:
-        is_ready = State.announced_in(message.data) is State.READY
-        self._goal_is_due = self._settings.send_goal and is_ready
+        state = State.announced_in(message.data)
+        self._goal_is_due = self._sends_goal and state is State.READY
+        if isinstance(self._player, OwnVehicle):
+            self._player.state = state
 
     def _send_goal(self) -> None:
         if self._goal_is_due:

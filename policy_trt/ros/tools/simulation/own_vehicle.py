@@ -8,7 +8,7 @@ from nav_msgs.msg import Odometry
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from policy_trt.flight import messages as signals
-from policy_trt.flight.messages import Setpoint
+from policy_trt.flight.messages import NEAR_THE_GROUND, Setpoint, State
 from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.ros import messages, qos
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, PublishDepth, SimSettings
@@ -54,7 +54,7 @@ class OwnVehicle:
         self._clock = SteppedClock(node, _STEP_S, _LEAD_STEPS) if settings.publish_clock else None
         self._setpoint = Setpoint(world.start, np.zeros(3), np.zeros(3), start_yaw, 0.0)
         self._began = self._setpoint_time = self._now()
-        self._depth_stamp, self._crashed = math.nan, False
+        self._depth_stamp, self._crashed, self.state = math.nan, False, State.WAITING
         self._odometry = node.create_publisher(Odometry, "odom", qos.RELIABLE)
         node.create_subscription(
             MultiDOFJointTrajectory, f"{NODE_NAME}/setpoint", self._on_setpoint, qos.NEWEST
@@ -81,6 +81,7 @@ class OwnVehicle:
         # After a long stall, skip time; after a short one, catch up.
         self._began = max(self._began, now - self._seen["time"][0] - _LONGEST_CATCH_UP_S)
         while not self._crashed and (end := self._began + self._seen["time"][0] + _STEP_S) <= now:
+            self._env.may_touch_down = self._env.is_standing or self.state in NEAR_THE_GROUND
             self._seen, _, self._crashed, _, _ = self._env.step(self._action(end))
             if self._crashed:
                 self._node.get_logger().error(

@@ -20,6 +20,8 @@ from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.mavlink.port import why_not_a_url
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
 from policy_trt.vehicle.parameter_files import values_for
+from policy_trt.vehicle.plan_file import PlanFile
+from policy_trt.workflows.fly.rehearsal import for_the_plan, wood_for
 
 FRAME_ID = "odom"
 # Takes the pixels and their stamp in nanoseconds.
@@ -63,13 +65,16 @@ class SimSettings(Document):
             )
         return self
 
-    def world(self) -> World:
+    def world(self, mission: str = "") -> World:
+        """`mission` is the path of a plan to be flown in it."""
+        plan = PlanFile(Path(mission).expanduser()) if mission else None
+        layout, rng = self.layout or "sparse", np.random.default_rng([self.seed, 0])
         if not self.worlds:
-            return generate_world(self.layout or "sparse", np.random.default_rng([self.seed, 0]))
+            return wood_for(plan, layout, rng) if plan else generate_world(layout, rng)
         stored = read_worlds(Path(self.worlds).expanduser())
         if self.seed >= len(stored):
             raise InputError(f"{self.worlds} holds {len(stored)} worlds. Lower `seed`.")
-        return stored[self.seed]
+        return for_the_plan(stored[self.seed], plan) if plan else stored[self.seed]
 
     def of_the_node(self, namespace: str) -> NodeSettings:
         sources = parameter_sources(["--ros-args", *shlex.split(self.node_arguments)])

@@ -1,0 +1,3 @@
+std_msgs/Header header
+uint8 severity
+string text

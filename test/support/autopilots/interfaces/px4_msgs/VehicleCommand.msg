@@ -1,0 +1,12 @@
+uint64 timestamp
+float32 param1
+float32 param2
+float32 param3
+float32 param4
+float64 param5
+float64 param6
+float32 param7
+uint32 command
+uint8 target_system
+uint8 target_component
+bool from_external

@@ -1,0 +1,2 @@
+uint64 timestamp
+bool landed
