@@ -83,6 +83,7 @@ setup(
         ("share/policy_trt/launch", glob("launch/*.*")),
         ("share/policy_trt/config", glob("config/*.*")),
         ("share/policy_trt/config/cameras", glob("config/cameras/*.yaml")),
+        ("share/policy_trt/config/gazebo", glob("config/gazebo/*")),
     ],
     install_requires=[
         "numpy>=1.21",
@@ -121,6 +122,7 @@ setup(
             "policy_node = policy_trt.ros.main:policy_node",
             "px4_relay = policy_trt.ros.main:px4_relay",
             "sim_node = policy_trt.ros.main:sim_node",
+            "twist_follower = policy_trt.ros.main:twist_follower",
         ]
     },
     zip_safe=False,

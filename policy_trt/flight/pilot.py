@@ -474,6 +474,9 @@ class SafePilot(Pilot):
     def _advance_procedure(self, procedure: Procedure, time: float, vehicle: StateEstimate) -> None:
         cockpit = self._cockpit
         cockpit.time, cockpit.vehicle, cockpit.sight = time, vehicle, self._planner.field_of_view
+        cockpit.stray = Response(
+            *self._estimator.response(time, self._reference.trajectory, vehicle)
+        ).stray
         was_lifting = cockpit.is_touching or cockpit.is_delegated
         outcome = procedure.advance()
         if cockpit.is_touching:

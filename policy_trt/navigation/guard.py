@@ -44,6 +44,11 @@ class Response(NamedTuple):
     lag: float = 0.0  # it falls behind by this many seconds times each change of the felt velocity
     response_time: float = kernel.RESPONSE_TIME_S
 
+    @property
+    def stray(self) -> float:
+        """How far from its setpoint it may be in a hover."""
+        return max(self.gusts) + math.hypot(*self.offset)
+
 
 EXACT = Response()
 

@@ -139,28 +139,35 @@ def policy_node() -> None:
             node.destroy_node()
 
 
+def _run(node: Any) -> None:
+    try:
+        _spin(node)
+    finally:
+        node.destroy_node()
+
+
 def sim_node() -> None:
     with _ros("sim_node"):
         require("gymnasium", "sim_node")
         from policy_trt.ros.tools.simulation.node import SimNode
 
-        node = SimNode()
-        try:
-            _spin(node)
-        finally:
-            node.destroy_node()
+        _run(SimNode())
+
+
+def twist_follower() -> None:
+    with _ros("twist_follower"):
+        from policy_trt.ros.vehicles.twist_follower import TwistFollower
+
+        _run(TwistFollower())
 
 
 def px4_relay() -> None:
     with _ros("px4_relay"), _never_waiting(sys.stdout), _never_waiting(sys.stderr):
         from policy_trt.ros.vehicles.px4_relay import Px4Relay
 
-        node = Px4Relay()
-        try:
-            _spin(node)
-        finally:
-            node.destroy_node()
+        _run(Px4Relay())
 
 
 if __name__ == "__main__":
-    {"policy_node": policy_node, "sim_node": sim_node, "px4_relay": px4_relay}[sys.argv.pop(1)]()
+    programs = policy_node, sim_node, px4_relay, twist_follower
+    {program.__name__: program for program in programs}[sys.argv.pop(1)]()

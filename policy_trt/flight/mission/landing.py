@@ -66,7 +66,8 @@ def land(cockpit: Cockpit, place: Place | None = None) -> Steps[Status]:
         yield from cockpit.fly(Request(as_points((*place, z)), task=Task(), is_way_home=True))
 
     cockpit.status, cockpit.is_committed = _DESCENDING, True
-    last = floor + cockpit.envelope.settings.guard_radius + _LAST_STRETCH_M
+    last = floor + cockpit.envelope.settings.guard_radius + _LAST_STRETCH_M + cockpit.stray
+    last = min(last, reference.trajectory.stop.item(2))
     yield from cockpit.fly(Request(as_points((*place, last)), task=Task(), column=column))
     yield from (
         _hand_to_the_autopilot(cockpit) if cockpit.ground.footing else _touch_down(cockpit, floor)
@@ -81,7 +82,7 @@ def _look_at(cockpit: Cockpit, place: Place) -> Steps[float]:
     if not settings.guard:
         reason = "without the guard nothing is looked at, so it lands only where it took off"
         raise AbandonedError(Status(State.GOAL_REJECTED, reason, ("guard",)))
-    radius = settings.guard_radius + _SITE_MARGIN_M
+    radius = settings.guard_radius + max(_SITE_MARGIN_M, cockpit.stray)
     for viewpoint in _viewpoints(cockpit, place, radius):
         yaw = bearing_between(viewpoint, place) - math.radians(settings.camera_yaw_deg)
         outcome = yield from cockpit.attempt(Request(viewpoint[None], ABOVE_GROUND, yaw, Task()))
@@ -111,7 +112,9 @@ def _viewpoints(cockpit: Cockpit, place: Place, radius: float) -> Iterator[np.nd
     """With z above the ground. The first is on the way to the place, or on the way that it came."""
     envelope, sight, vehicle = cockpit.envelope, cockpit.sight, cockpit.vehicle
     floor = envelope.limits.lowest[2] - below.height if (below := cockpit.ground.below) else 0
-    height = max(_LOWEST_LOOK_M, sight.room + _LAST_STRETCH_M, floor + _SITE_MARGIN_M)
+    height = max(
+        _LOWEST_LOOK_M, sight.room + _LAST_STRETCH_M + cockpit.stray, floor + _SITE_MARGIN_M
+    )
     away = max(height / math.tan(_USED_VIEW * min(sight.down, 1)), sight.blind_distance) + radius
     is_there = math.dist(place, vehicle.position[:2]) < BESIDE_M
     first = vehicle.yaw + math.pi if is_there else bearing_between(place, vehicle.position)

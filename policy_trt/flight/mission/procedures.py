@@ -38,6 +38,7 @@ class Cockpit:
     vehicle: StateEstimate = _NOWHERE
     time: float = 0.0
     has_control: bool = True
+    stray: float = 0.0  # how far the vehicle may be from its setpoint in a hover
     inspections: tuple[Inspection, ...] = ()  # of `site`, one for each frame
 
     task: Task | None = None  # None while no procedure runs

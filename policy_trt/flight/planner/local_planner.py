@@ -14,6 +14,7 @@ from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.ground import inspect
+from policy_trt.navigation.guard import Response
 from policy_trt.navigation.perception import DepthReader
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.kinds import proposer_for
@@ -58,11 +59,10 @@ class LocalPlanner:
             self.reader = self._reader_for(frame)
         if request.room is not None:
             around.vouch(request.room, self.field_of_view.room)
-        if request.column:
-            room = self.field_of_view.room
-            for place in np.linspace(
-                *request.column, round(math.dist(*request.column) / room * 2) + 2
-            ):
+        if request.column and guard:
+            room = self.field_of_view.room + Response(*guard.response).stray
+            steps = round(2 * math.dist(*request.column) / room) + 2
+            for place in np.linspace(*request.column, steps):
                 around.vouch(around.map_from_world.place(place), room)
         if guard and around.tracker.moving:
             guard.movers = around.tracker.movers(request.time).tobytes()

@@ -22,7 +22,9 @@ def draw_hills_case(seed: int) -> Case:
     settings = PilotSettings(speed=rng.uniform(2, 5), height_reference="ground")
     vehicle = list(VEHICLES.values())[rng.integers(len(VEHICLES))]
     world = generate_world("hills", rng)
-    goal = Step("waypoint", 1, world.goal.item(0), world.goal.item(1), _ASKED_M, is_above_ground=True)
+    goal = Step(
+        "waypoint", 1, world.goal.item(0), world.goal.item(1), _ASKED_M, is_above_ground=True
+    )
     flier = PlanFlier(FlightPlan((goal,)))
     return Case("hills", world, settings, vehicle, Conditions(), flier, seed)
 
