@@ -1,6 +1,7 @@
 """The launch files, through the real `ros2 launch`, from a colcon build of this checkout."""
 
 import configparser
+import math
 import os
 import shlex
 import shutil
@@ -10,13 +11,18 @@ import sys
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 if not (find_spec("launch_ros") and find_spec("colcon_ros") and shutil.which("ros2")):
     pytest.skip("needs ros2 launch and colcon, which PyPI's ROS lacks", allow_module_level=True)
 
+from nav_msgs.msg import Odometry
 from support.ros_bench import Bench
+
+from policy_trt.vehicle import inputs
 
 pytestmark = pytest.mark.ros
 ROOT = Path(__file__).parents[2]
@@ -158,3 +164,21 @@ def test_sim_flies_to_its_goal(workspace):
         bench.sends_depth = bench.sends_odometry = False
         bench.until_state("arrived")
         assert bench.commands[-1, 0] == pytest.approx(55, abs=0.3)
+
+
+@pytest.mark.skipif(not shutil.which("gz"), reason="needs Gazebo Harmonic and ros_gz_bridge")
+def test_gazebo_takes_off_flies_through_the_grove_and_lands(workspace, monkeypatch):
+    monkeypatch.setenv("GZ_IP", "127.0.0.1")
+    monkeypatch.setenv("GZ_PARTITION", f"policy_trt-{os.getpid()}")
+    with launched(workspace, "grove", "gazebo.launch.py", "policy:=demo", "gui:=false") as bench:
+        bench.sends_depth = bench.sends_odometry = False
+        places = []
+        bench.node.create_subscription(Odometry, "odom", lambda m: places.append(m.pose.pose), 5)
+        bench.until(lambda: bench.state == "landed" or bench.faults(), timeout=240)
+        assert bench.state == "landed"
+    path = np.array([inputs.xyz(pose.position) for pose in places])
+    assert math.dist(path[-1], (18, 0, 0.06)) < 0.3
+    trunks = ElementTree.parse(ROOT / "config/gazebo/grove.sdf").iterfind(".//link[@name]")
+    for link in (link for link in trunks if link.get("name").startswith("trunk")):
+        centre, radius = link.findtext("pose").split()[:2], float(link.findtext(".//radius"))
+        assert np.hypot(*(path[:, :2] - np.array(centre, float)).T).min() > radius + 0.25

@@ -43,10 +43,10 @@ class GroundMonitor:
         near, below = self._settings.guard_radius, self.below
         if self.stands_at and here[2] > self.stands_at[2] + near:
             self.stands_at = None
-        if below:
-            is_low = here[2] - below.height < near
-            self._seems_grounded, self._seems_aloft = is_low and below.is_near, not is_low
-        else:
-            # A camera on the ground sees none of it, but most odometry starts there.
-            self._seems_grounded = abs(here[2]) < min(near, self._settings.min_height)
+        self._seems_aloft = below is not None and here[2] - below.height > near
+        # A camera on the ground sees little of it, but most odometry starts there.
+        is_at_zero = abs(here[2]) < min(near, self._settings.min_height)
+        self._seems_grounded = not self._seems_aloft and (
+            is_at_zero or bool(below and below.is_near)
+        )
         self.has_flown |= has_moved and not self._seems_grounded
