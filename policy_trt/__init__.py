@@ -5,7 +5,7 @@ The names in `__all__` are the public API, described in docs/python.md. All else
 
 from policy_trt.errors import CheckError, InputError, PolicyTrtError, UnavailableError
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import DepthFrame, Odometry, Setpoint, State, Task
+from policy_trt.flight.messages import DepthFrame, Odometry, Scan, Setpoint, State, Task
 from policy_trt.geometry.camera import Camera
 from policy_trt.policy.loading import load_policy
 from policy_trt.policy.model import Policy
@@ -26,6 +26,7 @@ __all__ = [
     "Policy",
     "PolicyTrtError",
     "Runner",
+    "Scan",
     "Setpoint",
     "State",
     "Task",

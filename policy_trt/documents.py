@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
@@ -37,6 +37,12 @@ def _not_a_truth_value(value: Any) -> Any:
 
 Real = Annotated[float, BeforeValidator(_not_a_truth_value)]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
+
+
+def setting(
+    default: Any, sentence: str, unit: str = "", low: float | None = None, high: float | None = None
+) -> Any:
+    return Field(default, description=sentence, json_schema_extra={"unit": unit}, ge=low, le=high)
 
 
 class Document(BaseModel):

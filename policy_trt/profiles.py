@@ -16,6 +16,7 @@ from policy_trt.flight.messages import (
     DepthFrame,
     FlightPlan,
     Odometry,
+    Scan,
     Setpoint,
     State,
     Status,
@@ -45,6 +46,7 @@ from policy_trt.settings import PilotSettings, checked_speed
 
 _SAME_PITCH_DEG = 5.0
 _NO_AUTOPILOT = "The upstream profile has no handover. Use the default one with an autopilot."
+_ONE_CAMERA = "The upstream profile reads one camera, and no other sensor. Use the default."
 _NO_MISSIONS = Status(
     State.GOAL_REJECTED, "the upstream profile flies to single goals only; set profile to default"
 )
@@ -107,14 +109,19 @@ class UpstreamPilot(Pilot):
             self.reference = np.array([odometry.position, odometry.velocity_world, np.zeros(3)])
             self.yaw = heading(rotation_from_quaternion(odometry.orientation_xyzw))
 
-    def receive_depth(self, now: float, frame: DepthFrame) -> None:
+    def receive_depth(self, now: float, frame: DepthFrame, sensor: str = "") -> None:
+        if sensor:
+            raise InputError(_ONE_CAMERA)
         try:
             check_image(frame.pixels)
         except InputError:
             return
         self._frame = frame
 
-    def receive_bad_depth(self, now: float, reason: str) -> None:
+    def receive_scan(self, now: float, sensor: str, scan: Scan) -> None:
+        raise InputError(_ONE_CAMERA)
+
+    def receive_bad_depth(self, now: float, reason: str, sensor: str = "") -> None:
         if self._trajectory is None and self._goal is None:
             self._status = Status(State.DEPTH_MALFORMED, reason)
 

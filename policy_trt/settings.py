@@ -8,15 +8,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from policy_trt.documents import Document, Real, validate
+from policy_trt.documents import Document, Real, setting, validate
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.depth_image import read_mask_file
 from policy_trt.geometry.field_of_view import FieldOfView
 from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.navigation.guard import EXACT, Guard
+from policy_trt.navigation.lidar import Band
 from policy_trt.navigation.limits import UNLIMITED, Limits, VehicleLimits, pack_zones
 from policy_trt.navigation.map import Surroundings
 from policy_trt.navigation.perception import DepthRules
+from policy_trt.sensor_settings import MOST_SENSORS, Sensor, gathered
 
 _LAST_STRETCH_M = 3.0
 _LEAST_JERK = 1.0
@@ -27,12 +29,6 @@ NO_LEVEL_WAY = (
 AXES = ("x", "y", "z", "roll_deg", "pitch_deg", "yaw_deg")
 ODOMETRY_FRAMES = ("odometry_frame", *(f"odometry_{axis}" for axis in AXES))
 BOUNDS = ("min_height", "max_height", "fence_min_x", "fence_max_x", "fence_min_y", "fence_max_y")
-
-
-def setting(
-    default: Any, sentence: str, unit: str = "", low: float | None = None, high: float | None = None
-) -> Any:
-    return Field(default, description=sentence, json_schema_extra={"unit": unit}, ge=low, le=high)
 
 
 class PilotSettings(Document):
@@ -184,6 +180,15 @@ class PilotSettings(Document):
         1e4,
     )
 
+    sensors: dict[str, Sensor] = Field(
+        default={},
+        max_length=MOST_SENSORS,
+        description="Lidars and further depth cameras, by name. Each has [its own](#each-sensor).",
+    )
+    use_camera: bool = setting(
+        True, "If false, the policy's image is drawn from the first lidar, and `depth` is ignored."
+    )
+
     odometry_frame: Literal["enu", "ned"] = setting(
         "enu", "With `ned`, odometry has z down, in its world and in its body."
     )
@@ -244,6 +249,11 @@ class PilotSettings(Document):
         True, "Fly slower as the vehicle's distance from its setpoint nears `max_tracking_error`."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_the_sensors(cls, values: Any) -> Any:
+        return gathered(values, cls.model_fields) if isinstance(values, dict) else values
+
     @model_validator(mode="after")
     def _check_together(self) -> "PilotSettings":
         for low, high in (
@@ -255,6 +265,10 @@ class PilotSettings(Document):
                 raise ValueError(f"`{high}` should be at least 0.1 m more than `{low}`")
         if self.height_reference == "ground" and not (self.guard and self.profile == "default"):
             raise ValueError("`height_reference` should be odometry without the guard and its map")
+        if self.sensors and not (self.guard and self.profile == "default"):
+            raise ValueError("`sensors` should be empty without the guard, whose map they feed")
+        if not (self.use_camera or self.first_lidar):
+            raise ValueError("`use_camera` should be true unless `sensors` has a lidar")
         if 0 < self.max_jerk < _LEAST_JERK:
             raise ValueError(f"`max_jerk` should be at least {_LEAST_JERK:g}, or 0 for the default")
         if self.max_planning_rate * self.depth_timeout < 2:
@@ -292,12 +306,30 @@ class PilotSettings(Document):
 
     def field_of_view(self, camera: Camera | None = None) -> FieldOfView:
         """Until the `camera` is known, it is taken to be `camera_fov_deg` wide and of 16 by 9."""
+        if not self.use_camera:
+            return self.lidars_field_of_view()
         typed, mounting = Camera.from_fov(160, 90, self.camera_fov_deg), self.body_from_camera()
         announced, real = (
             FieldOfView.of(each, mounting, self.depth_min_range, self.vehicle_radius)
             for each in (typed, camera or typed)
         )
         return replace(real, room=max(announced.room, real.room))
+
+    @property
+    def first_lidar(self) -> str:
+        return next((name for name, each in self.sensors.items() if each.kind == "lidar"), "")
+
+    def bands(self) -> dict[str, Band]:
+        return {
+            name: Band(each.mounting, each.min_elevation_deg, each.max_elevation_deg)
+            for name, each in self.sensors.items()
+            if each.kind == "lidar"
+        }
+
+    def lidars_field_of_view(self) -> FieldOfView:
+        """That of the first, straight ahead."""
+        least = self.sensors[self.first_lidar].min_range
+        return self.bands()[self.first_lidar].field_of_view(least, self.vehicle_radius)
 
     def body_from_camera(self) -> Pose:
         angles = np.radians([self.camera_roll_deg, self.camera_pitch_deg, self.camera_yaw_deg])

@@ -12,18 +12,25 @@ import multiprocessing
 import re
 import sys
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from policy_trt import Policy, State, load_policy
 from policy_trt.runtime.devices import use_one_thread
-from policy_trt.workflows.fly.campaign import draw_askew_case, draw_case
+from policy_trt.workflows.fly.campaign import Case, draw_askew_case, draw_case
 from policy_trt.workflows.fly.ground_cases import (
     draw_hills_case,
     draw_landing_case,
     height_errors,
     is_plainly_fit_to_land_on,
+)
+from policy_trt.workflows.fly.sensor_cases import (
+    draw_case_with_sensors,
+    draw_surprise_case,
+    with_sensors,
 )
 
 LEAST_ARRIVED, MOST_MISSED = 0.97, 0.05
@@ -36,8 +43,8 @@ def loaded(bundle: str) -> Policy:
     return load_policy(bundle, "onnx", threads=1)
 
 
-def flown(bundle: str, seed: int) -> Counter[str]:
-    case = draw_case(seed)
+def flown(bundle: str, seed: int, draw: Callable[[int], Case] = draw_case) -> Counter[str]:
+    case = draw(seed)
     episode = case.fly(loaded(bundle))
     has_a_way = episode.outcome == "arrived" or case.has_a_way
     if (
@@ -90,7 +97,23 @@ def landed(bundle: str, seed: int) -> Counter[str]:
     return Counter({outcome: 1, "missed": is_missed, "fit": is_fit, "blind": bool(episode.blind_m)})
 
 
-KINDS = {"guard": flown, "askew": flown_askew, "hills": flown_over_hills, "landings": landed}
+def surprised(bundle: str, seed: int) -> Counter[str]:
+    case = draw_surprise_case(seed)
+    episode = case.fly(loaded(bundle))
+    alone = replace(case, settings=with_sensors(case.settings, sensors={})).fly(loaded(bundle))
+    if episode.outcome != "arrived":
+        print(f"Seed {seed}: {episode.outcome}\n  {episode.statuses[-1][1]}", flush=True)
+    return Counter({episode.outcome: 1, "hit with the camera alone": alone.outcome == "collided"})
+
+
+KINDS: dict[str, Callable[[str, int], Counter[str]]] = {
+    "guard": flown,
+    "sensors": partial(flown, draw=draw_case_with_sensors),
+    "people": surprised,
+    "askew": flown_askew,
+    "hills": flown_over_hills,
+    "landings": landed,
+}
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from policy_trt.flight.messages import (
     FlightPlan,
     Footing,
     Odometry,
+    Scan,
     Setpoint,
     Status,
     Task,
@@ -54,11 +55,15 @@ class Pilot(ABC):
     def receive_odometry(self, now: float, odometry: Odometry) -> None: ...
 
     @abstractmethod
-    def receive_depth(self, now: float, frame: DepthFrame) -> None: ...
+    def receive_depth(self, now: float, frame: DepthFrame, sensor: str = "") -> None:
+        """`sensor` names a camera in `sensors`. Without it, the frame is the policy's own."""
 
     @abstractmethod
-    def receive_bad_depth(self, now: float, reason: str) -> None:
-        """A message came that could not be decoded."""
+    def receive_scan(self, now: float, sensor: str, scan: Scan) -> None: ...
+
+    @abstractmethod
+    def receive_bad_depth(self, now: float, reason: str, sensor: str = "") -> None:
+        """An image or a scan came that could not be decoded."""
 
     @abstractmethod
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None: ...

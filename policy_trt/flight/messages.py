@@ -33,6 +33,31 @@ class DepthFrame:
     camera: Camera | None = None
 
 
+MOST_POINTS = 600_000
+
+
+@dataclass(frozen=True)
+class Scan:
+    """`points` has a row of x, y and z for each return, and must not change afterwards.
+
+    They are in the lidar's frame, with x forward and z up, or with `is_placed` in odometry's.
+    """
+
+    stamp: float
+    points: np.ndarray
+    times: np.ndarray | None = None  # of each point, in seconds after the stamp
+    is_placed: bool = False
+
+
+class Reading(NamedTuple):
+    """Of one of the further sensors, once it has been accepted."""
+
+    name: str
+    data: DepthFrame | Scan
+    captured_at: float  # of a scan, in its middle
+    span: tuple[float, float] = (0.0, 0.0)  # the first and last of its points' times
+
+
 @dataclass(frozen=True)
 class Setpoint:
     position: np.ndarray

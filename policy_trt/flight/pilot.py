@@ -26,6 +26,7 @@ from policy_trt.flight.messages import (
     Footing,
     Odometry,
     Request,
+    Scan,
     Setpoint,
     State,
     Status,
@@ -45,7 +46,9 @@ from policy_trt.flight.monitors.ground import GroundMonitor
 from policy_trt.flight.monitors.mounting import DOUBTFUL_M_S, Assessment, MountingMonitor
 from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.odometry_frames import why_z_seems_down
+from policy_trt.flight.monitors.other_sensors import OtherSensors
 from policy_trt.flight.monitors.timing import FlightClock
+from policy_trt.flight.planner.fusion import Fusion
 from policy_trt.flight.planner.jobs import AT_EASE, Decision, Findings, Job, PlanRequest
 from policy_trt.flight.planner.local_planner import LocalPlanner
 from policy_trt.geometry.frames import (
@@ -62,6 +65,7 @@ from policy_trt.navigation.guard import EXACT, Response
 from policy_trt.navigation.headroom import Headroom
 from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.navigation.map import Surroundings
+from policy_trt.navigation.perception import View
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 from policy_trt.policy.model import Policy
@@ -104,6 +108,7 @@ _ALOFT = Status(State.GOAL_REJECTED, "the vehicle has taken off already")
 _IN_SHADOW = Status(State.GOAL_REJECTED, "nothing is flown in shadow mode")
 _BEGINNING = Status(State.TURNING, "between two steps of a task")
 _PAUSED = Status(State.PAUSED, "speed is zero; raise it to go on")
+_UNDRAWN = np.zeros((0, 0), np.float32)
 _MOVED_ASIDE = "it has since moved aside for something that came at it"
 
 
@@ -121,6 +126,7 @@ class SafePilot(Pilot):
         )
         self._odometry = OdometryMonitor(settings)
         self._depth = DepthMonitor(settings, policy.spec.training.rate_hz)
+        self._others, self._fusion = OtherSensors(settings), Fusion(policy.spec, settings)
         # The assessment is copied between jobs, so that a replay acts on it at the same moment.
         self._mounting, self._set_up = MountingMonitor(settings), Assessment()
         self._planner, self._surroundings = LocalPlanner(policy, settings), Surroundings()
@@ -156,6 +162,8 @@ class SafePilot(Pilot):
     @property
     def status(self) -> Status:
         cautions, room = self._odometry.cautions, self._planner.field_of_view.room
+        if self.settings.sensors:
+            cautions += self._others.cautions(self._clock.time)
         if self._missions.mission:
             cautions += self._missions.cautions
             if self._governor.cap < 0.9 * self._reference.limits.speed:
@@ -202,6 +210,7 @@ class SafePilot(Pilot):
             **self._depth.watch.measurements(time),
             "depth_skipped": self._depth.skipped,
             **self._odometry.watch.measurements(time),
+            **self._others.measurements(time),
             "odometry_clock_pace": self._odometry.pace.share,
             "tracking_error_m": math.hypot(*self._estimator.offset),
             "lag_s": self._estimator.lag,
@@ -273,6 +282,7 @@ class SafePilot(Pilot):
             self._ground.took_off_at = None
             self._surroundings, self._awaits_room = Surroundings(), True
             self._depth.drop_frames()
+            self._others.drop_readings()
             if self.is_busy or self.phase not in _NEVER_COMMANDED:
                 self._end(found.fault)
 
@@ -280,11 +290,27 @@ class SafePilot(Pilot):
         if self.phase in _COMMANDING:
             self._end(fault)
 
-    def receive_depth(self, now: float, frame: DepthFrame) -> None:
-        self._depth.receive(self._clock.advance(now), now, frame)
+    def receive_depth(self, now: float, frame: DepthFrame, sensor: str = "") -> None:
+        time = self._clock.advance(now)
+        if sensor:
+            self._others.receive(time, now, sensor, frame)
+        elif self.settings.use_camera:
+            self._others.hear_the_camera()
+            self._depth.receive(time, now, frame)
 
-    def receive_bad_depth(self, now: float, reason: str) -> None:
-        self._depth.receive_malformed(self._clock.advance(now), reason)
+    def receive_scan(self, now: float, sensor: str, scan: Scan) -> None:
+        time = self._clock.advance(now)
+        reading = self._others.receive(time, now, sensor, scan)
+        if reading and sensor == self._others.stand_in:
+            self._depth.offer(time, DepthFrame(scan.stamp, _UNDRAWN), reading.captured_at)
+
+    def receive_bad_depth(self, now: float, reason: str, sensor: str = "") -> None:
+        time = self._clock.advance(now)
+        if sensor:
+            self._others.refuse(time, sensor, reason)
+        elif self.settings.use_camera:
+            self._others.hear_the_camera()
+            self._depth.receive_malformed(time, reason)
 
     # What it is asked.
 
@@ -510,6 +536,12 @@ class SafePilot(Pilot):
             and not (self._cockpit.is_committed or self._ground.is_on_the_ground)
         )
         request.site = self._cockpit.site
+        if frame.pixels is _UNDRAWN:
+            if (reading := self._others.take(self.settings.first_lidar)) is None:
+                return None
+            request.scan = self._fusion.viewer(reading, self._odometry.around), reading.captured_at
+            # A scan that cannot be placed is kept out of the map.
+            request.surroundings = around if is_placed else Surroundings()
         self._briefing = (mission, mission.version if mission else 0) if is_placed else None
         if is_placed and (mission or keeps_watch):
             self._brief(request, mission, is_searching)
@@ -585,7 +617,7 @@ class SafePilot(Pilot):
         if findings.view is None or job.surroundings is not around:
             return None
         if request.guard:
-            around.update(findings.view, self._depth.captured_at, self._reference.trajectory)
+            self._update_the_map(time, request, findings.view)
             self._headroom.add(time, findings.outlook, sight)
         self._check_set_up(request, findings)
         if findings.inspection and request.site is self._cockpit.site:
@@ -614,11 +646,29 @@ class SafePilot(Pilot):
         plan = findings.decision.plan
         return plan if plan.trajectory or findings.plan else None
 
+    def _update_the_map(self, time: float, request: PlanRequest, view: View) -> None:
+        around, path, names = self._surroundings, self._reference.trajectory, self.settings.sensors
+        if request.scan:
+            around.note(view)
+        else:
+            around.update(view, self._depth.captured_at, path)
+        if not names:
+            return
+        for name in self._others.newly_lost(time):
+            around.forget(1 + list(names).index(name), time)
+        for reading in self._others.take_all():
+            viewer = self._fusion.viewer(reading, self._odometry.around)
+            around.update_from(
+                1 + list(names).index(reading.name), viewer, reading.captured_at, path
+            )
+
     def _check_set_up(self, request: PlanRequest, findings: Findings) -> None:
         before, settings, monitor = self._set_up, self.settings, self._mounting
         self._set_up, (*_, ground_drop, _, height) = monitor.assessment, findings.outlook
-        if settings.check_mounting and (
-            work := monitor.watch(findings.view, request.poses, self._odometry.around)
+        if (
+            settings.check_mounting
+            and not request.scan
+            and (work := monitor.watch(findings.view, request.poses, self._odometry.around))
         ):
             self._surroundings.deferred_updates.append(work)
         if height < 0 and self.phase is Phase.IDLE and not self._set_up.fault:

@@ -22,8 +22,15 @@ class FieldOfView:
     holds_a_level_way: bool
 
     @classmethod
-    def of(cls, camera: Camera, mounting: Pose, min_range: float, radius: float) -> "FieldOfView":
-        top, bottom = _edges(camera.cy, camera.fy, camera.height)
+    def of(
+        cls,
+        camera: Camera,
+        mounting: Pose,
+        min_range: float,
+        radius: float,
+        border: float = kernel.BORDER_RAD,
+    ) -> "FieldOfView":
+        top, bottom = _edges(camera.cy, camera.fy, camera.height, border)
         if mounting.rotation.item(2, 2) < 0:
             top, bottom = bottom, top
         elevation = math.asin(mounting.rotation.item(2, 0))
@@ -33,7 +40,7 @@ class FieldOfView:
         body = radius + kernel.ALLOWANCE_M + kernel.VOXEL_M / 4
         in_view_from = max(
             (body + abs(above)) / math.tan((top + bottom) / 2),
-            (body + abs(aside)) / math.tan(min(_edges(camera.cx, camera.fx, camera.width))),
+            (body + abs(aside)) / math.tan(min(_edges(camera.cx, camera.fx, camera.width, border))),
             min_range + 6 * kernel.ALLOWANCE_M,
         )
         room = math.ceil(100 * math.hypot(max(ahead + in_view_from, body), body)) / 100
@@ -56,7 +63,7 @@ class FieldOfView:
         return is_in_the_band and level > self.blind_distance + spare
 
 
-def _edges(centre: float, focal: float, size: int) -> tuple[float, float]:
+def _edges(centre: float, focal: float, size: int, border: float) -> tuple[float, float]:
     """The angles from the optical axis to the first and last edge of the image's trusted part."""
     first, last = (math.atan2(pixels, focal) for pixels in (centre + 0.5, size - 0.5 - centre))
-    return max(first - kernel.BORDER_RAD, 1e-3), max(last - kernel.BORDER_RAD, 1e-3)
+    return max(first - border, 1e-3), max(last - border, 1e-3)

@@ -104,7 +104,13 @@ def align(first: _Landmarks, second: _Landmarks, guess: _Pose, /) -> bytes: ...
 # Policies. A new one comes with how many candidates it gives, of how many pieces.
 def new_lattice(numbers: object, cells: ndarray, /) -> tuple[_Proposer, int, int]: ...
 def new_contract(
-    numbers: object, quantities: bytes, fit: ndarray, memory_size: int, output_size: int, /
+    numbers: object,
+    quantities: bytes,
+    fit: ndarray,
+    observed_size: int,
+    memory_size: int,
+    output_size: int,
+    /,
 ) -> tuple[_Proposer, int, int]: ...
 def encode(proposer: _Proposer, situation: _Situation, state: ndarray, /) -> None: ...
 def decode(
@@ -129,7 +135,13 @@ def new_network(
     /,
 ) -> _Network: ...
 def plan_frame(
-    reader: _Reader, network: _Network, pixels: ndarray, request: _PlanRequest, out: ndarray, /
+    reader: _Reader,
+    network: _Network,
+    pixels: ndarray,
+    request: _PlanRequest,
+    out: ndarray,
+    view: _View | None,
+    /,
 ) -> tuple[
     int,  # the Outcome
     _View,
@@ -143,14 +155,45 @@ def plan_frame(
 # The map, and things that move.
 def new_map() -> _Map: ...
 def remember(
-    voxels: _Map, view: _View, previous: _View | None, movers: bytes, stop: _Vector | None, /
+    voxels: _Map,
+    views: tuple[_View, ...],
+    source: int,
+    previous: _View | None,
+    movers: bytes,
+    stop: _Vector | None,
+    /,
 ) -> None: ...
+def forget_source(voxels: _Map, source: int, /) -> None: ...
+def cast_rays(
+    voxels: _Map, start: _Vector, ways: ndarray, farthest: float, out: ndarray, /
+) -> ndarray: ...
+def scan_views(
+    reader: _Reader,
+    points: ndarray,
+    shares: ndarray | None,
+    first: _Pose,
+    last: _Pose,
+    ahead: _Pose,
+    map_from_world: _Pose,
+    /,
+) -> tuple[tuple[_View, ...], int]: ...
+def outlook(view: _View, /) -> tuple[float, ...]: ...
+def draw_surroundings(
+    camera: object,
+    pose: _Pose,
+    views: tuple[_View, ...],
+    voxels: _Map,
+    ground: float,
+    farthest: float,
+    out: ndarray,
+    /,
+) -> ndarray: ...
 def vouch(voxels: _Map, centre: _Vector, radius: float, except_in: _View | None, /) -> None: ...
 def occupancy(voxels: _Map, point: _Vector, /) -> int: ...
 def remembered_obstacles(voxels: _Map, /) -> tuple[_Triple, bytes]: ...  # an origin, and Blocks
 def ground_at(voxels: _Map, place: _Vector, /) -> tuple[float, ...] | None: ...
 def readings_round(view: _View, place: _Vector, radius: float, /) -> bytes: ...
-def newcomers(view: _View, earlier: list[_View], /) -> bytes: ...
+def newcomers(view: _View, widest: float, earlier: list[_View], /) -> bytes: ...
 def looks_through(view: _View, point: _Vector, /) -> bool: ...
 
 # The route. A search reads only the grid's own copy of the map.

@@ -7,8 +7,9 @@
 
 #include "kernel.h"
 
-static const char PROPOSER[] = "policy_trt.Proposer", VIEW[] = "policy_trt.View",
-                  MAP[] = "policy_trt.Map", SEARCH_GRID[] = "policy_trt.SearchGrid";
+static const char READER[] = "policy_trt.Reader", PROPOSER[] = "policy_trt.Proposer",
+                  VIEW[] = "policy_trt.View", MAP[] = "policy_trt.Map",
+                  SEARCH_GRID[] = "policy_trt.SearchGrid";
 enum { PLAIN = PyBUF_C_CONTIGUOUS };
 
 /* Borrows `count` items of a struct-module `format`, or any number of them if it is negative. */
@@ -128,6 +129,8 @@ CONVERTER(to_brake, FIELD(Path, brake_after), FIELD(Path, brake_time), FIELD(Pat
 CONVERTER(to_limits, FIELD(Limits, speed), FIELD(Limits, cruise), FIELD(Limits, acceleration),
           FIELD(Limits, speeding_up), FIELD(Limits, jerk), FIELD(Limits, reaction_time),
           FIELD(Limits, lowest), FIELD(Limits, highest), FIELD(Limits, slope), FIELD(Limits, zones))
+CONVERTER(to_canvas, FIELD(Canvas, height), FIELD(Canvas, width), FIELD(Canvas, fx),
+          FIELD(Canvas, fy), FIELD(Canvas, cx), FIELD(Canvas, cy))
 CONVERTER(to_margins, FIELD(Guard, radius), FIELD(Guard, preferred_clearance),
           FIELD(Guard, body_radius))
 CONVERTER(to_route_request, FIELD(RouteRequest, start), FIELD(RouteRequest, facing),
@@ -259,6 +262,13 @@ static inline int to_guard(PyObject *object, void *result) {
     return ((Guard *)result)->view != NULL;
 }
 
-extern PyMethodDef alignment_functions[], frame_functions[], policy_functions[],
+static inline PyObject *from_outlook(Outlook seen) {
+    return Py_BuildValue("dddddd", seen.open_share, seen.walled_share, seen.sky_share,
+                         seen.greatest_drop, seen.farthest, seen.height);
+}
+
+PyObject *spare_view(PyObject *reader, View **view);
+
+extern PyMethodDef alignment_functions[], frame_functions[], policy_functions[], scan_functions[],
     simulator_functions[];
 extern PyType_Spec estimator_type;

@@ -23,12 +23,13 @@ int show_to_the_network(Reader *reader, float *depth, float depth_scale) {
 
 static bool launch(Network *network, const Request *request) {
     const Proposer *proposer = network->proposer;
-    float *state = network->state, *memory = state + proposer->state_size - proposer->memory_size;
+    const int given = proposer->observed_size + proposer->memory_size;
+    float *state = network->state, *memory = state + proposer->state_size - given;
     proposer->encode(proposer, &request->situation, state);
     if (request->memory)
-        memcpy(memory, request->memory, proposer->memory_size * sizeof *memory);
+        memcpy(memory, request->memory, given * sizeof *memory);
     else
-        memset(memory, 0, proposer->memory_size * sizeof *memory);
+        memset(memory, 0, given * sizeof *memory);
     for (int i = 0; i < network->state_parts; state += network->parts[i++].count)
         memcpy(network->parts[i].values, state, network->parts[i].count * sizeof *state);
     return network->engine.launch(&network->engine);
@@ -45,6 +46,7 @@ static bool await_outputs(Network *network) {
 
 /* Reads every pixel for the guard. Returns why the frame is of no use to a policy, or PLANNED. */
 static Outcome look(const Reader *reader, const Request *request, int readings, Result *result) {
+    if (request->has_its_view) return result->outlook = outlook_of(result->view), PLANNED;
     if (has_wrong_unit(&reader->frame.image)) return WRONG_UNIT;
     const Pose *map_from_world = request->guard ? &request->guard->map_from_world : NULL;
     read_view(result->view, &reader->frame, &request->camera, map_from_world,

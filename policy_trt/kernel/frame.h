@@ -47,8 +47,9 @@ typedef struct {
 typedef struct {
     Pose camera;
     Situation situation;
-    const float *memory; /* NULL for a new flight */
+    const float *memory; /* after what was observed in the map; NULL for neither */
     bool wants_a_plan;
+    bool has_its_view; /* The image was drawn, so it is no evidence, and the view is a scan's. */
     Limits limits;
     Guard *guard; /* NULL for none */
 } Request;

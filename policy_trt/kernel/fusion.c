@@ -16,7 +16,7 @@ static int claim(Map *map, const int32_t key[3]) {
         memset(brick->known, 0, VOXELS);
         FOR_VOXELS_WEIGHING(i, brick, SOLID)
         brick->surface[i] = (brick->surface[i] & ~WEIGHT) | SOLID;
-        slot->is_all_known = false;
+        slot->is_all_known = false, slot->sources = 0;
     }
     slot->seen_at_m = map->flown_m;
     slot->seen_in_frame = map->frames;
@@ -126,6 +126,7 @@ void vouch(Map *map, const double centre[3], double radius, const View *except) 
             farthest = fmax(fabs((key[axis] + 0.5) * BRICK_M - centre[axis]), farthest);
         if (farthest > radius + VOXEL_M + BRICK_M / 2) continue;
         Brick *brick = map->brick + claim(map, key);
+        map->slot[slot_of(key)].sources |= 1;
         if (map->slot[slot_of(key)].is_all_known) continue;
         float first[TERMS];
         const bool is_covered = except && place_brick(&pyramid, key, first);
@@ -290,38 +291,56 @@ static bool is_wanted(const int32_t key[3], const double camera[3], const double
     return distance(offset, way) < 2 * BRICK_M;
 }
 
-/* Adds a view that is in the map's frame, as is the `stop` of the path in force. `previous` may be
- * NULL. False if memory ran out. */
-bool remember(Map *map, const View *view, const View *previous, const Movers *movers,
-              const double stop[3]) {
-    const double *position = view->camera.position, step = distance(position, map->last_step);
-    int32_t centre[3], key[3];
-    if (locate(position, centre) < 0) return true;
-    /* Smaller steps are a hover's noise. */
-    if (step > 2 * VOXEL_M) {
-        map->flown_m += LESSER(step, DOUBTFUL_AFTER_M);
-        memcpy(map->last_step, position, sizeof map->last_step);
-    }
-    map->frames++;
-
-    const float *free_to = view->belief.empty_to;
+static void add_view(Map *map, const View *view, int source, const int32_t centre[3],
+                     const Movers *movers, const double stop[3]) {
+    const double *position = view->camera.position;
     Pyramid pyramid;
     lay_out_pyramid(view, &pyramid);
     const double to_stop = fmin(distance(stop, position), view->trusted_range);
     const int reach = GREATER(SURFACE_RANGE_M, to_stop + BRICK_M) / BRICK_M + 1;
+    int32_t key[3];
     FOR_BRICKS(key, centre, reach, LESSER(reach, TALL / 2 - 1)) {
-        if (!is_wanted(key, position, stop) || !is_in_view(view, free_to, key)) continue;
+        if (!is_wanted(key, position, stop) || !is_in_view(view, view->belief.empty_to, key))
+            continue;
         const int index = claim(map, key);
         Slot *slot = map->slot + index;
         Brick *brick = map->brick + index;
+        slot->sources |= 1 << source;
         if (!slot->is_all_known) slot->is_all_known = add_free_space(brick, &pyramid, key);
         if (slot->evidence) slot->evidence = wear_down(brick, view, movers, key);
     }
+}
+
+/* Adds the views that one sensor took at once. They are in the map's frame, as is the `stop` of the
+ * path in force. Source 0 is the one that is flown by. `previous` may be NULL. False if memory ran
+ * out. */
+bool remember(Map *map, const View *const *views, int count, int source, const View *previous,
+              const Movers *movers, const double stop[3]) {
+    const View *view = views[0];
+    const double *position = view->camera.position, step = distance(position, map->last_step);
+    int32_t centre[3];
+    if (locate(position, centre) < 0) return true;
+    /* Smaller steps are a hover's noise. */
+    if (!source && step > 2 * VOXEL_M) {
+        map->flown_m += LESSER(step, DOUBTFUL_AFTER_M);
+        memcpy(map->last_step, position, sizeof map->last_step);
+    }
+    map->frames += !source;
+    for (int i = 0; i < count; i++) add_view(map, views[i], source, centre, movers, stop);
     double body[3];
     place(&view->camera, view->rules.body_centre, body);
     vouch(map, body, view->rules.body_radius, NULL);
-    add_surfaces(map, view, movers);
-    add_terrain(map, view);
+    for (int i = 0; i < count; i++) add_surfaces(map, views[i], movers), add_terrain(map, views[i]);
     if (previous) add_vanished_surfaces(map, view, previous);
     return list_obstacles(map, position, centre);
+}
+
+/* Nothing watches the space that this sensor alone had seen. Its obstacles stay. */
+void forget_source(Map *map, int source) {
+    for (int index = 0; index < WIDE * WIDE * TALL; index++) {
+        Slot *slot = map->slot + index;
+        if (slot->sources == 1 << source)
+            memset(map->brick[index].known, 0, VOXELS), slot->is_all_known = false;
+        slot->sources &= ~(1 << source);
+    }
 }

@@ -400,6 +400,8 @@ static inline void ray_of_cell(const Pose *camera, const Grid *grid, double row,
 
 View *new_view(const Frame *frame);
 void free_view(View *view);
+void begin_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world);
+void find_obstacles(View *view);
 void read_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world,
                bool is_in_open_air);
 void note_motion(View *view, const View *previous, double elapsed);
@@ -426,7 +428,8 @@ typedef struct {
     double position[3], half_height, cells, noise, is_a_patch, is_cut_off;
 } Newcomer;
 
-int find_newcomers(const View *view, const View *const *earlier, int count, Newcomer *found);
+int find_newcomers(const View *view, double widest, const View *const *earlier, int count,
+                   Newcomer *found);
 bool was_empty(const View *earlier, const View *view, const double point[3]);
 bool is_part_of_a_mover(const Movers *movers, const double point[3]);
 bool was_left_by_a_mover(const Movers *movers, const double point[3]);
@@ -449,8 +452,9 @@ typedef enum { NOT_AT_ALL, BARELY, WELL } Known;
 
 Map *new_map(void);
 void free_map(Map *map);
-bool remember(Map *map, const View *view, const View *previous, const Movers *movers,
-              const double stop[3]);
+bool remember(Map *map, const View *const *views, int count, int source, const View *previous,
+              const Movers *movers, const double stop[3]);
+void forget_source(Map *map, int source);
 void vouch(Map *map, const double centre[3], double radius, const View *except);
 Known known_free(const Map *map, const double point[3], double margin);
 Occupancy occupancy(const Map *map, const double point[3]);

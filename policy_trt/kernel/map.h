@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     int32_t key[3];
     bool is_used, is_all_known, has_blank_wall;
+    uint16_t sources; /* a bit for each sensor that has looked into it; the body has the first */
     int16_t evidence; /* how many of its voxels have any */
     float seen_at_m;
     uint32_t seen_in_frame;

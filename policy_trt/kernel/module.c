@@ -3,6 +3,7 @@
 #include "arguments.h"
 #include "proposer.h"
 #include "response.h"
+#include "scan.h"
 
 /* Paths. */
 
@@ -93,18 +94,24 @@ static PyObject *py_new_map(PyObject *module, PyObject *nothing) {
 
 static PyObject *py_remember(PyObject *module, PyObject *arguments) {
     Map *map;
-    View *view, *previous;
+    const View *views[FACES_OF_A_SCAN], *previous;
     Movers movers;
-    PyObject *given_stop;
+    int source;
+    PyObject *given, *given_stop;
     double stop[3];
     bool had_memory;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O", to_map, &map, to_view, &view, to_view_or_null,
-                          &previous, to_movers, &movers, &given_stop) ||
+    if (!PyArg_ParseTuple(arguments, "O&O!iO&O&O", to_map, &map, &PyTuple_Type, &given, &source,
+                          to_view_or_null, &previous, to_movers, &movers, &given_stop) ||
         (given_stop != Py_None && !to_vector(given_stop, stop)))
         return NULL;
+    const Py_ssize_t count = PyTuple_GET_SIZE(given);
+    if (count < 1 || count > FACES_OF_A_SCAN || source < 0 || source > 15)
+        return PyErr_Format(PyExc_ValueError, "the map takes 1 to 4 views, of sources 0 to 15");
+    for (int i = 0; i < count; i++)
+        if (!to_view(PyTuple_GET_ITEM(given, i), views + i)) return NULL;
     Py_BEGIN_ALLOW_THREADS
-    had_memory = remember(map, view, previous, &movers,
-                          given_stop == Py_None ? view->camera.position : stop);
+    had_memory = remember(map, views, count, source, previous, &movers,
+                          given_stop == Py_None ? views[0]->camera.position : stop);
     Py_END_ALLOW_THREADS
     return had_memory ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
@@ -164,7 +171,9 @@ static PyObject *py_readings_round(PyObject *module, PyObject *arguments) {
 static PyObject *py_newcomers(PyObject *module, PyObject *arguments) {
     View *view;
     PyObject *list, *result = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O!", to_view, &view, &PyList_Type, &list)) return NULL;
+    double widest;
+    if (!PyArg_ParseTuple(arguments, "O&dO!", to_view, &view, &widest, &PyList_Type, &list))
+        return NULL;
     const int count = PyList_GET_SIZE(list);
     const View **earlier = PyMem_New(const View *, count);
     Newcomer *found = PyMem_New(Newcomer, view->grid.rows * view->grid.columns);
@@ -174,7 +183,7 @@ static PyObject *py_newcomers(PyObject *module, PyObject *arguments) {
     if (is_sound) {
         int things;
         Py_BEGIN_ALLOW_THREADS
-        things = find_newcomers(view, earlier, count, found);
+        things = find_newcomers(view, widest, earlier, count, found);
         Py_END_ALLOW_THREADS
         result = PyBytes_FromStringAndSize((char *)found, things * sizeof *found);
     }
@@ -381,6 +390,7 @@ PyMODINIT_FUNC PyInit__compiled(void) {
           !PyModule_AddFunctions(module, alignment_functions) &&
           !PyModule_AddFunctions(module, frame_functions) &&
           !PyModule_AddFunctions(module, policy_functions) &&
+          !PyModule_AddFunctions(module, scan_functions) &&
           !PyModule_AddFunctions(module, simulator_functions) && ADD_NUMBER(RATE_SPAN_S) &&
           ADD_NUMBER(RESPONSE_TIME_S) && ADD_NUMBER(RESTING_M_S) && ADD_NUMBER(SHORTEST_PIECE_S) &&
           ADD_NUMBER(STEADY_S) && !PyModule_AddIntMacro(module, WAYPOINT_PIECES) &&

@@ -5,7 +5,7 @@
 #include "arguments.h"
 #include "frame.h"
 
-static const char READER[] = "policy_trt.Reader", NETWORK[] = "policy_trt.Network";
+static const char NETWORK[] = "policy_trt.Network";
 
 /* The items of an array that the caller keeps. `found` gets how many they are, unless it is NULL.
  */
@@ -108,7 +108,7 @@ static void give_back_view(PyObject *capsule) {
 }
 
 /* One that is done with, or in the first second a new one. */
-static PyObject *spare_view(PyObject *reader, View **view) {
+PyObject *spare_view(PyObject *reader, View **view) {
     PooledReader *pool = PyCapsule_GetPointer(reader, READER);
     if (!(*view = pool->spare ? pool->spare : new_view(&pool->reader.frame)))
         return PyErr_NoMemory();
@@ -302,8 +302,9 @@ static bool read_request(PyObject *object, const Reader *reader, const Proposer 
     if (!proposer || memory == Py_None) return true;
     /* The request keeps those bytes. */
     request->memory = (const float *)PyBytes_AsString(memory);
-    return request->memory && (PyBytes_GET_SIZE(memory) == proposer->memory_size * 4 ||
-                               PyErr_Format(PyExc_ValueError, "the memory is another policy's"));
+    return request->memory &&
+           (PyBytes_GET_SIZE(memory) == (proposer->observed_size + proposer->memory_size) * 4 ||
+            PyErr_Format(PyExc_ValueError, "the memory is another policy's"));
 }
 
 static PyObject *from_answer(const Network *network, const Result *result, PyObject *coefficients) {
@@ -319,8 +320,8 @@ static PyObject *from_answer(const Network *network, const Result *result, PyObj
 }
 
 static PyObject *py_plan_frame(PyObject *module, PyObject *const *given, Py_ssize_t count) {
-    enum { READING, RUNNING, PIXELS, REQUEST, COEFFICIENTS, ARGUMENTS };
-    if (count != ARGUMENTS) return PyErr_Format(PyExc_TypeError, "it takes five arguments");
+    enum { READING, RUNNING, PIXELS, REQUEST, COEFFICIENTS, GIVEN_VIEW, ARGUMENTS };
+    if (count != ARGUMENTS) return PyErr_Format(PyExc_TypeError, "it takes six arguments");
     Reader *reader = reader_with(given[READING], given[PIXELS]);
     Network *network = reader ? PyCapsule_GetPointer(given[RUNNING], NETWORK) : NULL;
     Guard guard;
@@ -329,8 +330,10 @@ static PyObject *py_plan_frame(PyObject *module, PyObject *const *given, Py_ssiz
     if (network->depth.count != (size_t)reader->sampling.height * reader->sampling.width)
         return PyErr_Format(PyExc_ValueError, "the reader is for another policy");
     Result result = {0};
-    OWNED view = spare_view(given[READING], &result.view);
-    if (!view) return NULL;
+    request.has_its_view = given[GIVEN_VIEW] != Py_None;
+    OWNED view = request.has_its_view ? Py_NewRef(given[GIVEN_VIEW])
+                                      : spare_view(given[READING], &result.view);
+    if (!view || !to_view(view, &result.view)) return NULL;
     guard.view = result.view;
 
     Outcome outcome;
@@ -341,9 +344,7 @@ static PyObject *py_plan_frame(PyObject *module, PyObject *const *given, Py_ssiz
     if (outcome == ENGINE_FAILED && PyErr_Occurred()) return NULL;
     if (outcome == ENGINE_FAILED)
         return PyErr_Format(PyExc_RuntimeError, "the engine failed with %s", network->engine.error);
-    const Outlook *seen = &result.outlook;
-    return Py_BuildValue("iO(dddddd)y#y#N", outcome, view, seen->open_share, seen->walled_share,
-                         seen->sky_share, seen->greatest_drop, seen->farthest, seen->height,
+    return Py_BuildValue("iONy#y#N", outcome, view, from_outlook(result.outlook),
                          &request.situation, sizeof(Situation), result.clock, sizeof result.clock,
                          outcome == PLANNED ? from_answer(network, &result, given[COEFFICIENTS])
                                             : Py_NewRef(Py_None));

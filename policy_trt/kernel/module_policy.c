@@ -59,9 +59,9 @@ static PyObject *py_new_contract(PyObject *module, PyObject *arguments) {
     PyObject *numbers, *fit;
     const char *quantities;
     Py_ssize_t count;
-    int memory_size, output_size;
-    if (!PyArg_ParseTuple(arguments, "Oy#Oii", &numbers, &quantities, &count, &fit, &memory_size,
-                          &output_size))
+    int observed_size, memory_size, output_size;
+    if (!PyArg_ParseTuple(arguments, "Oy#OIii", &numbers, &quantities, &count, &fit, &observed_size,
+                          &memory_size, &output_size))
         return NULL;
     Contract *contract = malloc(sizeof(Contract));
     if (!contract) return PyErr_NoMemory();
@@ -69,7 +69,7 @@ static PyObject *py_new_contract(PyObject *module, PyObject *arguments) {
     for (int i = 0; i < contract->quantities; i++) contract->quantity[i] = quantities[i];
     if (to_contract(numbers, contract) && is_sound(contract, memory_size, output_size) &&
         copy_in(fit, contract->fit, WAYPOINT_PIECES * (contract->waypoints + 1))) {
-        begin_contract(contract, memory_size, output_size);
+        begin_contract(contract, observed_size, memory_size, output_size);
         return from_proposer(&contract->proposer);
     }
     free(contract);

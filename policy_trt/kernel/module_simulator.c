@@ -2,8 +2,6 @@
 
 #include "arguments.h"
 
-CONVERTER(to_canvas, FIELD(Canvas, height), FIELD(Canvas, width), FIELD(Canvas, fx),
-          FIELD(Canvas, fy), FIELD(Canvas, cx), FIELD(Canvas, cy))
 CONVERTER(to_stereo, FIELD(Stereo, min_range), FIELD(Stereo, max_range),
           FIELD(Stereo, noise_per_m2), FIELD(Stereo, disparity_at_1_m))
 

@@ -115,9 +115,11 @@ static void add_to(Newcomer *thing, const double point[3]) {
 }
 
 /* The things that are where one of the `earlier` views looked through. `found` has room for one in
- * each cell. Returns how many there are. */
-int find_newcomers(const View *view, const View *const *earlier, int count, Newcomer *found) {
-    int things = 0;
+ * each cell. Returns how many there are, less those that lie farther aside than `widest` times
+ * their depth. */
+int find_newcomers(const View *view, double widest, const View *const *earlier, int count,
+                   Newcomer *found) {
+    int things = 0, kept = 0;
     for (int cell = 0; cell < view->grid.rows * view->grid.columns; cell++) {
         const float depth = view->belief.depth[cell];
         if (view->belief.evidence[cell] != MEASURED || depth >= view->trusted_range) continue;
@@ -135,9 +137,12 @@ int find_newcomers(const View *view, const View *const *earlier, int count, Newc
     for (Newcomer *thing = found; thing < found + things; thing++) {
         const int whole = centre_on_the_whole(view, thing);
         thing->is_a_patch = thing->cells < 3 || 2 * thing->cells < whole;
-        thing->noise = depth_tolerance(project(view, thing->position).depth);
+        const Projection at = project(view, thing->position);
+        thing->noise = depth_tolerance(at.depth);
+        if (!(fabs(at.column - view->grid.cx - 0.5) > widest * view->grid.fx))
+            found[kept++] = *thing;
     }
-    return things;
+    return kept;
 }
 
 static bool is_within(const Mover *mover, const double middle[3], double reach,

@@ -26,7 +26,8 @@ typedef struct Proposer Proposer;
 struct Proposer {
     /* The last `memory_size` outputs come back as the end of the next state. */
     int state_size, output_size, memory_size, candidates, pieces;
-    /* Writes all of the state but the memory. */
+    int observed_size; /* So much of the state, just before the memory, is read from the map. */
+    /* Writes all of the state but those two. */
     void (*encode)(const Proposer *, const Situation *, float *state);
     void (*decode)(const Proposer *, const Situation *, const float *outputs, Proposal *);
 };
@@ -82,4 +83,4 @@ typedef struct {
     double fit[WAYPOINT_PIECES * (MAX_WAYPOINTS + 1)];
 } Contract;
 
-void begin_contract(Contract *contract, int memory_size, int output_size);
+void begin_contract(Contract *contract, int observed_size, int memory_size, int output_size);

@@ -279,10 +279,11 @@ static void decode(const Proposer *proposer, const Situation *situation, const f
     proposal->yaw_rate = contract->yaw_rate_at < 0 ? NAN : outputs[contract->yaw_rate_at];
 }
 
-void begin_contract(Contract *contract, int memory_size, int output_size) {
+void begin_contract(Contract *contract, int observed_size, int memory_size, int output_size) {
     const bool has_waypoints = contract->command / FRAMES == WAYPOINTS;
     contract->proposer = (Proposer){
-        .state_size = memory_size,
+        .state_size = observed_size + memory_size,
+        .observed_size = observed_size,
         .output_size = output_size,
         .memory_size = memory_size,
         .candidates = (has_waypoints ? contract->paths : HOLDS) + DETOURS,

@@ -36,7 +36,7 @@ void place_of_surface(const View *view, int cell, double point[3]) {
 }
 
 /* Goes down narrow strips of cells, so that each block's points lie close together. */
-VECTORISED static void find_obstacles(View *view) {
+VECTORISED void find_obstacles(View *view) {
     const Grid *grid = &view->grid;
     Obstacles *obstacles = &view->obstacles;
     obstacles->points = 0;
@@ -84,12 +84,8 @@ static void read_cells(View *view, const Frame *frame) {
 }
 
 /* `camera` is in the world's frame, and the view is placed in the map's unless that is NULL. */
-void read_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world,
-               bool is_in_open_air) {
-    Frame own = *frame;
-    DepthRules *rules = &own.rules;
-    /* Cameras often measure a little nearer than they promise, but not twice as near. */
-    rules->least_reading = rules->too_near = rules->min_range / 2;
+void begin_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world) {
+    const DepthRules *rules = &frame->rules;
     view->rules = *rules;
     view->taken_from = *camera;
     view->camera = map_from_world ? composed(map_from_world, camera) : *camera;
@@ -102,6 +98,14 @@ void read_view(View *view, const Frame *frame, const Pose *camera, const Pose *m
     view->border = BORDER_RAD * (focal + half_height * half_height / focal);
     view->min_range = rules->min_range;
     view->trusted_range = LESSER(rules->trusted_range, rules->policy_range);
+}
+
+void read_view(View *view, const Frame *frame, const Pose *camera, const Pose *map_from_world,
+               bool is_in_open_air) {
+    Frame own = *frame;
+    /* Cameras often measure a little nearer than they promise, but not twice as near. */
+    own.rules.least_reading = own.rules.too_near = own.rules.min_range / 2;
+    begin_view(view, &own, camera, map_from_world);
     read_cells(view, &own);
     fill_thumbnail(&own, &view->thumbnail);
     presume_holes(view, is_in_open_air);

@@ -29,7 +29,9 @@ class Surroundings:
         self.voxels, self.tracker = kernel.new_map(), MoverTracker()
         self.map_from_world = self.world_from_map = UNMOVED
         self.view: View | None = None
-        self.frames, self._captured_at, self.is_searching = 0, math.inf, False
+        self.frames, self.is_searching = 0, False
+        # When each source's last views were captured, and those. Source 0 is flown by.
+        self._last: dict[int, tuple[float, tuple[View, ...]]] = {}
         # What each last took. It is only reported, and decides nothing.
         self.spent_ms = {"map_ms": 0.0, "route_ms": 0.0}
         self.deferred_updates: deque[Callable[[Submit | None], None]] = deque()
@@ -46,24 +48,62 @@ class Surroundings:
 
     def update(self, view: View, captured_at: float = 0.0, path: Trajectory | None = None) -> None:
         """`view` is in the map's frame, and `path` is the one in force."""
-        elapsed = captured_at - self._captured_at
-        previous = self.view if elapsed > 0 else None
-        self.view, self._captured_at, self.frames = view, captured_at, self.frames + 1
+        self.view, self.frames, into_map = view, self.frames + 1, self.map_from_world
+        self.deferred_updates.append(lambda _: self._add(0, (view,), captured_at, path, into_map))
+
+    def note(self, view: View) -> None:
+        """The newest view, where that is in the map already."""
+        self.view, self.frames = view, self.frames + 1
+
+    def update_from(
+        self,
+        source: int,
+        viewer: Callable[[Pose], tuple[View, ...]],
+        captured_at: float,
+        path: Trajectory,
+        on_added: Callable[[tuple[View, ...]], object] = len,
+    ) -> None:
+        """Even the making of another sensor's views is deferred."""
         into_map = self.map_from_world
 
-        def remember(_: Submit | None) -> None:
+        def add(_: Submit | None) -> None:
             began = perf_counter()
-            if previous is not None:
-                kernel.note_motion(view, previous, elapsed)
-                self.tracker.watch(view, captured_at)
-            stop: Vector | None = kernel.state_at(path, path.rest_time)[0] if path else None
-            if stop is not None and into_map is not UNMOVED:
-                stop = into_map.place(stop)
-            movers = self.tracker.movers(captured_at).tobytes() if self.tracker.moving else b""
-            kernel.remember(self.voxels, view, previous, movers, stop)
-            self.spent_ms["map_ms"] = 1000 * (perf_counter() - began)
+            if views := viewer(into_map):
+                self._add(source, views, captured_at, path, into_map)
+            on_added(views)
+            self.spent_ms["sensor_ms"] = 1000 * (perf_counter() - began)
 
-        self.deferred_updates.append(remember)
+        self.deferred_updates.append(add)
+
+    def forget(self, source: int, time: float) -> None:
+        def forget(_: Submit | None) -> None:
+            kernel.forget_source(self.voxels, source)
+            self.tracker.forget(source, time)
+
+        self.deferred_updates.append(forget)
+
+    def _add(
+        self,
+        source: int,
+        views: tuple[View, ...],
+        captured_at: float,
+        path: Trajectory | None,
+        into_map: Pose,
+    ) -> None:
+        began, (before, earlier) = perf_counter(), self._last.get(source, (math.inf, ()))
+        self._last[source], previous = (captured_at, views), None
+        if captured_at > before and len(earlier) == len(views):
+            for view, other in zip(views, earlier, strict=True):
+                kernel.note_motion(view, other, captured_at - before)
+            self.tracker.watch(views, captured_at, source)
+            # Between two scans a far surface comes and goes with the rays.
+            previous = earlier[0] if len(views) == 1 else None
+        stop: Vector | None = kernel.state_at(path, path.rest_time)[0] if path else None
+        if stop is not None and into_map is not UNMOVED:
+            stop = into_map.place(stop)
+        movers = self.tracker.movers(captured_at).tobytes() if self.tracker.moving else b""
+        kernel.remember(self.voxels, views, source, previous, movers, stop)
+        self.spent_ms["map_ms"] = 1000 * (perf_counter() - began)
 
     def search(self, work: Callable[[Any], None]) -> None:
         """Have `work` called with the search grid. Ask only while `is_searching` is false."""

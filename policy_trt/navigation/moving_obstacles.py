@@ -1,7 +1,7 @@
 """Things that move: noticed where they enter space just seen empty, and followed from there."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +36,13 @@ class Sighting(NamedTuple):
 
 class _Track:
     def __init__(self, time: float, first: Sighting) -> None:
-        self._time, self._position, self._half_height = time, first.position, first.half_height
+        self.seen_at, self._position, self._half_height = time, first.position, first.half_height
         self._velocity, self.is_moving, self._moving_since = np.zeros(3), False, time
         self._first_time = time
         self._left, self._sightings = first.position, deque([(time, *first.position.tolist())])
 
     def at(self, time: float) -> np.ndarray:
-        return self._position + (time - self._time) * self._velocity
+        return self._position + (time - self.seen_at) * self._velocity
 
     def row(self, time: float) -> np.ndarray:
         """As Mover in kernel.h."""
@@ -55,9 +55,9 @@ class _Track:
 
     def add(self, time: float, seen: Sighting) -> None:
         if seen.is_cut_off and self.is_moving:
-            self._position, self._time = self.at(time), time
+            self._position, self.seen_at = self.at(time), time
             return
-        self._time, self._position, sightings = time, seen.position, self._sightings
+        self.seen_at, self._position, sightings = time, seen.position, self._sightings
         self._half_height = max(seen.half_height, self._half_height)
         sightings.append((time, *seen.position.tolist()))
         while time - sightings[0][0] > 2 * _BETWEEN_VIEWS_S:
@@ -83,40 +83,44 @@ class _Track:
             return False
         # The noise of a few cells does not average out as that of a whole person does.
         is_far_off = norm(seen.position - self._left) > _LEAST_WAY_M + seen.noise
-        has_lasted = self._time - self._first_time >= _BETWEEN_VIEWS_S
+        has_lasted = self.seen_at - self._first_time >= _BETWEEN_VIEWS_S
         is_tall = 2 * seen.half_height > _SAME_THING_M
         return is_tall or (is_far_off and has_lasted and not seen.is_a_patch)
 
-    def is_lost(self, view: View, time: float) -> bool:
+    def is_lost(self, views: tuple[View, ...], time: float) -> bool:
         """Only someone at a walking pace is believed at once. Others earn their time to coast."""
         is_walking = self._is_tall and norm(self._velocity) > 2 * _SLOWEST_M_S
-        followed_for = self._time - self._moving_since if self.is_moving else 0
+        followed_for = self.seen_at - self._moving_since if self.is_moving else 0
         earned = _COASTS_S if is_walking else _BETWEEN_VIEWS_S + 3 * followed_for
-        unseen_for = time - self._time
+        unseen_for = time - self.seen_at
         if unseen_for > min(earned, _COASTS_S):
             return True
-        return unseen_for > _BETWEEN_VIEWS_S / 3 and kernel.looks_through(view, self.at(time))
+        return unseen_for > _BETWEEN_VIEWS_S / 3 and any(
+            kernel.looks_through(view, self.at(time)) for view in views
+        )
 
 
-class MoverTracker:
-    """Compares views with each other, since the map does not reach far enough to give warning."""
+class _Watch:
+    """Compares one sensor's views with each other, since the map does not reach far enough."""
 
     def __init__(self) -> None:
-        self._earlier: deque[View] = deque(maxlen=_VIEWS_KEPT)
+        self._earlier: deque[tuple[View, ...]] = deque(maxlen=_VIEWS_KEPT)
         self._kept_at = -math.inf
         self._tracks: list[_Track] = []
         self.moving: list[_Track] = []
 
-    def watch(self, view: View, time: float) -> None:
-        """`view` is in the map's frame, knows the camera's motion, and was captured at `time`."""
-        found = kernel.newcomers(view, list(self._earlier))
+    def add(self, views: tuple[View, ...], time: float) -> None:
+        earlier = [view for each in self._earlier for view in each]
+        # Of a scan's four views, each reports its own quarter.
+        widest = math.inf if len(views) == 1 else 1.0
+        found = b"".join([kernel.newcomers(view, widest, earlier) for view in views])
         if found or self._tracks:
-            self._follow(np.frombuffer(found).reshape(-1, 8), view, time)
-        if time - self._kept_at >= _BETWEEN_VIEWS_S:
-            self._earlier.append(view)
+            self._follow(np.frombuffer(found).reshape(-1, 8), views, time)
+        if time - self._kept_at >= _BETWEEN_VIEWS_S - 1e-3:
+            self._earlier.append(views)
             self._kept_at = time
 
-    def _follow(self, found: np.ndarray, view: View, time: float) -> None:
+    def _follow(self, found: np.ndarray, views: tuple[View, ...], time: float) -> None:
         tracks = list(self._tracks)
         unmatched = {i: Sighting(row[:3], *row[3:].tolist()) for i, row in enumerate(found)}
         if tracks and unmatched:
@@ -127,8 +131,40 @@ class MoverTracker:
                 tracks[track].add(time, unmatched.pop(thing))
                 apart[track] = apart[:, thing] = math.inf
         tracks += [_Track(time, seen) for seen in unmatched.values()]
-        self._tracks = [track for track in tracks if not track.is_lost(view, time)]
+        self._tracks = [track for track in tracks if not track.is_lost(views, time)]
         self.moving = [track for track in self._tracks if track.is_moving]
+
+
+class MoverTracker:
+    def __init__(self) -> None:
+        self._watches: dict[int, _Watch] = defaultdict(_Watch)
+        self.moving: list[_Track] = []
+
+    def watch(self, views: tuple[View, ...], time: float, source: int = 0) -> None:
+        """The views are in the map's frame, know their motion, and were captured at `time`."""
+        self._watches[source].add(views, time)
+        self._gather(time)
+
+    def forget(self, source: int, time: float) -> None:
+        self._watches.pop(source, None)
+        self._gather(time)
+
+    def _gather(self, time: float) -> None:
+        """A thing that two sensors follow counts once, as the one that saw it last has it."""
+        moving: list[_Track] = []
+        for watch in self._watches.values():
+            others = list(moving)
+            for track in watch.moving:
+                same = [
+                    o
+                    for o in others
+                    if math.dist(o.at(time)[:2], track.at(time)[:2]) < _SAME_THING_M / 2
+                ]
+                if not same:
+                    moving.append(track)
+                elif track.seen_at > same[0].seen_at + _BETWEEN_VIEWS_S and same[0] in moving:
+                    moving[moving.index(same[0])] = track
+        self.moving = moving
 
     def movers(self, time: float) -> np.ndarray:
         """A row for each, which begins with its position and its velocity."""

@@ -46,11 +46,18 @@ def upright(mounting: Pose) -> Pose:
     return Pose(mounting.position, mounting.rotation * (1, -1, -1)) if is_upside_down else mounting
 
 
+def pose_at(bracket: Any, mounting: Pose) -> Pose:
+    """Of a sensor, from the estimates before and after a time, and that time."""
+    rows = kernel.camera_at(bracket, mounting, np.empty((4, 3)))
+    return Pose(rows[0], rows[1:])
+
+
 class DepthReader:
     """Gives the kernel the index tables for one camera. It reads an upright pinhole's image."""
 
     def __init__(self, spec: PolicySpec, camera: Camera, rules: DepthRules) -> None:
-        self.camera, self._training, self._shape = camera, spec.training, spec.input_shapes["depth"]
+        self.camera, self._training, self._shape = camera, spec.training, spec.depth_shape
+        self.open_air_height = rules.open_air_height
         mask, source, mounting = self._fitted_mask(rules.mask), None, upright(rules.mounting)
         if table := undistortion_table(camera):
             source, is_seen = table

@@ -102,7 +102,7 @@ class Policy:
                     depth, tuple(states), outputs, self.spec.training.depth_scale, own.runs
                 )
         size = sum(map(math.prod, self.spec.output_shapes.values()))
-        shapes = self.spec.input_shapes["depth"], self.spec.joined_shapes[0], (size,)
+        shapes = self.spec.depth_shape, self.spec.joined_shapes[0], (size,)
         depth, state, joined = (np.zeros(shape, np.float32) for shape in shapes)
         return Engine(
             depth,

@@ -64,6 +64,11 @@ class PolicySpec(Document):
         """Of the state, with a batch of 1 in front, and of the outputs."""
 
     @property
+    def depth_shape(self) -> Shape:
+        """Of the image that it is given, whether or not the network reads it."""
+        return 1, 1, self.training.image_height, self.training.image_width
+
+    @property
     def memory_size(self) -> int:
         """So many numbers at the end of the outputs come back at the end of the next state."""
         return 0

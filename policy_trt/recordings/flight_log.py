@@ -26,11 +26,13 @@ from policy_trt.flight.messages import (
     FlightPlan,
     Footing,
     Odometry,
+    Scan,
     Setpoint,
     Status,
     Task,
     as_points,
 )
+from policy_trt.flight.monitors.other_sensors import span_of
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.geometry.trajectory import Trajectory
@@ -155,19 +157,28 @@ class RecordingPilot(Pilot):
         self._pilot.receive_odometry(now, odometry)
         self._record(Call("receive_odometry", now, (odometry,)))
 
-    def receive_depth(self, now: float, frame: DepthFrame) -> None:
-        self._pilot.receive_depth(now, frame)
+    def receive_depth(self, now: float, frame: DepthFrame, sensor: str = "") -> None:
+        self._pilot.receive_depth(now, frame, sensor)
         try:
             check_image(frame.pixels)
         except InputError as error:
             # No Image could hold it.
-            self._record(Call("receive_bad_depth", now, (str(error),)))
+            self._record(Call("receive_bad_depth", now, (str(error), sensor)))
         else:
-            self._record(Call("receive_depth", now, (frame,)))
+            self._record(Call("receive_depth", now, (frame, sensor)))
 
-    def receive_bad_depth(self, now: float, reason: str) -> None:
-        self._pilot.receive_bad_depth(now, reason)
-        self._record(Call("receive_bad_depth", now, (reason,)))
+    def receive_scan(self, now: float, sensor: str, scan: Scan) -> None:
+        self._pilot.receive_scan(now, sensor, scan)
+        try:
+            span_of(scan)
+        except InputError as error:
+            self._record(Call("receive_bad_depth", now, (str(error), sensor)))
+        else:
+            self._record(Call("receive_scan", now, (sensor, scan)))
+
+    def receive_bad_depth(self, now: float, reason: str, sensor: str = "") -> None:
+        self._pilot.receive_bad_depth(now, reason, sensor)
+        self._record(Call("receive_bad_depth", now, (reason, sensor)))
 
     def set_goal(self, now: float, position: np.ndarray, frame_id: str = "") -> None:
         self._pilot.set_goal(now, position, frame_id)

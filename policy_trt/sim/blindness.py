@@ -1,4 +1,4 @@
-"""How far a flight went with part of the body in space that its camera had never seen.
+"""How far a flight went with part of the body in space that its sensors had never seen.
 
 This is the check on the guard's rule. It works from the true shapes and the true poses of the
 camera, and shares no code with the guard, so that a mistake in one cannot hide in the other.
@@ -6,31 +6,25 @@ camera, and shares no code with the guard, so that a mistake in one cannot hide 
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from policy_trt.geometry.camera import Camera
+from policy_trt.geometry.frames import Pose
 from policy_trt.sim.world import World, box_distances, capsule_distances, wall_distances
 
 _STEP_M, _POINTS_ON_THE_BODY, _STEPS_AT_ONCE = 0.05, 64, 60
 _SOLE_M = 0.02
 
 
-@dataclass(frozen=True)
-class Footage:
-    """The frames of one flight. Each has the index, in the path, of where it was taken."""
-
+class Views(NamedTuple):
     camera: Camera
     min_range: float
     max_range: float
-    taken_at: np.ndarray  # [frame]
-    positions: np.ndarray  # [frame, xyz]
-    rotations: np.ndarray  # [frame, 3, 3]
 
-    def holds(self, frames: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Whether each point is inside the view and the range of the frame beside it."""
-        camera, offsets = self.camera, points - self.positions[frames]
-        depth, left, up = np.einsum("nij,ni->jn", self.rotations[frames], offsets)
+    def holds(self, depth: np.ndarray, left: np.ndarray, up: np.ndarray) -> np.ndarray:
+        camera = self.camera
         column = (camera.cx + 0.5) * depth - camera.fx * left
         row = (camera.cy + 0.5) * depth - camera.fy * up
         inside: np.ndarray = (depth >= self.min_range) & (depth <= self.max_range)
@@ -38,12 +32,45 @@ class Footage:
         return inside & (row >= 0) & (row <= camera.height * depth)
 
 
+class Sweeps(NamedTuple):
+    lowest_deg: float
+    highest_deg: float
+    min_range: float
+    max_range: float
+
+    def holds(self, ahead: np.ndarray, left: np.ndarray, up: np.ndarray) -> np.ndarray:
+        level = np.hypot(ahead, left)
+        elevation, away = np.degrees(np.arctan2(up, level)), np.hypot(level, up)
+        inside: np.ndarray = (elevation >= self.lowest_deg) & (elevation <= self.highest_deg)
+        return inside & (away >= self.min_range) & (away <= self.max_range)
+
+
+@dataclass(frozen=True)
+class Footage:
+    """One sensor's frames of a flight. Each has the index, in the path, of where it was taken."""
+
+    shape: Views | Sweeps
+    taken_at: np.ndarray  # [frame]
+    positions: np.ndarray  # [frame, xyz]
+    rotations: np.ndarray  # [frame, 3, 3]
+
+    @classmethod
+    def of(cls, shape: Views | Sweeps, shots: list[tuple[int, Pose]]) -> "Footage":
+        columns = zip(*((step, pose.position, pose.rotation) for step, pose in shots), strict=True)
+        return cls(shape, *map(np.array, columns))
+
+    def holds(self, frames: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Whether each point is inside the view and the range of the frame beside it."""
+        offsets = points - self.positions[frames]
+        return self.shape.holds(*np.einsum("nij,ni->jn", self.rotations[frames], offsets))
+
+
 def blind_metres(
     world: World,
     path: np.ndarray,
     radius: float,
     room: float,
-    footage: Footage,
+    footages: list[Footage],
     takes_off: bool = False,
 ) -> float:
     """Space counts as known if it is within `room` of the start or of a take-off's column, if the
@@ -62,8 +89,10 @@ def blind_metres(
         # Legs are shorter than the radius, so a body that lands reaches into the ground.
         is_outside &= points[:, 2] > ground(points) + _SOLE_M
         step, points = part[step[is_outside]], points[is_outside]
-        unseen = ~_were_seen(world, footage, flown, steps[step], points)
-        for index, point in zip(step[unseen], points[unseen], strict=True):
+        for footage in footages:
+            unseen = ~_were_seen(world, footage, flown, steps[step], points)
+            step, points = step[unseen], points[unseen]
+        for index, point in zip(step, points, strict=True):
             earlier = path[: steps[index - 1] + 1]
             blind[index] |= np.linalg.norm(earlier - point, axis=1).min() > radius
     return float(np.diff(flown[steps], prepend=0)[blind].sum())

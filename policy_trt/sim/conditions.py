@@ -1,8 +1,8 @@
 """The weather, the camera and the estimator's faults that a simulated flight is made with."""
 
-from policy_trt.documents import Document, Real, Whole
+from policy_trt.documents import Document, Real, Whole, setting
 from policy_trt.geometry.camera import Camera
-from policy_trt.settings import PilotSettings, setting
+from policy_trt.settings import PilotSettings
 
 # The ideal vehicle is not pushed about, and its camera is exact.
 NOT_FOR_THE_IDEAL = {"wind", "gusts", "min_range", "max_range", "dust", "false_patches"}
@@ -25,6 +25,9 @@ class Conditions(Document):
     image_width: Whole = setting(160, "Of the depth image.", "px", 16, 1280)
     image_height: Whole = setting(90, "Of the depth image.", "px", 16, 720)
     camera_rate: Real = setting(30.0, "At most one frame comes each control period.", "Hz", 1, 200)
+    lidar_rays: Whole = setting(
+        20_000, "In each scan, of which ten come a second.", "", 1000, 300_000
+    )
     min_range: Real = setting(0.3, "Anything nearer gives no reading.", "m", 0.05, 2)
     max_range: Real = setting(16.0, "Anything farther gives no reading.", "m", 2.5, 19)
     dust: Real = setting(0.0, "False pixels in each frame, on average, within 3 m.", "", 0, 1000)

@@ -45,6 +45,19 @@ class _Stereo(NamedTuple):
     disparity_at_1_m: float
 
 
+def surfaces(
+    camera: Camera, world: World, pose: Pose, farthest: float, thinnest: float = 0
+) -> np.ndarray:
+    """Exact depths, which are negative for a blank surface."""
+    things = world.trees, world.walls, world.boxes, world.capsules
+    rows = tuple(np.ascontiguousarray(each, float) for each in things)
+    depth = np.empty((camera.height, camera.width), np.float32)
+    kernel.draw(camera, pose, rows, farthest, thinnest, depth)
+    if world.hills:
+        kernel.draw_hills(camera, pose, world.hills, depth)
+    return depth
+
+
 class DepthCamera:
     def __init__(self, camera: Camera = DEFAULT_CAMERA, conditions: Conditions = FAIR) -> None:
         self.camera, self._conditions = camera, conditions
@@ -54,22 +67,15 @@ class DepthCamera:
 
     def render(self, world: World, pose: Pose) -> np.ndarray:
         """Metres along the optical axis, with `RANGE_M` for sky."""
-        return np.abs(self._surfaces(world, pose, thinnest=0))
+        return np.abs(surfaces(self.camera, world, pose, RANGE_M))
 
     def photograph(
         self, world: World, pose: Pose, index: int, rng: np.random.Generator
     ) -> np.ndarray:
         """A stereo camera's frame of that `index`, which also misses what is thin or blank."""
-        return self.as_stereo(self._surfaces(world, pose, _THINNEST_RAD[index % 2]), rng)
-
-    def _surfaces(self, world: World, pose: Pose, thinnest: float) -> np.ndarray:
-        things = world.trees, world.walls, world.boxes, world.capsules
-        rows = tuple(np.ascontiguousarray(each, float) for each in things)
-        depth = np.empty((self.camera.height, self.camera.width), np.float32)
-        kernel.draw(self.camera, pose, rows, RANGE_M, thinnest, depth)
-        if world.hills:
-            kernel.draw_hills(self.camera, pose, world.hills, depth)
-        return depth
+        return self.as_stereo(
+            surfaces(self.camera, world, pose, RANGE_M, _THINNEST_RAD[index % 2]), rng
+        )
 
     def as_stereo(self, depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Millimetres, with noise that grows with distance, and 0 wherever stereo fails.

@@ -55,7 +55,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         collision_distance: float = COLLISION_DISTANCE_M,
         conditions: Conditions = FAIR,
     ) -> None:
-        self._conditions = conditions
+        self.conditions = conditions
         self._world_or_layout = world
         self._vehicle_type = VEHICLES[vehicle] if isinstance(vehicle, str) else vehicle
         self._period, self._camera_period = 1 / control_rate, 1 / camera_rate
@@ -102,18 +102,18 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
         self.world = chosen if isinstance(chosen, World) else generate_world(chosen, self.np_random)
         self.vehicle = self._vehicle_type(self.world.start, self._start_yaw)
         self.may_touch_down = self.is_standing
-        self.vehicle.trim(np.array([0, self._conditions.wind, 0]))
+        self.vehicle.trim(np.array([0, self.conditions.wind, 0]))
         # A stream of its own leaves the camera's noise the same in any weather.
         self._weather = np.random.default_rng(None if seed is None else [seed, 1])
-        self._estimator = Estimator(self.world.start, self._conditions, self._weather)
+        self._estimator = Estimator(self.world.start, self.conditions, self._weather)
         self._gust, self._walked_s = np.zeros(3), np.zeros(len(self.world.people))
-        self._scene = self.world.with_people_placed(self._walked_s)
+        self.scene = self.world.with_people_placed(self._walked_s)
         self._steps, self._frames_taken = 0, 1
         # It has hovered here for a while, so one frame and one report have already come through.
         pose = self.vehicle.pose
-        self._camera_delay = max(self.vehicle.camera_delay + self._conditions.stamp_error, 0)
+        self._camera_delay = max(self.vehicle.camera_delay + self.conditions.stamp_error, 0)
         self._frames = deque([(-self._camera_delay, self._photograph(pose))])
-        self._reports = deque([(-self._conditions.odometry_delay, pose, self.vehicle.velocity)])
+        self._reports = deque([(-self.conditions.odometry_delay, pose, self.vehicle.velocity)])
         return self._observe()
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -131,7 +131,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
             self._frames_taken += 1
             self._frames.append((time, self._photograph(pose)))
         _keep_newest_by(time - self._camera_delay, self._frames)
-        _keep_newest_by(time - self._conditions.odometry_delay, self._reports)
+        _keep_newest_by(time - self.conditions.odometry_delay, self._reports)
         observation, info = self._observe()
         reward = before - norm(self.world.goal - self.vehicle.position)
         return (
@@ -169,28 +169,28 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
 
     def _blow(self) -> None:
         kept = math.exp(-self._period / _GUST_S)
-        fresh = self._weather.standard_normal(2) * self._conditions.gusts * math.sqrt(1 - kept**2)
+        fresh = self._weather.standard_normal(2) * self.conditions.gusts * math.sqrt(1 - kept**2)
         self._gust[:2] = kept * self._gust[:2] + fresh
-        self.vehicle.wind = self._gust + np.array([0, self._conditions.wind, 0])
+        self.vehicle.wind = self._gust + np.array([0, self.conditions.wind, 0])
 
     def _walk(self, vehicle: np.ndarray) -> None:
         if len(people := self.world.people):
             is_near = np.hypot(*(people[:, :2] - vehicle[:2]).T) < people[:, 5]
             self._walked_s += self._period * (is_near | (self._walked_s > 0))
-        self._scene = self.world.with_people_placed(self._walked_s)
+        self.scene = self.world.with_people_placed(self._walked_s)
 
     def _photograph(self, body: Pose) -> np.ndarray:
         camera, pose = self._depth_camera, body.compose(self._body_from_camera)
         self.last_photographed_from = pose
         if self.vehicle.has_stereo_camera:
-            return camera.photograph(self._scene, pose, self._frames_taken, self.np_random)
-        return camera.render(self._scene, pose)
+            return camera.photograph(self.scene, pose, self._frames_taken, self.np_random)
+        return camera.render(self.scene, pose)
 
     def _observe(self) -> tuple[Observation, dict[str, Any]]:
         (taken_at, depth), (reported_at, pose, velocity) = self._frames[0], self._reports[0]
         observation = {
             "depth": depth.copy(),
-            "depth_stamp": np.array([taken_at + self._conditions.stamp_error]),
+            "depth_stamp": np.array([taken_at + self.conditions.stamp_error]),
             "time": np.array([self._steps * self._period]),
             "odometry_stamp": np.array([reported_at]),
             "position": pose.position.copy(),
@@ -198,9 +198,7 @@ class ForestEnv(gymnasium.Env[Observation, np.ndarray]):
             "velocity": velocity.copy(),
             "goal": self.world.goal.copy(),
         }
-        clearance = (
-            self._scene.clearance_of_things if self.may_touch_down else self._scene.clearance
-        )
+        clearance = self.scene.clearance_of_things if self.may_touch_down else self.scene.clearance
         return observation, {"clearance": min(clearance(self.vehicle.position), RANGE_M)}
 
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import ConfigDict, model_validator
 
-from policy_trt.documents import Real, Whole
+from policy_trt.documents import Real, Whole, setting
 from policy_trt.policy.loading import Backend
-from policy_trt.settings import ODOMETRY_FRAMES, PilotSettings, setting
+from policy_trt.settings import ODOMETRY_FRAMES, PilotSettings
 from policy_trt.vehicle.mavlink.port import why_not_a_url
 from policy_trt.vehicle.twist import TwistFrame
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.flying import START, world
 
-from policy_trt.sim.blindness import Footage, _are_hidden, blind_metres
+from policy_trt.sim.blindness import Footage, Views, _are_hidden, blind_metres
 from policy_trt.sim.depth_camera import DEFAULT_CAMERA
 from policy_trt.sim.world import box
 
@@ -19,8 +19,8 @@ def blind(place, corners, room=0.55, min_range=0.3, max_range=16, frames=slice(N
     path = START + np.vstack(legs)
     steps = np.arange(len(path))[frames]
     level = np.tile(np.eye(3), (len(steps), 1, 1))
-    footage = Footage(DEFAULT_CAMERA, min_range, max_range, steps, path[steps], level)
-    return blind_metres(place, path, 0.2, room, footage)
+    footage = Footage(Views(DEFAULT_CAMERA, min_range, max_range), steps, path[steps], level)
+    return blind_metres(place, path, 0.2, room, [footage])
 
 
 def test_a_flight_straight_ahead_and_back_is_not_blind():

@@ -55,12 +55,14 @@ class DepthMonitor:
                 return
             self._checked_kind = kind
         timing = self.watch.read_stamp(time, now, frame.stamp)
-        if isinstance(timing, Refusal):
-            return
+        if not isinstance(timing, Refusal):
+            self.offer(time, frame, time - timing.age - self._settings.depth_stamp_delay)
+
+    def offer(self, time: float, frame: DepthFrame, captured_at: float) -> None:
         too_soon, period = time < self._next_frame_time, self._period
         self.skipped += too_soon or self._newest is not None
         if not too_soon or self._newest is not None:
-            self._newest = (frame, time, time - timing.age - self._settings.depth_stamp_delay)
+            self._newest = frame, time, captured_at
         if not too_soon:
             self._next_frame_time = max(self._next_frame_time + period, time + period / 2)
 

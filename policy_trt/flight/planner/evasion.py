@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -52,7 +53,9 @@ def escape(
         is_retreating = (state.is_retreating and is_giving_way) or not is_fast
         move = None if is_retreating else _swerve(request, limits, guard)
         if not (move and _is_no_worse(guard, move, stop, time)):
-            move = _retreat(limits, guard, np.array(request.start), stop, time)
+            move = _retreat(
+                limits, guard, np.array(request.start), stop, time, _best_seen_slopes(settings)
+            )
         has_moved_aside = state.has_moved_aside or (move is not None and request.leg is None)
         return move, EvasionState(time + _LINGERS_S, is_retreating, has_moved_aside)
     # A thin or misplaced obstacle can turn up on the very path that the vehicle brakes on.
@@ -60,6 +63,12 @@ def escape(
         verdict = replace(guard, movers=b"").judge(stop, lookahead=0).verdict
         return _swerve(request, limits, guard) if verdict is Verdict.TOO_NEAR else None, state
     return None if is_fast else _back_off(request, limits, guard, stop), state
+
+
+def _best_seen_slopes(settings: PilotSettings) -> list[float]:
+    """A lidar whose band lies mostly to one side of the horizon shows no level way from rest."""
+    middles = (band.field_of_view(0, 0).middle for band in settings.bands().values())
+    return [math.tan(share * middle) for middle in middles for share in (0.7, 1.4)]
 
 
 def _back_off(
@@ -114,9 +123,17 @@ def _is_no_worse(guard: Guard, move: Trajectory, stop: Trajectory, time: float) 
 
 
 def _retreat(
-    limits: Limits, guard: Guard, start: np.ndarray, stop: Trajectory, time: float
+    limits: Limits,
+    guard: Guard,
+    start: np.ndarray,
+    stop: Trajectory,
+    time: float,
+    slopes: list[float],
 ) -> Trajectory | None:
-    """The move through free space that keeps farthest from the movers, if any beats `stop`."""
+    """The move through free space that keeps farthest from the movers, if any beats `stop`.
+
+    A level one is preferred. The others rise by one of `slopes`.
+    """
     enough, rest = 1.5 * guard.preferred_clearance, stop.stop
 
     def worth(move: Trajectory, end: np.ndarray, braked: bool) -> float:
@@ -133,5 +150,11 @@ def _retreat(
                 moves.append((gain, move))
     among_still_things = replace(guard, movers=b"")
     moves.sort(key=lambda scored: -scored[0])
-    clear = (move for _, move in moves if among_still_things.room(move) is not None)
+    sloping = (
+        limits.arrival(start, np.add(move.stop, (0, 0, rise * math.dist(move.stop, rest))), 0, time)
+        for rise in slopes
+        for _, move in moves
+    )
+    tried = chain((move for _, move in moves), filter(None, sloping))
+    clear = (move for move in tried if among_still_things.room(move) is not None)
     return next((move for move in clear if _is_no_worse(guard, move, stop, time)), None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from policy_trt.errors import one_line
 from policy_trt.flight.messages import DepthFrame, State, Status
-from policy_trt.geometry.frames import Triple
+from policy_trt.geometry.frames import Pose, Triple
 from policy_trt.geometry.route import Route
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.ground import Inspection, Site
@@ -81,6 +81,8 @@ class PlanRequest:
     limits: Limits  # at the cruising speed, and under the ceiling
     guard: Guard | None
     surroundings: Surroundings
+    # In a camera's place: what gives a scan's views, and when that was captured.
+    scan: tuple[Callable[[Pose], tuple[View, ...]], float] | None = None
     room: np.ndarray | None = None  # the middle of the room to vouch for, in the map's frame
     column: tuple[Triple, Triple] | None = None  # the ends of one to vouch for, in the world's
     site: Site | None = None  # to inspect

@@ -1,21 +1,25 @@
 """One frame, from the raw image to a decision. kernel/frame.c shows the native part."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.flight.messages import DepthFrame, State, Status
 from policy_trt.flight.planner.arbiter import Arbiter
+from policy_trt.flight.planner.fusion import Viewer
 from policy_trt.flight.planner.jobs import Findings, PlanRequest
 from policy_trt.geometry.camera import camera_of
 from policy_trt.geometry.depth_image import WRONG_UNIT, rescaled
+from policy_trt.geometry.frames import Pose, rotation_from_euler
 from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.ground import inspect
 from policy_trt.navigation.guard import Response
-from policy_trt.navigation.perception import DepthReader
+from policy_trt.navigation.lidar import DrawnCamera
+from policy_trt.navigation.perception import DepthReader, View
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.model import Policy
@@ -27,6 +31,10 @@ _PLANNED, _NOT_ASKED, _WRONG_UNIT, _BLANK, _NOT_FINITE = range(5)
 
 NOT_FINITE = Status(
     State.INFERENCE_NAN, "the network returned a non-finite number; run `policy-trt verify`"
+)
+_NO_RETURNS = Status(
+    State.DEPTH_INVALID,
+    "the lidar's scan has no returns; it may be covered, or too high (see open_air_height)",
 )
 
 
@@ -42,6 +50,7 @@ class LocalPlanner:
         # It is that of the real camera from the first frame on.
         self.field_of_view = settings.field_of_view()
         self.reader: DepthReader | None = None
+        self._drawn: DrawnCamera | None = None
         self._reader_is_for: tuple[object, ...] = ()
         self._rules = settings.depth_rules()
         self._too_few_readings = Status(
@@ -55,8 +64,15 @@ class LocalPlanner:
         # A driver that does no follow-up has left the last frame out of the map.
         if around.deferred_updates:
             around.flush()
-        if self.reader is None or (frame.pixels.shape, frame.camera) != self._reader_is_for:
-            self.reader = self._reader_for(frame)
+        view = None
+        if request.scan:
+            if (drawn := self._draw(request, *request.scan)) is None:
+                return Findings(_NO_RETURNS)
+            pixels, view = drawn
+        else:
+            if (frame.pixels.shape, frame.camera) != self._reader_is_for:
+                self.reader = self._reader_for(frame)
+            pixels = self._as_the_kernel_reads(frame.pixels)
         if request.room is not None:
             around.vouch(request.room, self.field_of_view.room)
         if request.column and guard:
@@ -66,25 +82,53 @@ class LocalPlanner:
                 around.vouch(around.map_from_world.place(place), room)
         if guard and around.tracker.moving:
             guard.movers = around.tracker.movers(request.time).tobytes()
-        findings = self._ask_the_policy(request, self.reader)
+        findings = self._ask_the_policy(request, pixels, view)
         if findings.view is not None and request.own_limits:
             findings.decision = self._arbiter.choose(request, findings.plan, self.field_of_view)
         if findings.view is not None and request.site:
             findings.inspection = inspect(request.site, findings.view, around.map_from_world)
         return findings
 
-    def _ask_the_policy(self, request: PlanRequest, reader: DepthReader) -> Findings:
-        proposer, pixels = self._proposer, request.frame.pixels
-        if self._policy.runner.in_place is not self._in_place:
-            raise InputError("The policy is closed. Load it again, and make a new Pilot.")
+    def _draw(
+        self, request: PlanRequest, viewer: Viewer, captured_at: float
+    ) -> tuple[np.ndarray, View] | None:
+        """The policy's image and the guard's view, once the scan is in the map."""
+        around, settings, views = request.surroundings, self._settings, list[View]()
+        if self._drawn is None:
+            lidar = settings.sensors[settings.first_lidar]
+            turn = rotation_from_euler(
+                0, *np.radians([settings.camera_pitch_deg, settings.camera_yaw_deg])
+            )
+            mounting = Pose(lidar.mounting.position, turn)
+            rules = replace(self._rules, mounting=mounting, mask=None, min_range=lidar.min_range)
+            self._drawn = DrawnCamera(self._policy.spec, rules)
+        if self.reader is not self._drawn.reader:
+            self.reader, self._reader_is_for = self._drawn.reader, ()
+            self.field_of_view = settings.lidars_field_of_view()
+        around.update_from(0, viewer, captured_at, request.trajectory, views.extend)
+        around.flush()
+        if not views:
+            return None
+        into_map = around.map_from_world
+        pixels = self._drawn.image(tuple(views), around.voxels, request.poses, into_map)
+        request.frame = DepthFrame(request.frame.stamp, pixels, self.reader.camera)
+        return pixels, views[0]
+
+    def _as_the_kernel_reads(self, pixels: np.ndarray) -> np.ndarray:
         if self._settings.depth_scale or not pixels.flags.aligned:
             pixels = np.require(rescaled(pixels, self._settings.depth_scale), None, "A")
-        if reader.wants_it_turned:
-            pixels = pixels[::-1, ::-1]
+        return pixels[::-1, ::-1] if self.reader and self.reader.wants_it_turned else pixels
 
+    def _ask_the_policy(
+        self, request: PlanRequest, pixels: np.ndarray, view: View | None
+    ) -> Findings:
+        proposer, reader = self._proposer, self.reader
+        assert reader
+        if self._policy.runner.in_place is not self._in_place:
+            raise InputError("The policy is closed. Load it again, and make a new Pilot.")
         coefficients = np.empty((proposer.pieces, 3, 6))
         outcome, view, outlook, situation, clock, answer = kernel.plan_frame(
-            reader.native, self._network, pixels, request, coefficients
+            reader.native, self._network, pixels, request, coefficients, view
         )
         if outcome == _WRONG_UNIT:
             return Findings(Status(State.DEPTH_INVALID, WRONG_UNIT[pixels.itemsize]))

@@ -60,6 +60,7 @@ class CustomProposer(NativeProposer):
             _Contract(command, paths, waypoints, costs_at, yaw_rate_at, self._period),
             bytes(known.index(name) for name in spec.input_shapes if name in known),
             _waypoint_fit(waypoints),
+            0,
             spec.memory_size,
             output_size,
         )

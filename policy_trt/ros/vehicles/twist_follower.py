@@ -13,11 +13,10 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from policy_trt.documents import Document, Real
+from policy_trt.documents import Document, Real, setting
 from policy_trt.flight.messages import Setpoint, State
 from policy_trt.geometry.frames import heading, rotation_from_quaternion, shortened, wrap
 from policy_trt.ros import messages, parameters, qos
-from policy_trt.settings import setting
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NODE_NAME
 from policy_trt.vehicle.twist import TwistReader

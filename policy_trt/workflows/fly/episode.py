@@ -1,7 +1,7 @@
 """One closed-loop flight: the Pilot in the simulator, with or without a fault."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from policy_trt.flight.messages import (
     NEAR_THE_GROUND,
     DepthFrame,
     Odometry,
+    Scan,
     Setpoint,
     State,
     Status,
@@ -22,12 +23,13 @@ from policy_trt.navigation.selection import Author
 from policy_trt.policy.model import Policy
 from policy_trt.profiles import make_pilot
 from policy_trt.settings import PilotSettings
-from policy_trt.sim.blindness import Footage, blind_metres
+from policy_trt.sim.blindness import Footage, Views, blind_metres
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.depth_camera import FAIR, RANGE_M
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.faults import FAULTS, Fault
 from policy_trt.sim.operators import FRAME_ID, Operator
+from policy_trt.sim.rig import Rig
 from policy_trt.sim.sensors import UsersSensors
 from policy_trt.sim.vehicles import Vehicle, VehicleKind
 from policy_trt.sim.world import World
@@ -85,6 +87,8 @@ class Flight:
         # The true positions, and the true pose of each frame with its index among them.
         self.path, self._shots = [env.vehicle.position], [(0, env.last_photographed_from)]
         self._depth_stamp = math.nan
+        self._rig = Rig(pilot.settings, env.conditions, env.vehicle.has_stereo_camera, seed)
+        self.lost_sensors: set[str] = set()
         self._running: Job | None = None
         self._last_command: Setpoint | None = None
         if self._mode:
@@ -108,6 +112,8 @@ class Flight:
         fault, pilot = self.fault, self.pilot
         now, _ = at = self._instant()
         self._deliver(now, self.observation)
+        if pilot.settings.sensors:
+            self._deliver_the_others(now)
         self.handover.hear_odometry(at, norm(self.observation["velocity"]))
         if self.time >= self._reported_at + _REPORT_PERIOD_S:
             self._report_the_mode()
@@ -147,24 +153,14 @@ class Flight:
         self.path.append(self.env.vehicle.position)
         return command
 
-    def blind_metres(self, conditions: Conditions = FAIR) -> float:
-        env, settings, (steps, poses) = (
-            self.env,
-            self.pilot.settings,
-            zip(*self._shots, strict=True),
-        )
-        is_stereo = env.vehicle.has_stereo_camera
-        footage = Footage(
-            env.camera,
-            conditions.min_range if is_stereo else 0,
-            conditions.max_range if is_stereo else RANGE_M,
-            np.array(steps),
-            np.array([pose.position for pose in poses]),
-            np.array([pose.rotation for pose in poses]),
-        )
-        room = settings.field_of_view(env.camera).room
-        path, radius = np.array(self.path), settings.vehicle_radius
-        return blind_metres(env.world, path, radius, room, footage, self._began_standing)
+    def blind_metres(self) -> float:
+        env, settings, conditions = self.env, self.pilot.settings, self.env.conditions
+        ranges = conditions.min_range, conditions.max_range
+        shape = Views(env.camera, *(ranges if env.vehicle.has_stereo_camera else (0, RANGE_M)))
+        footages = [Footage.of(shape, self._shots)] * settings.use_camera + self._rig.footage()
+        room, path = settings.field_of_view(env.camera).room, np.array(self.path)
+        radius = settings.vehicle_radius
+        return blind_metres(env.world, path, radius, room, footages, self._began_standing)
 
     def _finish_job(self, now: float) -> None:
         if self._running is not None and not self.fault.hangs:
@@ -182,7 +178,7 @@ class Flight:
         if odometry is not None:
             self.pilot.receive_odometry(now, self._sensors.odometry(odometry))
         stamp = float(seen["depth_stamp"][0])
-        if stamp != self._depth_stamp:
+        if stamp != self._depth_stamp and self.pilot.settings.use_camera:
             self._depth_stamp = stamp
             frame = self.fault.depth(
                 DepthFrame(self.fault.clock(stamp), seen["depth"], self.env.camera)
@@ -190,6 +186,16 @@ class Flight:
             if frame is not None:
                 pixels = self._sensors.pixels(frame.pixels)
                 self.pilot.receive_depth(now, DepthFrame(frame.stamp, pixels, frame.camera))
+
+    def _deliver_the_others(self, now: float) -> None:
+        for name, reading in self._rig.step(self.env.scene, self.env.vehicle.pose, self.time):
+            stamped = replace(reading, stamp=now - (self.time - reading.stamp))
+            if name in self.lost_sensors:
+                continue
+            if isinstance(stamped, Scan):
+                self.pilot.receive_scan(now, name, stamped)
+            else:
+                self.pilot.receive_depth(now, stamped, name)
 
 
 def _flown_m(pilot: Pilot, path: np.ndarray) -> dict[Author, float]:
@@ -275,7 +281,7 @@ def fly_episode(
         ended_at,
         reached_radius,
         least_clearance,
-        flight.blind_metres(conditions) if is_guarded else None,
+        flight.blind_metres() if is_guarded else None,
         distance,
         speed,
         np.array(flight.path[1:]),

@@ -8,10 +8,9 @@ from typing import Literal
 import numpy as np
 from pydantic import model_validator
 
-from policy_trt.documents import Document, Real, Whole, validate
+from policy_trt.documents import Document, Real, Whole, setting, validate
 from policy_trt.errors import InputError
 from policy_trt.ros.command_line import parameter_sources
-from policy_trt.settings import setting
 from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.layouts import Layout, generate_world
 from policy_trt.sim.vehicles import VehicleKind
