@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
+from policy_trt.sensor_settings import MOST_SENSORS, Sensor
 from policy_trt.settings import PilotSettings
 from policy_trt.vehicle.node_settings import NodeSettings
 
@@ -16,13 +17,13 @@ INTRODUCTION = """\
 Made by `scripts/make_parameter_reference.py` from the declarations in the source.
 
 Set them in a [parameter file](parameter-files.md), such as a copy of `config/first_flight.yaml`, or
-as launch arguments. A misspelt name or a value out of range is refused. Only `speed` can be changed
-once the node is configured.
+as launch arguments. A misspelt name or a value out of range is refused. Only `speed`, the height
+band, the fence and `take_off_height` can be changed once the node is configured.
 """
 
 
-def row(name: str, field: Any) -> str:
-    declared = NodeSettings.model_json_schema()["properties"][name]
+def row(name: str, field: Any, model: Any = NodeSettings) -> str:
+    declared = model.model_json_schema()["properties"][name]
     if "enum" in declared:
         allowed = ", ".join(f"`{choice}`" for choice in get_args(field.annotation))
     elif field.annotation in (int, float):
@@ -31,12 +32,14 @@ def row(name: str, field: Any) -> str:
             for side in ("ge", "le")
         )
         allowed = f"{low:g} to {high:g} {declared['unit']}".strip()
+    elif name == "sensors":
+        allowed = f"up to {MOST_SENSORS} names"
     else:
         allowed = "true, false" if field.annotation is bool else "text"
     default = (
         f"`{str(field.default).lower()}`" if field.annotation is bool else f"`{field.default}`"
     )
-    default = "empty" if field.default == "" else default
+    default = "empty" if field.default in ("", {}) else "none" if field.is_required() else default
     return f"| `{name}` | {default} | {allowed} | {field.description} |"
 
 
@@ -50,7 +53,13 @@ def page() -> str:
             if (name in PilotSettings.model_fields) == is_pilots
         ]
         lines.append("")
-    return "\n".join(lines)
+    lines += [
+        "## Each sensor\n",
+        "As `NAME.kind` and so on; see [sensors](sensors.md).\n",
+        *lines[2:4],
+    ]
+    lines += [row(name, field, Sensor) for name, field in Sensor.model_fields.items()]
+    return "\n".join([*lines, ""])
 
 
 def launch_list() -> str:

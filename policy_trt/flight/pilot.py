@@ -235,10 +235,7 @@ class SafePilot(Pilot):
 
     def moving_obstacles(self, now: float) -> np.ndarray:
         self._surroundings.flush()
-        into_world = self._surroundings.world_from_map
-        movers = self._surroundings.tracker.movers(self._clock.advance(now))
-        turned = movers[:, :6].reshape(-1, 2, 3) @ into_world.rotation.T
-        return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
+        return self._surroundings.movers_in_the_world(self._clock.advance(now))
 
     def standby_setpoint(self) -> Setpoint | None:
         is_ready = self._status in (STANDBY, LANDED) and not self.settings.shadow

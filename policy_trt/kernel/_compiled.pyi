@@ -19,6 +19,7 @@ RESTING_M_S: float
 SHORTEST_PIECE_S: float
 STEADY_S: float
 SURFACE_RANGE_M: float
+MOVER_RADIUS_M: float
 VOXEL_M: float
 WAYPOINT_PIECES: int
 

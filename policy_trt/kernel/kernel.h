@@ -413,6 +413,8 @@ void presume_holes(View *view, bool is_in_open_air);
 
 /* movers.c */
 
+static const double MOVER_RADIUS_M = 0.35;
+
 /* An upright cylinder. `left` is the place where it was first noticed. */
 typedef struct {
     double position[3], velocity[3], half_height, left[3];

@@ -396,8 +396,8 @@ PyMODINIT_FUNC PyInit__compiled(void) {
           ADD_NUMBER(STEADY_S) && !PyModule_AddIntMacro(module, WAYPOINT_PIECES) &&
           ADD_NUMBER(ALLOWANCE_M) && ADD_NUMBER(BORDER_RAD) && ADD_NUMBER(BRAKE_RAMP_S) &&
           ADD_NUMBER(FORESEEN_S) && ADD_NUMBER(HORIZON_M) && ADD_NUMBER(SURFACE_RANGE_M) &&
-          ADD_NUMBER(VOXEL_M) && !PyModule_AddIntMacro(module, MAX_PIECES) &&
-          !PyModule_AddIntMacro(module, BLOCK_POINTS)))
+          ADD_NUMBER(VOXEL_M) && ADD_NUMBER(MOVER_RADIUS_M) &&
+          !PyModule_AddIntMacro(module, MAX_PIECES) && !PyModule_AddIntMacro(module, BLOCK_POINTS)))
         Py_CLEAR(module);
     return module;
 }

@@ -6,8 +6,10 @@
 static const double STAMP_ERROR_S = 0.06;
 /* Thinner things come into sight bit by bit as the camera nears them, which looks like motion. */
 static const double THINNEST_M = 0.08;
-/* A mover is taken to be this wide, and its course to be this uncertain. */
-static const double MOVER_RADIUS_M = 0.35, DOUBT_M_S = 0.15;
+/* A mover's course is taken to be this uncertain. */
+static const double DOUBT_M_S = 0.15;
+/* What lies where it was this long ago may have been part of it. */
+static const double WAKE_S = 0.6;
 /* One that has just set off may soon go this fast. */
 static const double WALKING_M_S = 1.4;
 
@@ -157,10 +159,17 @@ bool is_part_of_a_mover(const Movers *movers, const double point[3]) {
     return false;
 }
 
-/* The map took a mover in before it was seen to go. Against the sky no ray would say so. */
+/* The map took a mover in before it was seen to go, or a part of it that was missed from close by.
+ * Against the sky no ray would say that either has gone. */
 bool was_left_by_a_mover(const Movers *movers, const double point[3]) {
-    for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++)
-        if (is_within(mover, mover->left, 2 * MOVER_RADIUS_M, point)) return true;
+    for (const Mover *mover = movers->mover; mover < movers->mover + movers->count; mover++) {
+        double wake[3];
+        for (int axis = 0; axis < 3; axis++)
+            wake[axis] = mover->position[axis] - WAKE_S * mover->velocity[axis];
+        if (is_within(mover, mover->left, 2 * MOVER_RADIUS_M, point) ||
+            is_within(mover, wake, 1.5 * MOVER_RADIUS_M, point))
+            return true;
+    }
     return false;
 }
 

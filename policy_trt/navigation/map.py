@@ -8,6 +8,8 @@ from threading import Lock
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from policy_trt.geometry.frames import UNMOVED, Pose, Vector
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
@@ -133,6 +135,12 @@ class Surroundings:
         """Write a ball of the map's frame as free, on the user's word. Obstacles still count."""
         with self._map_lock:
             kernel.vouch(self.voxels, centre, radius, except_in)
+
+    def movers_in_the_world(self, time: float) -> np.ndarray:
+        """A row of position and velocity for each."""
+        into_world = self.world_from_map
+        turned = self.tracker.movers(time)[:, :6].reshape(-1, 2, 3) @ into_world.rotation.T
+        return np.hstack([turned[:, 0] + into_world.position, turned[:, 1]])
 
     def obstacle_blocks(self) -> tuple[Vector, bytes]:
         """The measured obstacles round the vehicle, as the kernel keeps them."""

@@ -50,6 +50,11 @@ class _Track:
         return np.concatenate([self.at(time), self._velocity, [half_height], self._left])
 
     @property
+    def height(self) -> float:
+        """Of as much as has been seen."""
+        return 2 * self._half_height
+
+    @property
     def _is_tall(self) -> bool:
         return 2 * self._half_height > _SAME_THING_M
 

@@ -41,7 +41,8 @@ class Feeder:
 
     def __init__(self, spec: PolicySpec, tensors: Sequence[TensorSpec]) -> None:
         self._state_shape, self._depth_scale = spec.joined_shapes[0], spec.training.depth_scale
-        self._depth, *others = tensors
+        self._depth = tensors[0] if "depth" in spec.input_shapes else None
+        others = tensors[bool(self._depth) :]
         ends = np.cumsum([0, *(math.prod(tensor.shape) for tensor in others)]).tolist()
         self._state_parts = list(zip(others, map(slice, ends, ends[1:]), strict=True))
 
@@ -52,7 +53,8 @@ class Feeder:
             )
         if self._depth_scale != 1:
             depth = depth * self._depth_scale
-        feeds, flat = {self._depth.name: depth.astype(self._depth.dtype, copy=False)}, state.ravel()
+        own, flat = self._depth, state.ravel()
+        feeds = {own.name: depth.astype(own.dtype, copy=False)} if own else {}
         for tensor, part in self._state_parts:
             feeds[tensor.name] = flat[part].reshape(tensor.shape).astype(tensor.dtype, copy=False)
         return feeds
@@ -95,7 +97,9 @@ class Policy:
     def engine(self) -> Engine:
         """The runner's own arrays where it offers them, and else arrays that `infer` is given."""
         if self._may_bypass_infer and (own := self.runner.in_place):
-            depth, *states = (own.inputs[name] for name in self.input_names)
+            states = [own.inputs[name] for name in self.input_names]
+            is_read = "depth" in self.spec.input_shapes
+            depth = states.pop(0) if is_read else np.zeros(self.spec.depth_shape, np.float32)
             outputs = tuple(own.outputs[name] for name in self.output_names)
             if all(array.dtype == np.float32 for array in (depth, *states, *outputs)):
                 return Engine(

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -79,6 +80,21 @@ class Proposal:
         return Path.through([self.start, *knots], self.durations[candidate].tolist())
 
 
+class Observable(Protocol):
+    """The map, from where a policy's path starts. Directions are in the world's frame."""
+
+    @property
+    def attitude(self) -> np.ndarray: ...
+
+    def cast(self, ways: np.ndarray, farthest: float) -> np.ndarray:
+        """How far the first obstacle is along each unit vector."""
+
+    def movers(self) -> np.ndarray:
+        """A row of offset, velocity, radius and height for each, the nearest first."""
+
+    def height_above_ground(self) -> float: ...
+
+
 class Proposer(ABC):
     """Puts a situation to one kind of network, and reads its answer.
 
@@ -91,6 +107,8 @@ class Proposer(ABC):
     # With one, the kernel asks the network itself, and a frame is a single native call.
     native: Any = None
     pieces = 1
+    # For a policy that looks at the map: what it sees there, which goes in front of its memory.
+    observe: Callable[[Observable], bytes] | None = None
 
     @abstractmethod
     def state(self, situation: Situation) -> np.ndarray:
@@ -124,7 +142,7 @@ class NativeProposer(Proposer):
         state = np.zeros(self._state_shape, np.float32)
         kernel.encode(self.native, situation, state)
         if situation.memory:
-            state[0, -self._memory_size :] = np.frombuffer(situation.memory, np.float32)
+            state[0, -len(situation.memory) // 4 :] = np.frombuffer(situation.memory, np.float32)
         return state
 
     def proposal(self, outputs: np.ndarray, situation: Situation) -> Proposal:

@@ -51,7 +51,7 @@ class PolicySpec(Document):
     @property
     @abstractmethod
     def input_shapes(self) -> dict[str, Shape]:
-        """`depth`, and then the tensors that the state is cut into."""
+        """Any `depth`, and then the tensors that the state is cut into."""
 
     @property
     @abstractmethod

@@ -8,7 +8,7 @@ from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.topic_choice import PX4_ODOMETRY, TopicChoice
-from policy_trt.vehicle import inputs
+from policy_trt.vehicle import clouds, inputs
 from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
@@ -23,13 +23,15 @@ class BagReader:
 
     def __init__(self, bag: Bag, topics: TopicChoice, settings: NodeSettings) -> None:
         self._bag, self._settings = bag, settings
-        self._roles = {
-            (topic.name, topic.kind): role for role, topic in vars(topics).items() if topic
+        self._roles = {(topic.name, topic.kind): role for topic, role in topics.roles.items()}
+        self._twist, self._frame_id = TwistReader(settings.twist_frame), ""
+        self._descriptions = {
+            sensor: CameraDescription(topic.name, "auto" if sensor else settings.depth_lens)
+            for topic, (role, sensor) in topics.roles.items()
+            if role == "depth"
         }
-        self._twist = TwistReader(settings.twist_frame)
-        self._description = CameraDescription(topics.depth.name, settings.depth_lens)
         # A type that the bag does not define should end the command, not each message.
-        for topic in filter(None, vars(topics).values()):
+        for topic in topics.roles:
             bag.decoder(topic)
 
     def calls(self) -> Iterator[Call]:
@@ -54,12 +56,16 @@ class BagReader:
         self._warn_of_setup()
 
     def _calls_for(self, topic: Topic, now: float, data: bytes) -> list[Call]:
-        role = self._roles.get((topic.name, topic.kind))
+        role, sensor = self._roles.get((topic.name, topic.kind), ("", ""))
         try:
-            return self._interpret(role, topic, now, self._bag.decoder(topic)(data)) if role else []
+            return (
+                self._interpret(role, sensor, topic, now, self._bag.decoder(topic)(data))
+                if role
+                else []
+            )
         except InputError as error:
-            if role == "depth":
-                return [Call("receive_bad_depth", now, (str(error),))]
+            if role in ("depth", "lidar"):
+                return [Call("receive_bad_depth", now, (str(error), sensor))]
             self._bag.warn(f"Skipped: {error}")
             return []
         except AttributeError as error:
@@ -68,25 +74,33 @@ class BagReader:
                 "Choose another topic; VehicleOdometry needs PX4 1.14 or later."
             ) from error
 
-    def _interpret(self, role: str, topic: Topic, now: float, message: Any) -> list[Call]:
+    def _interpret(
+        self, role: str, sensor: str, topic: Topic, now: float, message: Any
+    ) -> list[Call]:
+        job = [Call("take_job", now), Call("finish_job", now)]
         if role == "depth":
-            frame = self._description.frame_of(message)
-            job = [Call("take_job", now), Call("finish_job", now)]
-            return [Call("receive_depth", now, (frame,)), *job]
+            frame = self._descriptions[sensor].frame_of(message)
+            return [Call("receive_depth", now, (frame, sensor)), *job]
+        if role == "lidar":
+            return [
+                Call("receive_scan", now, (sensor, clouds.scan_of(message, self._frame_id))),
+                *job,
+            ]
         if role == "odom":
             if topic.kind == PX4_ODOMETRY:
                 odometry = inputs.odometry_from_px4(message)
             else:
                 odometry = inputs.odometry_from(message, self._twist)
+            self._frame_id = odometry.frame_id
             return [Call("receive_odometry", now, (odometry,))]
         if role == "goal":
             goal = inputs.xyz(message.pose.position)
             return [Call("set_goal", now, (goal, message.header.frame_id))]
-        self._description.hear(message)
+        self._descriptions[sensor].hear(message)
         return []
 
     def _warn_of_setup(self) -> None:
-        if self._description.camera is None:
+        if "" in self._descriptions and self._descriptions[""].camera is None:
             self._bag.warn(
                 "The bag has no calibrated CameraInfo, so the view is taken as "
                 f"{self._settings.camera_fov_deg:g} degrees wide. Set camera_fov_deg in --params."

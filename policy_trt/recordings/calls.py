@@ -13,6 +13,7 @@ from policy_trt.flight.messages import (
     FlightPlan,
     Footing,
     Odometry,
+    Scan,
     Setpoint,
     State,
     Status,
@@ -25,12 +26,15 @@ from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
 
 # Format 2 added further calls and states, odometry's `prompt`, and `pieces`. Format 3 added the
-# handover's calls, `steady`, `awaits_route`, odometry's `is_steered_by`, the vehicle's limits
-# and the camera's lens.
+# handover's calls, `steady`, `awaits_route`, odometry's `is_steered_by`, the vehicle's limits,
+# the camera's lens, and further sensors.
 FORMAT_VERSION = 3
 # The names of the MCAP metadata records that open and close a log.
 OPENING, CLOSING = "policy_trt", "policy_trt_end"
 CALLS_TOPIC, DEPTH_TOPIC = "/policy_trt/calls", "/depth/image"
+# Each further sensor's topic is this, with its name after it.
+SENSORS_TOPIC = "/sensors/"
+READINGS = ("receive_depth", "receive_scan")
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,10 @@ def encode(call: Call) -> str:
     """As JSON, which keeps every bit of a float; a ROS stamp would round it. Omits pixels."""
     arguments: Any = call.arguments
     if call.method == "receive_depth":
-        frame = arguments[0]
-        arguments = [frame.stamp, frame.camera and astuple(frame.camera)]
+        frame, *sensor = arguments
+        arguments = [frame.stamp, frame.camera and astuple(frame.camera), *filter(None, sensor)]
+    elif call.method == "receive_scan":
+        arguments = [arguments[0], arguments[1].stamp, arguments[1].is_placed]
     elif call.method == "receive_odometry":
         arguments = vars(arguments[0])
     fields = {
@@ -101,7 +107,7 @@ def _plain(value: Any) -> Any:
 
 
 def decode(text: str, pixels: np.ndarray | None) -> Call:
-    """A depth call whose `pixels` were lost gets no arguments."""
+    """`pixels` are an image, or a scan's rows. A call that has lost them gets no arguments."""
     fields = json.loads(text)
     if fields["method"] == "set_vehicle_jerk":
         # Format 2 knew only this one of the vehicle's limits.
@@ -155,7 +161,6 @@ def _terms(row: Any) -> Terms:
 
 
 _PLAIN_ARGUMENTS: dict[str, tuple[Callable[[Any], Any], ...]] = {
-    "receive_bad_depth": (str,),
     "distrust_odometry": (str,),
     "set_speed": (float,),
     "set_vehicle_limits": (_vehicle_limits,),
@@ -183,7 +188,14 @@ def _arguments(method: str, values: Any, pixels: np.ndarray | None) -> tuple[Any
     if method == "receive_depth":
         fields = [tuple(each) if isinstance(each, list) else each for each in values[1] or ()]
         stamp, camera = float(values[0]), Camera(*fields) if fields else None  # type: ignore[arg-type]
-        return () if pixels is None else (DepthFrame(stamp, pixels, camera),)
+        return () if pixels is None else (DepthFrame(stamp, pixels, camera), *map(str, values[2:]))
+    if method == "receive_scan":
+        if pixels is None:
+            return ()
+        times = pixels[:, 3] if pixels.shape[1] > 3 else None
+        return str(values[0]), Scan(float(values[1]), pixels[:, :3], times, bool(values[2]))
+    if method == "receive_bad_depth":
+        return tuple(map(str, values[:2]))
     if method == "receive_odometry":
         sizes = {"position": 3, "orientation_xyzw": 4, "velocity_world": 3}
         vectors = {name: _array(values[name], size) for name, size in sizes.items()}

@@ -16,7 +16,7 @@ def depth_frames(
 ) -> Iterator[DepthFrame]:
     if flight_log := FlightLog.in_bag(bag):
         calls = (call for call in flight_log.calls() if call.method == "receive_depth")
-        yield from (frame for call in calls for frame in call.arguments)
+        yield from (call.arguments[0] for call in calls if len(call.arguments) == 1)
         return
     depth, *infos = depth_topics(bag, depth_topic)
     description = CameraDescription(depth.name, lens)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from policy_trt.errors import InputError, one_line
 from policy_trt.recordings import calls
 from policy_trt.recordings.bag import Bag
@@ -63,17 +65,21 @@ class FlightLog:
 
     def calls(self) -> Iterator[Call]:
         pixels, lost_frames, lost_calls = None, 0, 0
-        for topic, _, data in self.bag.records({calls.CALLS_TOPIC, calls.DEPTH_TOPIC}):
+        others = (calls.SENSORS_TOPIC + name for name in self.parameters.get("sensors", ()))
+        for topic, _, data in self.bag.records({calls.CALLS_TOPIC, calls.DEPTH_TOPIC, *others}):
             try:
                 message = self.bag.decoder(topic)(data)
-                if topic.name == calls.DEPTH_TOPIC:
+                if hasattr(message, "fields"):
+                    pixels = np.frombuffer(message.data, "<f4").reshape(-1, len(message.fields))
+                    continue
+                if topic.name != calls.CALLS_TOPIC:
                     pixels = inputs.pixels_from(message)
                     continue
                 call, pixels = calls.decode(message.data, pixels), None
             except _MALFORMED:
                 lost_calls += 1
                 continue
-            lost_frames += call.method == "receive_depth" and not call.arguments
+            lost_frames += call.method in calls.READINGS and not call.arguments
             lost_calls += call.lost_before
             yield call
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,16 @@ _NO_PIXELS = np.empty((0, 0), np.uint16)
 
 
 def _pixel_bytes(call: Call) -> int:
+    if call.method == "receive_scan":
+        return len(call.arguments[1].points) * abs(call.arguments[1].points.strides[0])
     return int(call.arguments[0].pixels.nbytes) if call.method == "receive_depth" else 0
+
+
+def _without_pixels(call: Call) -> tuple[Any, ...]:
+    first, *rest = call.arguments
+    if call.method == "receive_scan":
+        return first, replace(rest[0], points=_NO_PIXELS, times=None)
+    return replace(first, pixels=_NO_PIXELS), *rest
 
 
 class LogThread:
@@ -50,7 +60,7 @@ class LogThread:
         size = _pixel_bytes(call)
         if size and self._bytes_offered - self._bytes_taken + size > MAX_QUEUED_PIXEL_BYTES:
             # Images go first: the rest is small, and still tells what was flown.
-            call.arguments, size = (replace(call.arguments[0], pixels=_NO_PIXELS),), 0
+            call.arguments, size = _without_pixels(call), 0
             self.lost_frames += 1
         self._bytes_offered += size
         call.lost_before, self._lost_in_a_row = self._lost_in_a_row, 0

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.geometry.frames import (
     OPTICAL_AXES,
@@ -28,10 +30,14 @@ class LogTopics:
     def __init__(self, store: Any, vehicle_name: str, settings: PilotSettings) -> None:
         mounting, self._frames = settings.body_from_camera(), OdometryFrames(settings)
         self._make, self._vehicle_name = Messages(store), vehicle_name
-        self._optical = (
-            mounting.position,
-            quaternion_from_rotation(mounting.rotation @ OPTICAL_AXES),
-        )
+        mounted = [(CAMERA_FRAME, mounting, OPTICAL_AXES)] + [
+            (name, each.mounting, OPTICAL_AXES if each.kind == "depth" else np.eye(3))
+            for name, each in settings.sensors.items()
+        ]
+        self._mountings = [
+            (BODY_FRAME, name, pose.position, quaternion_from_rotation(pose.rotation @ axes))
+            for name, pose, axes in mounted
+        ]
         self._frame_id, self._mapped_at = "odom", -math.inf
 
     def messages_of(self, call: Call) -> Topics:
@@ -51,11 +57,22 @@ class LogTopics:
     def _inputs(self, call: Call) -> Topics:
         make, now = self._make, call.now
         if call.method == "receive_depth":
-            frame = call.arguments[0]
+            frame, sensor = call.arguments[0], "".join(call.arguments[1:])
             if frame.pixels.size:
-                yield calls.DEPTH_TOPIC, make.image(frame)
-            if frame.camera:
+                topic = calls.SENSORS_TOPIC + sensor if sensor else calls.DEPTH_TOPIC
+                yield topic, make.image(frame, sensor or CAMERA_FRAME)
+            if frame.camera and not sensor:
                 yield "/depth/camera_info", make.camera_info(frame.stamp, frame.camera)
+        elif call.method == "receive_scan":
+            sensor, scan = call.arguments
+            if scan.points.shape[1]:
+                rows = (
+                    scan.points
+                    if scan.times is None
+                    else np.column_stack([scan.points, scan.times])
+                )
+                frame_id = self._frame_id if scan.is_placed else sensor
+                yield calls.SENSORS_TOPIC + sensor, make.cloud(scan.stamp, frame_id, rows)
         elif call.method == "receive_odometry":
             odometry = self._frames.converted(call.arguments[0])
             self._frame_id = odometry.frame_id or "odom"
@@ -63,8 +80,7 @@ class LogTopics:
             if is_rotation(odometry.orientation_xyzw):
                 # The mounting is repeated, so that a viewer can begin anywhere in the log.
                 body = (self._frame_id, BODY_FRAME, odometry.position, odometry.orientation_xyzw)
-                camera = (BODY_FRAME, CAMERA_FRAME, *self._optical)
-                yield "/tf", make.transforms(odometry.stamp, [body, camera])
+                yield "/tf", make.transforms(odometry.stamp, [body, *self._mountings])
         elif call.method == "set_frame":
             yield "/tf", make.transforms(now, [(self._frame_id, *call.arguments)])
         elif call.method == "set_goal":

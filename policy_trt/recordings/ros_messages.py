@@ -58,11 +58,11 @@ class Messages:
     def text(self, text: str) -> Any:
         return self._new("std_msgs", "String", text)
 
-    def image(self, frame: DepthFrame) -> Any:
+    def image(self, frame: DepthFrame, frame_id: str = CAMERA_FRAME) -> Any:
         pixels = np.ascontiguousarray(frame.pixels, frame.pixels.dtype.newbyteorder("<"))
         encoding = "16UC1" if pixels.dtype.kind == "u" else "32FC1"
         layout = (*pixels.shape, encoding, 0, pixels.strides[0])
-        header = self._header(frame.stamp, CAMERA_FRAME)
+        header = self._header(frame.stamp, frame_id)
         return self._new("sensor_msgs", "Image", header, *layout, pixels.view(np.uint8).ravel())
 
     def camera_info(self, stamp: float, camera: Camera) -> Any:
@@ -131,10 +131,10 @@ class Messages:
     def cloud(self, stamp: float, frame_id: str, points: np.ndarray) -> Any:
         fields = [
             self._new("sensor_msgs", "PointField", axis, 4 * index, _FLOAT32, 1)
-            for index, axis in enumerate("xyz")
+            for index, axis in enumerate(("x", "y", "z", "time")[: points.shape[1]])
         ]
         data = np.ascontiguousarray(points, "<f4").view(np.uint8).ravel()
-        layout = (1, len(points), fields, False, 12, len(data))
+        layout = (1, len(points), fields, False, 4 * len(fields), len(data))
         header = self._header(stamp, frame_id)
         return self._new("sensor_msgs", "PointCloud2", header, *layout, data, True)
 

@@ -6,6 +6,8 @@ from itertools import takewhile
 from policy_trt.errors import InputError, one_line
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic
+from policy_trt.sensor_settings import Sensor
+from policy_trt.vehicle.node_settings import NodeSettings
 
 PX4_ODOMETRY = "px4_msgs/msg/VehicleOdometry"
 _KINDS = {
@@ -13,23 +15,46 @@ _KINDS = {
     "info": ("sensor_msgs/msg/CameraInfo",),
     "odom": ("nav_msgs/msg/Odometry", PX4_ODOMETRY),
     "goal": ("geometry_msgs/msg/PoseStamped",),
+    "lidar": (
+        "sensor_msgs/msg/PointCloud2",
+        *(f"livox_ros_driver{n}/msg/CustomMsg" for n in ("2", "")),
+    ),
 }
 _DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 
 
 @dataclass(frozen=True)
 class TopicChoice:
-    depth: Topic
+    depth: Topic | None  # None for a lidar alone
     odom: Topic
     info: Topic | None
     goal: Topic | None
+    sensors: dict[str, tuple[Topic, ...]]  # each one's readings, and then any CameraInfo
+
+    @property
+    def roles(self) -> dict[Topic, tuple[str, str]]:
+        """What each topic is, and the name of the further sensor that it belongs to."""
+        own = {
+            topic: (role, "")
+            for role in ("depth", "odom", "info", "goal")
+            if (topic := getattr(self, role))
+        }
+        for name, topics in self.sensors.items():
+            first = "depth" if topics[0].kind in _KINDS["depth"] else "lidar"
+            own |= {t: (role, name) for t, role in zip(topics, (first, "info"), strict=False)}
+        return own
 
 
-def choose_topics(bag: Bag, named: dict[str, str], wants_goals: bool) -> TopicChoice:
+def choose_topics(
+    bag: Bag, named: dict[str, str], wants_goals: bool, settings: NodeSettings
+) -> TopicChoice:
     """`named` holds the user's choices, by role: depth, info, odom or goal."""
 
+    sensors = {name: _topics_of(bag, name, each) for name, each in settings.sensors.items()}
+
     def of_kind(role: str) -> list[Topic]:
-        return [topic for topic in bag.topics if topic.kind in _KINDS[role]]
+        taken = {topic for topics in sensors.values() for topic in topics}
+        return [topic for topic in bag.topics if topic.kind in _KINDS[role] and topic not in taken]
 
     def choose(role: str, likely: list[Topic]) -> Topic | None:
         if role in named:
@@ -56,12 +81,29 @@ def choose_topics(bag: Bag, named: dict[str, str], wants_goals: bool) -> TopicCh
             )
         return topic
 
-    depth = need("depth", [] if "depth" in named else _holding_depth(bag, of_kind("depth")))
+    images = [] if "depth" in named else _holding_depth(bag, of_kind("depth"))
+    has_a_camera = settings.use_camera and (images or "depth" in named or not settings.first_lidar)
+    depth = need("depth", images) if has_a_camera else None
     odom = need("odom", of_kind("odom"))
     # Most PoseStamped topics are the vehicle's own pose.
     goals = [topic for topic in of_kind("goal") if wants_goals and "goal" in topic.name.lower()]
-    info = choose("info", _nearest(depth, of_kind("info")))
-    return TopicChoice(depth, odom, info, choose("goal", goals))
+    info = choose("info", _nearest(depth, of_kind("info"))) if depth else None
+    return TopicChoice(depth, odom, info, choose("goal", goals), sensors)
+
+
+def _topics_of(bag: Bag, name: str, sensor: Sensor) -> tuple[Topic, ...]:
+    def named(role: str, wanted: str) -> list[Topic]:
+        """The node may have run in a namespace."""
+        of_kind = [topic for topic in bag.topics if topic.kind in _KINDS[role]]
+        return [t for t in of_kind if f"/{t.name.lstrip('/')}".endswith("/" + wanted.lstrip("/"))]
+
+    if len(found := named(sensor.kind, sensor.topic_for(name))) != 1:
+        others = _list([topic for topic in bag.topics if topic.kind in _KINDS[sensor.kind]])
+        raise InputError(
+            f"{bag.path} has {'several topics' if found else 'no topic'} for `{name}` named "
+            f"{sensor.topic_for(name)}. Set {name}.topic to one of: {others}."
+        )
+    return *found, *named("info", sensor.info_topic_for(name))[: sensor.kind == "depth"]
 
 
 def depth_topics(bag: Bag, name: str | None) -> list[Topic]:

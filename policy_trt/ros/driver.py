@@ -13,7 +13,15 @@ from rosgraph_msgs.msg import Clock
 from policy_trt.errors import InputError
 from policy_trt.flight.control.offboard import Mode, Purpose, Terms, make_handover
 from policy_trt.flight.interface import Pilot
-from policy_trt.flight.messages import TAKE_OFF_FIRST, Footing, Odometry, State, Status
+from policy_trt.flight.messages import (
+    TAKE_OFF_FIRST,
+    DepthFrame,
+    Footing,
+    Odometry,
+    Scan,
+    State,
+    Status,
+)
 from policy_trt.flight.mission.take_off import NOT_ARMED
 from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.flight.planner.jobs import Job
@@ -25,6 +33,7 @@ from policy_trt.ros.inbox import Feed, start_inbox
 from policy_trt.ros.missions.plan_starter import PlanStarter
 from policy_trt.ros.missions.server import MissionServer
 from policy_trt.ros.node_thread import NodeThread
+from policy_trt.ros.other_sensors import feeds_of_the_others
 from policy_trt.ros.pace import Pace, SimulatedPace, SystemPace
 from policy_trt.ros.planning_thread import PlanningThread
 from policy_trt.ros.reports.advice import Advice
@@ -67,7 +76,7 @@ class Driver:
         self._node, self._pilot, self._settings = node, pilot, settings
         self._outlets, self._link = outlets, link
         self._lock = threading.Lock()
-        self._depth = DepthSource(node, settings)
+        self._depth = DepthSource.of_the_policy(node, settings)
         self._frames = OdometryFrames(pilot.settings)
         self._twist = TwistReader(settings.twist_frame)
         self._frame_check: FrameCheck | None = None
@@ -140,8 +149,12 @@ class Driver:
 
     def _choose_feeds(self, closing: ExitStack) -> dict[str, Feed]:
         settings = self._settings
+        others = feeds_of_the_others(
+            self._node, settings, lambda: self._writer.frame_id, self._on_reading
+        )
         feeds = {
-            **self._depth.feeds(self._on_depth),
+            **self._depth.feeds(settings, self._on_depth),
+            **{f"sensor {name}": feed for name, feed in others.items()},
             "odometry": odometry_feed("odom", self._twist, self._on_odometry),
             **self.missions.feeds(),
         }
@@ -204,6 +217,19 @@ class Driver:
         with self._lock:
             self._pilot.receive_depth(self._now(), frame)
         self._planning.wake()
+
+    def _on_reading(self, name: str, reading: DepthFrame | Scan | str) -> None:
+        if not self._pace.has_begun:
+            return
+        with self._lock:
+            if isinstance(reading, str):
+                self._pilot.receive_bad_depth(self._now(), reading, name)
+            elif isinstance(reading, Scan):
+                self._pilot.receive_scan(self._now(), name, reading)
+            else:
+                self._pilot.receive_depth(self._now(), reading, name)
+        if name == self._settings.first_lidar:
+            self._planning.wake()
 
     @property
     def _awaits_the_autopilot(self) -> bool:
@@ -317,7 +343,7 @@ class Driver:
         advice.warn("twist", self._twist.warning())
         if (firmware := self._link.firmware) and firmware.is_read:
             advice.on_autopilot(firmware, self._settings.control_period)
-        if coverage is not None:
+        if coverage is not None and self._measure().get("depth_received"):
             advice.on_camera(
                 coverage, None if self._depth.description.camera else self._settings.camera_fov_deg
             )
@@ -329,6 +355,8 @@ class Driver:
         )
         if name == "odometry" and is_the_autopilots:
             name = "autopilot odometry"
+        if name == "depth" and not self._settings.use_camera:
+            name = f"sensor {self._settings.first_lidar}"
         if name.startswith("autopilot") and (reason := self._link.why_silent()):
             return reason
         return advice.cause_of_silence(self._feeds[name]) if name in self._feeds else ""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import Transform, Twist
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
@@ -31,6 +31,17 @@ def nanoseconds(time: Any) -> int:
 
 def header(time_ns: int, frame_id: str) -> Any:
     return Header(stamp=stamp(time_ns), frame_id=frame_id)
+
+
+def cloud(header: Any, rows: np.ndarray) -> Any:
+    """Each row has x, y and z, and may have a time after them."""
+    fields = [
+        PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+        for index, name in enumerate(("x", "y", "z", "time")[: rows.shape[1]])
+    ]
+    data = array.array("B", np.asarray(rows, "<f4").tobytes())
+    layout = {"height": 1, "width": len(rows), "point_step": 4 * len(fields), "row_step": len(data)}
+    return PointCloud2(header=header, fields=fields, data=data, is_dense=True, **layout)
 
 
 def set_xyz(vector: Any, values: Iterable[float]) -> None:

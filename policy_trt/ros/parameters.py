@@ -7,6 +7,8 @@ from rcl_interfaces.msg import ParameterDescriptor
 
 from policy_trt.documents import Model, validate
 from policy_trt.ros.command_line import parameter_sources
+from policy_trt.sensor_settings import Sensor, as_ros_parameters
+from policy_trt.settings import PilotSettings
 from policy_trt.vehicle.migration import DROPPED
 from policy_trt.vehicle.parameter_files import is_for_ros_itself, values_for
 
@@ -25,15 +27,23 @@ def declare_settings(node: Any, model: type[Model], typed: dict[str, Any] | None
         if not (is_for_ros_itself(name) or name in DROPPED)
     }
     settings = validate(model, from_ros | (typed or {}), "In the parameters")
-    for name, value in settings.model_dump().items():
+    values = settings.model_dump()
+    if isinstance(settings, PilotSettings):
+        values |= as_ros_parameters(settings.sensors)
+    for name, value in values.items():
         # Dynamic typing lets `speed: 4` through, for the settings class to judge.
-        description = model.model_fields[name].description or ""
+        _, is_a_sensors, key = name.rpartition(".")
+        description = (Sensor if is_a_sensors else model).model_fields[key].description or ""
         descriptor = ParameterDescriptor(description=description, dynamic_typing=True)
         node.declare_parameter(name, value, descriptor, ignore_override=from_ros.get(name) != value)
 
 
 def current_values(node: Any, model: type[Model]) -> dict[str, Any]:
-    return {name: node.get_parameter(name).value for name in model.model_fields}
+    values = {name: node.get_parameter(name).value for name in model.model_fields}
+    for sensor in values.get("sensors") or ():
+        own = node.get_parameters_by_prefix(sensor)
+        values |= {f"{sensor}.{key}": parameter.value for key, parameter in own.items()}
+    return values
 
 
 def read_settings(node: Any, model: type[Model]) -> Model:

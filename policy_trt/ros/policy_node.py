@@ -28,6 +28,7 @@ from policy_trt.ros.missions.nav2_actions import Nav2Actions
 from policy_trt.ros.missions.plan_starter import read_plan
 from policy_trt.ros.missions.server import INACTIVE, MissionServer
 from policy_trt.ros.node_thread import pin_to, start_steady_timer
+from policy_trt.ros.other_sensors import message_of
 from policy_trt.ros.reports.diagnostics import Diagnostics
 from policy_trt.ros.reports.plan_display import PlanDisplay
 from policy_trt.ros.reports.reporter import Outlets
@@ -37,7 +38,7 @@ from policy_trt.ros.tf.listener import TfListener
 from policy_trt.ros.tf.mounting import MountingSearch
 from policy_trt.ros.vehicles.choice import make_link
 from policy_trt.ros.vehicles.link import Link
-from policy_trt.settings import BOUNDS
+from policy_trt.settings import AXES, BOUNDS
 from policy_trt.vehicle.consent import load_for_flight
 from policy_trt.vehicle.limits_in_force import (
     describe_limits,
@@ -45,6 +46,7 @@ from policy_trt.vehicle.limits_in_force import (
     refuse_idle_limits,
 )
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
+from policy_trt.vehicle.parameter_files import is_for_ros_itself
 
 log = logging.getLogger(__name__)
 
@@ -124,6 +126,8 @@ class PolicyNode(LifecycleNode):
             log.info("%s", describe_limits(settings))
             settings.depth_rules()
             read_plan(settings)
+            for sensor in settings.sensors.values():
+                message_of(sensor)
             if settings.profile == "upstream" or settings.depth_transport != "raw":
                 # Now, because importing it would make the first frame late.
                 require("cv2", "This profile or depth_transport")
@@ -140,7 +144,7 @@ class PolicyNode(LifecycleNode):
         if self._policy is None or self._link is None or self._policy_is_busy:
             return self._refuse(InputError("Inference has hung. Restart the node."))
         try:
-            if self._settings.camera_from_tf or self._settings.odometry_from_tf:
+            if self._settings.uses_tf:
                 found, report = self._start_with_mounting, self._outlets.state.report
                 MountingSearch(self, self._settings, self._tf, report, found, self._activation)
             else:
@@ -191,6 +195,9 @@ class PolicyNode(LifecycleNode):
         for sensor in ("camera", "odometry"):
             if getattr(settings, f"{sensor}_from_tf"):
                 log.info("%s", describe_mounting(settings, sensor))
+        for name, each in settings.sensors.items():
+            if each.from_tf:
+                log.info("%s: %s.", name, each.model_dump(include=set(AXES)))
         self._start_driver(settings)
 
     def _start_driver(self, settings: NodeSettings) -> None:
@@ -265,7 +272,7 @@ class PolicyNode(LifecycleNode):
         return pilot.take_off(now, self._settings.take_off_height)
 
     def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
-        values = {c.name: c.value for c in changes if c.name in NodeSettings.model_fields}
+        values = {c.name: c.value for c in changes if not is_for_ros_itself(c.name)}
         # A topic's overrides are declared as it is made, and cannot be changed afterwards.
         names = {change.name for change in changes if not change.name.startswith(qos.OVERRIDES)}
         if (fixed := sorted(names - {*_CHANGED_IN_FLIGHT})) and self._policy is not None:

@@ -12,7 +12,7 @@ from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
 from policy_trt.vehicle import wire
 from policy_trt.vehicle.camera_info import CameraDescription
-from policy_trt.vehicle.node_settings import NodeSettings
+from policy_trt.vehicle.node_settings import DepthLens, NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
 
@@ -32,16 +32,22 @@ def odometry_feed(topic: str, twist: TwistReader, deliver: Callable[[Odometry], 
 
 
 class DepthSource:
-    def __init__(self, node: Any, settings: NodeSettings) -> None:
-        topic = node.resolve_topic_name(depth_topic(settings)[1])
-        self.description = CameraDescription(topic, settings.depth_lens)
-        self._settings, self._is_raw = settings, settings.depth_transport == "raw"
-        self._described_by = b""
+    """`topic` is the images' full name."""
 
-    def feeds(self, on_image: Callable[[Any], None]) -> dict[str, Feed]:
-        kind, topic, profile = depth_topic(self._settings)
-        info = Feed(CameraInfo, "depth/camera_info", self._on_info, qos.NEWEST, is_raw=True)
-        return {"depth": Feed(kind, topic, on_image, profile, self._is_raw, companion=info)}
+    def __init__(self, topic: str, lens: DepthLens, is_raw: bool) -> None:
+        self.description = CameraDescription(topic, lens)
+        self._is_raw, self._described_by = is_raw, b""
+
+    @classmethod
+    def of_the_policy(cls, node: Any, settings: NodeSettings) -> "DepthSource":
+        topic = node.resolve_topic_name(depth_topic(settings)[1])
+        return cls(topic, settings.depth_lens, settings.depth_transport == "raw")
+
+    def feeds(self, settings: NodeSettings, on_image: Callable[[Any], None]) -> dict[str, Feed]:
+        kind, topic, profile = depth_topic(settings)
+        info = Feed(CameraInfo, "depth/camera_info", self.on_info, qos.NEWEST, is_raw=True)
+        feed = Feed(kind, topic, on_image, profile, self._is_raw, companion=info)
+        return {"depth": feed} if settings.use_camera else {}
 
     def frame_of(self, image: Any) -> DepthFrame:
         """Raises InputError."""
@@ -49,7 +55,7 @@ class DepthSource:
             return self.description.frame(*wire.read_image(image))
         return self.description.frame_of(image)
 
-    def _on_info(self, data: bytes) -> None:
+    def on_info(self, data: bytes) -> None:
         if (description := wire.without_stamp(data)) != self._described_by:
             self._described_by = description
             self.description.hear(deserialize_message(data, CameraInfo))

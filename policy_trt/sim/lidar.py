@@ -55,6 +55,8 @@ class Lidar:
     def step(self, world: World, body: Pose, time: float) -> Scan | None:
         """A scan, each time that one is complete."""
         scan = None
+        # After a stall, whole scans are left out.
+        self._taken += 4 * max(int(time / PERIOD_S - self._taken / 4), 0)
         while time >= (self._taken - 3) * PERIOD_S / 4 - 1e-9:
             scan = self._turn_on(world, body, time) or scan
         return scan

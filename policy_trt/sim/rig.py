@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from policy_trt.flight.interface import Pilot
 from policy_trt.flight.messages import DepthFrame, Scan
 from policy_trt.geometry.frames import Pose
 from policy_trt.settings import PilotSettings
@@ -19,7 +20,12 @@ _CAMERA_PERIOD_S = 1 / 15
 
 class Rig:
     def __init__(
-        self, settings: PilotSettings, conditions: Conditions, is_stereo: bool, seed: int
+        self,
+        settings: PilotSettings,
+        conditions: Conditions,
+        is_stereo: bool,
+        seed: int,
+        keeps_footage: bool = False,
     ) -> None:
         self._sensors, self._conditions, self._is_stereo = settings.sensors, conditions, is_stereo
         self._rng = np.random.default_rng([seed, 6])
@@ -30,7 +36,7 @@ class Rig:
             else:
                 own = conditions.model_copy(update={"min_range": sensor.min_range})
                 self._cameras[name] = DepthCamera(conditions.camera(sensor.fov_deg), own)
-        self._steps = self._frames = 0
+        self._steps, self._frames, self._keeps_footage = 0, 0, keeps_footage
         # The true pose of each reading, with the step at which it was taken.
         self._shots: dict[str, list[tuple[int, Pose]]] = defaultdict(list)
 
@@ -40,8 +46,8 @@ class Rig:
         for name, each in self._lidars.items():
             if scan := (each.step if self._steps else each.whole_scan)(world, body, time):
                 readings.append((name, scan))
-        if time >= self._frames * _CAMERA_PERIOD_S - 1e-9:
-            self._frames += 1
+        if (due := int(time / _CAMERA_PERIOD_S + 1e-6)) >= self._frames:
+            self._frames = due + 1
             for name, camera in self._cameras.items():
                 pose = body.compose(self._sensors[name].mounting)
                 if self._is_stereo:
@@ -49,7 +55,7 @@ class Rig:
                 else:
                     pixels = camera.render(world, pose)
                 readings.append((name, DepthFrame(time, pixels, camera.camera)))
-        for name in {*self._lidars, *(name for name, _ in readings)}:
+        for name in {*self._lidars, *(name for name, _ in readings)} if self._keeps_footage else ():
             self._shots[name].append((self._steps, body.compose(self._sensors[name].mounting)))
         self._steps += 1
         return readings
@@ -68,3 +74,11 @@ class Rig:
                 )
             found.append(Footage.of(shape, shots))
         return found
+
+
+def deliver(pilot: Pilot, now: float, readings: Readings) -> None:
+    for name, reading in readings:
+        if isinstance(reading, Scan):
+            pilot.receive_scan(now, name, reading)
+        else:
+            pilot.receive_depth(now, reading, name)

@@ -132,6 +132,12 @@ class NodeSettings(PilotSettings):
         return self.without_odometry_frames() if self.plans_on_the_autopilots_odometry else self
 
     @property
+    def uses_tf(self) -> bool:
+        """For any mounting."""
+        others = (sensor.from_tf for sensor in self.sensors.values())
+        return self.camera_from_tf or self.odometry_from_tf or any(others)
+
+    @property
     def has_autopilot(self) -> bool:
         """Whether the vehicle reports its own mode and odometry."""
         return self.vehicle in ("mavlink", "px4", "mavros")

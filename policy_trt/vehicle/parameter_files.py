@@ -75,7 +75,15 @@ def read_source(path: Path) -> Source:
 
 
 def _section(name: str, values: dict[Any, Any]) -> Section:
-    return Section(name, {str(key): value for key, value in values.items()})
+    """As in ROS, nested keys are joined with dots, so that a later file can change one of them."""
+    flat, ahead = {}, [(str(key), value) for key, value in reversed(values.items())]
+    while ahead:
+        key, value = ahead.pop()
+        if isinstance(value, dict) and value:
+            ahead += [(f"{key}.{inner}", each) for inner, each in reversed(value.items())]
+        else:
+            flat[key] = value
+    return Section(name, flat)
 
 
 def _sections(path: Path, document: dict[Any, Any]) -> Iterator[Section]:

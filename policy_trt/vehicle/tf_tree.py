@@ -102,6 +102,17 @@ def mounted_by_tf(settings: NodeSettings, tree: TfTree, image_frame: str) -> Nod
     return validate(NodeSettings, settings.model_dump() | found, source)
 
 
+def sensor_by_tf(name: str, settings: NodeSettings, tree: TfTree, frame: str) -> NodeSettings:
+    """The same for one of the further sensors."""
+    pose = tree.rigid_pose_of(frame, settings.body_frame, f"{name}'s")
+    axes = OPTICAL_AXES.T if settings.sensors[name].kind == "depth" else np.eye(3)
+    found = mounting_from("", pose.position, pose.rotation @ axes)
+    own = {f"{name}.{key[1:]}": value for key, value in found.items()}
+    return validate(
+        NodeSettings, settings.model_dump() | own, f"TF's {frame[:60]!r} is no mounting"
+    )
+
+
 def odometry_by_tf(settings: NodeSettings, tree: TfTree, child_frame: str) -> NodeSettings:
     """The same for the sensor whose pose odometry reports."""
     pose = tree.rigid_pose_of(child_frame, settings.body_frame, "odometry's child")

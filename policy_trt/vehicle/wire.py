@@ -10,13 +10,15 @@ from functools import lru_cache
 import numpy as np
 
 from policy_trt.errors import InputError
-from policy_trt.flight.messages import Odometry, Setpoint
+from policy_trt.flight.messages import Odometry, Scan, Setpoint
 from policy_trt.geometry.depth_image import decode_image
+from policy_trt.vehicle import clouds
 from policy_trt.vehicle.twist import TwistReader
 
 # Four bytes name the encoding, and all that follows is aligned from there on.
 _PREAMBLE, _STAMP_END = 4, 12
 _LITTLE_ENDIAN_CDR, _FIRST_XCDR2 = b"\0\1\0\0", 6
+_MOST_FIELDS, _CUT_OFF = 64, "its message is cut off; check its driver"
 _COVARIANCE_BYTES = 36 * 8
 # What follows the names in an Odometry: a pose and a twist, each with its covariance.
 _ODOMETRY_BYTES = (7 + 6) * 8 + 2 * _COVARIANCE_BYTES
@@ -64,6 +66,40 @@ def read_image(data: bytes) -> tuple[float, np.ndarray, str]:
         decode_image(encoding, height, width, step, is_big_endian, pixels),
         frame_id,
     )
+
+
+def read_cloud(data: bytes, odometry_frame_id: str) -> Scan:
+    """Of a sensor_msgs/PointCloud2. Raises InputError."""
+    try:
+        cursor = _Cursor(data)
+        frame_id, (height, width, count) = cursor.text(), cursor.read("III", 4, 12)
+        fields = [
+            clouds.PointField(cursor.text(), *cursor.read("IB7x", 4, 12))
+            for _ in range(min(count, _MOST_FIELDS))
+        ]
+        (is_bigendian,), steps = cursor.read("?", 1, 1), cursor.read("II", 4, 8)
+        points = cursor.sequence()
+    except (struct.error, IndexError) as error:
+        raise InputError(_CUT_OFF) from error
+    if count > _MOST_FIELDS:
+        raise InputError(f"it has over {_MOST_FIELDS} fields; check its driver")
+    layout = clouds.Layout(height, width, fields, is_bigendian, *steps)
+    return clouds.scan_from(
+        cursor.stamp, layout, points, clouds.is_placed(frame_id, odometry_frame_id)
+    )
+
+
+def read_livox(data: bytes) -> Scan:
+    """Of livox_ros_driver2's CustomMsg, whose points lie 20 bytes apart. Raises InputError."""
+    try:
+        cursor = _Cursor(data)
+        cursor.sequence()
+        # Its time base, a count, the lidar's number and three spare bytes come before the points.
+        (count,) = cursor.read("16xI", 4 if data[1] >= _FIRST_XCDR2 else 8, 20)
+    except (struct.error, IndexError) as error:
+        raise InputError(_CUT_OFF) from error
+    layout = clouds.Layout(1, count, clouds.LIVOX_FIELDS, cursor.order == ">", 20, 0)
+    return clouds.scan_from(cursor.stamp, layout, memoryview(data)[cursor.aligned(4) :])
 
 
 @lru_cache(4)

@@ -96,7 +96,9 @@ def replay(
         report.data.update(summary.as_json(), backend=policy.runner.description)
         report.data.update(warnings=job.warnings, same_policy=same_policy)
         if job.topics:
-            topics = {role: topic.name for role, topic in vars(job.topics).items() if topic}
+            topics = {
+                " ".join(filter(None, reversed(of))): t.name for t, of in job.topics.roles.items()
+            }
             report.data["topics"] = topics
             report.text.append(", ".join(f"{role}: {name}" for role, name in topics.items()))
         if job.flight_log and (vehicle := job.flight_log.vehicle_name):

@@ -1,8 +1,8 @@
 """Getting out of the way, for when stopping would not be enough."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -132,7 +132,7 @@ def _retreat(
 ) -> Trajectory | None:
     """The move through free space that keeps farthest from the movers, if any beats `stop`.
 
-    A level one is preferred. The others rise by one of `slopes`.
+    Where a level one is not clear, it is tried at each of the `slopes`.
     """
     enough, rest = 1.5 * guard.preferred_clearance, stop.stop
 
@@ -150,11 +150,13 @@ def _retreat(
                 moves.append((gain, move))
     among_still_things = replace(guard, movers=b"")
     moves.sort(key=lambda scored: -scored[0])
-    sloping = (
-        limits.arrival(start, np.add(move.stop, (0, 0, rise * math.dist(move.stop, rest))), 0, time)
-        for rise in slopes
-        for _, move in moves
-    )
-    tried = chain((move for _, move in moves), filter(None, sloping))
+
+    def sloped(move: Trajectory) -> Iterator[Trajectory | None]:
+        yield move
+        for slope in slopes:
+            end = np.add(move.stop, (0, 0, slope * math.dist(move.stop, rest)))
+            yield limits.arrival(start, end, 0, time)
+
+    tried = (each for _, move in moves for each in sloped(move) if each)
     clear = (move for move in tried if among_still_things.room(move) is not None)
     return next((move for move in clear if _is_no_worse(guard, move, stop, time)), None)

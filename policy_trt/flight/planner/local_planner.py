@@ -12,14 +12,15 @@ from policy_trt.flight.planner.fusion import Viewer
 from policy_trt.flight.planner.jobs import Findings, PlanRequest
 from policy_trt.geometry.camera import camera_of
 from policy_trt.geometry.depth_image import WRONG_UNIT, rescaled
-from policy_trt.geometry.frames import Pose, rotation_from_euler
+from policy_trt.geometry.frames import UNMOVED, Pose, rotation_from_euler
 from policy_trt.geometry.path import Path
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.kernel import kernel
 from policy_trt.navigation.ground import inspect
 from policy_trt.navigation.guard import Response
 from policy_trt.navigation.lidar import DrawnCamera
-from policy_trt.navigation.perception import DepthReader, View
+from policy_trt.navigation.observation import MapFrom
+from policy_trt.navigation.perception import DepthReader, View, pose_at
 from policy_trt.navigation.selection import Author, Plan, Selector
 from policy_trt.policy.kinds import proposer_for
 from policy_trt.policy.model import Policy
@@ -46,6 +47,8 @@ class LocalPlanner:
         self._proposer, self._engine = proposer_for(policy.spec), policy.engine()
         self._network = kernel.new_network(self._proposer.native, *self._engine)
         self._arbiter = Arbiter(settings, policy.spec.training.reach_m)
+        if self._proposer.observe and not settings.guard:
+            raise InputError("This policy reads the map, which the guard keeps. Set guard to true.")
         self.uses_rates = self._proposer.uses_rates
         # It is that of the real camera from the first frame on.
         self.field_of_view = settings.field_of_view()
@@ -126,6 +129,11 @@ class LocalPlanner:
         assert reader
         if self._policy.runner.in_place is not self._in_place:
             raise InputError("The policy is closed. Load it again, and make a new Pilot.")
+        if proposer.observe and request.aim is not None:
+            attitude = pose_at(request.poses, UNMOVED).rotation
+            scene = MapFrom(request.surroundings, request.start[0], attitude, request.time)
+            memory = request.memory or bytes(4 * self._policy.spec.memory_size)
+            request.memory = proposer.observe(scene) + memory
         coefficients = np.empty((proposer.pieces, 3, 6))
         outcome, view, outlook, situation, clock, answer = kernel.plan_frame(
             reader.native, self._network, pixels, request, coefficients, view

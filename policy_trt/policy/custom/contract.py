@@ -18,7 +18,10 @@ DEPTH, COSTS, YAW_RATE = "depth", "costs", "command_yaw_rate"
 VELOCITY, ACCELERATION, WAYPOINTS = "command_velocity", "command_acceleration", "waypoints"
 FRAMES = ("world", "level", "body", "camera")
 MAX_IMAGE_SIDE, MAX_PATHS, MAX_WAYPOINTS = 2048, 64, 256
-MAX_MEMORY = 1 << 18
+MAX_MEMORY, MAX_RAYS, MAX_MOVERS, MOVER_SIZE = 1 << 18, 4096, 64, 8
+RAYS, MOVERS, HEIGHT = "rays", "movers", "height_above_ground"
+# The inputs that are read from the map.
+OBSERVED = [HEIGHT, *(f"{name}_{frame}" for name in (RAYS, MOVERS) for frame in FRAMES[:3])]
 
 # The inputs whose shape is the same for every policy.
 QUANTITIES: Shapes = {
@@ -36,6 +39,10 @@ def is_memory(name: str) -> bool:
     return bool(re.fullmatch(r"memory(_.+)?", name))
 
 
+def is_observed(name: str) -> bool:
+    return name in OBSERVED
+
+
 def next_of(memory: str) -> str:
     return f"next_{memory}"
 
@@ -51,16 +58,16 @@ def places(shapes: Shapes) -> dict[str, slice]:
 
 
 def require_known_inputs(names: Collection[str], source: str) -> None:
-    known = [DEPTH, *QUANTITIES, "memory"]
+    known = [DEPTH, *QUANTITIES, *OBSERVED, "memory"]
     for name in names:
         if name not in known and not is_memory(name):
             raise InputError(
                 f"{source} takes `{name}`, which is not an input that a policy can be given. "
                 f"Did you mean `{nearest(name, known)}`? docs/custom-policies.md lists them all."
             )
-    if DEPTH not in names:
+    if not any(name == DEPTH or name.startswith(RAYS) for name in names):
         raise InputError(
-            f"{source} has no input `{DEPTH}`. Add it, with the shape [1, 1, height, width]; "
+            f"{source} has no input `{DEPTH}` or `{RAYS}_F`, so it sees nothing. Add one; "
             "an exporter may have dropped it if no output depends on it."
         )
 
@@ -68,18 +75,31 @@ def require_known_inputs(names: Collection[str], source: str) -> None:
 def checked_inputs(shapes: Shapes, source: str) -> dict[str, Shape]:
     """In the order in which they are stored: depth first, and memory last."""
     require_known_inputs(shapes, source)
-    depth = shapes[DEPTH]
+    depth = shapes.get(DEPTH, (1, 1, 1, 1))
     if len(depth) != 4 or depth[:2] != (1, 1) or max(depth) > MAX_IMAGE_SIDE:
         expected = f"[1, 1, height, width], up to {MAX_IMAGE_SIDE} a side"
         raise wrong_shape(source, DEPTH, depth, expected)
     for name in QUANTITIES:
         _require_shape(source, shapes, name, QUANTITIES[name])
+    _require_shape(source, shapes, HEIGHT, (1, 1))
+    for name, shape in shapes.items():
+        is_a_table = len(shape) == 3 and shape[0] == 1
+        if name.startswith(RAYS) and not (is_a_table and math.prod(shape) <= MAX_RAYS):
+            raise wrong_shape(
+                source, name, shape, f"[1, elevations, bearings], up to {MAX_RAYS} rays"
+            )
+        if name.startswith(MOVERS) and not (
+            is_a_table and shape[1] <= MAX_MOVERS and shape[2] == MOVER_SIZE
+        ):
+            raise wrong_shape(source, name, shape, f"[1, count, {MOVER_SIZE}], up to {MAX_MOVERS}")
     if memory_size(shapes) > MAX_MEMORY:
         raise InputError(
             f"{source} has a memory of {memory_size(shapes)} numbers, over the limit of "
             f"{MAX_MEMORY}. Remember earlier frames after they have been pooled or encoded."
         )
-    order = sorted(shapes, key=lambda name: (name != DEPTH, is_memory(name), name))
+    order = sorted(
+        shapes, key=lambda name: (name != DEPTH, is_memory(name), is_observed(name), name)
+    )
     return {name: shapes[name] for name in order}
 
 

@@ -1,12 +1,14 @@
 """What the kernel needs to know of a custom policy. kernel/rollout.c turns commands into paths."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from policy_trt.kernel import kernel
 from policy_trt.policy.custom import contract
+from policy_trt.policy.custom.observer import Observer
 from policy_trt.policy.custom.spec import CustomSpec
 from policy_trt.policy.proposal import NativeProposer, Proposal, Situation
 
@@ -55,12 +57,14 @@ class CustomProposer(NativeProposer):
             for name in (contract.COSTS, contract.YAW_RATE)
         )
         command, known = contract.COMMANDS.index(self._name), list(contract.QUANTITIES)
+        self._observer, self._rng = Observer(spec), np.random.default_rng(0)
+        self.observe = self._observer.observe if self._observer.size else None
         state_shape, (output_size,) = spec.joined_shapes
         made = kernel.new_contract(
             _Contract(command, paths, waypoints, costs_at, yaw_rate_at, self._period),
             bytes(known.index(name) for name in spec.input_shapes if name in known),
             _waypoint_fit(waypoints),
-            0,
+            self._observer.size,
             spec.memory_size,
             output_size,
         )
@@ -96,4 +100,7 @@ class CustomProposer(NativeProposer):
         share = metres[np.ix_(rows, columns)] / training.depth_range_m
         # In flight a network is shown no depth of zero, and may divide by it.
         levels = np.where(share > 0, np.ceil(255 * share.clip(max=1)), 255)
+        if self.observe:
+            given = self._observer.plausible(self._rng) + bytes(4 * self._memory_size)
+            situation = replace(situation, memory=given)
         return levels.astype(np.uint8), self.state(situation)[0]

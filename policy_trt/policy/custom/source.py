@@ -51,7 +51,7 @@ def _from_pytorch(request: SourceRequest, config: CustomConfig) -> SourceModel:
     module = load_module(source, request.weights, request.trust, request.weights_key)
     names = parameter_names(module)
     # A model whose one parameter is a dict or a tuple has its members listed under `shapes`.
-    if len(names) == 1 and names[0] != contract.DEPTH and config.shapes:
+    if len(names) == 1 and names[0] not in (contract.DEPTH, *contract.OBSERVED) and config.shapes:
         names = list(config.shapes)
     inputs = _input_shapes(dict.fromkeys(names), config, request)
     sample = tracing_sample(inputs)
@@ -78,9 +78,12 @@ def _input_shapes(
     shapes = {}
     for name, own in declared.items():
         is_fixed = own is not None and FREE not in own
-        shape = config.shapes.get(name, own if is_fixed else contract.QUANTITIES.get(name))
+        shape = config.shapes.get(
+            name, own if is_fixed else {**contract.QUANTITIES, contract.HEIGHT: (1, 1)}.get(name)
+        )
         if shape is None:
-            example = "1, 1, 48, 64" if name == contract.DEPTH else "1, 128"
+            examples = {"depth": "1, 1, 48, 64", "rays": "1, 4, 36", "movers": "1, 5, 8"}
+            example = examples.get(name.partition("_")[0], "1, 128")
             raise InputError(
                 f"{source} leaves the shape of `{name}` open. Give it in {request.config}, "
                 f"as in `shapes: {{{name}: [{example}]}}`."

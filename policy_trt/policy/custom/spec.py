@@ -22,13 +22,21 @@ Sizes = Annotated[tuple[Annotated[Whole, Field(ge=1)], ...], Field(min_length=1,
 
 # About as far as a rolled path leads.
 _REACH_M = 10.0
+_NEEDED_FOR = {
+    contract.DEPTH: ("horizontal_fov_deg", "vertical_fov_deg", "max_depth"),
+    contract.RAYS: ("ray_elevations_deg", "ray_range"),
+}
+# The guard reads the camera all the same, so a policy without `depth` is given this unread image.
+_UNREAD, _UNREAD_FOV_DEG, _UNREAD_RANGE_M = (18, 32), (60.0, 36.0), 20.0
 
 
 class _AsTrained(Document):
     rate: Annotated[Real, Field(ge=2, le=1000)]
-    horizontal_fov_deg: Degrees
-    vertical_fov_deg: Degrees
-    max_depth: Annotated[Real, Field(ge=2, le=200)]
+    horizontal_fov_deg: Degrees | None = None
+    vertical_fov_deg: Degrees | None = None
+    max_depth: Annotated[Real, Field(ge=2, le=200)] | None = None
+    ray_elevations_deg: tuple[Annotated[Real, Field(ge=-90, le=90)], ...] | None = None
+    ray_range: Annotated[Real, Field(ge=0.5, le=25)] | None = None
     max_speed: Annotated[Real, Field(ge=0.1, le=100)]
     waypoint_period: Annotated[Real, Field(ge=0.01, le=5)] | None = None
     camera_pitch_deg: Annotated[Real, Field(ge=-60, le=60)] | None = None
@@ -58,6 +66,18 @@ class CustomSpec(_AsTrained, PolicySpec):
                 f"The model gives `{self.command}`, and its config has no `waypoint_period`. "
                 "Add it: the seconds from one waypoint to the next."
             )
+        for name, shape in self.inputs.items():
+            for key in _NEEDED_FOR.get(name.partition("_")[0], ()):
+                if getattr(self, key) is None:
+                    raise InputError(
+                        f"The model takes `{name}`, and in its config `{key}` is missing. Add it."
+                    )
+            if name.startswith(contract.RAYS) and shape[1:2] != (
+                len(self.ray_elevations_deg or ()),
+            ):
+                raise InputError(
+                    f"`{name}` should have a row for each of `ray_elevations_deg`. Correct that."
+                )
         return self
 
     @property
@@ -66,20 +86,20 @@ class CustomSpec(_AsTrained, PolicySpec):
 
     @cached_property
     def training(self) -> Training:
-        *_, height, width = self.inputs[contract.DEPTH]
+        *_, height, width = self.inputs.get(contract.DEPTH, _UNREAD)
         return Training(
             image_height=height,
             image_width=width,
-            horizontal_fov_deg=self.horizontal_fov_deg,
-            vertical_fov_deg=self.vertical_fov_deg,
-            depth_range_m=self.max_depth,
+            horizontal_fov_deg=self.horizontal_fov_deg or _UNREAD_FOV_DEG[0],
+            vertical_fov_deg=self.vertical_fov_deg or _UNREAD_FOV_DEG[1],
+            depth_range_m=self.max_depth or _UNREAD_RANGE_M,
             speed=self.max_speed,
             # The config does not say, so it is taken to reach its speed in a second.
             acceleration=self.max_speed,
             default_speed=self.max_speed,
             reach_m=_REACH_M,
             rate_hz=self.rate,
-            depth_scale=self.max_depth,
+            depth_scale=self.max_depth or _UNREAD_RANGE_M,
             camera_pitch_deg=self.camera_pitch_deg,
         )
 

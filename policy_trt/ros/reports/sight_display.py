@@ -1,25 +1,19 @@
 """The map's obstacles and the route, for those who listen."""
 
-import array
 import math
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
-from sensor_msgs.msg import PointCloud2, PointField
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from policy_trt.navigation.sight import Sight
-from policy_trt.ros.messages import set_xyz
+from policy_trt.ros.messages import cloud, set_xyz
 from policy_trt.ros.qos import RELIABLE
 
 # The route is searched no more often than this.
 _PERIOD_S = 0.25
-_FIELDS = [
-    PointField(name=axis, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-    for index, axis in enumerate("xyz")
-]
 
 
 class SightDisplay:
@@ -41,13 +35,4 @@ class SightDisplay:
                 set_xyz(pose.pose.position, corner)
             self._route.publish(route)
         if self._obstacles.get_subscription_count():
-            data = array.array("B", np.asarray(sight.obstacles, "<f4").tobytes())
-            layout = {
-                "height": 1,
-                "width": len(data) // 12,
-                "point_step": 12,
-                "row_step": len(data),
-            }
-            self._obstacles.publish(
-                PointCloud2(header=header, fields=_FIELDS, data=data, is_dense=True, **layout)
-            )
+            self._obstacles.publish(cloud(header, sight.obstacles))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from nav_msgs.msg import Odometry
@@ -11,11 +12,12 @@ from policy_trt.flight.messages import State, Status
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
 from policy_trt.ros.node_thread import start_steady_timer
+from policy_trt.ros.other_sensors import message_of
 from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.sensors import depth_topic
 from policy_trt.ros.tf.listener import TfListener
 from policy_trt.vehicle.node_settings import NodeSettings
-from policy_trt.vehicle.tf_tree import TfTree, mounted_by_tf, odometry_by_tf
+from policy_trt.vehicle.tf_tree import TfTree, mounted_by_tf, odometry_by_tf, sensor_by_tf
 
 _PERIOD_S = 0.1
 _Mount = Callable[[NodeSettings, TfTree, str], NodeSettings]
@@ -41,7 +43,15 @@ class MountingSearch:
         self._frames: dict[str, str] = {}
         if settings.camera_from_tf:
             kind, topic, profile = depth_topic(settings)
-            self._sought["depth"] = Feed(kind, topic, self._on_image, profile), mounted_by_tf
+            self._sought["depth"] = (
+                Feed(kind, topic, partial(self._on_message, "depth"), profile),
+                mounted_by_tf,
+            )
+        for name, sensor in settings.sensors.items():
+            if sensor.from_tf:
+                hear = partial(self._on_message, name)
+                feed = Feed(message_of(sensor), sensor.topic_for(name), hear, qos.NEWEST)
+                self._sought[name] = feed, partial(sensor_by_tf, name)
         if settings.odometry_from_tf:
             feed = Feed(Odometry, "odom", self._on_odometry, qos.NEWEST)
             self._sought["odometry"] = feed, odometry_by_tf
@@ -51,8 +61,8 @@ class MountingSearch:
             self._handles.callback(node.destroy_subscription, taken)
         start_steady_timer(node, _PERIOD_S, self._look, self._handles)
 
-    def _on_image(self, image: Any) -> None:
-        self._frames["depth"] = image.header.frame_id
+    def _on_message(self, name: str, message: Any) -> None:
+        self._frames[name] = message.header.frame_id
 
     def _on_odometry(self, odometry: Any) -> None:
         self._frames["odometry"] = odometry.child_frame_id

@@ -23,6 +23,7 @@ from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.ros import qos
 from policy_trt.ros.inbox import Feed
+from policy_trt.ros.other_sensors import feeds_of_the_others
 from policy_trt.ros.reports.topic_problems import why_silent
 from policy_trt.ros.sensors import depth_topic, odometry_feed
 from policy_trt.ros.tf.listener import TfListener
@@ -69,7 +70,10 @@ class _Listener:
             "depth": self._depth_feed(topics.depth),
             "CameraInfo": Feed(CameraInfo, topics.camera_info, self._on_camera_info, qos.NEWEST),
             **link.connect(receiver, closing),
+            **feeds_of_the_others(node, settings, self._frame_id, self._on_reading),
         }
+        if not settings.use_camera:
+            del self._feeds["depth"]
         self._choose_odometry(topics)
         for feed in self._feeds.values():
             self._subscribe(feed)
@@ -98,6 +102,12 @@ class _Listener:
         if topics.external != topics.odometry:
             twist = TwistReader(self._settings.twist_frame)
             feeds["external"] = odometry_feed(topics.external, twist, self._hear_external)
+
+    def _frame_id(self) -> str:
+        return self.survey.poses[-1][1].frame_id if self.survey.poses else ""
+
+    def _on_reading(self, name: str, reading: Any) -> None:
+        self.survey.add_other(self._arrival(), name, reading)
 
     def _on_mode(self, mode: object) -> None:
         self._mode.times.append(time.monotonic())
@@ -131,8 +141,13 @@ class _Listener:
         return survey
 
     def hears_all(self) -> bool:
-        streams = filter(None, (self.survey.depth, self.survey.odometry, self.survey.mode))
+        streams = (each for each in self._streams() if each is not self.survey.camera_info)
         return all(stream.times or stream.refusals for stream in streams)
+
+    def _streams(self) -> list[Stream]:
+        survey = self.survey
+        camera = [survey.depth, survey.camera_info] * self._settings.use_camera
+        return list(filter(None, (*camera, survey.odometry, survey.mode, *survey.others.values())))
 
     def restart(self) -> None:
         self.survey = self._new_survey()
@@ -143,8 +158,7 @@ class _Listener:
         if self._settings.vehicle == "px4":
             topic = autopilot_topic(self._settings, px4_topic(*VISION)[1])
             survey.is_relayed = self._node.count_publishers(topic) > 0
-        streams = filter(None, (survey.depth, survey.camera_info, survey.odometry, survey.mode))
-        for stream in streams:
+        for stream in self._streams():
             if not stream.times:
                 stream.why_silent = self._why_silent(stream)
         survey.firmware = self._link.firmware

@@ -5,7 +5,7 @@ A Pilot does the same whenever it is given the same, so each lap over them is th
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 
 import numpy as np
@@ -24,6 +24,8 @@ from policy_trt.geometry.frames import (
 from policy_trt.policy.model import Policy
 from policy_trt.profiles import make_pilot
 from policy_trt.settings import ODOMETRY_FRAMES, PilotSettings
+from policy_trt.sim.depth_camera import FAIR
+from policy_trt.sim.rig import Readings, Rig, deliver
 from policy_trt.sim.vehicles import attitude
 from policy_trt.workflows.bench.scene import CAMERA_RATE_HZ, Scene
 
@@ -53,6 +55,8 @@ _RECORDED = {
     "camera_roll_deg": 0.0,
     "camera_pitch_deg": 0.0,
     "camera_yaw_deg": 0.0,
+    "sensors": {},
+    "use_camera": True,
 }
 
 
@@ -62,6 +66,7 @@ class Step:
     frame: DepthFrame
     goal: np.ndarray | None
     is_timed: bool = False
+    readings: Readings = field(default_factory=list)  # of the further sensors
 
     def begin(self, pilot: Pilot) -> Setpoint | None:
         """All that comes before the frame."""
@@ -71,8 +76,13 @@ class Step:
             pilot.set_goal(now, self.goal)
         return pilot.setpoint(now)
 
-    def plan(self, pilot: Pilot) -> Job | None:
+    def show(self, pilot: Pilot) -> None:
         pilot.receive_depth(self.odometry.stamp, self.frame)
+        if self.readings and pilot.settings.profile == "default":
+            deliver(pilot, self.odometry.stamp, self.readings)
+
+    def plan(self, pilot: Pilot) -> Job | None:
+        self.show(pilot)
         if job := pilot.take_job(self.odometry.stamp):
             job.run()
             pilot.finish_job(self.odometry.stamp, job)
@@ -111,6 +121,8 @@ def _obeying(pilot: Pilot, scene: Scene, sent: list[Setpoint | None]) -> Iterato
     rng, mounting = np.random.default_rng(0), pilot.settings.body_from_camera()
     state, yaw = np.array([scene.start, np.zeros(3), np.zeros(3)]), -heading(mounting.rotation)
 
+    rig = Rig(pilot.settings, FAIR, is_stereo=True, seed=0)
+
     def body_at(time: float) -> tuple[Pose, np.ndarray]:
         ahead = pilot.path_ahead() if sent and sent[-1] else None
         at = ahead[0].state(ahead[1] + time - before) if ahead else state
@@ -121,7 +133,11 @@ def _obeying(pilot: Pilot, scene: Scene, sent: list[Setpoint | None]) -> Iterato
         pixels = scene.photograph(body_at(stamp)[0].compose(mounting), rng)
         body, state = body_at(now)
         odometry = Odometry(now, body.position, quaternion_from_rotation(body.rotation), state[1])
-        yield Step(odometry, DepthFrame(stamp, pixels), None if index else scene.goal)
+        assert scene.world
+        readings = rig.step(scene.world, body, now)
+        yield Step(
+            odometry, DepthFrame(stamp, pixels), None if index else scene.goal, False, readings
+        )
         yaw = sent[-1].yaw if sent[-1] else yaw
 
 

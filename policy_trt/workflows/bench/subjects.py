@@ -78,7 +78,7 @@ class WholeFrame(Subject):
         self._settings = course.settings.model_copy(update={"profile": profile})
         self._steps = self._laps()
         self._frames = self._clear = 0
-        self._after_ms = {"map": array("d"), "route": array("d")}
+        self._after_ms = {"map": array("d"), "route": array("d"), "sensor": array("d")}
 
     def _laps(self) -> Iterator[Step]:
         while True:
@@ -94,9 +94,9 @@ class WholeFrame(Subject):
         self._step = next(self._steps)
 
     def work(self) -> Sequence[float]:
-        pilot, frame, now = self._pilot, self._step.frame, self._step.odometry.stamp
+        pilot, now = self._pilot, self._step.odometry.stamp
         began = perf_counter()
-        pilot.receive_depth(now, frame)
+        self._step.show(pilot)
         job = pilot.take_job(now)
         taken = perf_counter()
         if job is not None:

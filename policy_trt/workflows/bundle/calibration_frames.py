@@ -115,6 +115,10 @@ class _Recorder(Runner):
 def _prepared(
     spec: PolicySpec, settings: PilotSettings, frames: Iterable[DepthFrame]
 ) -> list[np.ndarray]:
+    if "depth" not in spec.input_shapes:
+        raise InputError(
+            "This policy reads no image, so frames cannot calibrate it. Leave them out."
+        )
     recorder, depths = _Recorder(spec), []
     policy, start = Policy(spec, recorder), np.array([[0.0, 0, 2], [0, 0, 0], [0, 0, 0]])
     for frame in frames:

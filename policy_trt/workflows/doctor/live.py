@@ -21,10 +21,12 @@ from policy_trt.vehicle.twist import DOUBTFUL_SHARE, USELESS_SHARE
 from policy_trt.workflows.doctor.check import Check, Outcome
 from policy_trt.workflows.doctor.failsafes import failsafes
 from policy_trt.workflows.doctor.frames import mounting_in_tf, odometry_agreement
+from policy_trt.workflows.doctor.lidars import lidar_check
 from policy_trt.workflows.doctor.mounting import mounting_checks
 from policy_trt.workflows.doctor.survey import Stream, Survey
 
 _ADVISED_DEPTH_HZ, _ADVISED_ODOMETRY_HZ = 14.0, 28.0  # 15 and 30, less jitter
+_ADVISED_SCANS_HZ = 9.0
 _LEAST_DELIVERED = 0.8
 _MOST_REFUSED = 0.05
 _LEAST_COVERAGE, _ADVISED_COVERAGE = 0.5, 0.75
@@ -35,9 +37,16 @@ _NOISY = "The estimate is noisy, so expect tracking error. Check its sensors and
 def judge(survey: Survey, spec: PolicySpec) -> list[Check]:
     """A silent input fails once, and the checks that need it are left out."""
     settings, depth, odometry = survey.settings, survey.depth, survey.odometry
-    checks = [_rate(survey, depth, settings.depth_timeout, _ADVISED_DEPTH_HZ)]
+    checks = [_rate(survey, depth, settings.depth_timeout, _ADVISED_DEPTH_HZ)] * settings.use_camera
     if depth.times:
         checks += [_stamps(survey, depth), *_view(survey, spec), *mounting_in_tf(survey)]
+    for name, stream in survey.others.items():
+        is_flown_by = not settings.use_camera and name == settings.first_lidar
+        timeout = settings.depth_timeout if is_flown_by else settings.sensors[name].timeout
+        checks.append(_rate(survey, stream, timeout, _ADVISED_SCANS_HZ))
+        checks += [_stamps(survey, stream)] if stream.times else []
+        if scans := survey.scans.get(name):
+            checks.append(lidar_check(name, settings.sensors[name], list(scans)))
     checks.append(_rate(survey, odometry, settings.odometry_timeout, _ADVISED_ODOMETRY_HZ))
     if odometry.times:
         checks += [

@@ -1,10 +1,13 @@
 """What was heard while the vehicle was carried. It is judged afterwards, so none is missed."""
 
 import math
+from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 
-from policy_trt.flight.messages import DepthFrame, Odometry
+from policy_trt.errors import InputError
+from policy_trt.flight.messages import DepthFrame, Odometry, Scan
 from policy_trt.flight.monitors.odometry import why_unusable
+from policy_trt.flight.monitors.other_sensors import span_of
 from policy_trt.geometry.camera import Camera, camera_of
 from policy_trt.geometry.depth_image import rescaled
 from policy_trt.vehicle.firmware.base import Firmware
@@ -12,7 +15,7 @@ from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.tf_tree import TfTree
 from policy_trt.vehicle.twist import TwistFrame, TwistReader
 
-_FRAMES_KEPT = 150
+_FRAMES_KEPT, _SCANS_KEPT = 150, 10
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Survey:
         self.began, self.ended = began, began + seconds
         self.depth, self.odometry = Stream("depth"), Stream("odometry")
         self.camera_info = Stream("CameraInfo")
+        self.others = {name: Stream(name) for name in settings.sensors}
+        self.scans: dict[str, deque[Scan]] = defaultdict(lambda: deque(maxlen=_SCANS_KEPT))
         # Only for a vehicle that reports its mode: those reports, and how often they should come.
         self.mode: Stream | None = None
         self.mode_period = math.inf
@@ -68,6 +73,19 @@ class Survey:
             frame = replace(frame, pixels=rescaled(frame.pixels, self.settings.depth_scale))
             time = self._measured_at(arrival, frame.stamp) - self.settings.depth_stamp_delay
             self.frames.append((time, frame))
+
+    def add_other(self, arrival: Arrival, name: str, reading: DepthFrame | Scan | str) -> None:
+        try:
+            if isinstance(reading, str):
+                raise InputError(reading)
+            if isinstance(reading, Scan):
+                self.others[name].add(arrival, reading.stamp + span_of(reading)[1])
+                self.scans[name].append(reading)
+            else:
+                camera_of(reading.pixels.shape, reading.camera, self.settings.sensors[name].fov_deg)
+                self.others[name].add(arrival, reading.stamp)
+        except InputError as error:
+            self.others[name].refusals.append(str(error))
 
     def add_odometry(self, arrival: Arrival, odometry: Odometry) -> None:
         if reason := why_unusable(odometry):

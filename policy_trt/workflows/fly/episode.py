@@ -12,7 +12,6 @@ from policy_trt.flight.messages import (
     NEAR_THE_GROUND,
     DepthFrame,
     Odometry,
-    Scan,
     Setpoint,
     State,
     Status,
@@ -29,7 +28,7 @@ from policy_trt.sim.depth_camera import FAIR, RANGE_M
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.faults import FAULTS, Fault
 from policy_trt.sim.operators import FRAME_ID, Operator
-from policy_trt.sim.rig import Rig
+from policy_trt.sim.rig import Rig, deliver
 from policy_trt.sim.sensors import UsersSensors
 from policy_trt.sim.vehicles import Vehicle, VehicleKind
 from policy_trt.sim.world import World
@@ -87,7 +86,7 @@ class Flight:
         # The true positions, and the true pose of each frame with its index among them.
         self.path, self._shots = [env.vehicle.position], [(0, env.last_photographed_from)]
         self._depth_stamp = math.nan
-        self._rig = Rig(pilot.settings, env.conditions, env.vehicle.has_stereo_camera, seed)
+        self._rig = Rig(pilot.settings, env.conditions, env.vehicle.has_stereo_camera, seed, True)
         self.lost_sensors: set[str] = set()
         self._running: Job | None = None
         self._last_command: Setpoint | None = None
@@ -188,14 +187,9 @@ class Flight:
                 self.pilot.receive_depth(now, DepthFrame(frame.stamp, pixels, frame.camera))
 
     def _deliver_the_others(self, now: float) -> None:
-        for name, reading in self._rig.step(self.env.scene, self.env.vehicle.pose, self.time):
-            stamped = replace(reading, stamp=now - (self.time - reading.stamp))
-            if name in self.lost_sensors:
-                continue
-            if isinstance(stamped, Scan):
-                self.pilot.receive_scan(now, name, stamped)
-            else:
-                self.pilot.receive_depth(now, stamped, name)
+        readings = self._rig.step(self.env.scene, self.env.vehicle.pose, self.time)
+        stamped = [(name, replace(r, stamp=now - self.time + r.stamp)) for name, r in readings]
+        deliver(self.pilot, now, [each for each in stamped if each[0] not in self.lost_sensors])
 
 
 def _flown_m(pilot: Pilot, path: np.ndarray) -> dict[Author, float]:

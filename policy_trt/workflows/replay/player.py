@@ -16,7 +16,7 @@ from policy_trt.flight.planner.jobs import Findings, Job, PlanRequest
 from policy_trt.geometry.frames import Pose, norm
 from policy_trt.kernel import kernel
 from policy_trt.navigation.selection import Plan
-from policy_trt.recordings.calls import Call
+from policy_trt.recordings.calls import READINGS, Call
 from policy_trt.workflows.replay.summary import (
     MAX_PICTURES,
     Arrivals,
@@ -74,7 +74,7 @@ class Player:
             self._finish_job(call)
         else:
             self._count_input(call)
-            if call.arguments or call.method != "receive_depth":
+            if call.arguments or call.method not in READINGS:
                 getattr(self.pilot, call.method)(call.now, *call.arguments)
 
         summary.recomputed.note(summary.duration, self._handover.status(self._at))
@@ -120,6 +120,11 @@ class Player:
             summary.odometry.add(summary.duration, call.now - odometry.stamp)
             if not why_unusable(odometry):
                 self.odometry = self._frames.converted(odometry)
+        elif call.method == "receive_scan":
+            if call.arguments and not self.pilot.settings.use_camera:
+                summary.depth.add(summary.duration, call.now - call.arguments[1].stamp)
+        elif call.method.endswith("depth") and any(call.arguments[1:]):
+            return
         elif call.method == "receive_depth" and call.arguments:
             summary.depth.add(summary.duration, call.now - call.arguments[0].stamp)
         elif call.method in ("receive_depth", "receive_bad_depth"):
@@ -153,7 +158,8 @@ class Player:
         rows = kernel.camera_at(poses, mounting, np.empty((4, 3)))
         pose = Pose(rows[0], rows[1:])
         summary, is_blocked = self.summary, self.pilot.status.state is State.BLOCKED
-        picture = Picture(summary.duration, plan, job.frame, pose, goal, self.pilot.sight())
+        frame = job.request.frame if isinstance(job.request, PlanRequest) else job.frame
+        picture = Picture(summary.duration, plan, frame, pose, goal, self.pilot.sight())
         summary.pictures.add(picture)
         if is_blocked and not self._was_blocked and len(summary.stop_pictures) < MAX_PICTURES:
             summary.stop_pictures.append(picture)

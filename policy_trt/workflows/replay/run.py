@@ -64,7 +64,7 @@ class Replay:
         else:
             # That vehicle did not follow our setpoints, so each plan starts from its odometry.
             self.settings = self._settings({}).model_copy(update={"shadow": True})
-            self.topics = choose_topics(self._bag, named_topics or {}, goal is None)
+            self.topics = choose_topics(self._bag, named_topics or {}, goal is None, self.settings)
             if self.topics.odom.kind == PX4_ODOMETRY or "mavros/local" in self.topics.odom.name:
                 self.settings = self.settings.without_odometry_frames()
             self._calls = BagReader(self._bag, self.topics, self.settings).calls
@@ -115,7 +115,7 @@ class Replay:
     def _settings(self, recorded: dict[str, Any]) -> NodeSettings:
         values = {**recorded, **self._overrides}
         settings = validate(NodeSettings, values, f"The parameters for {self._bag.path}")
-        if not recorded and (settings.camera_from_tf or settings.odometry_from_tf):
+        if not recorded and settings.uses_tf:
             self.warn("A bag's TF is not read, so the typed positions and angles are used.")
         is_the_autopilots = self.flight_log and settings.plans_on_the_autopilots_odometry
         return settings.without_odometry_frames() if is_the_autopilots else settings

@@ -16,6 +16,7 @@ from policy_trt.flight.monitors.odometry import why_unusable
 from policy_trt.geometry.frames import Pose, rotation_from_quaternion
 from policy_trt.ros import messages, qos
 from policy_trt.ros.node_thread import NodeThread
+from policy_trt.ros.tools.simulation.other_sensors import OtherSensors
 from policy_trt.ros.tools.simulation.settings import PublishDepth, SimSettings
 from policy_trt.ros.vehicles.px4 import px4_topic
 from policy_trt.sim.depth_camera import DepthCamera
@@ -55,6 +56,7 @@ class CarriedCamera:
         self._delay_ns = round(flown.depth_stamp_delay * 1e9)
         self._is_stereo = VEHICLES[settings.vehicle].has_stereo_camera
         self._rng = np.random.default_rng(settings.seed)
+        self._others = OtherSensors(node, flown, conditions, self._is_stereo, settings.seed)
         self._clock = settings.publish_clock and node.create_publisher(
             Clock, "/clock", qos.RELIABLE
         )
@@ -102,6 +104,7 @@ class CarriedCamera:
             depth = self._camera.render(self._world, pose)
             pixels = self._camera.as_stereo(depth, self._rng) if self._is_stereo else depth
             self._publish_depth(pixels, now_ns + self._delay_ns)
+            self._others.publish(self._world, Pose(odometry.position, rotation), now_ns)
             self._check_clearance(odometry.position)
 
     def _check_clearance(self, position: np.ndarray) -> None:

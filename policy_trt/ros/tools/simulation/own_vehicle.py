@@ -11,10 +11,12 @@ from policy_trt.flight import messages as signals
 from policy_trt.flight.messages import NEAR_THE_GROUND, Setpoint, State
 from policy_trt.geometry.frames import rotation_from_quaternion
 from policy_trt.ros import messages, qos
+from policy_trt.ros.tools.simulation.other_sensors import OtherSensors
 from policy_trt.ros.tools.simulation.settings import FRAME_ID, PublishDepth, SimSettings
 from policy_trt.ros.tools.simulation.stepped_clock import SteppedClock
 from policy_trt.sim.environment import ForestEnv, Observation
 from policy_trt.sim.sensors import UsersSensors
+from policy_trt.sim.vehicles import VEHICLES
 from policy_trt.sim.world import World
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.node_settings import NODE_NAME, NodeSettings
@@ -50,6 +52,8 @@ class OwnVehicle:
             collision_distance=flown.vehicle_radius,
             conditions=conditions,
         )
+        is_stereo = VEHICLES[settings.vehicle].has_stereo_camera
+        self._others = OtherSensors(node, flown, conditions, is_stereo, settings.seed)
         self._seen, _ = self._env.reset(seed=settings.seed)
         self._clock = SteppedClock(node, _STEP_S, _LEAD_STEPS) if settings.publish_clock else None
         self._setpoint = Setpoint(world.start, np.zeros(3), np.zeros(3), start_yaw, 0.0)
@@ -89,6 +93,8 @@ class OwnVehicle:
                 )
         if not self._crashed:
             self._publish_odometry(self._seen)
+            time_ns = self._stamp_ns(self._seen["time"][0])
+            self._others.publish(self._env.scene, self._env.vehicle.pose, time_ns)
             if self._seen["depth_stamp"][0] != self._depth_stamp:
                 self._depth_stamp = self._seen["depth_stamp"][0]
                 self._publish_depth(self._seen["depth"], self._stamp_ns(self._depth_stamp))
