@@ -82,7 +82,7 @@ def gathered(values: dict[str, Any], taken: Any) -> dict[str, Any]:
                 f"`sensors` should name {str(name)[:40]!r} otherwise: with letters, digits and "
                 "underscores, and not as a parameter is named"
             )
-    return {**rest, "sensors": sensors}
+    return {**rest, "sensors": sensors} if sensors or "sensors" in values else rest
 
 
 def as_ros_parameters(sensors: dict[str, Sensor]) -> dict[str, Any]:

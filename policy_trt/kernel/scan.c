@@ -79,8 +79,8 @@ static double read_cells(View *view, const Frame *frame) {
             nearest = pixel && pixel < nearest ? pixel : nearest;
         }
         belief->evidence[cell] = nearest < 0 ? UNKNOWN : nearest < INFINITY ? MEASURED : PRESUMED;
-        belief->nearest[cell] =
-            nearest > 0 && nearest < INFINITY ? LESSER(nearest, rules.policy_range) : INFINITY;
+        /* Far readings keep their depth, which tells how high the ground stays in range. */
+        belief->nearest[cell] = nearest > 0 ? nearest : INFINITY;
         const float left = (column - grid->cx) / grid->fx, up = (row - grid->cy) / grid->fy;
         const float squared = 1 + left * left + up * up;
         if (nearest < INFINITY && fabsf(left) < 1) solid_angle += 1 / (squared * sqrtf(squared));

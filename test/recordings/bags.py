@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from support.clouds import packed
 from support.flying import Trip
 
 from policy_trt.policy.loading import policy_checksum
@@ -102,6 +103,17 @@ class Recorder:
         self.write(
             f"{DEPTH}/compressedDepth", time, self.new("sensor_msgs/CompressedImage", *fields)
         )
+
+    def scan(self, time, driver, wall_x):
+        """It ends at `time`."""
+        times = np.linspace(0, 0.1, 4000)
+        points = self.noise.uniform((wall_x, -3, -0.3), (wall_x, 3, 2), (4000, 3))
+        points[:, 0] -= SPEED * (time - 0.1 + times)
+        layout = packed(driver, points, times, stamp=EPOCH + time - 0.1)
+        layout["fields"] = [self.new("sensor_msgs/PointField", *f, 1) for f in layout["fields"]]
+        layout["data"] = np.frombuffer(layout["data"], np.uint8)
+        fields = (self.header(time - 0.1, "livox"), *layout.values(), True)
+        self.write("/livox/lidar", time, self.new("sensor_msgs/PointCloud2", *fields))
 
     def info(self, time, topic=INFO):
         p = np.array([[FOCAL, 0, 79.5, 0], [0, FOCAL, 44.5, 0], [0, 0, 1, 0]])

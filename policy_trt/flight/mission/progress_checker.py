@@ -103,7 +103,7 @@ def blocked(no_way: Bounds | None, refusal: Ruling | None, has_tried: bool = Tru
 
 def too_high(ceiling: float) -> Status:
     reason = (
-        f"above z = {ceiling:.1f} m the ground would be out of the camera's range; "
+        f"above z = {ceiling:.1f} m the ground would be out of the sensor's range; "
         "lower the goal, or set open_air_height"
     )
     return Status(State.BLOCKED, reason, ("open_air_height",))

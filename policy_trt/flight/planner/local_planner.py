@@ -129,7 +129,9 @@ class LocalPlanner:
         assert reader
         if self._policy.runner.in_place is not self._in_place:
             raise InputError("The policy is closed. Load it again, and make a new Pilot.")
-        if proposer.observe and request.aim is not None:
+        if request.aim is None:
+            request.memory = None
+        elif proposer.observe:
             attitude = pose_at(request.poses, UNMOVED).rotation
             scene = MapFrom(request.surroundings, request.start[0], attitude, request.time)
             memory = request.memory or bytes(4 * self._policy.spec.memory_size)

@@ -20,6 +20,9 @@ def test_each_supported_camera_has_a_preset():
 def test_a_preset_is_valid_documented_and_only_about_the_camera(path):
     values = read_parameter_file(path)
     settings = validate(NodeSettings, values, str(path))
+    if settings.sensors:
+        assert settings.first_lidar == path.stem
+        return
     is_a_whole_vehicle = path.stem == "x500_depth"
     assert is_a_whole_vehicle or all(name.startswith(("camera_", "depth_")) for name in values)
     row = (

@@ -229,3 +229,20 @@ def test_the_command_needs_no_ros_and_names_its_extra(tmp_path):
     command = [sys.executable, "-c", code, "replay", "demo", str(tmp_path)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2 and "[bags]" in result.stderr
+
+
+@pytest.mark.parametrize(("kind", "driver"), [("mcap", "livox"), ("ros1", "ouster")])
+def test_a_lidars_bag_is_planned_on_without_a_camera(kind, driver, replay, demo_policy, tmp_path):
+    with recording(tmp_path, kind) as bag:
+        for step in range(75):
+            bag.odometry(step / 50)
+            if step % 5 == 4:
+                bag.scan(step / 50, driver, wall_x=6)
+    result = replay(bag.path, "--camera", "mid360", "--goal", 30, 0, 2)
+    assert result["topics"]["mid360 lidar"] == "/livox/lidar" and result["plans"] > 5
+    settings = {"sensors": {"mid360": {"kind": "lidar", "topic": "/livox/lidar"}}}
+    last = Replay(bag.path, settings, goal=GOAL).run(demo_policy).pictures.items[-1]
+    assert len(last.sight.obstacles) > 500
+    assert last.sight.obstacles[:, 0] == pytest.approx(6, abs=0.2)
+    with pytest.raises(InputError, match=r"Set other\.topic to one of: /livox/lidar"):
+        Replay(bag.path, {"sensors": {"other": {"kind": "lidar"}}})
