@@ -14,6 +14,12 @@
   ros_type_name: sensor_msgs/msg/CameraInfo
   gz_type_name: gz.msgs.CameraInfo
   direction: GZ_TO_ROS
+- ros_topic_name: lidar/points
+  gz_topic_name: /lidar/points
+  ros_type_name: sensor_msgs/msg/PointCloud2
+  gz_type_name: gz.msgs.PointCloudPacked
+  direction: GZ_TO_ROS
+  lazy: true
 - ros_topic_name: odom
   gz_topic_name: /vehicle/odometry
   ros_type_name: nav_msgs/msg/Odometry

@@ -167,10 +167,12 @@ def test_sim_flies_to_its_goal(workspace):
 
 
 @pytest.mark.skipif(not shutil.which("gz"), reason="needs Gazebo Harmonic and ros_gz_bridge")
-def test_gazebo_takes_off_flies_through_the_grove_and_lands(workspace, monkeypatch):
+@pytest.mark.parametrize("sensor", [(), ("camera:=gazebo_lidar",)])
+def test_gazebo_takes_off_flies_through_the_grove_and_lands(workspace, monkeypatch, sensor):
     monkeypatch.setenv("GZ_IP", "127.0.0.1")
     monkeypatch.setenv("GZ_PARTITION", f"policy_trt-{os.getpid()}")
-    with launched(workspace, "grove", "gazebo.launch.py", "policy:=demo", "gui:=false") as bench:
+    arguments = "gazebo.launch.py", "policy:=demo", "gui:=false", *sensor
+    with launched(workspace, "grove", *arguments) as bench:
         bench.sends_depth = bench.sends_odometry = False
         places = []
         bench.node.create_subscription(Odometry, "odom", lambda m: places.append(m.pose.pose), 5)

@@ -21,7 +21,7 @@ def test_a_preset_is_valid_documented_and_only_about_the_camera(path):
     values = read_parameter_file(path)
     settings = validate(NodeSettings, values, str(path))
     if settings.sensors:
-        assert settings.first_lidar == path.stem
+        assert path.stem.endswith(settings.first_lidar)
         return
     is_a_whole_vehicle = path.stem == "x500_depth"
     assert is_a_whole_vehicle or all(name.startswith(("camera_", "depth_")) for name in values)
