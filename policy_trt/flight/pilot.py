@@ -645,19 +645,17 @@ class SafePilot(Pilot):
 
     def _update_the_map(self, time: float, request: PlanRequest, view: View) -> None:
         around, path, names = self._surroundings, self._reference.trajectory, self.settings.sensors
+        if names:
+            sources = ["", *names]
+            for name in self._others.newly_lost(time):
+                around.forget(sources.index(name), time)
+            for reading in self._others.take_all():
+                viewer = self._fusion.viewer(reading, self._odometry.around)
+                around.update_from(sources.index(reading.name), viewer, reading.captured_at, path)
         if request.scan:
             around.note(view)
         else:
             around.update(view, self._depth.captured_at, path)
-        if not names:
-            return
-        for name in self._others.newly_lost(time):
-            around.forget(1 + list(names).index(name), time)
-        for reading in self._others.take_all():
-            viewer = self._fusion.viewer(reading, self._odometry.around)
-            around.update_from(
-                1 + list(names).index(reading.name), viewer, reading.captured_at, path
-            )
 
     def _check_set_up(self, request: PlanRequest, findings: Findings) -> None:
         before, settings, monitor = self._set_up, self.settings, self._mounting

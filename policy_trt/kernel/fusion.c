@@ -332,7 +332,8 @@ bool remember(Map *map, const View *const *views, int count, int source, const V
     vouch(map, body, view->rules.body_radius, NULL);
     for (int i = 0; i < count; i++) add_surfaces(map, views[i], movers), add_terrain(map, views[i]);
     if (previous) add_vanished_surfaces(map, view, previous);
-    return list_obstacles(map, position, centre);
+    /* Source 0 is added after the others and before any plan, so its list serves for all. */
+    return source || list_obstacles(map, position, centre);
 }
 
 /* Nothing watches the space that this sensor alone had seen. Its obstacles stay. */
