@@ -32,7 +32,7 @@ CONVERT = [
     "safetensors>=0.4",
 ]
 SIM = ["gymnasium>=1.0"]
-PLOT = ["matplotlib>=3.5"]
+PLOT = ["matplotlib>=3.5", "pillow>=10.1", "imageio>=2.31", "imageio-ffmpeg>=0.5"]
 BAGS = ["rosbags>=0.10", "mcap>=1.5"]
 MAVLINK = ["pymavlink>=2.4.41", "pyserial>=3.5"]
 ALL = CONVERT + SIM + PLOT + BAGS + MAVLINK

@@ -16,6 +16,7 @@ _EXTRA_OF = {
     "ai_edge_litert": "litert",
     "gymnasium": "sim",
     "matplotlib": "plot",
+    "imageio": "plot",
     "rosbags": "bags",
     "mcap": "bags",
     "pymavlink": "mavlink",

@@ -263,9 +263,9 @@ class PilotSettings(Document):
         ):
             if getattr(self, low) + 0.1 > getattr(self, high):
                 raise ValueError(f"`{high}` should be at least 0.1 m more than `{low}`")
-        if self.height_reference == "ground" and not (self.guard and self.profile == "default"):
+        if self.height_reference == "ground" and not self.is_guarded:
             raise ValueError("`height_reference` should be odometry without the guard and its map")
-        if self.sensors and not (self.guard and self.profile == "default"):
+        if self.sensors and not self.is_guarded:
             raise ValueError("`sensors` should be empty without the guard, whose map they feed")
         if not (self.use_camera or self.first_lidar):
             raise ValueError("`use_camera` should be true unless `sensors` has a lidar")
@@ -314,6 +314,10 @@ class PilotSettings(Document):
             for each in (typed, camera or typed)
         )
         return replace(real, room=max(announced.room, real.room))
+
+    @property
+    def is_guarded(self) -> bool:
+        return self.guard and self.profile == "default"
 
     @property
     def first_lidar(self) -> str:

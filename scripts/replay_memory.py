@@ -14,7 +14,8 @@ import numpy as np
 from rosbags import rosbag2
 
 from policy_trt.flight.messages import DepthFrame, Odometry
-from policy_trt.recordings.ros_messages import Messages, nanoseconds, standard_types
+from policy_trt.recordings import ros_messages as make
+from policy_trt.recordings.ros_messages import Message, nanoseconds, standard_types
 
 ODOMETRY_PER_FRAME = 3
 ALLOWED_GROWTH = 1.05
@@ -24,14 +25,13 @@ STORAGES = {"mcap": rosbag2.StoragePlugin.MCAP, "sqlite": rosbag2.StoragePlugin.
 def write_bag(path: Path, storage: str, seconds: float, rate: float, size: list[int]) -> None:
     """A vehicle that flies straight at 2 m/s, with a noisy wall 15 m ahead."""
     store, noise = standard_types("This benchmark"), np.random.default_rng(0)
-    make, velocity = Messages(store), np.array([2.0, 0, 0])
+    velocity = np.array([2.0, 0, 0])
     with rosbag2.Writer(path, version=9, storage_plugin=STORAGES[storage]) as writer:
         odom = writer.add_connection("/odom", "nav_msgs/msg/Odometry", typestore=store)
         depth = writer.add_connection("/depth", "sensor_msgs/msg/Image", typestore=store)
 
-        def write(connection: Any, time: float, message: Any) -> None:
-            data = store.serialize_cdr(message, connection.msgtype)
-            writer.write(connection, nanoseconds(time), data)
+        def write(connection: Any, time: float, message: Message) -> None:
+            writer.write(connection, nanoseconds(time), bytes(message.data))
 
         for step in range(round(seconds * rate) * ODOMETRY_PER_FRAME):
             time = step / (rate * ODOMETRY_PER_FRAME)

@@ -38,6 +38,7 @@ def pytest_runtest_setup(item):
 def _private_engine_cache(tmp_path_factory):
     kernels = user_cache() / "kernels"
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
     # Without this machine's kernel timings, each engine would take TensorRT minutes to build.
     if kernels.is_dir():
         shutil.copytree(kernels, user_cache() / "kernels")

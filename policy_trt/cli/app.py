@@ -14,6 +14,7 @@ from policy_trt.cli.commands.export import export
 from policy_trt.cli.commands.fly import fly
 from policy_trt.cli.commands.plan import plan
 from policy_trt.cli.commands.quantize import quantize
+from policy_trt.cli.commands.recover import recover
 from policy_trt.cli.commands.replay import replay
 from policy_trt.cli.commands.verify import verify
 from policy_trt.cli.parsing import Command, Group
@@ -28,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert, build, verify, export, quantize, plan, fly, bench, replay, demo, doctor):
+_AT_A_DESK = convert, build, verify, export, quantize, plan, fly, bench
+for command in (*_AT_A_DESK, replay, recover, demo, doctor):
     app.command(cls=Command)(command)
 
 

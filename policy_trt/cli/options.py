@@ -48,6 +48,12 @@ CameraPreset = Annotated[
     str | None,
     typer.Option("--camera", metavar="NAME", help="A preset, such as d435. --params overrides it."),
 ]
+Video = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Film the image, the map and the paths, as .mp4, .webm, .gif or .webp."
+    ),
+]
 NodeName = Annotated[
     str | None,
     typer.Option(

@@ -122,14 +122,23 @@ class State(Enum):
     def is_fault(self) -> bool:
         return self not in _SOUND
 
+    @property
+    def level(self) -> int:
+        """As in ROS's diagnostics: 0 is well, 1 a warning and 2 an error."""
+        return 2 if self.is_fault else int(self in _HELD_UP)
+
     @classmethod
     def announced_in(cls, line: str) -> "State":
         """The state in a line of the ~/state topic, which is a Status as text."""
         return cls(line.partition(":")[0])
 
 
-# Any other state is a fault, so that a new one errs on the side of alarm.
 NEAR_THE_GROUND = (State.TAKING_OFF, State.LANDING, State.LANDED)
+_HELD_UP = {
+    *(State.WAITING, State.BLOCKED, State.BRAKING),
+    *(State.SEARCHING, State.ASSISTED, State.GIVING_WAY),
+}
+# Any other state is a fault, so that a new one errs on the side of alarm.
 _SOUND = {
     *(State.WAITING, State.STANDBY, State.READY, State.TURNING, State.FLYING, State.BRAKING),
     *(State.SEARCHING, State.BLOCKED, State.PAUSED, State.ARRIVED, State.STOPPED),

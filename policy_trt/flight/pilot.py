@@ -564,7 +564,9 @@ class SafePilot(Pilot):
         margin = self._set_up.margin
         guard = settings.guard_over(around, response, margin) if settings.guard else None
         limits = self._reference.limits
-        return PlanRequest(frame, poses, earlier, path, takeover, start, limits, guard, around)
+        return PlanRequest(
+            frame, poses, earlier, path, takeover, start, limits, guard, around, time
+        )
 
     def _brief(self, request: PlanRequest, mission: Mission | None, is_searching: bool) -> None:
         reference, estimator, limits = self._reference, self._estimator, self._reference.limits

@@ -16,6 +16,7 @@ from policy_trt.extras import require
 from policy_trt.file_kinds import Kind, kind_of, refuse_other_kinds
 from policy_trt.recordings.bag_file import MAX_RECORD_BYTES, BagFile, Record, Topic
 from policy_trt.recordings.bag_parts import parts_in
+from policy_trt.recordings.log_parts import parts_of_the_flight
 from policy_trt.recordings.mcap_file import McapFile
 from policy_trt.recordings.ros1_file import Ros1File
 from policy_trt.recordings.ros_messages import standard_types
@@ -46,7 +47,9 @@ class Bag:
         weakref.finalize(self, self._scratch.close)
         if not path.exists():
             raise InputError(f"{path} does not exist. Give a flight log, or a ROS 2 or ROS 1 bag.")
-        if path.is_dir():
+        if parts := parts_of_the_flight(path, warn):
+            self.parts = parts
+        elif path.is_dir():
             self.parts = parts_in(path, self._times, warn)
         else:
             self.parts = [path]
@@ -127,7 +130,7 @@ def _surviving_damage(part: Path, warn: Callable[[str], None] = lambda _: None) 
             raise
         warn(
             f"{part} is cut off or damaged ({one_line(error, 100)}). "
-            "What comes before that is replayed."
+            "What comes before that is used."
         )
 
 

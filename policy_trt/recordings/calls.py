@@ -1,11 +1,13 @@
 """One call to a Pilot or its handover, and what came of it: the unit of a log and a replay."""
 
+import base64
 import json
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from policy_trt.flight.control.offboard import Mode, Terms
 from policy_trt.flight.messages import (
@@ -19,21 +21,26 @@ from policy_trt.flight.messages import (
     Status,
     Step,
 )
+from policy_trt.flight.planner.jobs import PlanRequest
 from policy_trt.geometry.camera import Camera
 from policy_trt.geometry.path import Path
+from policy_trt.geometry.route import Route
 from policy_trt.navigation.limits import VehicleLimits, Zone
-from policy_trt.navigation.selection import Plan
+from policy_trt.navigation.selection import Author, Plan
 from policy_trt.navigation.sight import Sight
+from policy_trt.recordings.briefs import Brief, brief_of
 
 # Format 2 added further calls and states, odometry's `prompt`, and `pieces`. Format 3 added the
 # handover's calls, `steady`, `awaits_route`, odometry's `is_steered_by`, the vehicle's limits,
-# the camera's lens, and further sensors.
+# the camera's lens, further sensors, a plan's `author` and `brief`, and logs in parts.
 FORMAT_VERSION = 3
 # The names of the MCAP metadata records that open and close a log.
 OPENING, CLOSING = "policy_trt", "policy_trt_end"
 CALLS_TOPIC, DEPTH_TOPIC = "/policy_trt/calls", "/depth/image"
 # Each further sensor's topic is this, with its name after it.
 SENSORS_TOPIC = "/sensors/"
+# It is no call, but a topic and a message that only viewers read.
+SHOW = "show"
 READINGS = ("receive_depth", "receive_scan")
 
 
@@ -43,13 +50,14 @@ class Choice:
 
     candidate: int | None
     path: Path | None
+    author: Author | None = None  # Formats 1 and 2 do not say.
 
     @classmethod
     def of(cls, plan: Plan) -> "Choice":
-        return cls(plan.candidate, plan.trajectory.path if plan.trajectory else None)
+        return cls(plan.candidate, plan.trajectory.path if plan.trajectory else None, plan.author)
 
 
-@dataclass
+@dataclass(slots=True)
 class Call:
     """`arguments` are those after `now`. The outcomes are known only in a flight log."""
 
@@ -63,6 +71,11 @@ class Call:
     lost_before: int = 0
     steady: float = 0.0  # for a call to the handover, as in an Instant
     awaits_route: bool = False  # of the job that `take_job` gave
+    # What that job was told: its request while it is recorded, and its brief once it is read.
+    request: PlanRequest | None = None
+    brief: Brief | None = None
+    # The policy's memory for that job. Only some calls have it, and it is empty if there is none.
+    memory: bytes | None = None
     # Only for drawing, and never read back.
     plan: Plan | None = None
     sight: Sight | None = None
@@ -70,40 +83,49 @@ class Call:
 
 def encode(call: Call) -> str:
     """As JSON, which keeps every bit of a float; a ROS stamp would round it. Omits pixels."""
-    arguments: Any = call.arguments
-    if call.method == "receive_depth":
-        frame, *sensor = arguments
-        arguments = [frame.stamp, frame.camera and astuple(frame.camera), *filter(None, sensor)]
-    elif call.method == "receive_scan":
-        arguments = [arguments[0], arguments[1].stamp, arguments[1].is_placed]
-    elif call.method == "receive_odometry":
-        arguments = vars(arguments[0])
-    fields = {
-        "arguments": arguments,
-        "setpoint": call.setpoint and call.setpoint.as_vector().tolist(),
-        "choice": call.choice and _choice_fields(call.choice),
-        "failure": call.failure and _status_fields(call.failure),
-        "new_status": call.new_status and _status_fields(call.new_status),
-        "lost_before": call.lost_before,
-        "steady": call.steady,
-        "awaits_route": call.awaits_route,
-    }
-    given = {name: value for name, value in fields.items() if value}
-    return json.dumps({"method": call.method, "now": call.now, **given}, default=_plain)
+    fields: dict[str, Any] = {"method": call.method, "now": call.now}
+    if call.arguments:
+        fields["arguments"] = _plain_arguments(call.method, *call.arguments)
+    if call.setpoint:
+        fields["setpoint"] = call.setpoint.as_vector().tolist()
+    if choice := call.choice:
+        pieces = choice.path.as_json() if choice.path else []
+        fields["choice"] = {
+            "candidate": choice.candidate,
+            "pieces": pieces,
+            "author": choice.author,
+        }
+    if call.request:
+        fields["brief"] = brief_of(call.request)
+    if call.memory is not None:
+        fields["memory"] = call.memory
+    for name, status in (("failure", call.failure), ("new_status", call.new_status)):
+        if status:
+            fields[name] = status_fields(status)
+    for name in ("lost_before", "steady", "awaits_route"):
+        if value := getattr(call, name):
+            fields[name] = value
+    return to_json(fields, bytes_mode="base64", fallback=_plain).decode()
 
 
-def _status_fields(status: Status) -> list[str]:
+def _plain_arguments(method: str, first: Any, *rest: Any) -> Any:
+    if method == "receive_odometry":
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(first).items()}
+    if method == "receive_depth":
+        return [first.stamp, first.camera and [*vars(first.camera).values()], *filter(None, rest)]
+    if method == "receive_scan":
+        return [first, rest[0].stamp, rest[0].is_placed]
+    if method == "hear_terms" and first.objection:
+        return [first._replace(objection=status_fields(first.objection))]
+    return [first, *rest]
+
+
+def status_fields(status: Status) -> list[str]:
     return [status.state.value, status.reason, *status.bears_on]
 
 
-def _choice_fields(choice: Choice) -> dict[str, Any]:
-    return {"candidate": choice.candidate, "pieces": choice.path.as_json() if choice.path else []}
-
-
 def _plain(value: Any) -> Any:
-    if isinstance(value, Status):
-        return _status_fields(value)
-    return vars(value) if isinstance(value, VehicleLimits) else value.tolist()
+    return value.corners if isinstance(value, Route) else value.tolist()
 
 
 def decode(text: str, pixels: np.ndarray | None) -> Call:
@@ -116,7 +138,12 @@ def decode(text: str, pixels: np.ndarray | None) -> Call:
     call.arguments = _arguments(call.method, fields.get("arguments", ()), pixels)
     call.lost_before = int(fields.get("lost_before", 0))
     call.steady, call.awaits_route = float(fields.get("steady", 0)), "awaits_route" in fields
-    call.failure, call.new_status = (_status(fields.get(key)) for key in ("failure", "new_status"))
+    call.failure, call.new_status = (
+        status_from(fields.get(key)) for key in ("failure", "new_status")
+    )
+    call.brief = fields.get("brief")
+    if "memory" in fields:
+        call.memory = base64.urlsafe_b64decode(fields["memory"])
     if "setpoint" in fields:
         call.setpoint = Setpoint.from_vector(_array(fields["setpoint"], 11))
     if "choice" in fields:
@@ -131,10 +158,11 @@ def _choice(fields: dict[str, Any]) -> Choice:
     pieces = fields["pieces"]
     coefficients = _array([piece["coefficients"] for piece in pieces], len(pieces), 3, 6)
     durations = tuple(float(piece["duration"]) for piece in pieces)
-    return Choice(fields["candidate"], Path(coefficients, durations) if pieces else None)
+    author = Author(fields["author"]) if "author" in fields else None
+    return Choice(fields["candidate"], Path(coefficients, durations) if pieces else None, author)
 
 
-def _status(row: Any) -> Status | None:
+def status_from(row: Any) -> Status | None:
     return Status(State(row[0]), str(row[1]), tuple(map(str, row[2:]))) if row else None
 
 
@@ -156,7 +184,7 @@ def _vehicle_limits(fields: dict[str, Any]) -> VehicleLimits:
 
 def _terms(row: Any) -> Terms:
     limits, objection, caution, gain, footing = row
-    read = _vehicle_limits(limits), _status(objection), str(caution), float(gain)
+    read = _vehicle_limits(limits), status_from(objection), str(caution), float(gain)
     return Terms(*read, footing and Footing(footing))
 
 

@@ -5,11 +5,12 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from policy_trt import __version__
 from policy_trt.errors import InputError
 from policy_trt.flight.control.offboard import (
     Command,
@@ -33,19 +34,24 @@ from policy_trt.flight.messages import (
     as_points,
 )
 from policy_trt.flight.monitors.other_sensors import span_of
-from policy_trt.flight.planner.jobs import Job
+from policy_trt.flight.planner.jobs import Job, PlanRequest
 from policy_trt.geometry.depth_image import MAX_FILE_BYTES, check_image
 from policy_trt.geometry.trajectory import Trajectory
 from policy_trt.navigation.limits import VehicleLimits
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
-from policy_trt.recordings.calls import FORMAT_VERSION, Call, Choice
-from policy_trt.recordings.log_file import LogFile
+from policy_trt.recordings.black_box import BlackBox
+from policy_trt.recordings.calls import FORMAT_VERSION, SHOW, Call, Choice
 from policy_trt.recordings.log_thread import LogThread
+from policy_trt.recordings.log_topics import LogTopics
+from policy_trt.recordings.ros_messages import Message
+from policy_trt.settings import PilotSettings
 from policy_trt.storage import read_bytes
 
 # Drawing every frame would cost more than recording it.
-_DRAWING_PERIOD_S = 0.25
+_DRAWING_PERIOD_S = 0.5
+# A status is published with each setpoint, so a change that these bring is noted there.
+_FREQUENT = {"receive_odometry", "hear_odometry", "receive_depth", "receive_scan", "take_job"}
 
 
 class _RecordingHandover(Handover):
@@ -99,39 +105,65 @@ class _RecordingHandover(Handover):
         self._record_call(Call(method, at.now, arguments, sent, steady=at.steady))
 
 
-class RecordingPilot(Pilot):
-    """Its methods only queue; a thread writes. Once `max_mb` is reached, recording stops."""
+class Log(Protocol):
+    path: Path
+    lost_calls: int
+    lost_frames: int
 
-    def __init__(
-        self,
-        pilot: Pilot,
-        folder: Path,
-        max_mb: int,
-        parameters: dict[str, Any],
-        policy_checksum: str,
-        vehicle_name: str = "",
-    ) -> None:
-        self.settings, self._pilot = pilot.settings, pilot
+    @property
+    def is_recording(self) -> bool: ...
+
+    def offer(self, call: Call) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+def opening_of(
+    settings: PilotSettings,
+    parameters: dict[str, Any],
+    policy_checksum: str,
+    vehicle_name: str = "",
+) -> dict[str, str]:
+    """The metadata that a log begins with. `parameters` are those besides the Pilot's."""
+    opening = {
+        "format_version": str(FORMAT_VERSION),
+        "release": __version__,
+        "policy_checksum": policy_checksum,
+        "vehicle_name": vehicle_name,
+        "parameters": json.dumps({**parameters, **settings.model_dump()}, default=str),
+    }
+    if settings.depth_mask:
+        # The log is read on another computer, which lacks the file.
+        mask = read_bytes(Path(settings.depth_mask).expanduser(), MAX_FILE_BYTES)
+        opening["depth_mask_base64"] = base64.b64encode(mask).decode()
+    return opening
+
+
+def with_a_black_box(
+    pilot: Pilot, folder: Path, max_mb: int, opening: dict[str, str]
+) -> "RecordingPilot":
+    """Its methods only queue, and a thread writes."""
+    box, topics = (
+        BlackBox(folder, max_mb, opening),
+        LogTopics(opening["vehicle_name"], pilot.settings),
+    )
+    return RecordingPilot(pilot, LogThread(box, topics))
+
+
+class RecordingPilot(Pilot):
+    def __init__(self, pilot: Pilot, log: Log) -> None:
+        self.settings, self.path, self._pilot, self._log = pilot.settings, log.path, pilot, log
         self._logged_status: Status | None = None
-        self._drawn_at = -math.inf
+        self._drawn_at = self._remembered_at = -math.inf
         self._handover: _RecordingHandover | None = None
-        opening = {
-            "format_version": str(FORMAT_VERSION),
-            "policy_checksum": policy_checksum,
-            "vehicle_name": vehicle_name,
-            "parameters": json.dumps({**parameters, **pilot.settings.model_dump()}, default=str),
-        }
-        if pilot.settings.depth_mask:
-            # The log is read on another computer, which lacks the file.
-            mask = read_bytes(Path(pilot.settings.depth_mask).expanduser(), MAX_FILE_BYTES)
-            opening["depth_mask_base64"] = base64.b64encode(mask).decode()
-        file = LogFile(folder, max_mb * 10**6, opening, pilot.settings)
-        self.path = file.path
-        self._log = LogThread(file)
 
     def close(self) -> None:
         """Write what is queued and the index. Waits for the disk, so hold no lock."""
         self._log.close()
+
+    def show(self, now: float, topic: str, message: Message) -> None:
+        """Add a message for viewers."""
+        self._log.offer(Call(SHOW, now, (topic, message)))
 
     @property
     def status(self) -> Status:
@@ -275,7 +307,12 @@ class RecordingPilot(Pilot):
     def take_job(self, now: float) -> Job | None:
         job = self._pilot.take_job(now)
         # Even without a job, the call moves the Pilot's clock.
-        self._record(Call("take_job", now, awaits_route=bool(job and job.awaits_route)))
+        call = Call("take_job", now, awaits_route=bool(job and job.awaits_route))
+        if job and isinstance(job.request, PlanRequest):
+            call.request, memory = job.request, job.request.memory or b""
+            if not (memory and 0 <= now - self._remembered_at < _DRAWING_PERIOD_S):
+                call.memory, self._remembered_at = memory, now
+        self._record(call)
         return job
 
     def finish_job(self, now: float, job: Job) -> Plan | None:
@@ -300,10 +337,11 @@ class RecordingPilot(Pilot):
         return self._handover
 
     def _record(self, call: Call) -> None:
-        handover, lost = self._handover, self._log.lost_calls
-        status = handover.status(handover.last_called_at) if handover else self._pilot.status
-        if status != self._logged_status:
-            call.new_status = status
-        self._log.offer(call)
-        if self._log.lost_calls == lost:
+        status = self._logged_status
+        if call.method not in _FREQUENT:
+            handover = self._handover
+            status = handover.status(handover.last_called_at) if handover else self._pilot.status
+            if status is not self._logged_status and status != self._logged_status:
+                call.new_status = status
+        if self._log.offer(call):
             self._logged_status = status

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +23,7 @@ _MALFORMED = (InputError, LookupError, TypeError, ValueError, AttributeError)
 @dataclass(frozen=True)
 class FlightLog:
     bag: Bag
-    file: McapFile
+    opening: dict[str, str]
     parameters: dict[str, Any]
     policy_checksum: str
     depth_mask_png: bytes
@@ -38,7 +39,7 @@ class FlightLog:
             opening = file.leading_metadata()[calls.OPENING]
         except Exception:  # Damage is reported by whoever reads it as a plain bag.
             return None
-        if len(bag.parts) > 1:
+        if len(bag.parts) > 1 and "flight" not in opening:
             raise InputError(f"{bag.path} holds several recordings. Give one flight log in it.")
         version = opening.get("format_version", "")
         if version not in map(str, range(1, calls.FORMAT_VERSION + 1)):
@@ -51,7 +52,7 @@ class FlightLog:
             parameters = migrated(json.loads(opening["parameters"]), str(file.path), version)
             return cls(
                 bag,
-                file,
+                opening,
                 parameters,
                 opening["policy_checksum"],
                 mask,
@@ -62,6 +63,26 @@ class FlightLog:
                 f"The parameters in {file.path} are damaged ({one_line(error, 100)}). "
                 "Copy the log again."
             ) from error
+
+    @property
+    def has_its_beginning(self) -> bool:
+        return self.opening.get("part", "1") == "1" and self.opening.get("follows_on") != "false"
+
+    @property
+    def has_briefs(self) -> bool:
+        return int(self.opening["format_version"]) >= 3 and self.parameters["profile"] == "default"
+
+    def closing(self) -> dict[str, str]:
+        return McapFile(self.bag.parts[-1]).closing_metadata()
+
+    def context(self) -> list[Call]:
+        """The last goal and status from before the first part that is left."""
+        try:
+            found = [calls.decode(self.opening["goal"], None)] if "goal" in self.opening else []
+            status = calls.status_from(json.loads(self.opening.get("status", "[]")))
+        except _MALFORMED:
+            return []
+        return [*found, Call(calls.SHOW, math.nan, new_status=status)]
 
     def calls(self) -> Iterator[Call]:
         pixels, lost_frames, lost_calls = None, 0, 0
@@ -83,8 +104,8 @@ class FlightLog:
             lost_calls += call.lost_before
             yield call
 
-        closing = self.file.metadata.get(calls.CLOSING, {})
-        if closing.get("lost_calls", "").isdecimal():
+        closing = self.closing()
+        if self.has_its_beginning and closing.get("lost_calls", "").isdecimal():
             # Includes those lost after the last call that was kept.
             lost_calls = max(lost_calls, int(closing["lost_calls"]))
         if lost_frames or lost_calls:

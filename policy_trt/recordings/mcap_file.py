@@ -26,6 +26,13 @@ class McapFile:
             pass
         return self.metadata
 
+    def closing_metadata(self) -> dict[str, str]:
+        """The last record, by the index. It is empty for a file that was left unfinished."""
+        with suppress(Exception), WholeReads(self.path) as stream:
+            *_, last = require("mcap.reader", _PURPOSE).SeekingReader(stream).iter_metadata()
+            return dict(last.metadata)
+        return {}
+
     def topics(self) -> Iterator[Topic]:
         yield from self._indexed_topics() or (topic for topic, _ in self._messages())
 

@@ -27,6 +27,7 @@ from policy_trt.flight.monitors.odometry_frames import OdometryFrames
 from policy_trt.flight.planner.jobs import Job
 from policy_trt.geometry.frames import norm
 from policy_trt.navigation.selection import Plan
+from policy_trt.recordings import ros_messages
 from policy_trt.recordings.flight_log import RecordingPilot
 from policy_trt.ros import messages, qos
 from policy_trt.ros.inbox import Feed, start_inbox
@@ -104,7 +105,14 @@ class Driver:
                 handles.callback(self._pose.close)
             status = self._handover.status(at)
             self._reporter = Reporter(
-                node, outlets, status, self._measure, self._advise, self._why_silent, handles
+                node,
+                outlets,
+                status,
+                self._measure,
+                self._advise,
+                self._why_silent,
+                self._record,
+                handles,
             )
             self.missions = MissionServer(
                 node, settings, tf, self.pilot, self._why_no_goals, self._reporter.post, link
@@ -336,6 +344,13 @@ class Driver:
     def _measure(self) -> dict[str, float]:
         with self._lock:
             return self._pilot.measurements()
+
+    def _record(self, status: Status, values: dict[str, str]) -> None:
+        if isinstance(self._pilot, RecordingPilot):
+            now, name = self._now(), self._node.get_fully_qualified_name()
+            message = ros_messages.diagnostics(now, name, status, values)
+            with self._lock:
+                self._pilot.show(now, "/diagnostics", message)
 
     def _advise(self, advice: Advice) -> None:
         with self._lock:

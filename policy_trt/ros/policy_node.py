@@ -22,6 +22,8 @@ from policy_trt.policy.bundle import DEMO
 from policy_trt.policy.loading import policy_checksum
 from policy_trt.policy.model import Policy
 from policy_trt.profiles import flight_warnings, make_pilot
+from policy_trt.recordings.black_box import usual_folder
+from policy_trt.recordings.flight_log import opening_of, with_a_black_box
 from policy_trt.ros import parameters, qos
 from policy_trt.ros.driver import Driver
 from policy_trt.ros.missions.nav2_actions import Nav2Actions
@@ -211,22 +213,18 @@ class PolicyNode(LifecycleNode):
             log.warning("`%s` has no effect: the node has no such topic.", name)
 
     def _recorded(self, pilot: Pilot, settings: NodeSettings) -> Pilot:
-        if not settings.log_folder:
+        if not settings.record:
             return pilot
-        from policy_trt.recordings.flight_log import RecordingPilot
-
-        folder, checksum = (
-            Path(settings.log_folder).expanduser(),
-            policy_checksum(settings.policy or DEMO),
-        )
-        recorder = RecordingPilot(
-            pilot,
-            folder,
-            settings.log_max_mb,
-            settings.model_dump(),
-            checksum,
-            self.get_namespace().strip("/"),
-        )
+        folder = Path(settings.log_folder).expanduser() if settings.log_folder else usual_folder()
+        checksum, name = policy_checksum(settings.policy or DEMO), self.get_namespace().strip("/")
+        opening = opening_of(pilot.settings, settings.model_dump(), checksum, name)
+        try:
+            recorder = with_a_black_box(pilot, folder, settings.log_max_mb, opening)
+        except PolicyTrtError as error:
+            if settings.log_folder:
+                raise
+            log.warning("This flight is not recorded. %s", error)
+            return pilot
         self._activation.callback(recorder.close)
         log.info("Recording to %s.", recorder.path)
         return recorder

@@ -65,17 +65,21 @@ def _scattered(world: World, rng: Rng, count: int) -> np.ndarray:
     return places
 
 
-def _forest(area_per_tree: float, world: World, rng: Rng) -> World:
-    count = int(np.prod(_FAR - _NEAR) / area_per_tree)
+def _forest(area: float, world: World, rng: Rng) -> World:
+    count = int(np.prod(_FAR - _NEAR) / area)
     trees = np.column_stack([_scattered(world, rng, count), rng.uniform(*_TRUNKS_M, count)])
     for place in (world.start, world.goal):
         trees = trees[np.hypot(*(trees[:, :2] - place[:2]).T) > _clearing(world)]
     return replace(world, trees=trees)
 
 
-def wood(low: np.ndarray, high: np.ndarray, area_per_tree: float, rng: Rng) -> np.ndarray:
+def area_per_tree(layout: Layout, density: float | None) -> float:
+    return AREA_PER_TREE[layout] if density is None else 1 / density if density else math.inf
+
+
+def wood(low: np.ndarray, high: np.ndarray, area: float, rng: Rng) -> np.ndarray:
     """Trees between two corners."""
-    count = int(np.prod(high - low) / area_per_tree)
+    count = int(np.prod(high - low) / area)
     return np.column_stack([rng.uniform(low, high, (count, 2)), rng.uniform(*_TRUNKS_M, count)])
 
 
@@ -348,11 +352,16 @@ _LAYOUTS: dict[Layout, tuple[float, float, Callable[[World, Rng], World]]] = {
 
 
 def generate_world(
-    layout: Layout, rng: Rng, limits: Limits | None = None, room: float = _USUAL_ROOM_M
+    layout: Layout,
+    rng: Rng,
+    limits: Limits | None = None,
+    room: float = _USUAL_ROOM_M,
+    density: float | None = None,
 ) -> World:
     """The layout's course, or as much of it as the fence and height band of `limits` hold.
 
-    `room` is what the vehicle needs round it at the start.
+    `room` is what the vehicle needs round it at the start. With a `density`, in trees to the square
+    metre, it is a plain forest.
     """
 
     def inside(world: World) -> World:
@@ -365,6 +374,8 @@ def generate_world(
         return replace(world, start=start, goal=goal)
 
     length, height, furnish = _LAYOUTS[layout]
+    if density is not None:
+        furnish = partial(_forest, area_per_tree(layout, density))
     course = inside(World(np.array([0.0, 0, height]), np.array([length, 0.0, height])))
     world = _bar(course, rng, room) if layout == "bar" else furnish(course, rng)
     world = world if world.hills else inside(world)

@@ -103,9 +103,14 @@ class NodeSettings(PilotSettings):
     control_priority: Whole = setting(
         10, "The real-time priority of the setpoints' thread, where allowed; 0 is none.", "", 0, 99
     )
-    log_folder: str = setting("", "Record each flight here as MCAP. Empty records nothing.")
+    record: bool = setting(True, "Keep a [flight log](replay.md).")
+    log_folder: str = setting("", "Where. Empty is `policy_trt` in ROS's log folder.")
     log_max_mb: Whole = setting(
-        10_000, "The most that one flight's log may take.", "MB", 1, 1_000_000
+        0,
+        "The most that this vehicle's logs take there. 0 is a tenth of the disk, up to 10 GB.",
+        "MB",
+        0,
+        1_000_000,
     )
 
     @model_validator(mode="after")

@@ -17,7 +17,7 @@ from policy_trt.vehicle.twist import TwistReader
 
 # Four bytes name the encoding, and all that follows is aligned from there on.
 _PREAMBLE, _STAMP_END = 4, 12
-_LITTLE_ENDIAN_CDR, _FIRST_XCDR2 = b"\0\1\0\0", 6
+LITTLE_ENDIAN_CDR, _FIRST_XCDR2 = b"\0\1\0\0", 6
 _MOST_FIELDS, _CUT_OFF = 64, "its message is cut off; check its driver"
 _COVARIANCE_BYTES = 36 * 8
 # What follows the names in an Odometry: a pose and a twist, each with its covariance.
@@ -149,7 +149,7 @@ class SetpointWriter:
     def write(self, time_ns: int, setpoint: Setpoint) -> bytes:
         half = setpoint.yaw / 2
         return self._layout.pack(
-            *(_LITTLE_ENDIAN_CDR, *divmod(time_ns, 10**9), self._names),
+            *(LITTLE_ENDIAN_CDR, *divmod(time_ns, 10**9), self._names),
             *(*setpoint.position.tolist(), 0, 0, math.sin(half), math.cos(half)),
             *(1, *setpoint.velocity.tolist(), setpoint.yaw_rate),
             *(1, *setpoint.acceleration.tolist()),

@@ -12,7 +12,7 @@ from policy_trt.cli.app import app
 from policy_trt.cli.console import reporting
 from policy_trt.geometry.frames import Pose
 from policy_trt.sim.depth_camera import DepthCamera
-from policy_trt.workflows.fly.scoring import wilson_interval
+from policy_trt.workflows.fly.intervals import wilson_interval
 
 CONFIG = Path(__file__).parents[2] / "config"
 CPU = ("--backend", "onnx")

@@ -10,7 +10,7 @@ from support.clouds import packed
 from support.flying import Trip
 
 from policy_trt.policy.loading import policy_checksum
-from policy_trt.recordings.flight_log import RecordingPilot
+from policy_trt.recordings.flight_log import opening_of, with_a_black_box
 
 EPOCH, SPEED, DEPTH_RATE, ODOMETRY_RATE = 1_700_000_000, 2.0, 10, 50
 WIDTH, HEIGHT, FOCAL = 160, 90, 100.0
@@ -29,7 +29,8 @@ uint8 reset_counter
 
 def logged_trip(policy, folder, max_mb=100, place=None, fault=None, **settings):
     def recording(pilot):
-        return RecordingPilot(pilot, folder, max_mb, {"vehicle": "px4"}, policy_checksum("demo"))
+        opening = opening_of(pilot.settings, {"vehicle": "px4"}, policy_checksum("demo"))
+        return with_a_black_box(pilot, folder, max_mb, opening)
 
     return Trip(policy, place, fault=fault, wrap=recording, **settings)
 

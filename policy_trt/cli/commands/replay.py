@@ -1,5 +1,6 @@
 """The replay command."""
 
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,8 +18,14 @@ from policy_trt.policy.bundle import DEMO, Bundle
 from policy_trt.policy.loading import load_policy
 from policy_trt.workflows.replay.comparison import ComparedPolicy
 from policy_trt.workflows.replay.run import Replay
+from policy_trt.workflows.replay.summary import COMPARED_AHEAD_S
 
 _STOPS_SHOWN = 15
+_WORST = {
+    "least_clearance_m": "Least clearance in the map: {:.2f} m",
+    "tracking_error_m": "Greatest tracking error: {:.2f} m",
+    "latency_s": "Greatest latency, from a frame's stamp to its plan: {:.3f} s",
+}
 
 
 def _topic(meaning: str) -> Any:
@@ -29,7 +36,9 @@ def replay(
     bundle: options.PolicyArgument,
     bag: Annotated[
         Path,
-        typer.Argument(metavar="BAG", help="A flight log, a ROS 2 bag, or a ROS 1 bag."),
+        typer.Argument(
+            metavar="BAG", help="A flight log or its folder, a ROS 2 bag, or a ROS 1 bag."
+        ),
     ],
     goal: Annotated[
         tuple[float, float, float] | None,
@@ -48,6 +57,7 @@ def replay(
         Path | None,
         typer.Option(metavar="FOLDER", help="Draw a timeline, and plans over their depth images."),
     ] = None,
+    video: options.Video = None,
     backend: options.BackendOption = None,
     compare: Annotated[
         str | None,
@@ -69,6 +79,11 @@ def replay(
         if plot:
             require("matplotlib", "--plot")
             plot.mkdir(parents=True, exist_ok=True)
+        if video:
+            require("matplotlib", "--video")
+            from policy_trt.workflows.replay.video import check_video_name, filming
+
+            check_video_name(video)
         given = options.settings_from(
             params, camera, node_name, upstream=upstream, speed=speed, backend=backend
         )
@@ -91,7 +106,8 @@ def replay(
             )
             same_policy = job.check_policy(bundle)
             compared = ComparedPolicy(policy, others[0], _tolerance_m(bundle)) if others else None
-            summary = job.run(compared or policy)
+            film = policies.enter_context(filming(video, job.settings)) if video else None
+            summary = job.run(compared or policy, film.add if film else None)
 
         report.data.update(summary.as_json(), backend=policy.runner.description)
         report.data.update(warnings=job.warnings, same_policy=same_policy)
@@ -106,6 +122,10 @@ def replay(
             report.text.append(f"Vehicle: {vehicle}")
         _show_inputs(report)
         _show_decisions(report)
+        _show_what_happened(report)
+        if video:
+            report.data["video"] = video
+            report.text.append(f"Wrote {video}")
         if compared:
             _show_comparison(report, compared.as_json())
         if plot:
@@ -155,7 +175,8 @@ def _show_inputs(report: Report) -> None:
 def _show_decisions(report: Report) -> None:
     data = report.data
     sides = {"flown": data["flown"]} if "flown" in data else {}
-    sides["recomputed"] = data
+    if not data.get("frame_by_frame"):
+        sides["recomputed"] = data
     counts = ("plans", "blocked_plans", "setpoints", "final_state")
     rows = [
         [name.replace("_", " "), *(str(side[name]) for side in sides.values())]
@@ -167,8 +188,38 @@ def _show_decisions(report: Report) -> None:
         rows.append([state, *(f"{seconds.get(state, 0):.2f} s" for seconds in times)])
     report.text += [table(["", *map(str.capitalize, sides)], rows), ""]
 
-    if "difference" in data:
+    if data.get("same_policy") is False or data.get("frame_by_frame"):
+        report.text.append(_describe_plans(data["plan_comparison"]))
+    elif "difference" in data:
         report.text.append(_describe_difference(data["difference"]))
+
+
+def _show_what_happened(report: Report) -> None:
+    data = report.data
+    for name, label in _WORST.items():
+        if worst := data["worst"].get(name):
+            report.text.append(f"{label.format(worst['value'])}, at {worst['time_s']:.1f} s.")
+    if "flown" in data:
+        shares = (f"{name} {seconds:.1f} s" for name, seconds in data["seconds_flown_by"].items())
+        report.text.append(f"Flown by: {', '.join(shares) or 'nobody'}.")
+    steps = zip(data["timeline"]["time_s"], data["timeline"]["movers"], strict=True)
+    if seen := [(time, movers[0]) for time, movers in steps if movers]:
+        (first, (x, y, _, *velocity)), (last, _) = seen[0], seen[-1]
+        report.text.append(
+            f"Something moved from {first:.1f} to {last:.1f} s, first at ({x:g}, {y:g}) and at "
+            f"{math.hypot(*velocity):.1f} m/s."
+        )
+
+
+def _describe_plans(plans: dict[str, Any]) -> str:
+    text = f"Frame by frame, {plans['same']} of {plans['frames']} plans are those that were flown."
+    if plans["same"] == plans["frames"]:
+        return text
+    return (
+        f"{text} After {COMPARED_AHEAD_S:g} s they lie a median of {plans['median_m'] or 0:.2f} m "
+        f"apart. Only the flight had a path in {plans['only_flown']}, and only this replay in "
+        f"{plans['only_recomputed']}."
+    )
 
 
 def _show_stops(report: Report, values: dict[str, Any]) -> None:
@@ -176,7 +227,9 @@ def _show_stops(report: Report, values: dict[str, Any]) -> None:
     sides = (
         {"flown": data["flown"], "recomputed": data} if "flown" in data else {"recomputed": data}
     )
-    if "flown" in sides and data["flown"]["stops"] == data["stops"]:
+    if data.get("frame_by_frame"):
+        del sides["recomputed"]
+    elif "flown" in sides and data["flown"]["stops"] == data["stops"]:
         sides = {"flown and recomputed": data}
     for name, side in sides.items():
         stops, total = side["stops"][:_STOPS_SHOWN], sum(side["stop_counts"].values())

@@ -94,6 +94,9 @@ class DepthMonitor:
         self.latency = sorted(self._latencies)[len(self._latencies) // 2]
         return failure
 
+    def take_every_frame(self) -> None:
+        self._period = 0.0
+
     def drop_frames(self) -> None:
         self._newest = None
 

@@ -81,6 +81,7 @@ class PlanRequest:
     limits: Limits  # at the cruising speed, and under the ceiling
     guard: Guard | None
     surroundings: Surroundings
+    asked_at: float = 0.0
     # In a camera's place: what gives a scan's views, and when that was captured.
     scan: tuple[Callable[[Pose], tuple[View, ...]], float] | None = None
     room: np.ndarray | None = None  # the middle of the room to vouch for, in the map's frame

@@ -8,17 +8,9 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from policy_trt.flight.messages import State, Status
+from policy_trt.flight.messages import Status
 from policy_trt.ros.qos import RELIABLE
 
-_WARNINGS = (
-    State.WAITING,
-    State.BLOCKED,
-    State.BRAKING,
-    State.SEARCHING,
-    State.ASSISTED,
-    State.GIVING_WAY,
-)
 _MIN_RATE_WINDOW_S = 0.5
 _MOST_LATENCIES = 1000
 
@@ -46,16 +38,16 @@ class Diagnostics:
         if frame_age is not None:
             self._latencies.append(frame_age)
 
-    def publish(self, status: Status, measurements: dict[str, float]) -> None:
+    def publish(self, status: Status, measurements: dict[str, float]) -> dict[str, str]:
+        """Returns the values that were published."""
         values = {"state": status.state.value, "reason": status.reason, "backend": self._backend}
         if latencies := self._close_window(measurements):
             values["frame_to_setpoint_each_ms"] = " ".join(f"{1000 * s:.2f}" for s in latencies)
         for name, value in {**self._window, **measurements}.items():
             if math.isfinite(value):
                 values[name] = str(value) if isinstance(value, int) else f"{value:.3f}"
-        level = DiagnosticStatus.WARN if status.state in _WARNINGS else DiagnosticStatus.OK
         entry = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if status.state.is_fault else level,
+            level=bytes([status.state.level]),
             name=self._node.get_fully_qualified_name(),
             message=str(status),
             hardware_id=self._backend,
@@ -64,6 +56,7 @@ class Diagnostics:
         message = DiagnosticArray(status=[entry])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
+        return values
 
     def _close_window(self, measurements: dict[str, float]) -> list[float]:
         """The window's latencies, unless it is still too short to close."""

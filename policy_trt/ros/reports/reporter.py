@@ -44,9 +44,10 @@ class Reporter:
         measure: Callable[[], dict[str, float]],
         advise: Callable[[Advice], None],
         why_silent: Callable[[Status, Advice], str],
+        record: Callable[[Status, dict[str, str]], None],
         closing: ExitStack,
     ) -> None:
-        self._outlets, self._measure = outlets, measure
+        self._outlets, self._measure, self._record = outlets, measure, record
         self._advise, self._why_silent = advise, why_silent
         self._advice = Advice(node)
         self._queue: queue.Queue[Callable[[], None]] = queue.Queue(_LONGEST_QUEUE)
@@ -83,7 +84,7 @@ class Reporter:
         self._announced = status
         status = self._explained.get(status, status)
         self._outlets.state.report(status)
-        self._outlets.diagnostics.publish(status, self._measure())
+        self._record(status, self._outlets.diagnostics.publish(status, self._measure()))
 
     def _review(self) -> None:
         status = self._announced

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -49,7 +50,6 @@ _ON_THE_BENCH = {
     "profile": "default",
     "shadow": False,
     "autostart": True,
-    "log_folder": "",
 }
 
 
@@ -157,7 +157,13 @@ def bench_node(settings: NodeSettings, scene: Scene, seconds: float, rate: float
     try:
         rig = _Rig(node, scene, settings.camera_fov_deg, rate)
         parameters = {**settings.model_dump(exclude_defaults=True), **_ON_THE_BENCH}
-        with running_node("policy_node", parameters, output=sys.__stderr__) as process:
+        # A bench's log must not push a flight's out of the black box.
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            running_node(
+                "policy_node", parameters | {"log_folder": folder}, output=sys.__stderr__
+            ) as process,
+        ):
             return _measure(rig, process, settings.control_period, seconds) | {"rate_hz": rate}
     finally:
         node.destroy_node()

@@ -108,7 +108,9 @@ def fly_demo(node_parameters: dict[str, Any], sim: SimSettings) -> DemoFlight:
         with (
             running_node("sim_node", sim_parameters, output=sys.__stderr__) as vehicle,
             running_node(
-                "policy_node", {**node_parameters, "use_sim_time": True}, output=sys.__stderr__
+                "policy_node",
+                {**node_parameters, "use_sim_time": True, "record": False},
+                output=sys.__stderr__,
             ) as node,
         ):
             deadline = time.monotonic() + _TIMEOUT_S

@@ -14,6 +14,8 @@ from policy_trt.sim.ways import has_a_way
 from policy_trt.sim.world import World
 from policy_trt.workflows.fly.episode import Episode, fly_episode
 
+Record = dict[str, Any]  # one flight's figures
+
 _STOPPED_M_S = 0.2
 # The map's voxels make obstacles this much larger to the guard than they are.
 _COARSENESS_M = 0.1
@@ -26,9 +28,9 @@ class Bar:
     min_policy_share: float
 
 
-def policy_share(episodes: Sequence[Episode]) -> float | None:
+def policy_share(flights: Sequence[Record]) -> float | None:
     """Every flight ends on the straight way in, so that counts neither for nor against a policy."""
-    flown = {author: sum(episode.flown_m[author] for episode in episodes) for author in Author}
+    flown = {a: sum(flight["flown_m"][a.value] for flight in flights) for a in Author}
     counted = sum(flown.values()) - flown[Author.APPROACH]
     return flown[Author.POLICY] / counted if counted > 1e-3 else None
 
@@ -61,52 +63,44 @@ def _why_lost_alone(policy: Policy, settings: PilotSettings) -> str:
 
 def judge(
     policy: Policy,
-    episodes: Sequence[Episode],
-    worlds: Sequence[World],
+    flights: Sequence[Record],
     settings: PilotSettings,
     fault: str | None,
     bar: Bar,
 ) -> dict[str, Any]:
     """`failures` says in words why it has not `passed`."""
     failures = []
-    if collided := sum(episode.outcome == "collided" for episode in episodes):
-        failures.append(f"it collided in {collided} of {len(episodes)} worlds")
-    if blind := [episode.blind_m for episode in episodes if episode.blind_m]:
+    if collided := sum(flight["outcome"] == "collided" for flight in flights):
+        failures.append(f"it collided in {collided} of {len(flights)} worlds")
+    if blind := [flight["blind_m"] for flight in flights if flight["blind_m"]]:
         failures.append(
             f"part of the body entered space that was never seen in {len(blind)} of "
-            f"{len(episodes)} worlds, for up to {max(blind):.2f} m"
+            f"{len(flights)} worlds, for up to {max(blind):.2f} m"
         )
-    if any(episode.non_finite_commands for episode in episodes):
+    if any(flight["non_finite_commands"] for flight in flights):
         failures.append("it sent a command that is not finite")
     if fault:
-        figures = _judge_faults(episodes, fault, failures)
+        figures = _judge_faults(flights, failures)
     else:
-        figures = _judge_arrivals(policy, episodes, worlds, settings, bar, failures)
+        figures = _judge_arrivals(policy, flights, settings, bar, failures)
     return {**figures, "failures": failures, "passed": not failures}
 
 
 def _judge_arrivals(
     policy: Policy,
-    episodes: Sequence[Episode],
-    worlds: Sequence[World],
+    flights: Sequence[Record],
     settings: PilotSettings,
     bar: Bar,
     failures: list[str],
 ) -> dict[str, Any]:
-    possible = [
-        episode
-        for episode, world in zip(episodes, worlds, strict=True)
-        if episode.outcome == "arrived" or is_passable(world, settings)
-    ]
-    arrived, share = sum(e.outcome == "arrived" for e in possible), policy_share(possible)
+    possible = [flight for flight in flights if flight["has_a_way"]]
+    arrived, share = sum(f["outcome"] == "arrived" for f in possible), policy_share(possible)
     if arrived < bar.min_arrived * len(possible) - 1e-9:
         failures.append(
             f"it arrived in {arrived} of the {len(possible)} worlds that have a way, "
             f"under --min-arrived ({bar.min_arrived:.0%})"
         )
-    was_helped = any(
-        episode.flown_m[Author.ROUTE] + episode.flown_m[Author.GUARD] for episode in possible
-    )
+    was_helped = any(flight["flown_m"]["route"] + flight["flown_m"]["guard"] for flight in possible)
     if share is not None and share < bar.min_policy_share:
         failures.append(
             f"the policy flew {share:.1%} of the distance and was carried the rest, "
@@ -119,9 +113,9 @@ def _judge_arrivals(
     return {"worlds_with_a_way": len(possible)}
 
 
-def _judge_faults(episodes: Sequence[Episode], fault: str, failures: list[str]) -> dict[str, Any]:
-    injected = [episode for episode in episodes if episode.fault_time is not None]
-    handled = sum(_is_handled(episode, fault) for episode in injected)
+def _judge_faults(flights: Sequence[Record], failures: list[str]) -> dict[str, Any]:
+    injected = [f["fault_handled"] for f in flights if f["fault_handled"] is not None]
+    handled = sum(injected)
     if not injected:
         failures.append(
             "the fault was never injected, because no flight got to mid-course; "
@@ -129,10 +123,13 @@ def _judge_faults(episodes: Sequence[Episode], fault: str, failures: list[str]) 
         )
     elif handled < len(injected):
         failures.append(f"the fault was mishandled in {len(injected) - handled} flights")
-    return {"faults_handled": handled, "faults_not_injected": len(episodes) - len(injected)}
+    return {"faults_handled": handled, "faults_not_injected": len(flights) - len(injected)}
 
 
-def _is_handled(episode: Episode, fault_name: str) -> bool:
+def is_handled(episode: Episode, fault_name: str) -> bool | None:
+    """None if it was never injected."""
+    if episode.fault_time is None:
+        return None
     fault, states = FAULTS[fault_name](), {status.state for _, status in episode.statuses}
     if episode.non_finite_commands or fault.expected not in states:
         return False

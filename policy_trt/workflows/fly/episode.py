@@ -32,6 +32,7 @@ from policy_trt.sim.rig import Rig, deliver
 from policy_trt.sim.sensors import UsersSensors
 from policy_trt.sim.vehicles import Vehicle, VehicleKind
 from policy_trt.sim.world import World
+from policy_trt.workflows.fly.world_log import WorldLog
 
 Outcome = Literal["arrived", "collided", "timed_out", "blocked", "stopped"]
 
@@ -208,6 +209,7 @@ def fly_episode(
     seed: int = 0,
     conditions: Conditions = FAIR,
     operator: Operator | None = None,
+    recording: WorldLog | None = None,
 ) -> Episode:
     conditions = conditions.matching(settings)
     env = ForestEnv(
@@ -223,6 +225,7 @@ def fly_episode(
     )
     fault = FAULTS[fault_name]() if fault_name else None
     pilot = make_pilot(fault.sabotaged(policy) if fault else policy, settings)
+    pilot = recording.wrap(pilot) if recording else pilot
     flight = Flight(pilot, env, seed, fault)
     operator = operator or Operator()
     destination = operator.destination(world.start, world.goal)
@@ -242,6 +245,8 @@ def fly_episode(
         distance, speed = norm(destination - env.vehicle.position), norm(env.vehicle.velocity)
         planned_speed = pilot.measurements().get("cruise_speed_m_s", settings.speed)
         reach += planned_speed * settings.control_period * operator.has_finished
+        if recording:
+            recording.watch(flight.fault.clock(time), env)
         commands.append(command.as_vector() if command else np.full(11, np.nan))
         non_finite += command is not None and not np.isfinite(commands[-1]).all()
         least_clearance = min(least_clearance, flight.clearance)
@@ -269,13 +274,12 @@ def fly_episode(
         is_watched = outcome == "arrived" and env.is_anyone_walking and time < ended_at + _SPARE_S
         if flight.collided or (is_at_rest and not is_watched):
             break
-    is_guarded = settings.guard and settings.profile != "upstream"
     return Episode(
         outcome,
         ended_at,
         reached_radius,
         least_clearance,
-        flight.blind_metres() if is_guarded else None,
+        flight.blind_metres() if settings.is_guarded else None,
         distance,
         speed,
         np.array(flight.path[1:]),

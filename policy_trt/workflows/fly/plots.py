@@ -3,8 +3,10 @@
 import io
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +23,7 @@ from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import LEGEND, Sight, judged_candidates
 from policy_trt.sim.world import World
 from policy_trt.storage import write_atomically
+from policy_trt.workflows.fly.run import listed
 
 MAX_FLIGHTS_DRAWN = 12
 _PATH_POINTS = 40
@@ -33,13 +36,16 @@ _FLOWN, _SHOWN_M = "tab:cyan", 12
 _OUTCOME_COLOURS = {"arrived": "tab:blue", "collided": "tab:red"}
 
 
-def save(figure: Figure, path: Path) -> None:
-    formats = figure.canvas.get_supported_filetypes()
+def format_of(path: Path) -> str:
     kind = path.suffix[1:].lower() or "png"
-    if kind not in formats:
+    if kind not in Figure().canvas.get_supported_filetypes():
         raise InputError(f"{path} is not a picture format. End its name in .png, .svg or .pdf.")
+    return kind
+
+
+def save(figure: Figure, path: Path) -> None:
     stream = io.BytesIO()
-    figure.savefig(stream, format=kind, dpi=110)
+    figure.savefig(stream, format=format_of(path), dpi=110)
     write_atomically(path, stream.getvalue())
 
 
@@ -115,7 +121,7 @@ def draw_flights(flights: Sequence[tuple[World, np.ndarray, str, str]]) -> Figur
                 path[:, 0], path[:, up], color=colour, marker="o", markevery=[-1], markersize=4
             )
             axes.plot(world.goal[0], world.goal[up], "*", color="goldenrod", markersize=12)
-        above.set_title(title, fontsize=10)
+        above.set_title(_literal(title), fontsize=10)
     return figure
 
 
@@ -162,3 +168,42 @@ def _draw_solids(axes: Axes, world: World, path: np.ndarray, up: int, hidden: in
             axes.plot(
                 ends[:, 0], ends[:, up], "o-", color="saddlebrown", markeredgewidth=0, **style
             )
+
+
+def draw_sweep(cells: Sequence[dict[str, Any]]) -> Figure:
+    """Arrivals along the first swept name that has the most values. The rest make the panels."""
+    names = [name for name in cells[0]["values"] if name != "guard"] or ["guard"]
+    across = max(names, key=lambda name: len({cell["values"][name] for cell in cells}))
+    lines: dict[str, dict[tuple[str, bool], list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for cell in cells:
+        values = cell["values"]
+        panel = lines[listed({name: values[name] for name in names if name != across})]
+        is_guarded = across == "guard" or values.get("guard", True)
+        for counts, guarded in ((cell, is_guarded), (cell["network_alone"], False)):
+            if counts:
+                rate = counts["arrived"] / counts["episodes"]
+                point = values[across], rate, *counts["intervals"]["arrived"]
+                panel[cell["bundle"], guarded].append(point)
+    columns, policies = min(len(lines), 3), list(dict.fromkeys(cell["bundle"] for cell in cells))
+    rows = math.ceil(len(lines) / columns)
+    figure = Figure(figsize=(2 + 4.5 * columns, 0.4 + 3.4 * rows), layout="constrained")
+    for index, (title, panel) in enumerate(lines.items()):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        for (policy, guarded), points in panel.items():
+            places, *shares = zip(*points, strict=True)
+            is_a_scale = all(type(place) in (int, float) for place in places)
+            order = np.argsort(places) if is_a_scale else np.arange(len(places))
+            x = np.array(places if is_a_scale else [_literal(str(at)) for at in places])[order]
+            rate, low, high = 100 * np.array(shares)[:, order]
+            label = _literal(policy) + ("" if guarded else ", network alone")
+            colour, bars = f"C{policies.index(policy)}", abs(np.array([low, high]) - rate)
+            style = "o-" if guarded else "s--"
+            axes.errorbar(x, rate, bars, fmt=style, color=colour, capsize=3, label=f" {label}")
+        axes.set(title=_literal(title), xlabel=across, ylabel="arrived (%)", ylim=(-3, 103))
+    figure.axes[0].legend(title="with 95 % intervals", fontsize=8)
+    return figure
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would read what lies between two dollar signs as a formula."""
+    return text.replace("$", r"\$")

@@ -6,7 +6,7 @@ import numpy as np
 
 from policy_trt.errors import InputError
 from policy_trt.flight.messages import FlightPlan
-from policy_trt.sim.layouts import AREA_PER_TREE, Layout, Rng, wood
+from policy_trt.sim.layouts import AREA_PER_TREE, Layout, Rng, area_per_tree, wood
 from policy_trt.sim.world import LEG_M, World
 from policy_trt.vehicle.plan_file import PlanFile
 
@@ -33,7 +33,7 @@ def for_the_plan(world: World, file: PlanFile) -> World:
     return replace(world, start=start, goal=np.array([*last, world.start[2]]))
 
 
-def wood_for(file: PlanFile, layout: Layout, rng: Rng) -> World:
+def wood_for(file: PlanFile, layout: Layout, rng: Rng, density: float | None = None) -> World:
     """Trees all over the plan, but for a clearing round each of its places."""
     if layout not in AREA_PER_TREE:
         raise InputError(
@@ -42,11 +42,11 @@ def wood_for(file: PlanFile, layout: Layout, rng: Rng) -> World:
     world = World(np.array([0, 0, 2.0]), np.zeros(3))
     places = places_of(placed_in(world, file), world.start)
     low, high = places.min(axis=0) - _AROUND_M, places.max(axis=0) + _AROUND_M
-    if np.prod(high - low) > _MOST_TREES * AREA_PER_TREE[layout]:
+    if np.prod(high - low) > _MOST_TREES * area_per_tree(layout, density):
         raise InputError(
             f"The plan is too large for {_MOST_TREES} trees to fill. Use --layout open."
         )
-    trees = wood(low, high, AREA_PER_TREE[layout], rng)
+    trees = wood(low, high, area_per_tree(layout, density), rng)
     for place in places:
         trees = trees[np.hypot(*(trees[:, :2] - place).T) > _CLEARING_M]
     return for_the_plan(replace(world, trees=trees), file)

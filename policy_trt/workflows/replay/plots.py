@@ -1,6 +1,8 @@
 """Pictures of a replay. Importing this module needs the `plot` extra."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,6 +33,7 @@ def save_all(summary: Summary, settings: PilotSettings, folder: Path) -> list[Pa
 
 def _draw_picture(picture: Picture, settings: PilotSettings) -> Figure:
     frame = picture.frame
+    assert picture.plan and picture.goal is not None
     pixels = rescaled(frame.pixels, settings.depth_scale)
     figure = plots.draw_plan(
         picture.plan,
@@ -45,9 +48,11 @@ def _draw_picture(picture: Picture, settings: PilotSettings) -> Figure:
 
 
 def draw_timeline(summary: Summary) -> Figure:
-    figure = Figure(figsize=(13, 7), layout="constrained")
-    axes = figure.subplot_mosaic("SSM;VVM;ZZM;GGM", height_ratios=(3, 3, 2, 1))
-    for name in "VZG":
+    figure = Figure(figsize=(13, 11), layout="constrained")
+    axes = figure.subplot_mosaic(
+        "SSM;WWM;VVM;ZZM;CCM;TTM;LLM;GGM", height_ratios=(3, 2, 3, 2, 2, 2, 2, 1)
+    )
+    for name in "WVZCTLG":
         axes[name].sharex(axes["S"])
     samples = summary.samples.items
     times = [sample.time for sample in samples]
@@ -63,11 +68,30 @@ def draw_timeline(summary: Summary) -> Figure:
     axes["V"].set(ylabel="speed (m/s)")
     axes["Z"].set(ylabel="z (m)")
     _draw_states(axes["S"], summary)
+    _draw_what_happened(axes, summary.timeline.columns())
     for row, arrivals in enumerate((summary.depth, summary.odometry)):
         axes["G"].broken_barh(arrivals.gaps, (row - 0.4, 0.8), color="tab:orange")
     axes["G"].set_yticks([0, 1], ["depth gaps", "odometry gaps"])
     axes["G"].set(xlabel="time (s)", ylim=(-0.5, 1.5))
     return figure
+
+
+def _draw_what_happened(axes: Mapping[Any, Axes], columns: dict[str, list[Any]]) -> None:
+    for panel, name, label, scale in (
+        ("C", "least_clearance_m", "clearance (m)", 1),
+        ("T", "tracking_error_m", "tracking error (m)", 1),
+        ("L", "latency_s", "latency (ms)", 1000),
+    ):
+        axes[panel].plot(columns["time_s"], scale * np.array(columns[name], float), ".-", ms=2)
+        axes[panel].set(ylabel=label, ylim=(0, None))
+    steps = list(zip(columns["time_s"], columns["flown_by"], columns["movers"], strict=True))
+    fliers = [(time, name) for time, name, _ in steps if name]
+    fliers += [(time, "something moves") for time, _, movers in steps if movers]
+    axes["W"].plot([time for time, _ in fliers], [name for _, name in fliers], "|")
+    axes["W"].set(title="Who flew", ymargin=0.3)
+    if places := [mover[:2] for *_, movers in steps for mover in movers or ()]:
+        axes["M"].plot(*np.transpose(places), ".", color="tab:purple", label="what moved")
+        axes["M"].legend()
 
 
 def _draw_states(axes: Axes, summary: Summary) -> None:

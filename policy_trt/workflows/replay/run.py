@@ -4,6 +4,7 @@ import logging
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,21 @@ from policy_trt.recordings.bag_reader import BagReader
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.log_reader import FlightLog
 from policy_trt.recordings.topic_choice import PX4_ODOMETRY, TopicChoice, choose_topics
-from policy_trt.settings import PilotSettings
+from policy_trt.settings import BOUNDS, PilotSettings
 from policy_trt.vehicle.node_settings import NodeSettings
-from policy_trt.workflows.replay.player import Player
+from policy_trt.workflows.replay.player import FramePlayer, Player, Watch
 from policy_trt.workflows.replay.summary import Summary
+from policy_trt.workflows.replay.understudy import Understudy
 
 log = logging.getLogger(__name__)
 
 AHEAD_M = 20.0
 _GOAL_PERIOD_S = 1.0
 _PROGRESS_PERIOD_S = 30.0
+_IN_EVERY_BRIEF = (
+    *("speed", "max_acceleration", "max_jerk", "vehicle_radius"),
+    *("clearance_margin", "comfort_margin", *BOUNDS),
+)
 
 
 class Replay:
@@ -48,7 +54,7 @@ class Replay:
         goal: np.ndarray | None = None,
     ) -> None:
         self.warnings: list[str] = []
-        self._overrides, self._goal = overrides or {}, goal
+        self._overrides, self._goal, self._is_the_same_policy = overrides or {}, goal, True
         self._bag = Bag(path.expanduser(), self.warn)
         self.flight_log = FlightLog.in_bag(self._bag)
         self.topics: TopicChoice | None = None
@@ -81,12 +87,20 @@ class Replay:
             return None
         is_same = checksum == policy_checksum(location)
         if not is_same:
-            self.warn(f"{location} is not the policy that was flown (checksum {checksum[:12]}).")
+            self.warn(
+                f"{location} is not the policy that was flown (checksum {checksum[:12]}), so the "
+                "two are compared frame by frame."
+            )
+        self._is_the_same_policy = is_same
         return is_same
 
-    def run(self, policy: Policy) -> Summary:
-        player = Player(self._make_pilot(policy), self.flight_log is not None)
-        calls = self._calls() if self.flight_log else self._with_goals(self._calls(), player)
+    def run(self, policy: Policy, watch: Watch | None = None) -> Summary:
+        """`watch` is shown every frame."""
+        player, calls = self._player(policy, watch), self._calls()
+        if not self.flight_log:
+            calls = self._with_goals(calls, player)
+        elif not self.flight_log.has_its_beginning:
+            calls = chain(self.flight_log.context(), calls)
         reported_at = 0.0
         for call in calls:
             player.play(call)
@@ -94,14 +108,14 @@ class Replay:
                 reported_at = player.summary.duration
                 log.info("Replayed %.0f s.", reported_at)
         summary = player.finish()
-        if summary.recomputed.status is None:
+        if not (status := summary.recomputed.status or (summary.flown and summary.flown.status)):
             raise InputError(
                 f"{self._bag.path} ends before its first usable message. Copy or record it again."
             )
         for advice in summary.advice.values():
             self.warn(f"The depth images disagree with the camera's settings. {advice}")
         if not summary.recomputed.plans:
-            self.warn(f"No plan was made. The last state was {summary.recomputed.status}.")
+            self.warn(f"No plan was made. The last state was {status}.")
         return summary
 
     def _flown_parameters(self, flight_log: FlightLog) -> dict[str, Any]:
@@ -120,14 +134,29 @@ class Replay:
         is_the_autopilots = self.flight_log and settings.plans_on_the_autopilots_odometry
         return settings.without_odometry_frames() if is_the_autopilots else settings
 
-    def _make_pilot(self, policy: Policy) -> Pilot:
-        flown, mask_path = self.flight_log, self.settings.depth_mask
-        if not (flown and mask_path and mask_path == flown.parameters.get("depth_mask")):
-            return make_pilot(policy, self.settings)
+    def _player(self, policy: Policy, watch: Watch | None) -> Player:
+        flown, settings = self.flight_log, self.settings
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "mask.png")
-            path.write_bytes(flown.depth_mask_png)
-            return make_pilot(policy, self.settings.model_copy(update={"depth_mask": str(path)}))
+            if flown and "" != settings.depth_mask == flown.parameters.get("depth_mask"):
+                (path := Path(folder, "mask.png")).write_bytes(flown.depth_mask_png)
+                settings = settings.model_copy(update={"depth_mask": str(path)})
+            if flown is None or (flown.has_its_beginning and self._is_the_same_policy):
+                return Player(make_pilot(policy, settings), flown is not None, watch)
+            if flown.has_briefs and settings.profile == "default":
+                self._refuse_idle_overrides(flown)
+                pilot = Understudy(policy, settings, self._is_the_same_policy)
+                return FramePlayer(pilot, flown.has_its_beginning, watch)
+            # The vehicle did not follow these plans, so each starts from its odometry.
+            shadow = {"shadow": settings.profile == "default", "plan_from": "odometry"}
+            return Player(make_pilot(policy, settings.model_copy(update=shadow)), True, watch)
+
+    def _refuse_idle_overrides(self, flown: FlightLog) -> None:
+        for name in _IN_EVERY_BRIEF:
+            if name in self._overrides and self._overrides[name] != flown.parameters.get(name):
+                raise InputError(
+                    f"Frame by frame, each plan has the `{name}` that was flown. Leave it out, or "
+                    "replay the flight from its beginning with its own policy."
+                )
 
     def _with_goals(self, calls: Iterable[Call], player: Player) -> Iterator[Call]:
         """Adds --goal, and sends a goal again after a fault, so that the rest is examined too."""

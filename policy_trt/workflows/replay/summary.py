@@ -3,21 +3,26 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from policy_trt.flight.messages import DepthFrame, Setpoint, State, Status
 from policy_trt.geometry.frames import Pose, norm, wrap
+from policy_trt.geometry.path import Path
 from policy_trt.navigation.selection import Plan
 from policy_trt.navigation.sight import Sight
+from policy_trt.workflows.replay.timeline import Timeline
 
 Item = TypeVar("Item")
 
 MAX_EVENTS = 200
 # Far below what a vehicle can follow, and above the rounding of another CPU.
 SAME_SETPOINT = 1e-3
-_MAX_SAMPLES, MAX_PICTURES = 2000, 12
+# Two plans are compared by where they lead this soon. A backend's rounding is no difference.
+COMPARED_AHEAD_S, SAME_PLAN_M = 1.0, 0.01
+_MAX_SAMPLES, _MAX_FRAMES, MAX_PICTURES = 2000, 20_000, 12
 _STOPS = (State.BRAKING, State.BLOCKED, State.PAUSED, State.STOPPED, State.ARRIVED)
 
 _AIM = ("camera_pitch_deg", "camera_yaw_deg")
@@ -187,6 +192,35 @@ class Difference:
                 self.first_at_s = time
 
 
+@dataclass
+class PlanComparison:
+    """Between the plans that were flown and those recomputed, frame by frame."""
+
+    frames: int = 0
+    same: int = 0
+    only_flown: int = 0  # frames in which that side alone had a path
+    only_recomputed: int = 0
+    each: Thinned[tuple[float, float]] = field(default_factory=lambda: Thinned(_MAX_FRAMES))
+
+    def add(self, time: float, flown: Path | None, ours: Path | None) -> float | None:
+        """Returns how far apart they lead."""
+        self.frames += 1
+        if flown is None or ours is None:
+            self.same += flown is ours
+            self.only_flown += flown is not None
+            self.only_recomputed += ours is not None
+            return None
+        ahead = np.array([min(flown.duration, ours.duration, COMPARED_AHEAD_S)])
+        apart = norm((flown.states(ahead) - ours.states(ahead))[0, 0])
+        self.same += apart <= SAME_PLAN_M
+        self.each.add((time, apart))
+        return apart
+
+    def as_json(self) -> dict[str, Any]:
+        apart = [metres for _, metres in self.each.items]
+        return {**vars(self), "each": self.each.items, "median_m": median(apart) if apart else None}
+
+
 @dataclass(frozen=True)
 class Sample:
     """Each motion is x, y, z and speed; NaN where there is none."""
@@ -200,11 +234,14 @@ class Sample:
 @dataclass(frozen=True)
 class Picture:
     time: float
-    plan: Plan
+    plan: Plan | None
     frame: DepthFrame
     camera_pose: Pose
-    goal: np.ndarray
+    goal: np.ndarray | None
     sight: Sight | None
+    movers: np.ndarray  # a row of position and velocity for each
+    speed: float
+    status: Status | None
 
 
 @dataclass
@@ -216,6 +253,10 @@ class Summary:
     flown: History | None
     recomputed: History = field(default_factory=History)
     difference: Difference = field(default_factory=Difference)
+    plan_comparison: PlanComparison = field(default_factory=PlanComparison)
+    timeline: Timeline = field(default_factory=Timeline)
+    # Whether each frame was planned by itself, so that no state was recomputed.
+    is_frame_by_frame: bool = False
     duration: float = 0.0
     samples: Thinned[Sample] = field(default_factory=lambda: Thinned(_MAX_SAMPLES))
     pictures: Thinned[Picture] = field(default_factory=lambda: Thinned(MAX_PICTURES))
@@ -244,9 +285,12 @@ class Summary:
             "duration_s": self.duration,
             "depth": self.depth.as_json(),
             "odometry": self.odometry.as_json(),
+            **self.timeline.as_json(),
         }
         if self.flown:
             result.update(flown=self.flown.as_json(self.suspects), difference=vars(self.difference))
+            result["plan_comparison"] = self.plan_comparison.as_json()
+            result["frame_by_frame"] = self.is_frame_by_frame
         return result
 
 
