@@ -67,6 +67,10 @@ class BlackBox:
         self._retries_at, self._has_moved = -math.inf, False
         # What a part must say for itself, since those before it may go.
         self._context: dict[str, str] = {}
+        try:
+            self._begin_a_part()
+        except OSError as error:
+            self._pause(error)
 
     def write(self, call: Call, messages: Iterable[tuple[str, Message]]) -> None:
         try:
@@ -157,11 +161,11 @@ class BlackBox:
 
 def _in_the_order_to_drop(sizes: dict[Part, int], allowance: float) -> list[Part]:
     """The oldest first. But a node that idles on a bench must not push out the flight before, so
-    parts in which nothing moved go sooner, except in the newest half of the allowance.
+    parts in which nothing moved go sooner, except in the newest third of the allowance.
     """
     newer, idle = 0, set()
     for part in reversed(sizes):
-        if newer > allowance / 2 and McapFile(part.path).closing_metadata().get("idle") == "true":
+        if newer > allowance / 3 and McapFile(part.path).closing_metadata().get("idle") == "true":
             idle.add(part)
         newer += sizes[part]
     return sorted(list(sizes)[:-1], key=lambda part: part not in idle)

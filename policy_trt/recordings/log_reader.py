@@ -2,9 +2,10 @@
 
 import base64
 import json
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -75,14 +76,18 @@ class FlightLog:
     def closing(self) -> dict[str, str]:
         return McapFile(self.bag.parts[-1]).closing_metadata()
 
-    def context(self) -> list[Call]:
-        """The last goal and status from before the first part that is left."""
-        try:
-            found = [calls.decode(self.opening["goal"], None)] if "goal" in self.opening else []
-            status = calls.status_from(json.loads(self.opening.get("status", "[]")))
-        except _MALFORMED:
-            return []
-        return [*found, Call(calls.SHOW, math.nan, new_status=status)]
+    def with_context(self) -> Iterator[Call]:
+        """The calls, after the last goal and status from before the first part that is left."""
+        rest = self.calls()
+        for first in islice(rest, 1):
+            with suppress(*_MALFORMED):
+                status = calls.status_from(json.loads(self.opening.get("status", "[]")))
+                yield Call(calls.SHOW, first.now, new_status=status)
+                yield replace(
+                    calls.decode(self.opening["goal"], None), now=first.now, new_status=None
+                )
+            yield first
+        yield from rest
 
     def calls(self) -> Iterator[Call]:
         pixels, lost_frames, lost_calls = None, 0, 0

@@ -103,6 +103,10 @@ class LogTopics:
             shapes.append(tag._replace(frame_id=BODY_FRAME))
         yield "/policy_trt/candidates", make.markers(now, frame_id, shapes)
         yield "/policy_trt/route", make.path(now, frame_id, sight.route)
+        if call.choice and call.choice.path:
+            # Rerun draws clouds, but neither paths nor markers.
+            dots = call.choice.path.points(8 * _PATH_POINTS)
+            yield "/policy_trt/path_points", make.cloud(now, frame_id, dots)
         if not 0 <= now - self._mapped_at < _MAP_PERIOD_S:
             self._mapped_at = now
             yield "/policy_trt/obstacles", make.cloud(now, frame_id, sight.obstacles)

@@ -58,7 +58,8 @@ def test_a_fault_that_never_began_is_not_called_mishandled(cli, course):
 def test_several_bundles_fly_the_same_worlds(cli, course, demo_copy):
     best, other = cli("fly", "demo", demo_copy, *course(), *ONE)["ranking"]
     assert best["flights"] == other["flights"]
-    assert other["against_best"]["time_s"] == {"mean": 0, "interval": [0, 0], "worlds": 1}
+    assert other["against_best"]["time_s"] == {"mean": 0, "interval": None, "worlds": 1}
+    assert other["against_best"]["arrived"]["interval"][0] < -0.5
 
 
 def test_pairing_finds_a_small_difference_among_worlds_that_differ_much():

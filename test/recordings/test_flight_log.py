@@ -18,9 +18,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from support.flying import Trip, world
 
 from policy_trt.errors import InputError, UnavailableError
-from policy_trt.flight.messages import DepthFrame
 from policy_trt.policy.loading import policy_checksum
-from policy_trt.recordings import log_file, log_thread
+from policy_trt.recordings import black_box, log_thread
 from policy_trt.vehicle import inputs
 from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.workflows.replay.run import Replay
@@ -121,26 +120,13 @@ def test_an_unusable_folder_or_a_missing_extra_is_refused(demo_policy, tmp_path,
         logged_trip(demo_policy, tmp_path)
 
 
-def test_a_log_stops_at_its_limit_and_is_whole(demo_policy, tmp_path, caplog):
-    trip = logged_trip(demo_policy, tmp_path, max_mb=1).go().fly(0.2)
-    noise = np.random.default_rng(0).integers(0, 65536, (40, 120, 160), np.uint16)
-    for pixels in noise:
-        trip.pilot.receive_depth(trip.now, DepthFrame(trip.now, pixels))
-    trip.pilot.close()
-    assert 850_000 < trip.pilot.path.stat().st_size <= 1_000_000
-    assert "Raise log_max_mb" in caplog.text
-    assert trip.pilot.measurements()["log_recording"] == 0
-    assert len(messages_by_topic(trip.pilot.path)["/depth/image"]) > 20
-    replay = Replay(trip.pilot.path)
-    assert replay.run(demo_policy).difference.differing_setpoints == 0
-    assert "log_max_mb" in replay.warnings[0]
-
-
 def test_a_disk_that_hangs_costs_images_then_calls_but_no_setpoint(
     demo_policy, tmp_path, monkeypatch
 ):
-    disk_works, write = threading.Event(), log_file.LogFile.write
-    monkeypatch.setattr(log_file.LogFile, "write", lambda *call: disk_works.wait() and write(*call))
+    disk_works, write = threading.Event(), black_box.BlackBox.write
+    monkeypatch.setattr(
+        black_box.BlackBox, "write", lambda *call: disk_works.wait() and write(*call)
+    )
     monkeypatch.setattr(log_thread, "MAX_QUEUED_PIXEL_BYTES", 200_000)
     monkeypatch.setattr(log_thread, "MAX_QUEUED_CALLS", 60)
     trip = logged_trip(demo_policy, tmp_path).go().fly(0.6)
@@ -156,7 +142,7 @@ def test_a_disk_that_hangs_costs_images_then_calls_but_no_setpoint(
     assert expected in replay.warnings[0]
 
 
-def test_a_full_disk_ends_the_log_and_not_the_flight(tmp_path):
+def test_a_full_disk_pauses_the_log_and_not_the_flight(tmp_path):
     code = """
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
@@ -170,10 +156,10 @@ print(len(trip.commands), trip.state.value, *{"rclpy", "matplotlib", "torch"} & 
     child = start_child(code, tmp_path)
     printed, errors = child.communicate(timeout=120)
     assert (child.returncode, printed.split()) == (0, ["10", "flying"]), errors
-    assert errors.count("has stopped") == 1 and "Traceback" not in errors
+    assert errors.count("has paused") == 1 and "Traceback" not in errors
 
 
-def test_a_killed_process_leaves_a_log_that_replays(demo_policy, tmp_path):
+def test_a_killed_process_leaves_a_log_that_replays(demo_policy, tmp_path, cli):
     code = """
 from policy_trt.recordings.bag import Bag
 def setpoints_on_disk():
@@ -194,6 +180,12 @@ trip.fly(600)
     assert summary.flown.setpoints >= 24 and summary.recomputed.plans > 10
     assert summary.difference.differing_setpoints == 0
     assert "cut off" in replay.warnings[0]
+    before, whole = path.read_bytes(), tmp_path / "kept" / "crash.mcap"
+    cli("recover", tmp_path, "-o", whole)
+    assert len(messages_by_topic(whole)["/policy_trt/setpoint"]) == summary.flown.setpoints
+    assert not cli("replay", "demo", whole, "--backend", "onnx")["warnings"]
+    assert "exists" in cli("recover", path, "-o", whole, status=2)["error"]
+    assert path.read_bytes() == before
 
 
 @pytest.mark.ros

@@ -190,6 +190,8 @@ def _show_decisions(report: Report) -> None:
 
     if data.get("same_policy") is False or data.get("frame_by_frame"):
         report.text.append(_describe_plans(data["plan_comparison"]))
+        if data["same_policy"] and data["plan_comparison"]["only_flown"]:
+            report.text.append("The map lacks what was seen before this log begins.")
     elif "difference" in data:
         report.text.append(_describe_difference(data["difference"]))
 

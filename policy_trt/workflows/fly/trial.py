@@ -52,7 +52,11 @@ class Trial:
         )
         operator = PlanFlier(placed_in(world, self.mission)) if self.mission else None
         with ExitStack() as stack:
-            recording = log and stack.enter_context(logging_to(log, self.contender.checksum, world))
+            recording = (
+                stack.enter_context(logging_to(log, self.contender.checksum, world))
+                if log
+                else None
+            )
             episode = fly(settings, fault_name=self.fault, operator=operator, recording=recording)
         record = self._figures(episode, world)
         if alone := self._without_the_guard(policy):

@@ -9,7 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.flight.interface import Pilot
-from policy_trt.geometry.frames import quaternion_from_rotation, rotation_from_euler
+from policy_trt.geometry.frames import (
+    quaternion_from_rotation,
+    rotation_from_euler,
+    rotation_from_quaternion,
+)
 from policy_trt.recordings import ros_messages as make
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.flight_log import RecordingPilot, opening_of
@@ -63,7 +67,10 @@ class WorldLog:
     def watch(self, now: float, env: ForestEnv) -> None:
         show, world = self._pilot.show, self._world
         if self._moved_at == -math.inf:
-            show(now, "/world", make.markers(now, FRAME_ID, list(_shapes(world))))
+            shapes = list(_shapes(world))
+            show(now, "/world", make.markers(now, FRAME_ID, shapes))
+            dots = np.vstack([world.start, *map(_outline, shapes)])
+            show(now, "/world/points", make.cloud(now, FRAME_ID, dots))
         if not 0 <= now - self._moved_at < _MOTION_PERIOD_S:
             self._moved_at, size = now, (2 * self._pilot.settings.vehicle_radius,) * 3
             moving = [Marker("vehicle", make.SPHERE, size, env.vehicle.position, colour=_RED)]
@@ -102,6 +109,18 @@ def _shapes(world: World) -> Iterator[Marker]:
         places = np.mgrid[low[0] : high[0], low[1] : high[1]].reshape(2, -1).T
         points = np.column_stack([places, world.hills.height_at(places)])
         yield Marker("ground", make.POINTS, (0.2, 0.2, 0), colour=_BROWN, points=points)
+
+
+def _outline(shape: Marker) -> np.ndarray:
+    """Points round its sides, for viewers that draw no markers."""
+    if shape.kind == make.POINTS:
+        return shape.points
+    ring = np.exp(1j * np.linspace(0, math.tau, 64 if shape.kind == make.CUBE else 8, False)) / 2
+    if shape.kind == make.CUBE:
+        ring /= 2 * np.maximum(abs(ring.real), abs(ring.imag))
+    unit = [(at.real, at.imag, z) for z in np.linspace(-0.5, 0.5, 12) for at in ring]
+    turned = np.multiply(unit, shape.size) @ rotation_from_quaternion(np.array(shape.xyzw, float)).T
+    return np.add(turned, shape.position)
 
 
 def _rod(namespace: str, capsule: np.ndarray) -> Marker:

@@ -165,7 +165,7 @@ class Player:
             self._author = plan.author
         if self.pilot.settings.use_stamps:
             summary.timeline.add(summary.duration, "latency_s", call.now - job.frame.stamp)
-        if self.odometry and job.findings.failure is None:
+        if self.odometry and (plan or job.findings.view is not None):
             self._look_round(job, plan, self.odometry)
         job.follow_up(self._searches.append)
 
@@ -187,8 +187,10 @@ class Player:
             if request.guard:
                 wide = replace(request.guard, preferred_clearance=CLEARANCE_UP_TO_M)
                 clearance = wide.clearance_at(odometry.position)
-                summary.timeline.add(summary.duration, "least_clearance_m", clearance)
                 movers = request.surroundings.movers_in_the_world(request.asked_at)
+                gaps = np.hypot(*(movers[:, :2] - odometry.position[:2]).T) - kernel.MOVER_RADIUS_M
+                least = float(gaps.clip(min=0).min(initial=clearance))
+                summary.timeline.add(summary.duration, "least_clearance_m", least)
                 summary.timeline.add(summary.duration, "movers", movers.round(2).tolist())
         if not (self._watch or (plan and goal is not None)):
             return

@@ -50,7 +50,7 @@ def _draw_picture(picture: Picture, settings: PilotSettings) -> Figure:
 def draw_timeline(summary: Summary) -> Figure:
     figure = Figure(figsize=(13, 11), layout="constrained")
     axes = figure.subplot_mosaic(
-        "SSM;WWM;VVM;ZZM;CCM;TTM;LLM;GGM", height_ratios=(3, 2, 3, 2, 2, 2, 2, 1)
+        "SSM;WWM;VVM;ZZM;CCM;TTM;LLM;GGM", height_ratios=(3, 3, 2, 2, 2, 2, 2, 1)
     )
     for name in "WVZCTLG":
         axes[name].sharex(axes["S"])
@@ -79,16 +79,17 @@ def draw_timeline(summary: Summary) -> Figure:
 def _draw_what_happened(axes: Mapping[Any, Axes], columns: dict[str, list[Any]]) -> None:
     for panel, name, label, scale in (
         ("C", "least_clearance_m", "clearance (m)", 1),
-        ("T", "tracking_error_m", "tracking error (m)", 1),
+        ("T", "tracking_error_m", "tracking (m)", 1),
         ("L", "latency_s", "latency (ms)", 1000),
     ):
         axes[panel].plot(columns["time_s"], scale * np.array(columns[name], float), ".-", ms=2)
-        axes[panel].set(ylabel=label, ylim=(0, None))
+        axes[panel].axhline(0, color="0.8", linewidth=0.5)
+        axes[panel].set(ylabel=label)
     steps = list(zip(columns["time_s"], columns["flown_by"], columns["movers"], strict=True))
     fliers = [(time, name) for time, name, _ in steps if name]
-    fliers += [(time, "something moves") for time, _, movers in steps if movers]
+    fliers += [(time, "(a mover)") for time, _, movers in steps if movers]
     axes["W"].plot([time for time, _ in fliers], [name for _, name in fliers], "|")
-    axes["W"].set(title="Who flew", ymargin=0.3)
+    axes["W"].set(title="Who flew", ymargin=0.1)
     if places := [mover[:2] for *_, movers in steps for mover in movers or ()]:
         axes["M"].plot(*np.transpose(places), ".", color="tab:purple", label="what moved")
         axes["M"].legend()

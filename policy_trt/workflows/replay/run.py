@@ -4,7 +4,6 @@ import logging
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +99,7 @@ class Replay:
         if not self.flight_log:
             calls = self._with_goals(calls, player)
         elif not self.flight_log.has_its_beginning:
-            calls = chain(self.flight_log.context(), calls)
+            calls = self.flight_log.with_context()
         reported_at = 0.0
         for call in calls:
             player.play(call)

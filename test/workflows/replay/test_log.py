@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from policy_trt.sim.conditions import Conditions
 from policy_trt.sim.faults import FAULTS
 from policy_trt.workflows.replay.run import Replay
 from policy_trt.workflows.replay.summary import Difference, settings_behind
+from policy_trt.workflows.replay.timeline import Timeline
 
 NED_LIDAR = {"odometry_frame": "ned", "odometry_roll_deg": 180, "odometry_z": 0.1}
 
@@ -108,10 +110,64 @@ def test_the_command_shows_what_was_flown_beside_what_it_recomputes(cli, log_pat
 def test_other_parameters_or_another_policy_are_told_apart(cli, log_path, demo_copy):
     manifest, source = demo_copy / "policy.yaml", Bundle.open(demo_copy).manifest.source.sha256
     manifest.write_text(manifest.read_text().replace(source, "a" * 64, 1))
-    result = cli("replay", demo_copy, log_path, "--backend", "onnx", "--speed", 1)
+    result = cli("replay", demo_copy, log_path, "--backend", "onnx")
     assert result["same_policy"] is False and "not the policy" in result["warnings"][0]
+    assert result["plan_comparison"]["same"] == result["flown"]["plans"] > 5
+    assert (
+        "`speed` that was flown"
+        in cli("replay", demo_copy, log_path, "--speed", 1, status=2)["error"]
+    )
+    result = cli("replay", "demo", log_path, "--backend", "onnx", "--speed", 1)
     assert result["difference"]["differing_setpoints"] > 10
     assert result["difference"]["first_at_s"] < 0.2
+
+
+@pytest.mark.parametrize("name", ["", "format_1", "format_2"])
+def test_another_policy_is_compared_frame_by_frame(cli, log_path, name):
+    data = Path(__file__).parents[2] / "data"
+    log = data / "logs" / f"{name}.mcap" if name else log_path
+    result = cli("replay", data / "released" / "0.1" / "bundle", log, "--backend", "onnx")
+    plans = result["plan_comparison"]
+    assert plans["frames"] == result["flown"]["plans"] > plans["same"]
+    assert len(plans["each"]) > plans["frames"] / 2 and plans["median_m"] > 0.01
+
+
+def test_it_tells_what_happened(demo_policy, tmp_path, cli):
+    walker = np.array([[7, 3, 7, -6, 1.0, 1e4]])
+    place = replace(world((12, 0, 2), trees=[(3, 1.2, 0.3)]), people=walker)
+    trip = logged_trip(demo_policy, tmp_path, place=place, vehicle="realistic", speed=2).go()
+    trip.fly(15, until=State.ARRIVED).pilot.close()
+    result = cli("replay", "demo", tmp_path, "--backend", "onnx")
+    timeline, worst, path = result["timeline"], result["worst"], np.array(trip.flight.path)
+    beside_the_tree = min(filter(None, timeline["least_clearance_m"][:30]))
+    assert beside_the_tree == pytest.approx(min(map(place.clearance, path)), abs=0.15)
+    errors = np.linalg.norm(
+        np.array(trip.commands)[:, :3] - path[-1 - len(trip.commands) : -1], axis=1
+    )
+    assert worst["tracking_error_m"]["value"] == pytest.approx(errors.max(), abs=0.03)
+    assert worst["latency_s"]["value"] == pytest.approx(0.08, abs=0.021)
+    movers = np.array([row for rows in timeline["movers"] if rows for row in rows])
+    assert np.median(movers, axis=0)[[0, 4]] == pytest.approx([7, -1], abs=0.3)
+    assert sum(result["seconds_flown_by"].values()) == pytest.approx(result["duration_s"], abs=0.05)
+    assert {"policy", "approach"} <= set(timeline["flown_by"])
+
+
+def test_a_long_timeline_keeps_its_worst_moment():
+    timeline = Timeline()
+    for step in range(20_000):
+        timeline.add(step / 10, "least_clearance_m", 0.2 if step == 777 else 2.0)
+    assert len(timeline.columns()["time_s"]) <= 2000
+    worst = timeline.as_json()["worst"]["least_clearance_m"]
+    assert worst == {"value": 0.2, "time_s": pytest.approx(77.7, abs=1.6)}
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "webm", "gif", "webp"])
+def test_a_video_lasts_as_long_as_the_log(cli, log_path, tmp_path, suffix):
+    imageio = pytest.importorskip("imageio.v2", reason="needs the plot extra")
+    cli("replay", "demo", log_path, "--backend", "onnx", "--video", tmp_path / f"my film.{suffix}")
+    with imageio.get_reader(tmp_path / f"my film.{suffix}", mode="I") as reader:
+        frames = [frame[..., :3].astype(int) for frame in reader]
+    assert len(frames) == 5 and abs(frames[2] - (0, 255, 255)).sum(axis=2).min() < 90
 
 
 def test_pictures_are_drawn(cli, demo_policy, tmp_path):

@@ -12,6 +12,7 @@ pytest.importorskip("mcap", reason="needs the bags extra")
 from std_srvs.srv import Trigger
 from support.ros_bench import Bench
 
+from policy_trt.recordings.bag import Bag
 from policy_trt.ros.tools.processes import running_node
 
 pytestmark = pytest.mark.ros
@@ -20,13 +21,13 @@ PATIENT = {"odometry_timeout": 3, "inference_timeout": 3, "clock_timeout": 3, "m
 PATIENT |= {"max_odometry_jump": 9, "max_tracking_error": 9, "resume_time": 30, "backend": "onnx"}
 
 
-def test_the_nodes_log_is_recomputed_exactly(cli, tmp_path):
-    namespace, folder = f"/uav_{uuid.uuid4().hex[:8]}", tmp_path / "logs"
-    parameters = {**PATIENT, "log_folder": str(folder)}
+def test_the_nodes_log_is_recomputed_exactly(cli, tmp_path, monkeypatch):
+    namespace, folder = f"/uav_{uuid.uuid4().hex[:8]}", tmp_path / "policy_trt"
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path))
     with (
         closing(Bench(namespace)) as bench,
         (tmp_path / "output").open("w") as output,
-        running_node("policy_node", parameters, "-r", f"__ns:={namespace}", output=output) as node,
+        running_node("policy_node", PATIENT, "-r", f"__ns:={namespace}", output=output) as node,
     ):
         bench.until_state("ready")
         bench.take_off()
@@ -42,3 +43,7 @@ def test_the_nodes_log_is_recomputed_exactly(cli, tmp_path):
     assert result["plans"] == result["flown"]["plans"] > 0
     assert result["difference"]["position_m"] == result["difference"]["differing_setpoints"] == 0
     assert result["stop_counts"]["stopped"] == 1
+    bag = Bag(folder, print)
+    *_, (topic, _, data) = bag.records({"/diagnostics"})
+    (entry,) = bag.decoder(topic)(data).status
+    assert entry.name == f"{namespace}/policy_trt" and "lag_s" in {v.key for v in entry.values}
