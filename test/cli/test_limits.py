@@ -72,7 +72,7 @@ def test_a_slip_in_a_typed_file_is_named(cli, flag, text, words, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["fly", DEMO_FOLDER / "model_fp32.onnx"], "is an ONNX model, not a bundle"),
+        (["fly", DEMO_FOLDER / "reference.npz"], "NumPy arrays, not a checkpoint or a bundle"),
         (["fly", "demo", "--params", DEMO_FOLDER / "checkpoint.pth"], "a PyTorch file, not YAML"),
         (["fly", "demo", "--worlds", DEMO_FOLDER / "reference.npz"], "NumPy arrays, not JSON"),
         (["replay", "demo", DEMO_FOLDER / "checkpoint.pth"], "PyTorch file, not a recording"),

@@ -6,6 +6,8 @@ from policy_trt.navigation.ground import Ground, ground_at
 from policy_trt.navigation.map import Surroundings
 from policy_trt.settings import PilotSettings
 
+_STANDING_M_S = 0.2
+
 
 class GroundMonitor:
     """An autopilot's word is taken. Without one, the camera and the height have to tell."""
@@ -39,14 +41,14 @@ class GroundMonitor:
         # Until it is seen, the vehicle is taken to be low in its band.
         return self.below or Ground(here[2] - min(low + 1, (low + high) / 2))
 
-    def follow(self, here: Triple, has_moved: bool) -> None:
+    def follow(self, here: Triple, speed: float, has_moved: bool) -> None:
         near, below = self._settings.guard_radius, self.below
         if self.stands_at and here[2] > self.stands_at[2] + near:
             self.stands_at = None
         self._seems_aloft = below is not None and here[2] - below.height > near
         # A camera on the ground sees little of it, but most odometry starts there.
         is_at_zero = abs(here[2]) < min(near, self._settings.min_height)
-        self._seems_grounded = not self._seems_aloft and (
-            is_at_zero or bool(below and below.is_near)
-        )
+        # What lies close under a vehicle that moves may be a table, which it does not stand on.
+        rests_on_it = bool(below and below.is_near) and speed < _STANDING_M_S
+        self._seems_grounded = not self._seems_aloft and (is_at_zero or rests_on_it)
         self.has_flown |= has_moved and not self._seems_grounded
