@@ -75,6 +75,7 @@ def _command(run: Run) -> str:
     flags = ("model", "config", "generation", "weights_key", "worlds", "layout", "episodes")
     for name in (*flags, "seed", "vehicle", "fault", "min_arrived", "min_policy_share"):
         words += [f"--{name.replace('_', '-')}", str(fields[name])] if name in fields else []
+    words += (f"--leave-out={name}" for name in run.leave_out)
     for name, value in values.items():
         words += ["--set", f"{name}={value}"] * (name not in run.sweep)
     for name, swept in run.sweep.items():

@@ -25,6 +25,14 @@ WeightsKey = Annotated[
         "Default: those as trained, not an average.",
     ),
 ]
+LeaveOut = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--leave-out",
+        metavar="NAME",
+        help="An entry of the checkpoint that seems needed, but is not. Repeatable.",
+    ),
+]
 KeepFp32 = Annotated[
     list[str] | None,
     typer.Option(

@@ -9,7 +9,7 @@ from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.comparison import Difference
 from policy_trt.workflows.models.int8_result import Int8Result
 
-_IN_FLIGHT_TERMS = ("", "Result", "End point", "Velocity", "Same cell", "Cost of other cell")
+_IN_FLIGHT_TERMS = ("", "Result", "End point", "Velocity")
 _BY_OUTPUT = ("Output", "Input sizes", "Result", "Max error", "Of tolerance", "rtol", "atol")
 
 
@@ -25,8 +25,14 @@ def show_verdicts(report: Report, verdicts: Sequence[Verdict], flat: bool = Fals
     if differences:
         report.text.append(table(_BY_OUTPUT, list(map(_output_row, differences))))
     if frames := max((v.agreement.frames for v in verdicts if v.agreement), default=0):
-        report.text.append(table(_IN_FLIGHT_TERMS, list(map(_flight_row, verdicts))))
-        report.text.append(f"Worst of {frames} frames. Cost is a share of the spread of scores.")
+        measured = (
+            v.agreement for v in verdicts if v.agreement and v.agreement.score_error is not None
+        )
+        noun = next((agreement.chooses for agreement in measured), "")
+        headings = [*_IN_FLIGHT_TERMS, *(f"Same {noun}", f"Cost of other {noun}") * bool(noun)]
+        report.text.append(table(headings, [_flight_row(v)[: len(headings)] for v in verdicts]))
+        cost = " Cost is a share of the spread of scores." * bool(noun)
+        report.text.append(f"Worst of {frames} frames.{cost}")
     report.text += [
         f"{verdict.subject} {verdict.status}: {verdict.detail}"
         for verdict in verdicts

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import logging
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 
 from policy_trt.convert.exported_program import ProgramModule
-from policy_trt.errors import InputError
+from policy_trt.errors import InputError, one_line
 from policy_trt.runtime.runner import Arrays, TensorSpec
 from policy_trt.runtime.shapes import Shape
 
@@ -47,18 +48,6 @@ class NamedModule(torch.nn.Module):
         self._calls = _possible_calls(parameter_names(model), self.input_names)
         self.eval()
 
-    @contextmanager
-    def in_evaluation(self) -> Iterator[None]:
-        """Refuses a model that learns while it runs, as one traced in training mode always will."""
-        means = {n: b.clone() for n, b in self.model.named_buffers() if n.endswith("running_mean")}
-        yield
-        for name, now in self.model.named_buffers():
-            if name in means and not torch.equal(means[name], now):
-                raise InputError(
-                    f"The model is fixed in training mode: running it changes {name}. "
-                    "Call model.eval() before you trace or save it."
-                )
-
     def traceable(self, sample: Arrays) -> torch.nn.Module:
         """The exporter can trace round TorchScript only once that is all TorchScript."""
         if not isinstance(self.model, torch.jit.ScriptModule):
@@ -82,7 +71,8 @@ class NamedModule(torch.nn.Module):
         errors = []
         for call in self._calls:
             try:
-                returned = call(self.model, inputs)
+                with _without_validation():
+                    returned = call(self.model, inputs)
             except Exception as error:  # Only a run shows how the user's code takes its inputs.
                 errors.append(error)
             else:
@@ -92,6 +82,18 @@ class NamedModule(torch.nn.Module):
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(leaf for _, leaf in self.results(*tensors) if isinstance(leaf, torch.Tensor))
+
+
+@contextmanager
+def _without_validation() -> Iterator[None]:
+    """A distribution checks its arguments by branching on them, which no exporter can follow."""
+    distribution = torch.distributions.Distribution
+    before = distribution._validate_args
+    distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        distribution.set_default_validate_args(before)
 
 
 def _possible_calls(parameters: list[str], names: list[str]) -> list[Call]:
@@ -139,3 +141,23 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         return
     for key, child in children.items():
         yield from _leaves(child, f"{path}_{key}" if path else str(key))
+
+
+def gist(error: BaseException) -> str:
+    """Exporters wrap the cause in advice for PyTorch's own developers."""
+    while error.__cause__:
+        error = error.__cause__
+    text = str(error).strip()
+    if "Traceback of TorchScript" in text:
+        text = text.splitlines()[-1]
+    return one_line(re.split(r"\n\s*\n", text)[0] or error, 300)
+
+
+def failure_of(error: Exception, remedy: str) -> str:
+    """An error from the user's code in brackets, and what to do about it."""
+    if re.search("cuda|nvidia", gist(error), re.IGNORECASE):
+        remedy = (
+            "It names a GPU, and is exported on the CPU. Move it there before you save it, and "
+            "take each new tensor's device from an input."
+        )
+    return f"({type(error).__name__}: {gist(error)}). {remedy}"

@@ -14,9 +14,17 @@ import numpy as np
 import torch
 
 from policy_trt.convert.exported_program import ProgramModule
+from policy_trt.convert.named_module import failure_of
 from policy_trt.errors import InputError, one_line
 from policy_trt.file_kinds import Kind, refuse_other_kinds
-from policy_trt.runtime.weights import find_weights, plain_name, read_saved
+from policy_trt.runtime.stable_baselines import is_stable_baselines
+from policy_trt.runtime.weights import (
+    ANY_WEIGHTS,
+    WeightsChoice,
+    find_weights,
+    plain_name,
+    read_saved,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +36,7 @@ _USE_A_FACTORY = "give package.module:factory, with --weights for a state dict"
 
 
 def load_module(
-    model: str, weights: Path | None, trust: bool, weights_key: str | None = None
+    model: str, weights: Path | None, trust: bool, choice: WeightsChoice = ANY_WEIGHTS
 ) -> torch.nn.Module:
     """The model, on the CPU. Only a factory's code is run unless `trust` is set."""
     path, factory = Path(model).expanduser(), _FACTORY.fullmatch(model)
@@ -40,10 +48,13 @@ def load_module(
             log.warning("There is no --weights, so the weights are those that %s gives it.", model)
     else:
         raise InputError(f"{model} is not a file. Check the path, or {_USE_A_FACTORY}.")
+    if any(tensor.dtype == torch.bfloat16 for tensor in (*module.parameters(), *module.buffers())):
+        log.info("It is in bfloat16, and is widened to float32, which holds the same values")
+        module.float()
     if weights:
-        _load_weights(module, weights, weights_key)
-    elif weights_key:
-        raise InputError("--weights-key chooses among the sets in --weights. Give that too.")
+        _load_weights(module, weights, choice)
+    elif choice != ANY_WEIGHTS:
+        raise InputError("--weights-key and --leave-out choose within --weights. Give that too.")
     if sum(tensor.nbytes for tensor in module.parameters()) > MAX_WEIGHT_BYTES:
         raise InputError(
             f"{model} has over {MAX_WEIGHT_BYTES >> 30} GiB of weights. Export it in parts."
@@ -94,6 +105,11 @@ def _from_file(path: Path, trust: bool) -> torch.nn.Module:
     if path.suffix in (".onnx", ".tflite", ".safetensors"):
         raise InputError(f"{path} holds no PyTorch module. Instead, {_USE_A_FACTORY}.")
     refuse_other_kinds(path, "a PyTorch model", Kind.CHECKPOINT, Kind.ZIP)
+    if is_stable_baselines(path):
+        raise InputError(
+            f"{path} is Stable-Baselines3's, which holds weights and no model. Name a factory for "
+            "its actor, as examples/sb3_actor.py does, and give this file as --weights."
+        )
     if not trust:
         raise InputError(
             f"Loading {path} as a model could run code that is in it. Pass --trust if you trust "
@@ -104,10 +120,8 @@ def _from_file(path: Path, trust: bool) -> torch.nn.Module:
     try:
         module = _load_trusted(path)
     except Exception as error:  # A pickle can raise anything.
-        raise InputError(
-            f"{path} cannot be loaded ({type(error).__name__}: {one_line(error, 200)}). Check that "
-            "it is whole, and run from the folder that holds the model's code."
-        ) from error
+        remedy = "Check that it is whole, and run from the folder that holds the model's code."
+        raise InputError(f"{path} cannot be loaded {failure_of(error, remedy)}") from error
     if not isinstance(module, torch.nn.Module):
         raise InputError(
             f"{path} holds a {type(module).__name__}, not a model. Instead, {_USE_A_FACTORY}."
@@ -121,19 +135,29 @@ def _load_trusted(path: Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             members = {name.rpartition("/")[2] for name in archive.namelist()}
     if "constants.pkl" in members:
-        return torch.jit.load(path, map_location="cpu")
+        return _on_the_cpu(torch.jit.load(path, map_location="cpu"))
     if members & {"archive_format", "serialized_exported_program.json"}:
         return ProgramModule(path)
     return torch.load(path, map_location="cpu", weights_only=False)
 
 
-def _load_weights(module: torch.nn.Module, path: Path, key: str | None) -> None:
+def _on_the_cpu(scripted: Any) -> Any:
+    """Loading moves the weights, but a trace also names its device in its code."""
+    for module in scripted.modules():
+        for method in module._c._method_names():
+            for node in module._c._get_method(method).graph.findAllNodes("prim::Constant"):
+                if str(node.output().type()) == "Device" and node.hasAttribute("value"):
+                    node.s_("value", "cpu")
+    return scripted
+
+
+def _load_weights(module: torch.nn.Module, path: Path, choice: WeightsChoice) -> None:
     own = module.state_dict(keep_vars=True)
     wanted = {name: tuple(t.shape) if _has_shape(t) else None for name, t in own.items()}
     own_names = {plain_name(name): name for name in own} | {name: name for name in own}
     state = {
         own_names.get(name, name): torch.tensor(value) if isinstance(value, np.ndarray) else value
-        for name, value in find_weights(path, read_saved(path), wanted, key).items()
+        for name, value in find_weights(path, read_saved(path), wanted, choice).items()
     }
     try:
         missing, extra = module.load_state_dict(state, strict=False)
@@ -153,6 +177,8 @@ def _load_weights(module: torch.nn.Module, path: Path, key: str | None) -> None:
         raise InputError(
             f"{path} does not fit the model: {'; '.join(problems)}. Check that it was trained as "
             "this class, and register any constant that you added with persistent=False."
+            + " If the rest served only for training, name it with --leave-out."
+            * bool(extra)
         )
 
 

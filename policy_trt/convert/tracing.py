@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from policy_trt.errors import CheckError
+
 # By input name, the axes whose size is chosen at run time.
 FreeAxes = Mapping[str, Sequence[int]]
 
@@ -35,3 +37,10 @@ def quietly() -> Iterator[None]:
             yield
     finally:
         logging.disable(before)
+
+
+def frozen_axis(free_axes: FreeAxes, reason: str) -> CheckError:
+    return CheckError(
+        f"An axis of {', '.join(free_axes)} cannot stay dynamic: {reason}",
+        "Give it one size in --shape, or keep int(), len() and loops over it out of forward.",
+    )

@@ -721,7 +721,8 @@ class SafePilot(Pilot):
             self._awaits_room = True
         if vehicle and (self._ground.stands_at or not self._ground.has_flown):
             speed = math.hypot(*vehicle.velocity)
-            self._ground.follow(vehicle.position, speed, self._trail.has_left_its_start)
+            has_moved = self._trail.has_left_its_start
+            self._ground.follow(vehicle.position, speed, has_moved, self.phase is Phase.FLYING)
             if self.is_on_the_ground and self._missions.mission and not self._cockpit.is_committed:
                 self._end(TAKE_OFF_FIRST)
         self._adopt_goal(time)

@@ -84,14 +84,24 @@ def decode_png(content: bytes, source: str) -> np.ndarray:
     return pixels
 
 
+def is_compressed_depth(format_: str, content: Any) -> bool:
+    """A PNG's header gives its bits and its kind of colour, which for depth are 16 and grey."""
+    start = bytes(content[:26])
+    return "compressedDepth" in format_ or (start[:8], start[24:]) == (_PNG_SIGNATURE, b"\x10\0")
+
+
 def decode_compressed(format_: str, content: bytes) -> np.ndarray:
-    """The pixels of image_transport's compressedDepth."""
+    """The pixels of image_transport's compressedDepth, or of a plain 16-bit PNG."""
     encoding, _, transport = (part.strip() for part in format_.partition(";"))
-    if encoding not in _ENCODINGS or transport not in ("compressedDepth", "compressedDepth png"):
+    if content.startswith(_PNG_SIGNATURE) and encoding != "32FC1":
+        png = content
+    elif encoding in _ENCODINGS and transport in ("compressedDepth", "compressedDepth png"):
+        png = content[_COMPRESSED_HEADER.size :]
+    else:
         raise InputError(
             f"The compressed depth format is {format_[:60]!r}. Publish compressedDepth as PNG."
         )
-    pixels = decode_png(content[_COMPRESSED_HEADER.size :], "The compressed depth image")
+    pixels = decode_png(png, "The compressed depth image")
     if pixels.dtype != np.uint16 or pixels.ndim != 2:
         raise InputError("The compressed depth image is not 16-bit grey. Check the camera driver.")
     if encoding != "32FC1":

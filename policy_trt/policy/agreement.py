@@ -31,6 +31,8 @@ class Agreement(Document):
     same_cell_fraction: float | None = None
     # What the other choice costs, by the expected scores, as a fraction of their usual spread.
     other_choice_cost: float | None = None
+    # What the policy chooses among. It is empty for one that gives a single path.
+    chooses: Literal["cell", "path", ""] = "cell"
     other_errors_m: dict[str, float] = Field(default_factory=dict)
 
     @property
@@ -71,6 +73,7 @@ def compare(
         score_error=float(np.abs(own_scores - scores).max()),
         same_cell_fraction=float(np.mean(chosen == scores.argmin(axis=1))),
         other_choice_cost=float(cost),
+        chooses="" if scores.shape[1] < 2 else "cell" if spec.policy == "yopo" else "path",
         other_errors_m=proposer.other_errors_m(expected, actual),
     )
     failures = (
@@ -97,6 +100,11 @@ def _checks(spec: PolicySpec, figures: Agreement) -> list[tuple[str, float, floa
         ("end-point error", figures.end_point_error_m or 0, tolerance_m, " m"),
         ("end-velocity error", velocity, allowance * training.speed, " m/s"),
         ("end-acceleration error", acceleration, allowance * training.acceleration, " m/s^2"),
-        ("cost of choosing another cell", 100 * cost, 100 * tolerance_m, " % of the score spread"),
+        (
+            f"cost of choosing another {figures.chooses}",
+            100 * cost,
+            100 * tolerance_m,
+            " % of the score spread",
+        ),
         *((name, error, tolerance_m, " m") for name, error in figures.other_errors_m.items()),
     ]

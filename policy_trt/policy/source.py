@@ -10,6 +10,7 @@ from policy_trt.documents import Document
 from policy_trt.errors import InputError
 from policy_trt.policy.model import Policy
 from policy_trt.runtime.shapes import Shape
+from policy_trt.runtime.weights import ANY_WEIGHTS, WeightsChoice
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -31,7 +32,7 @@ class SourceRequest:
     generation: int | None = None
     weights: Path | None = None
     trust: bool = False
-    weights_key: str | None = None
+    choice: WeightsChoice = ANY_WEIGHTS
 
     @property
     def is_onnx(self) -> bool:
@@ -43,8 +44,10 @@ class SourceRequest:
                 f"--weights and --trust are for a custom policy in PyTorch, and {self.model} "
                 "needs neither. Leave them out."
             )
-        if self.weights_key and self.is_onnx:
-            raise InputError(f"{self.model} holds one set of weights. Leave out --weights-key.")
+        if self.choice != ANY_WEIGHTS and self.is_onnx:
+            raise InputError(
+                f"{self.model} holds one set of weights. Give no --weights-key or --leave-out."
+            )
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """A bag that something else recorded, as the calls that the node would have made."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from policy_trt.errors import InputError
 from policy_trt.recordings.bag import Bag
+from policy_trt.recordings.bag_clock import BagClock, Heard
 from policy_trt.recordings.bag_file import Topic
 from policy_trt.recordings.calls import Call
 from policy_trt.recordings.topic_choice import PX4_ODOMETRY, TopicChoice
@@ -13,16 +16,12 @@ from policy_trt.vehicle.camera_info import CameraDescription
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.twist import TwistReader
 
-# Every timeout runs out within this gap. Without a limit, a clock that was set ticks for years.
-_LONGEST_TICKED_GAP_S = 10.0
-_DISORDER_S = 1.0
-
 
 class BagReader:
     """Turns messages into calls of the Pilot on the recorder's clock. Planning takes no time."""
 
     def __init__(self, bag: Bag, topics: TopicChoice, settings: NodeSettings) -> None:
-        self._bag, self._settings = bag, settings
+        self._bag, self._settings, self._clock = bag, settings, BagClock(bag.warn)
         self._roles = {(topic.name, topic.kind): role for topic, role in topics.roles.items()}
         self._twist, self._frame_id = TwistReader(settings.twist_frame), ""
         self._descriptions = {
@@ -35,34 +34,35 @@ class BagReader:
             bag.decoder(topic)
 
     def calls(self) -> Iterator[Call]:
-        period = self._settings.control_period
-        now = tick = None
-        for topic, received_ns, data in self._bag.records({name for name, _ in self._roles}):
-            received = received_ns * 1e-9
-            if now is None or tick is None:
-                now = tick = received
-            elif received < now - _DISORDER_S:
-                self._bag.warn("The bag's time runs backwards, as when its clock is set.")
-                now = tick = received
-            # A recorder writes its topics slightly out of order.
-            before, now = now, max(now, received)
-            while tick < now:
-                if tick > before + _LONGEST_TICKED_GAP_S:
-                    tick = now
-                    break
+        period, tick = self._settings.control_period, None
+        for heard in self._clock.steadied(self._messages()):
+            tick = heard.time if tick is None else tick
+            while tick < heard.time:
                 yield Call("setpoint", tick, steady=tick)
                 tick += period
-            yield from self._calls_for(topic, now, data)
+            yield from self._calls_for(heard.source, heard.time, heard.message)
         self._warn_of_setup()
 
-    def _calls_for(self, topic: Topic, now: float, data: bytes) -> list[Call]:
-        role, sensor = self._roles.get((topic.name, topic.kind), ("", ""))
+    def _messages(self) -> Iterator[Heard]:
+        """One that cannot be decoded is given as its error."""
+        for topic, received_ns, data in self._bag.records({name for name, _ in self._roles}):
+            if (topic.name, topic.kind) not in self._roles:
+                continue
+            try:
+                message = self._bag.decoder(topic)(data)
+            except InputError as error:
+                message = error
+            # A goal's stamp is the user's, and says nothing of the clock.
+            has_a_stamp = hasattr(message, "header") and not topic.kind.endswith("PoseStamped")
+            stamp = inputs.seconds(message.header.stamp) if has_a_stamp else 0
+            yield Heard(received_ns * 1e-9, stamp or math.nan, len(data), topic, message)
+
+    def _calls_for(self, topic: Topic, now: float, message: Any) -> list[Call]:
+        role, sensor = self._roles[topic.name, topic.kind]
         try:
-            return (
-                self._interpret(role, sensor, topic, now, self._bag.decoder(topic)(data))
-                if role
-                else []
-            )
+            if isinstance(message, InputError):
+                raise message
+            return self._interpret(role, sensor, topic, now, message)
         except InputError as error:
             if role in ("depth", "lidar"):
                 return [Call("receive_bad_depth", now, (str(error), sensor))]
@@ -78,21 +78,23 @@ class BagReader:
         self, role: str, sensor: str, topic: Topic, now: float, message: Any
     ) -> list[Call]:
         job = [Call("take_job", now), Call("finish_job", now)]
+
+        def restamped(signal: Any) -> Any:
+            return replace(signal, stamp=self._clock.stamp_at(now, signal.stamp))
+
         if role == "depth":
-            frame = self._descriptions[sensor].frame_of(message)
+            frame = restamped(self._descriptions[sensor].frame_of(message))
             return [Call("receive_depth", now, (frame, sensor)), *job]
         if role == "lidar":
-            return [
-                Call("receive_scan", now, (sensor, clouds.scan_of(message, self._frame_id))),
-                *job,
-            ]
+            scan = restamped(clouds.scan_of(message, self._frame_id))
+            return [Call("receive_scan", now, (sensor, scan)), *job]
         if role == "odom":
             if topic.kind == PX4_ODOMETRY:
                 odometry = inputs.odometry_from_px4(message)
             else:
                 odometry = inputs.odometry_from(message, self._twist)
             self._frame_id = odometry.frame_id
-            return [Call("receive_odometry", now, (odometry,))]
+            return [Call("receive_odometry", now, (restamped(odometry),))]
         if role == "goal":
             goal = inputs.xyz(message.pose.position)
             return [Call("set_goal", now, (goal, message.header.frame_id))]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from policy_trt.errors import InputError, one_line
+from policy_trt.geometry.depth_image import is_compressed_depth
 from policy_trt.recordings.bag import Bag
 from policy_trt.recordings.bag_file import Topic
 from policy_trt.sensor_settings import Sensor
@@ -134,12 +135,19 @@ def _holding_depth(bag: Bag, images: list[Topic]) -> list[Topic]:
             except InputError:
                 continue
             undecided.remove(topic.name)
-            is_compressed_depth = "compressedDepth" in getattr(message, "format", "")
-            if is_compressed_depth or getattr(message, "encoding", "") in _DEPTH_ENCODINGS:
+            is_packed = hasattr(message, "format") and is_compressed_depth(
+                message.format, message.data
+            )
+            if is_packed or getattr(message, "encoding", "") in _DEPTH_ENCODINGS:
                 depth.add(topic.name)
             if not undecided:
                 break
-    return [topic for topic in images if topic.name in depth]
+    # `ros2 bag record --all` stores an image once more for each of its transports.
+    originals = (name for name in depth if name.rpartition("/")[0] not in depth)
+    once = {
+        name.removesuffix("Depth").removesuffix("/compressed"): name for name in sorted(originals)
+    }
+    return [topic for topic in images if topic.name in once.values()]
 
 
 def _nearest(image: Topic, infos: list[Topic]) -> list[Topic]:

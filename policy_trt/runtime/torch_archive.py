@@ -9,6 +9,7 @@ import math
 import pickle
 import zipfile
 from collections import OrderedDict
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -76,21 +77,44 @@ def read_archive(path: Path) -> Any:
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Copy or download it again.")
     with path.open("rb") as stream:
-        start = stream.read(2)
-        stream.seek(0)
-        try:
-            return (_from_zip if start == b"PK" else _from_stream)(path, stream)
-        except InputError:
-            raise
-        except Exception as error:  # A damaged pickle can raise nearly anything.
-            if not kind_of(path) and not start.startswith(pickle.PROTO):
-                raise InputError(
-                    f"{path} is not a weights file. Give one written by torch.save, or safetensors."
-                ) from error
+        return read_stream(path, stream)
+
+
+def read_stream(path: Path, stream: IO[bytes]) -> Any:
+    """The same for a file that lies in the archive at `path`."""
+    start = stream.read(2)
+    stream.seek(0)
+    try:
+        return (_from_zip if start == b"PK" else _from_stream)(path, stream)
+    except InputError:
+        raise
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        if not kind_of(path) and not start.startswith(pickle.PROTO):
             raise InputError(
-                f"{path} is truncated or damaged ({one_line(error, 100)}). "
-                "Copy or download it again."
+                f"{path} is not a weights file. Give one written by torch.save, or safetensors."
             ) from error
+        raise InputError(
+            f"{path} is truncated or damaged ({one_line(error, 100)}). Copy or download it again."
+        ) from error
+
+
+def as_array(value: Any) -> np.ndarray | None:
+    """A tensor, a pickled NumPy array of numbers, or a list of floats. None for anything else."""
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, list | tuple):
+        return np.array(value) if len(value) > 1 and {*map(type, value)} == {float} else None
+    if not (isinstance(value, Inert) and value.module.startswith("numpy")):
+        return None
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        if value.name == "_frombuffer":
+            data, dtype, shape, order = value.arguments
+        else:
+            _, shape, dtype, is_fortran, data = value.state
+            order = "CF"[is_fortran]
+        kind = np.dtype(dtype.state[1] + dtype.arguments[0])
+        return np.frombuffer(data, kind).reshape(shape, order=order) if kind.kind in "fiu" else None
+    return None
 
 
 def _from_zip(path: Path, stream: IO[bytes]) -> Any:
@@ -101,7 +125,7 @@ def _from_zip(path: Path, stream: IO[bytes]) -> Any:
                 f"{path} is a zip archive that torch.save did not write. Unpack it first, or give "
                 "a torch.export program as the model, with --trust."
             )
-        _limit(path, sum(member.file_size for member in archive.infolist()))
+        limit_size(path, sum(member.file_size for member in archive.infolist()))
         reader = _Unpickler(path, io.BytesIO(archive.read(index)))
         saved = reader.load()
         for key in reader.storages:
@@ -125,7 +149,7 @@ def _from_stream(path: Path, stream: IO[bytes]) -> Any:
     return saved
 
 
-def _limit(path: Path, size: int) -> None:
+def limit_size(path: Path, size: int) -> None:
     if size > MAX_ARCHIVE_BYTES:
         raise InputError(
             f"{path} expands past the {MAX_ARCHIVE_BYTES >> 30} GiB limit. "
@@ -168,7 +192,7 @@ class _Unpickler(pickle.Unpickler):
             raise InputError(f"{self._path} holds quantised tensors. Give the weights as trained.")
         if key not in self.storages:
             self._stored_bytes += abs(count) * np.dtype(dtype).itemsize
-            _limit(self._path, self._stored_bytes)
+            limit_size(self._path, self._stored_bytes)
             self.storages[key] = dtype, np.zeros(count, "<f4" if dtype == _BFLOAT16 else dtype)
         return self.storages[key][1]
 
@@ -181,7 +205,7 @@ class _Unpickler(pickle.Unpickler):
         self, storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]
     ) -> np.ndarray:
         self._viewed_bytes += abs(math.prod(map(int, shape))) * storage.itemsize
-        _limit(self._path, self._viewed_bytes)
+        limit_size(self._path, self._viewed_bytes)
         if not storage.size:
             return storage.reshape(shape)
         # This constructor checks that the view stays inside a buffer that is not empty.

@@ -7,7 +7,8 @@ any place in the file where the names that the network wants occur under one pre
 import logging
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,16 @@ import numpy as np
 from policy_trt.errors import InputError, one_line
 from policy_trt.extras import require
 from policy_trt.file_kinds import Kind, kind_of
+from policy_trt.runtime.left_out import LeftOut
 from policy_trt.runtime.shapes import Shape
-from policy_trt.runtime.torch_archive import MAX_ARCHIVE_BYTES, Inert, from_bfloat16, read_archive
+from policy_trt.runtime.stable_baselines import is_stable_baselines, read_agent
+from policy_trt.runtime.torch_archive import (
+    MAX_ARCHIVE_BYTES,
+    Inert,
+    as_array,
+    from_bfloat16,
+    read_archive,
+)
 from policy_trt.storage import read_bytes
 
 log = logging.getLogger(__name__)
@@ -43,6 +52,8 @@ def plain_name(name: str) -> str:
 
 
 def read_saved(path: Path) -> Any:
+    if kind_of(path) is Kind.ZIP and is_stable_baselines(path):
+        return read_agent(path)
     if kind_of(path) is not Kind.SAFETENSORS:
         return read_archive(path)
     library = require("safetensors", f"Reading {path}")
@@ -59,14 +70,32 @@ def read_saved(path: Path) -> Any:
     return dict(sorted(tensors.items()))
 
 
-def find_weights(
-    path: Path, saved: Any, wanted: Mapping[str, Shape | None], key: str | None = None
-) -> dict[str, Any]:
-    """The set that best fits the `wanted` names and shapes, or the one at `key`.
+@dataclass(frozen=True)
+class WeightsChoice:
+    """The user's word on a file: which set to take, and what to do without."""
 
-    If none fits, the largest is given, so that the caller can say what is wrong with it.
+    key: str | None = None
+    leave_out: tuple[str, ...] = ()
+
+
+ANY_WEIGHTS = WeightsChoice()
+
+
+def find_weights(
+    path: Path,
+    saved: Any,
+    wanted: Mapping[str, Shape | None],
+    choice: WeightsChoice = ANY_WEIGHTS,
+    belongs: Callable[[str], bool] | None = None,
+) -> dict[str, Any]:
+    """The set that best fits the `wanted` names and shapes, or the one that was chosen.
+
+    All else in the file is named or refused. `belongs` tells the names that are wanted, where
+    `wanted` has only some. If no set fits, the largest is given, and so is any name in a set that
+    nothing explains, so that the caller can say what is wrong.
     """
-    places = dict(_places(path, saved))
+    walked, key = list(_places(path, saved)), choice.key
+    places = {place: entries for place, entries, _ in walked if entries}
     if not places:
         raise InputError(
             f"{path} holds no tensors. Save the weights with torch.save(model.state_dict(), path)."
@@ -103,7 +132,26 @@ def find_weights(
         for name, value in places[place].items()
         if name.startswith(prefix) and not name.startswith(others)
     }
-    return {wrapper + name: value for name, value in entries.items() if name not in _COUNTERS}
+    found = {wrapper + name: value for name, value in entries.items() if name not in _COUNTERS}
+    if not best:
+        return found
+    taken = {n: v for n, v in found.items() if (belongs or names.__contains__)(plain_name(n))}
+    # The other sets have been named, and so has all that lies within them.
+    named = tuple(at + p for at, p in sets if not f"{place}{prefix}".startswith(at + p))
+    used = {place + prefix + name.removeprefix(wrapper) for name in (*taken, *_COUNTERS)}
+    rest = {
+        at + name: array
+        for at, tensors, arrays in walked
+        for name, array in (tensors | arrays).items()
+        if isinstance(array, np.ndarray) and at + name not in used
+        if not (at + name).startswith(named) or (at + name).startswith(place + prefix or "\0")
+        if not (at == place and name.startswith(others))
+    }
+    left_out, held = LeftOut(path, rest, choice.leave_out), set(map(plain_name, taken))
+    taken |= left_out.take_statistics({n: shape for n, shape in names.items() if n not in held})
+    beside = {place + prefix + name.removeprefix(wrapper): name for name in found}
+    foreign = left_out.account_for(beside, is_users_choice=key is not None)
+    return taken | {beside[name]: found[beside[name]] for name in foreign}
 
 
 def _key(place: str, prefix: str) -> str:
@@ -142,8 +190,8 @@ def _matches(
                 yield place, name[:start]
 
 
-def _places(path: Path, saved: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each collection of named tensors, and the keys that lead to it, each followed by a dot."""
+def _places(path: Path, saved: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """The keys that lead to a collection, each followed by a dot; its tensors; its other arrays."""
     ahead, seen = deque([("", saved)]), {id(saved)}
     for _ in range(_MAX_PLACES):
         place, node = ahead.popleft()
@@ -153,14 +201,15 @@ def _places(path: Path, saved: Any) -> Iterator[tuple[str, dict[str, Any]]]:
             for name, value in children.items()
             if isinstance(value, np.ndarray) or name.endswith("_extra_state")
         }
-        if entries:
+        others = {name: as_array(value) for name, value in children.items() if name not in entries}
+        others = {name: array for name, array in others.items() if array is not None}
+        if entries or others:
             uses = Counter(map(plain_name, entries))
-            yield (
-                place,
-                {plain_name(n) if uses[plain_name(n)] < 2 else n: entries[n] for n in entries},
-            )
+            tensors = {plain_name(n) if uses[plain_name(n)] < 2 else n: entries[n] for n in entries}
+            yield place, tensors, others
         for name, child in children.items():
-            if isinstance(child, dict | list | tuple | Inert) and id(child) not in seen:
+            is_nested = isinstance(child, dict | list | tuple | Inert) and name not in others
+            if is_nested and id(child) not in seen:
                 seen.add(id(child))
                 ahead.append((f"{place}{name}."[-_MAX_NAME_LENGTH:], child))
         if not ahead:
@@ -173,7 +222,7 @@ def _places(path: Path, saved: Any) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _children(node: Any) -> dict[str, Any]:
     if isinstance(node, Inert):
-        node = node.entries
+        node = node.entries or node.state
     if isinstance(node, list | tuple):
         # A longer list is a history, and not a model beside its optimiser.
         node = dict(enumerate(node[:16]))

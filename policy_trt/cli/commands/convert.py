@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.model_options import KeepFp32, WeightsKey
+from policy_trt.cli.model_options import KeepFp32, LeaveOut, WeightsKey
 from policy_trt.cli.options import (
     CameraPreset,
     Generation,
@@ -55,6 +55,7 @@ def convert(
         typer.Option(metavar="FILE", help="For a factory: a checkpoint, or a .safetensors file."),
     ] = None,
     weights_key: WeightsKey = None,
+    leave_out: LeaveOut = None,
     trust: Annotated[
         bool, typer.Option("--trust", help="Let a custom policy's model file run code.")
     ] = False,
@@ -115,6 +116,7 @@ def convert(
                 generation=generation,
                 weights=weights,
                 weights_key=weights_key,
+                leave_out=leave_out or [],
                 trust=trust,
                 precision=precision,
                 targets=_targets(target or []),

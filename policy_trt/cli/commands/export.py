@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from policy_trt.cli.console import reporting
-from policy_trt.cli.model_options import Shapes, WeightsKey
+from policy_trt.cli.model_options import LeaveOut, Shapes, WeightsKey
 from policy_trt.cli.options import Json
 from policy_trt.cli.verdicts import show_verdicts
 from policy_trt.errors import InputError
@@ -14,6 +14,7 @@ from policy_trt.extras import require
 from policy_trt.policy.verdict import VerificationError
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.runner import TensorSpec
+from policy_trt.runtime.weights import WeightsChoice
 from policy_trt.workflows.models.export_inputs import describe_inputs, feed_maker
 from policy_trt.workflows.models.samples import read_sample
 
@@ -37,6 +38,7 @@ def export(
         Path | None, typer.Option(metavar="FILE", help="A checkpoint, or a .safetensors file.")
     ] = None,
     weights_key: WeightsKey = None,
+    leave_out: LeaveOut = None,
     shape: Shapes = None,
     dtype: Annotated[
         list[str] | None, _each("--dtype", "[NAME=]TYPE", "For inputs that are not float32")
@@ -75,7 +77,8 @@ def export(
         from policy_trt.convert.torch_source import load_module
         from policy_trt.workflows.models.export import Export
 
-        source, nhwc = load_module(model, weights, trust, weights_key), channels_last or []
+        choice = WeightsChoice(weights_key, tuple(leave_out or ()))
+        source, nhwc = load_module(model, weights, trust, choice), channels_last or []
         real = read_sample(inputs) if inputs else {}
         known = source.inputs if isinstance(source, ProgramModule) else []
         specs = describe_inputs(

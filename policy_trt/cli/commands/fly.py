@@ -14,7 +14,7 @@ import typer
 
 from policy_trt.cli import fly_outputs, options
 from policy_trt.cli.console import reporting
-from policy_trt.cli.model_options import WeightsKey
+from policy_trt.cli.model_options import LeaveOut, WeightsKey
 from policy_trt.documents import validate
 from policy_trt.errors import InputError
 from policy_trt.sim.conditions import Conditions
@@ -142,6 +142,7 @@ def fly(
         typer.Option(metavar="FACTORY", help="For a custom policy's checkpoints: file.py:factory."),
     ] = None,
     weights_key: WeightsKey = None,
+    leave_out: LeaveOut = None,
     trust: Annotated[
         bool, typer.Option("--trust", help="Let a checkpoint or a repeated result run code.")
     ] = False,
@@ -170,6 +171,7 @@ def fly(
                 config=str(config) if config else None,
                 generation=generation,
                 weights_key=weights_key,
+                leave_out=leave_out or [],
                 parameters=settings.model_dump(include=set(PARAMETERS)),
                 worlds=str(worlds) if worlds else None,
                 layout=layout,

@@ -257,8 +257,9 @@ def _show_comparison(report: Report, comparison: dict[str, Any]) -> None:
     report.passed = comparison["passed"]
     report.data.update(comparison=comparison, passed=report.passed)
     verdict = "agrees" if report.passed else f"does not pass ({comparison['failure']})"
+    same = "the same {chooses} in {frames_with_same_cell} of {frames} frames, and "
+    same = same.format(**comparison) if comparison["chooses"] else ""
     report.text.append(
-        f"{comparison['backend']} {verdict}: the same cell in "
-        f"{comparison['frames_with_same_cell']} of {comparison['frames']} frames, and end points "
-        f"within {comparison['end_point_error_m']:.2g} m."
+        f"{comparison['backend']} {verdict}: {same}"
+        f"end points within {comparison['end_point_error_m']:.2g} m."
     )

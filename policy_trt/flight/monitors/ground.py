@@ -1,5 +1,7 @@
 """Where the ground is, and whether the vehicle stands on it."""
 
+import math
+
 from policy_trt.flight.messages import Footing
 from policy_trt.geometry.frames import Triple
 from policy_trt.navigation.ground import Ground, ground_at
@@ -41,14 +43,16 @@ class GroundMonitor:
         # Until it is seen, the vehicle is taken to be low in its band.
         return self.below or Ground(here[2] - min(low + 1, (low + high) / 2))
 
-    def follow(self, here: Triple, speed: float, has_moved: bool) -> None:
+    def follow(self, here: Triple, speed: float, has_moved: bool, is_flown: bool) -> None:
         near, below = self._settings.guard_radius, self.below
         if self.stands_at and here[2] > self.stands_at[2] + near:
             self.stands_at = None
         self._seems_aloft = below is not None and here[2] - below.height > near
         # A camera on the ground sees little of it, but most odometry starts there.
         is_at_zero = abs(here[2]) < min(near, self._settings.min_height)
-        # What lies close under a vehicle that moves may be a table, which it does not stand on.
-        rests_on_it = bool(below and below.is_near) and speed < _STANDING_M_S
+        # What it moves over, or what lies farther below than its legs reach, may be a table.
+        gap = here[2] - below.height if below and below.is_near else math.inf
+        rests_on_it = gap < self._settings.vehicle_radius and speed < _STANDING_M_S
         self._seems_grounded = not self._seems_aloft and (is_at_zero or rests_on_it)
-        self.has_flown |= has_moved and not self._seems_grounded
+        obeys = is_flown and speed > _STANDING_M_S
+        self.has_flown |= (has_moved or obeys) and not self._seems_grounded

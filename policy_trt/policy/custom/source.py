@@ -48,7 +48,7 @@ def _from_pytorch(request: SourceRequest, config: CustomConfig) -> SourceModel:
     from policy_trt.runtime.torch_runner import TorchRunner
 
     source = str(request.model)
-    module = load_module(source, request.weights, request.trust, request.weights_key)
+    module = load_module(source, request.weights, request.trust, request.choice)
     names = parameter_names(module)
     # A model whose one parameter is a dict or a tuple has its members listed under `shapes`.
     if len(names) == 1 and names[0] not in (contract.DEPTH, *contract.OBSERVED) and config.shapes:
@@ -58,7 +58,7 @@ def _from_pytorch(request: SourceRequest, config: CustomConfig) -> SourceModel:
     spec = _spec(config, inputs, results_of(module, sample, source), source)
     outputs = spec.output_shapes
     network = FlownOutputs(module, list(inputs), list(outputs))
-    onnx = with_interface(network.onnx(sample, source), inputs, outputs)
+    onnx = with_interface(network.onnx(sample), inputs, outputs)
     tensors = [TensorSpec(name, array.shape, array.dtype) for name, array in sample.items()]
     policy = Policy(spec, TorchRunner(network, tensors, list(outputs)), source)
     return SourceModel(_record(request, spec, onnx), policy, onnx, network)

@@ -5,24 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from policy_trt.convert.named_module import NamedModule
-from policy_trt.convert.onnx_export import export_onnx
-from policy_trt.errors import CheckError, InputError, one_line
+from policy_trt.convert.behaviour import require_a_function
+from policy_trt.convert.named_module import NamedModule, failure_of
+from policy_trt.convert.onnx_routes import verified_onnx
+from policy_trt.errors import CheckError, InputError
+from policy_trt.runtime.onnx_runner import OnnxRunner
 from policy_trt.runtime.runner import Arrays, TensorSpec
 
 
 def results_of(module: torch.nn.Module, sample: Arrays, source: str) -> dict[str, np.ndarray]:
     named = NamedModule(module, list(sample))
-    with named.in_evaluation(), torch.no_grad():
+    with torch.no_grad():
         try:
             results = named.results(*map(torch.tensor, sample.values()))
             arrays = {name: t.detach().numpy() for name, t in results if torch.is_tensor(t)}
         except Exception as error:  # It is the user's code.
             given = ", ".join(str(TensorSpec(name, a.shape, a.dtype)) for name, a in sample.items())
-            raise InputError(
-                f"{source} cannot run on {given} ({type(error).__name__}: {one_line(error, 300)}). "
-                "Check its forward, and `shapes` in the config."
-            ) from error
+            failure = failure_of(error, "Check its forward, and `shapes` in the config.")
+            raise InputError(f"{source} cannot run on {given} {failure}") from error
     if all(name.startswith("output") for name in arrays):
         raise InputError(
             f"{source} returns tensors without names. Return a dict, such as "
@@ -43,11 +43,22 @@ class FlownOutputs(NamedModule):
         results = dict(self.results(*(tensor.clone() for tensor in tensors)))
         return tuple(results[name] for name in self._output_names)
 
-    def onnx(self, sample: Arrays, source: str) -> bytes:
-        try:
-            return export_onnx(self.traceable(sample), sample, self._output_names)
-        except Exception as error:  # The exporter raises errors of every kind.
-            raise CheckError(
-                f"PyTorch cannot trace {source} ({one_line(error, 300)}). Replace that operation, "
-                "or make an ONNX file with `policy-trt export` and convert that."
-            ) from error
+    def onnx(self, sample: Arrays) -> bytes:
+        """It is checked closely later, in metres. Here that only chooses between the exporters."""
+        rng = np.random.default_rng(0)
+        feed = {name: rng.uniform(0.1, 1, a.shape).astype(a.dtype) for name, a in sample.items()}
+        require_a_function(self.model, self, feed)
+        with torch.no_grad():
+            expected = self(*map(torch.tensor, feed.values()))
+
+        def verify(content: bytes) -> None:
+            with OnnxRunner(content) as runner:
+                given = runner.run({spec.name: feed[spec.name] for spec in runner.inputs})
+                for name, tensor in zip(self._output_names, expected, strict=True):
+                    if not np.allclose(given[name], tensor.numpy(), 0.01, 0.01, equal_nan=True):
+                        raise CheckError(
+                            f"Once exported, `{name}` differs from PyTorch's. Find the operation "
+                            "at fault by exporting parts of the model with `policy-trt export`."
+                        )
+
+        return verified_onnx(self, sample, self._output_names, verify, traces_first=True)[0]

@@ -22,7 +22,13 @@ from policy_trt.policy.yopo.architecture import (
 from policy_trt.policy.yopo.spec import Degrees, YopoSpec
 from policy_trt.policy.yopo.upstream_config import LatticeKeys, find_config, read_config
 from policy_trt.runtime.torch_archive import Inert
-from policy_trt.runtime.weights import find_weights, plain_name, read_saved
+from policy_trt.runtime.weights import (
+    ANY_WEIGHTS,
+    WeightsChoice,
+    find_weights,
+    plain_name,
+    read_saved,
+)
 
 _HEAD_ACTIVATIONS = re.compile(
     "[CGS]?ELU|Hard(sigmoid|swish|tanh)|LeakyReLU|Mish|ReLU6?|SiLU|Sigmoid|Soft(plus|sign)|Tanh"
@@ -57,22 +63,27 @@ class _PickledLattice(LatticeKeys):
         return self.generation_1_spec(fov_deg, self.vel_max)
 
 
-def read_checkpoint(path: Path, weights_key: str | None = None) -> Checkpoint:
+def read_checkpoint(path: Path, choice: WeightsChoice = ANY_WEIGHTS) -> Checkpoint:
     saved = read_saved(path)
     if isinstance(saved, dict) and "engine" in saved and "input_names" in saved:
         raise InputError(
             f"{path} is a torch2trt engine, which holds no loadable weights. "
             "Give the training checkpoint (epoch*.pth) that it was made from."
         )
-    weights = find_weights(path, saved, {f"{BACKBONE}.conv1.weight": None}, weights_key)
+    weights = find_weights(path, saved, {f"{BACKBONE}.conv1.weight": None}, choice, _is_a_layer)
     tensors = _tensors(path, weights)
     if any(name.startswith(f"{HEADS[1]}.") for name in tensors):
-        if weights_key:
+        if choice.key:
             raise InputError("Generation 1 is read as training saved it. Leave out --weights-key.")
         return _generation_1(path, saved, tensors)
     architecture = read_architecture(tensors, 2, str(path))
     is_alone = isinstance(saved, dict) and saved.keys() == weights.keys()
     return Checkpoint(architecture, tensors, None, is_alone and kind_of(path) is Kind.CHECKPOINT)
+
+
+def _is_a_layer(name: str) -> bool:
+    """Reading the architecture names any of these that it does not know."""
+    return name.startswith(("image_backbone.", "yopo_head"))
 
 
 def _generation_1(path: Path, saved: Any, tensors: dict[str, np.ndarray]) -> Checkpoint:

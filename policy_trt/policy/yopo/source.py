@@ -23,7 +23,7 @@ def open_source(request: SourceRequest) -> SourceModel:
     path, config, generation = request.model, request.config, request.generation
     if request.is_onnx:
         return _open_onnx(path, config, generation)
-    checkpoint = read_checkpoint(path, request.weights_key)
+    checkpoint = read_checkpoint(path, request.choice)
     spec, origin = resolve_spec(path, checkpoint, config)
     if generation not in (None, spec.generation):
         raise InputError(f"{path} is generation {spec.generation}. Leave out --generation.")

@@ -42,8 +42,8 @@ def contenders(run: Run, trust: bool, scratch: Path) -> list[Contender]:
     """Each checkpoint becomes a bundle in `scratch`, verified as `convert` would."""
     config, found = Path(run.config) if run.config else None, []
     files = [name for name in run.policies if name != DEMO and Path(name).expanduser().is_file()]
-    if not files and (run.model or run.weights_key):
-        raise InputError("--model and --weights-key are for checkpoints. Leave them out.")
+    if not files and (run.model or run.weights_key or run.leave_out):
+        raise InputError("--model, --weights-key and --leave-out are for checkpoints. Give none.")
     for index, name in enumerate(run.policies):
         path = Path(name).expanduser()
         if name not in files:
@@ -73,6 +73,7 @@ def _convert(run: Run, path: Path, trust: bool, output: Path) -> None:
             generation=run.generation,
             weights=path if run.model else None,
             weights_key=run.weights_key,
+            leave_out=run.leave_out,
             trust=trust,
             precision="fp32",
             targets=["onnx"],

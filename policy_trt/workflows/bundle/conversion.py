@@ -23,6 +23,7 @@ from policy_trt.policy.yopo.spec import YopoSpec, require_yopo
 from policy_trt.runtime.tensorrt.builder import require_builder
 from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
+from policy_trt.runtime.weights import WeightsChoice
 from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibration_frames
 from policy_trt.workflows.bundle.engine import engine_verdict
 from policy_trt.workflows.bundle.folder import require_replaceable, staged_bundle
@@ -60,6 +61,7 @@ def convert_policy(
     generation: int | None = None,
     weights: Path | None = None,
     weights_key: str | None = None,
+    leave_out: Collection[str] = (),
     trust: bool = False,
     precision: BundlePrecision | None = None,
     targets: Collection[Target] = (),
@@ -75,7 +77,8 @@ def convert_policy(
     _require_consistent(precision, targets, via, keep_fp32, frames)
     require_replaceable(output)
     log.info("Reading %s", model)
-    source = open_source(SourceRequest(model, config, generation, weights, trust, weights_key))
+    choice = WeightsChoice(weights_key, tuple(leave_out))
+    source = open_source(SourceRequest(model, config, generation, weights, trust, choice))
     spec, record = source.policy.spec, source.record
     log.info("Network: %s; geometry from %s", record.network, record.geometry_from)
     reach = _checked_reach(source.policy, keep_reach)

@@ -59,6 +59,7 @@ class Run(Document):
     config: str | None = None
     generation: Whole | None = None
     weights_key: str | None = None
+    leave_out: list[str] = Field(default=[])
     checksums: dict[str, str] = Field(default={})  # of each policy and each file that is read
     parameters: dict[str, Any] = Field(default={})
     conditions: dict[str, Any] = Field(

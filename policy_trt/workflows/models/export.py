@@ -1,31 +1,24 @@
 """Any PyTorch model to ONNX or TFLite: export, compare with PyTorch, and only then save."""
 
 import logging
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from policy_trt.convert.named_module import NamedModule
-from policy_trt.convert.onnx_export import (
-    CAPTURE_OPSET,
-    OPSET,
-    capture_onnx,
-    check_onnx,
-    export_onnx,
-)
+from policy_trt.convert.behaviour import require_a_function
+from policy_trt.convert.named_module import NamedModule, failure_of
+from policy_trt.convert.onnx_routes import verified_onnx
 from policy_trt.convert.tflite_export import export_tflite
-from policy_trt.convert.tracing import FreeAxes
-from policy_trt.errors import CheckError, InputError, PolicyTrtError, one_line
+from policy_trt.convert.tracing import FreeAxes, frozen_axis
+from policy_trt.errors import CheckError, InputError, one_line
 from policy_trt.policy.reference import ModelReference
 from policy_trt.policy.verdict import Verdict, require_no_failure
 from policy_trt.runtime.comparison import Tolerance
 from policy_trt.runtime.litert_runner import LiteRtRunner
 from policy_trt.runtime.onnx_runner import OnnxRunner
-from policy_trt.runtime.precision.opset import lowered
 from policy_trt.runtime.runner import Arrays, Runner, TensorSpec
 from policy_trt.runtime.shapes import FREE, probe_shapes
 from policy_trt.storage import write_atomically
@@ -66,8 +59,8 @@ class Export:
             make_feed(shapes, seed) for seed, shapes in enumerate(probe_shapes(ranges), start=1)
         ]
         log.info("Running PyTorch on %s", ", ".join(map(str, inputs)))
-        with module.in_evaluation():
-            results = [self._run(feed) for feed in self._feeds]
+        results = [self._run(feed) for feed in self._feeds]
+        require_a_function(module.model, module, self._feeds[0])
         self._names = _output_names([name for name, _ in results[0]], output_names, list(ranges))
         expected = [
             {name: array for name, (_, array) in zip(self._names, found, strict=False)}
@@ -82,10 +75,8 @@ class Export:
                 arrays = [(name, t.detach().numpy()) for name, t in found if torch.is_tensor(t)]
         except Exception as error:  # The user's code can raise anything.
             given = ", ".join(str(TensorSpec(name, a.shape, a.dtype)) for name, a in feed.items())
-            raise InputError(
-                f"PyTorch cannot run the model on {given} ({type(error).__name__}: "
-                f"{_gist(error)}). Check --shape and --dtype."
-            ) from error
+            failure = failure_of(error, "Check --shape and --dtype.")
+            raise InputError(f"PyTorch cannot run the model on {given} {failure}") from error
         if feed is self._feeds[0]:
             for name, value in found:
                 if not torch.is_tensor(value):
@@ -102,43 +93,16 @@ class Export:
     def to_onnx(self, output: Path, tolerance: Tolerance, opset: int | None = None) -> Exported:
         """The default `opset` is the one that every TensorRT reads, if the model fits in it."""
         log.info("Exporting to ONNX")
-        try:
-            content, opset = self._onnx(opset)
-        except PolicyTrtError:
-            raise
-        except Exception as error:  # The exporters raise errors of every kind.
-            if "specialized" in str(error):
-                raise self._frozen("the model's code fixes its size") from error
-            raise CheckError(
-                f"PyTorch cannot export the model ({_gist(error)}). Replace that operation or "
-                "any branch on a tensor's values, or try another --opset."
-            ) from error
-        check_onnx(content, opset)
-        return self._save_if_equal(content, OnnxRunner(content), output, tolerance, opset)
+        checked: dict[bytes, Exported] = {}
 
-    def _onnx(self, named_opset: int | None) -> tuple[bytes, int]:
-        opset = named_opset or OPSET
-        if (traceable := self._traceable()) is not None:
-            return export_onnx(traceable, self._sample, self._names, opset, self._free), opset
-        content = capture_onnx(self._module, self._sample, self._names, opset, self._free)
-        if opset >= CAPTURE_OPSET:
-            return content, opset
-        try:
-            return lowered(content, opset), opset
-        except CheckError as error:
-            if named_opset:
-                raise CheckError(f"{error} Use --opset {CAPTURE_OPSET}.") from error
-            log.warning("%s It is in opset %d, too new for TensorRT 8.6.", error, CAPTURE_OPSET)
-            return content, CAPTURE_OPSET
+        def verify(content: bytes) -> None:
+            checked[content] = self._verified(OnnxRunner(content), output, tolerance)
 
-    def _traceable(self) -> torch.nn.Module | None:
-        """The module to trace, where torch.export cannot serve."""
-        if isinstance(self._module.model, torch.jit.ScriptModule):
-            return self._module.traceable(self._sample)
-        if self._free and any(isinstance(m, torch.nn.RNNBase) for m in self._module.modules()):
-            log.info("Tracing the model, since torch.export fixes a recurrent layer's length")
-            return self._module
-        return None
+        content, opset = verified_onnx(
+            self._module, self._sample, self._names, verify, self._free, opset
+        )
+        write_atomically(output, content)
+        return replace(checked[content], opset=opset)
 
     def to_tflite(self, output: Path, tolerance: Tolerance) -> Exported:
         if isinstance(self._module.model, torch.jit.ScriptModule):
@@ -150,7 +114,7 @@ class Export:
         is_wide = any(array.dtype.itemsize == 8 for array in arrays)
         try:
             content = export_tflite(self._module, self._sample, self._names, self._free, is_wide)
-            return self._save_if_equal(content, LiteRtRunner(content), output, tolerance)
+            exported = self._verified(LiteRtRunner(content), output, tolerance)
         except (CheckError, InputError) as error:
             if not self._free:
                 raise
@@ -163,33 +127,18 @@ class Export:
                 f"({one_line(error.cause, 200)}). Give each axis one size, as "
                 f"in {fixed}."
             ) from error
+        write_atomically(output, content)
+        return exported
 
-    def _frozen(self, reason: str) -> CheckError:
-        return CheckError(
-            f"An axis of {', '.join(self._free)} cannot stay dynamic: {reason}",
-            "Give it one size in --shape, or keep int(), len() and loops over it out of forward.",
-        )
-
-    def _save_if_equal(
-        self,
-        content: bytes,
-        runner: Runner,
-        output: Path,
-        tolerance: Tolerance,
-        opset: int | None = None,
-    ) -> Exported:
+    def _verified(self, runner: Runner, output: Path, tolerance: Tolerance) -> Exported:
         self._check_interface(runner)
         if self._free:
             self._check_each_size_runs(runner)
         verdict = self._reference.check(output.name, runner, tolerance)
-        causes = "randomness or branches on sizes" if self._free else "randomness"
-        require_no_failure(
-            [verdict],
-            f"Nothing was written. Look for {causes} in the model, "
-            "or allow more with --rtol and --atol.",
-        )
-        write_atomically(output, content)
-        return Exported(runner.inputs, runner.outputs, runner.description, opset, verdict)
+        look = "Look for branches on sizes in the model. " * bool(self._free)
+        allow = "If it is only rounding, allow more with --rtol and --atol."
+        require_no_failure([verdict], f"Nothing was written. {look}{allow}")
+        return Exported(runner.inputs, runner.outputs, runner.description, None, verdict)
 
     def _check_each_size_runs(self, runner: Runner) -> None:
         for feed in self._feeds:
@@ -197,7 +146,9 @@ class Export:
                 runner.run(feed)
             except InputError as error:
                 sizes = ", ".join("x".join(map(str, array.shape)) for array in feed.values())
-                raise self._frozen(f"the exported model does not run at {sizes}") from error
+                raise frozen_axis(
+                    self._free, f"the exported model does not run at {sizes}"
+                ) from error
 
     def _check_interface(self, runner: Runner) -> None:
         written = {spec.name: spec for spec in runner.inputs}
@@ -206,7 +157,9 @@ class Export:
                 raise CheckError(f"No output depends on {spec.name}", "Leave that input out.")
             for axis in self._free.get(spec.name, ()):
                 if (size := written[spec.name].shape[axis]) != FREE:
-                    raise self._frozen(f"the exporter fixed axis {axis} of {spec.name} at {size}")
+                    raise frozen_axis(
+                        self._free, f"the exporter fixed axis {axis} of {spec.name} at {size}"
+                    )
 
 
 def _output_names(found: list[str], given: Sequence[str], inputs: list[str]) -> list[str]:
@@ -222,13 +175,3 @@ def _output_names(found: list[str], given: Sequence[str], inputs: list[str]) -> 
             "Give each output its own with --output-name."
         )
     return names
-
-
-def _gist(error: BaseException) -> str:
-    """Exporters wrap the cause in advice for PyTorch's own developers."""
-    while error.__cause__:
-        error = error.__cause__
-    text = str(error).strip()
-    if "Traceback of TorchScript" in text:
-        text = text.splitlines()[-1]
-    return one_line(re.split(r"\n\s*\n", text)[0] or error, 300)

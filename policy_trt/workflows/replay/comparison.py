@@ -22,13 +22,13 @@ class ComparedPolicy(Policy):
         super().__init__(policy.spec, policy.runner)
         self._other, self._tolerance_m = other, tolerance_m
         self._frames = self._same_cell = self._failed = 0
-        self._first_failure = ""
+        self._first_failure = self._chooses = ""
         self._worst = dict.fromkeys(_WORST_OF, 0.0)
 
     def infer(self, depth: np.ndarray, state: np.ndarray) -> np.ndarray:
         ours, theirs = super().infer(depth, state), self._other.infer(depth, state)
         agreement = compare(self.spec, ours[None], theirs[None], self._tolerance_m)
-        self._frames += 1
+        self._frames, self._chooses = self._frames + 1, agreement.chooses
         self._same_cell += agreement.same_cell_fraction == 1
         self._failed += not agreement.passed
         self._first_failure = self._first_failure or agreement.failure
@@ -44,6 +44,7 @@ class ComparedPolicy(Policy):
             "failure": failure,
             "frames": self._frames,
             "frames_over_tolerance": self._failed,
+            "chooses": self._chooses,
             "frames_with_same_cell": self._same_cell,
             "tolerance_m": self._tolerance_m,
             **self._worst,
