@@ -23,7 +23,6 @@ _EXTRA_OF = {
     "serial": "mavlink",
 }
 _ANYWHERE = {
-    "rclpy": "install ROS 2 Humble or Jazzy and run `source /opt/ros/<release>/setup.bash`",
     "torch2trt": "install it from https://github.com/NVIDIA-AI-IOT/torch2trt#setup",
 }
 # PyPI's builds of these would hide JetPack's, or cannot use a Jetson's GPU.
@@ -42,6 +41,11 @@ def has_jetson_kernel() -> bool:
     return "tegra" in platform.release()
 
 
+def is_jetpack_7() -> bool:
+    """JetPack 6 has Linux 5.15, and JetPack 7 has 6.8. scripts/install.sh makes the same test."""
+    return has_jetson_kernel() and not platform.release().startswith(("4.", "5."))
+
+
 def _pip(requirement: str) -> str:
     # The OpenCV and cv_bridge of a machine with NumPy 1 would not survive NumPy 2.
     numpy = ' "numpy<2"' if np.__version__.startswith("1.") else ""
@@ -53,14 +57,23 @@ def _from_checkout(extras: str = "") -> str:
     return f"run {_pip(requirement)} in the policy_trt checkout"
 
 
+def ros_to_install() -> str:
+    """Each JetPack's Ubuntu has packages of just one of them."""
+    if not has_jetson_kernel():
+        return "ROS 2 Humble or Jazzy"
+    return "ROS 2 Jazzy" if is_jetpack_7() else "ROS 2 Humble"
+
+
 def remedy_for(package: str) -> str:
     """How to get a package on this machine, as a clause that starts with a verb."""
     if has_jetson_kernel() and package in _ON_A_JETSON:
         return _ON_A_JETSON[package]
+    cuda = _from_checkout("cuda13" if is_jetpack_7() else "cuda12")
     elsewhere = {
         "onnx": _from_checkout(),
         "onnxruntime": _from_checkout(),
-        "cuda": _from_checkout("cuda12") + " (JetPack 6), or with cuda13 for CUDA 13",
+        "cuda": cuda if has_jetson_kernel() else f"{cuda}, or with cuda13 for CUDA 13",
+        "rclpy": f"install {ros_to_install()} and source its setup.bash",
         "cv2": f"run {_pip('opencv-python-headless')}",
         "tensorrt": f"run {_pip('tensorrt')} or {_pip('tensorrt-rtx')}",
     }

@@ -11,9 +11,16 @@ fail() {
   exit 2
 }
 
+# JetPack 7 has Linux 6.8, Ubuntu 24.04 and CUDA 13. CUDA 12's bindings suit every other machine.
+case $("$python" -c 'import platform; print(platform.release())') in
+  [45].*tegra*) ros=humble cuda=cuda12 ;;
+  *tegra*) ros=jazzy cuda=cuda13 ;;
+  *) ros='<release>' cuda=cuda12 ;;
+esac
+
 [ $# -eq 0 ] || fail "install.sh takes no arguments. Run it in your workspace's folder."
 # colcon records the ROS that is sourced now, so that install/setup.bash will source it too.
-[ -n "${AMENT_PREFIX_PATH:-}" ] || fail "Source ROS 2 first, as in \`source /opt/ros/humble/setup.bash\`."
+[ -n "${AMENT_PREFIX_PATH:-}" ] || fail "Source ROS 2 first, as in \`source /opt/ros/$ros/setup.bash\`."
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
   fail "$python is older than 3.10. On a Jetson, flash JetPack 6 or later."
 "$python" -c 'import colcon_ros, ensurepip, numpy' ||
@@ -25,8 +32,7 @@ touch venv/COLCON_IGNORE
 
 # Those were built for the system's NumPy, so pip must choose libraries that accept its series.
 numpy=$(venv/bin/python -c 'import numpy; print("numpy=={}.{}.*".format(*numpy.__version__.split(".")))')
-# CUDA 12's bindings also work with the driver of CUDA 13.
-venv/bin/python -m pip install "${checkout}[cuda12,bags,mavlink]" "$numpy"
+venv/bin/python -m pip install "${checkout}[$cuda,bags,mavlink]" "$numpy"
 
 # The node's executable names the Python that runs colcon, which must be the one with the libraries.
 venv/bin/python -m colcon build --base-paths "$checkout"

@@ -21,11 +21,11 @@ from policy_trt import extras
 
 ROOT = Path(__file__).parents[1]
 MANIFEST = ElementTree.parse(ROOT / "package.xml")
-JETSON_KERNEL = "5.15.148-tegra"
+JETPACK_6, JETPACK_7 = "5.15.148-tegra", "6.8.12-1021-tegra"
 HARMS_A_JETSON = {"torch", "litert-torch", "opencv-python-headless", "tensorrt", "setuptools"}
 WORKSPACE = Path(os.environ.get("POLICY_TRT_WORKSPACE", ""))
 installed = pytest.mark.skipif(
-    not WORKSPACE.name, reason="checks the JetPack 6 stand-in that .ci/run installs into"
+    not WORKSPACE.name, reason="checks the stand-ins for JetPack that .ci/run installs into"
 )
 # Stands in for setuptools, to read what setup.py declares under any interpreter.
 DECLARED = """
@@ -71,9 +71,11 @@ def test_the_manifest_lists_every_message_package_that_the_node_always_imports()
     assert imported - {entry.text for entry in MANIFEST.findall("exec_depend")} == set()
 
 
-@pytest.mark.parametrize(("python", "sound"), [("3.10", "1.18.1"), ("3.12", "1.27.0")])
-def test_no_extra_harms_a_jetson(bare_python, python, sound):
-    declared = requirements(bare_python, platform_release=JETSON_KERNEL, python_version=python)
+@pytest.mark.parametrize(
+    ("kernel", "python", "sound"), [(JETPACK_6, "3.10", "1.18.1"), (JETPACK_7, "3.12", "1.27.0")]
+)
+def test_no_extra_harms_a_jetson(bare_python, kernel, python, sound):
+    declared = requirements(bare_python, platform_release=kernel, python_version=python)
     assert {each.name for each in declared} & HARMS_A_JETSON == set()
     assert not accepts(declared, "numpy", "2.0.0")
     assert accepts(declared, "onnxruntime", sound)
@@ -92,12 +94,21 @@ def test_an_installed_onnxruntime_gpu_is_not_overwritten(bare_python):
     "package", ["torch", "litert_torch", "cv2", "tensorrt", "onnxruntime", "matplotlib", "cuda"]
 )
 def test_on_a_jetson_pip_is_only_told_to_install_this_package(monkeypatch, package):
-    monkeypatch.setattr(platform, "release", lambda: JETSON_KERNEL)
+    monkeypatch.setattr(platform, "release", lambda: JETPACK_6)
     monkeypatch.setattr(np, "__version__", "1.21.5")
     remedy = extras.remedy_for(package)
     assert remedy and ".[convert]" not in remedy
     for arguments in re.findall(r"`pip install (.*?)`", remedy):
         assert re.fullmatch(r'(\.|"\.\[\w+\]") "numpy<2"', arguments)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cuda", "ros"), [(JETPACK_6, "cuda12", "Humble"), (JETPACK_7, "cuda13", "Jazzy")]
+)
+def test_a_remedy_names_only_what_this_jetpack_has(monkeypatch, kernel, cuda, ros):
+    monkeypatch.setattr(platform, "release", lambda: kernel)
+    assert re.findall(r"cuda\d+", extras.remedy_for("cuda")) == [cuda]
+    assert re.findall("Humble|Jazzy", extras.remedy_for("rclpy")) == [ros]
 
 
 def test_the_demo_is_in_a_format_that_jetpack_6s_onnx_runtime_reads():
@@ -108,10 +119,15 @@ def test_the_demo_is_in_a_format_that_jetpack_6s_onnx_runtime_reads():
 def test_the_install_kept_the_systems_libraries_in_use():
     (site,) = WORKSPACE.glob("venv/lib/python*/site-packages")
     added = {each.name.lower(): each.version for each in distributions(path=[str(site)])}
-    assert (added["pip"], added["setuptools"]) == ("22.0.2", "59.6.0")
-    assert added["numpy"].startswith("1.21.")
-    assert added["onnxruntime"] == "1.18.1"
-    assert set(added) & HARMS_A_JETSON == {"setuptools"}
+    if platform.release() == JETPACK_7:
+        assert (added["pip"], np.__version__) == ("24.0", "1.26.4")
+        assert added["cuda-bindings"].startswith("13.")
+        assert set(added) & {"numpy", *HARMS_A_JETSON} == set()
+    else:
+        assert (added["pip"], added["setuptools"]) == ("22.0.2", "59.6.0")
+        assert added["numpy"].startswith("1.21.") and added["cuda-bindings"].startswith("12.")
+        assert added["onnxruntime"] == "1.18.1"
+        assert set(added) & HARMS_A_JETSON == {"setuptools"}
     assert Path(find_spec("cv2").origin).is_relative_to(sys.base_prefix)
 
 

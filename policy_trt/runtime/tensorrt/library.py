@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from policy_trt.errors import InputError, UnavailableError, one_line, sentence
-from policy_trt.extras import remedy_for
+from policy_trt.extras import is_jetpack_7, remedy_for
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ _DLA_REMEDY = (
     "run `sudo apt install nvidia-l4t-dla-compiler` on the Jetson itself, "
     "and start a container with --runtime nvidia"
 )
+# JetPack 7 has no such package, so the TensorRT that asks for it was made for JetPack 6.
+_JETPACK_7_REMEDY = "use JetPack 7's own TensorRT, and not an image or a wheel for JetPack 6"
 
 
 class Typing(Enum):
@@ -76,7 +78,9 @@ def tensorrt() -> TensorRt:
     try:
         api = import_module(name)
     except (ImportError, OSError) as error:
-        remedy = _DLA_REMEDY if _DLA_COMPILER in str(error) else remedy_for("tensorrt")
+        remedy = remedy_for("tensorrt")
+        if _DLA_COMPILER in str(error):
+            remedy = _JETPACK_7_REMEDY if is_jetpack_7() else _DLA_REMEDY
         raise UnavailableError(
             f"{name} does not import ({one_line(error)})", f"To mend it, {remedy}."
         ) from error

@@ -1,5 +1,6 @@
 """torch2trt 0.5, on the TensorRT releases that came after it."""
 
+import logging
 import sys
 import warnings
 from functools import cache
@@ -12,6 +13,18 @@ from policy_trt.runtime.tensorrt import cuda
 from policy_trt.runtime.tensorrt.library import tensorrt
 from policy_trt.runtime.tensorrt.runner import TensorRtRunner
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
+
+log = logging.getLogger(__name__)
+
+
+def warn_if_upstream_cannot_import() -> None:
+    library = tensorrt()
+    if library.version >= (11, 0):
+        log.warning(
+            "A plain `import torch2trt` fails on %s, so upstream's node cannot load this file. "
+            "Fly the bundle with our node, or open the file with policy_trt.load.",
+            library.name,
+        )
 
 
 def _as_torch2trt_expects() -> ModuleType:

@@ -21,7 +21,10 @@ from policy_trt.policy.source import SourceModel, SourceRequest, tracing_sample
 from policy_trt.policy.verdict import Verdict, VerificationError, require_no_failure
 from policy_trt.policy.yopo.spec import YopoSpec, require_yopo
 from policy_trt.runtime.tensorrt.builder import require_builder
-from policy_trt.runtime.tensorrt.torch2trt_adapter import import_torch2trt
+from policy_trt.runtime.tensorrt.torch2trt_adapter import (
+    import_torch2trt,
+    warn_if_upstream_cannot_import,
+)
 from policy_trt.runtime.tensorrt.torch2trt_file import Torch2trtFile
 from policy_trt.runtime.weights import WeightsChoice
 from policy_trt.workflows.bundle.calibration_frames import FrameSource, calibration_frames
@@ -132,6 +135,7 @@ def convert_policy(
             if "torch2trt" in targets:
                 saved = torch2trt_file(plan, source.policy).to_bytes()
                 staged = staged.with_files({layout.TORCH2TRT_FILE: saved})
+                warn_if_upstream_cannot_import()
         manifest = staged.manifest.model_copy(update={"verification": verdicts})
         Bundle(folder, manifest).write_manifest()
         written = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from policy_trt.errors import sentence
-from policy_trt.extras import remedy_for
+from policy_trt.extras import remedy_for, ros_to_install
 from policy_trt.workflows.doctor.check import VISIBLE_VENV, Check, Outcome
 from policy_trt.workflows.doctor.gpu import check_cuda, check_tensorrt, check_torch2trt
 from policy_trt.workflows.doctor.jetson import check_jetpack, check_power_mode, is_jetson
@@ -137,7 +137,7 @@ def missing_ros(root: Path) -> Check:
     # ROS 1 lives in the same folder, and has no ament index.
     indexes = sorted(root.glob("opt/ros/*/share/ament_index"))
     if not indexes:
-        remedy = "Install ROS 2 Humble or Jazzy."
+        remedy = f"Install {ros_to_install()}."
         return Check("ROS 2", "note", "not installed; only the node needs it", remedy)
     folder = indexes[-1].parents[1]
     finding = f"{folder.name} is installed, but not sourced in this shell"
