@@ -43,7 +43,12 @@ from policy_trt.flight.mission.waypoints import Trail
 from policy_trt.flight.monitors.continuity import Discontinuity, StateEstimate
 from policy_trt.flight.monitors.depth import DepthMonitor
 from policy_trt.flight.monitors.ground import GroundMonitor
-from policy_trt.flight.monitors.mounting import DOUBTFUL_M_S, Assessment, MountingMonitor
+from policy_trt.flight.monitors.mounting import (
+    DOUBTFUL_M_S,
+    UNTRIED_M_S,
+    Assessment,
+    MountingMonitor,
+)
 from policy_trt.flight.monitors.odometry import OdometryMonitor
 from policy_trt.flight.monitors.odometry_frames import why_z_seems_down
 from policy_trt.flight.monitors.other_sensors import OtherSensors
@@ -581,6 +586,10 @@ class SafePilot(Pilot):
         cruise = min(limits.speed, self._governor.cap)
         if self._set_up.is_in_doubt:
             cruise = min(cruise, DOUBTFUL_M_S)
+        if self._set_up.is_untried and not (request.scan or self.settings.shadow):
+            # A low cruising speed from the start would make it slow to get going too.
+            is_brisk = math.hypot(*request.start[1]) > 0.8 * UNTRIED_M_S
+            cruise = min(cruise, UNTRIED_M_S) if is_brisk else cruise
         if limits.zones:
             cruise = min(cruise, limits.speed_near_zones(reference.trajectory.stop))
         if mission:

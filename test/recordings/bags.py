@@ -41,12 +41,14 @@ class Recorder:
         self.store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_JAZZY)
         self.store.register(get_types_from_msg(_PX4_FIELDS, PX4_TYPE))
         self.noise = np.random.default_rng(0)
+        # What the recorder's clock and the senders' show at each true time.
+        self.received = self.stamped = lambda time: time
 
     def new(self, kind, *fields):
         return self.store.types[kind.replace("/", "/msg/")](*fields)
 
     def header(self, time, frame_id="world"):
-        stamp = self.new("builtin_interfaces/Time", *divmod(nanoseconds(time), 10**9))
+        stamp = self.new("builtin_interfaces/Time", *divmod(nanoseconds(self.stamped(time)), 10**9))
         return self.new("std_msgs/Header", *[0] * self.is_ros1, stamp, frame_id)
 
     def write(self, topic, time, message, keep=None):
@@ -54,7 +56,8 @@ class Recorder:
         if topic not in self.connections:
             self.connections[topic] = self.writer.add_connection(topic, kind, typestore=store)
         data = (store.serialize_ros1 if self.is_ros1 else store.serialize_cdr)(message, kind)
-        self.writer.write(self.connections[topic], nanoseconds(time + 0.004), bytes(data[:keep]))
+        heard = nanoseconds(self.received(time + 0.004))
+        self.writer.write(self.connections[topic], heard, bytes(data[:keep]))
 
     def pose(self, *position):
         level = self.new("geometry_msgs/Quaternion", 0, 0, 0, 1)
@@ -104,6 +107,14 @@ class Recorder:
         self.write(
             f"{DEPTH}/compressedDepth", time, self.new("sensor_msgs/CompressedImage", *fields)
         )
+
+    def png(self, time):
+        """As image_transport's `compressed` carries depth."""
+        import cv2
+
+        data = cv2.imencode(".png", self.millimetres(15.0))[1].ravel()
+        fields = (self.header(time), "16UC1; png compressed ", data)
+        self.write(f"{DEPTH}/compressed", time, self.new("sensor_msgs/CompressedImage", *fields))
 
     def scan(self, time, driver, wall_x):
         """It ends at `time`."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from policy_trt.errors import InputError
+from policy_trt.runtime.weights import WeightsChoice
 
 torch = pytest.importorskip("torch", reason="needs torch, from the convert extra")
 from support import torch_models  # noqa: E402
@@ -18,7 +19,7 @@ FACTORY = f"{torch_models.__file__}:convolution"
 
 
 def loaded(path, key=None):
-    return load_module(FACTORY, path, False, key).state_dict()
+    return load_module(FACTORY, path, False, WeightsChoice(key)).state_dict()
 
 
 def prefixed(prefix, model):

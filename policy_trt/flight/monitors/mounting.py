@@ -21,6 +21,8 @@ PARAMETERS = ("camera_roll_deg", "camera_pitch_deg", "camera_yaw_deg", "depth_st
 _KEYFRAME_M, _KEYFRAME_RAD = 0.4, math.radians(10)
 # While a large error is suspected, the vehicle goes this slowly, and is measured this often.
 DOUBTFUL_M_S, _DOUBTFUL_KEYFRAME_M = 0.8, 0.12
+# A stop that is planned with a wrong yaw leads elsewhere, so it is kept short until a reading.
+UNTRIED_M_S, _KEYFRAMES_TO_TRY = 1.0, 4
 # A keyframe is set against the oldest of these last few that still shows much the same.
 _KEYFRAMES_KEPT, _MOST_APART_M, _MOST_TURN_RAD, _MOST_AGE_S = 8, 1.6, math.radians(35), 5.0
 _READINGS_KEPT, _READINGS_NEEDED = 15, 6
@@ -44,6 +46,7 @@ class Assessment(NamedTuple):
     margin: float = 0.0  # to add to the guard's
     fault: Status | None = None
     is_in_doubt: bool = False
+    is_untried: bool = False  # until the yaw has a reading, or has had its chance of one
 
 
 def advice_on(measured: Mapping[str, float], settings: PilotSettings) -> dict[str, str]:
@@ -64,7 +67,8 @@ class MountingMonitor:
     """
 
     def __init__(self, settings: PilotSettings) -> None:
-        self.assessment = Assessment()
+        self.assessment = Assessment(is_untried=settings.check_mounting and settings.is_guarded)
+        self._tried = 0
         self._settings, self._solver = settings, Solver(settings)
         self._last: StateEstimate | None = None
         self._keyframes: deque[Keyframe] = deque(maxlen=_KEYFRAMES_KEPT)
@@ -105,7 +109,9 @@ class MountingMonitor:
             keyframes.remove(old)
         self._partner = old
         keyframes.append(new)
+        self._tried += 1
         if old is None:
+            self.assessment = self.assessment._replace(is_untried=self._is_untried())
             return
         believed = [statistics.median(errors) if errors else 0.0 for errors in self._errors]
         told, is_overturned = self._solver.errors(old, new, np.array(believed))
@@ -115,7 +121,11 @@ class MountingMonitor:
             # Half a turn may be read from either side.
             near = 0.0 if is_overturned else believed[index]
             self._errors[index].append(near + wrap(error - near))
-        self.assessment = self._assess()
+        self.assessment = self._assess()._replace(is_untried=self._is_untried())
+
+    def _is_untried(self) -> bool:
+        is_read = self._errors[PARAMETERS.index("camera_yaw_deg")]
+        return self.assessment.is_untried and not is_read and self._tried <= _KEYFRAMES_TO_TRY
 
     def _assess(self) -> Assessment:
         measured, margin, worst = {}, 0.0, (0.0, 0)

@@ -54,10 +54,11 @@ def test_every_format_gives_the_same_plan(kind, expected_path, demo_policy, tmp_
     assert np.array_equal(last_path(path, demo_policy), expected_path)
 
 
-def test_px4_odometry_and_compressed_depth_give_it_too(expected_path, demo_policy, tmp_path):
+@pytest.mark.parametrize("depth", ["compressed", "png"])
+def test_px4_odometry_and_compressed_depth_give_it_too(depth, expected_path, demo_policy, tmp_path):
     pytest.importorskip("cv2")
     with recording(tmp_path) as bag:
-        bag.fly(0.5, bag.px4_odometry, bag.compressed)
+        bag.fly(0.5, bag.px4_odometry, getattr(bag, depth))
     assert last_path(bag.path, demo_policy) == pytest.approx(expected_path, abs=1e-4)
 
 
@@ -123,12 +124,30 @@ def test_rates_gaps_and_stops_are_reported(replay, tmp_path):
     assert stops["blocked"]["time_s"] == pytest.approx(2.7, abs=0.03)
 
 
-def test_bad_messages_and_a_leap_in_time_are_survived(replay, tmp_path):
+@pytest.mark.parametrize(
+    ("leap", "stamps_too"), [(3600, False), (3600, True), (1e8, True), (4, False), (-3600, True)]
+)
+def test_a_clock_that_leaps_gives_the_report_of_a_steady_one(leap, stamps_too, replay, tmp_path):
+    with recording(tmp_path, name="leaping") as bag:
+        bag.received = lambda time: time + leap * (time > 0.95)
+        bag.stamped = bag.received if stamps_too else bag.stamped
+        bag.fly(2)
+    steady, leaping = (
+        replay(p, "--goal", *GOAL) for p in (plain_bag(tmp_path, seconds=2), bag.path)
+    )
+    assert "leap is taken out" in leaping["warnings"][0]
+    for key in ("frames", "plans", "stops", "final_state"):
+        assert leaping[key] == steady[key]
+    for key in ("depth", "odometry"):
+        assert leaping[key] == pytest.approx(steady[key], abs=2e-3)
+
+
+def test_bad_messages_are_survived(replay, tmp_path):
     with recording(tmp_path) as bag:
         bag.fly(0.5, depth=lambda time: bag.image(time, keep=100))
-        bag.fly(0.3, start=1e6)
+        bag.fly(1, start=0.5)
     result = replay(bag.path)
-    assert result["frames"] == 8 and result["plans"] > 0
+    assert result["frames"] == 15 and result["plans"] > 0
     assert result["stops"][0]["state"] == "depth_malformed"
     assert "no goal" in result["warnings"][0]
 
