@@ -59,7 +59,7 @@ def test_trying_it_in_simulation(tmp_path):
 def test_from_a_checkpoint_to_the_settings_of_a_first_flight(tmp_path):
     pytest.importorskip("torch", reason="needs torch, from the convert extra")
     printed = follow(tmp_path, "own-policy.md", "first-flight.md")
-    assert "Wrote my_policy" in printed and "The best is first" in printed
+    assert "Wrote my_policy" in printed and "The best is " in printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

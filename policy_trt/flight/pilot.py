@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
@@ -45,7 +46,7 @@ from policy_trt.flight.monitors.depth import DepthMonitor
 from policy_trt.flight.monitors.ground import GroundMonitor
 from policy_trt.flight.monitors.mounting import (
     DOUBTFUL_M_S,
-    UNTRIED_M_S,
+    UNTRIED_M_S2,
     Assessment,
     MountingMonitor,
 )
@@ -587,9 +588,7 @@ class SafePilot(Pilot):
         if self._set_up.is_in_doubt:
             cruise = min(cruise, DOUBTFUL_M_S)
         if self._set_up.is_untried and not (request.scan or self.settings.shadow):
-            # A low cruising speed from the start would make it slow to get going too.
-            is_brisk = math.hypot(*request.start[1]) > 0.8 * UNTRIED_M_S
-            cruise = min(cruise, UNTRIED_M_S) if is_brisk else cruise
+            request.limits = replace(limits, speeding_up=min(limits.speeding_up, UNTRIED_M_S2))
         if limits.zones:
             cruise = min(cruise, limits.speed_near_zones(reference.trajectory.stop))
         if mission:

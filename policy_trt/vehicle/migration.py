@@ -14,7 +14,9 @@ IMPLIED_BY_LOG_FORMAT: dict[str, dict[str, Any]] = {
         "slow_when_lagging": False,
         "assist": "none",
         "give_way": False,
+        "check_mounting": False,
     },
+    "2": {"check_mounting": False},
 }
 
 

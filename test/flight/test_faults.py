@@ -155,8 +155,8 @@ def test_the_camera_rides_on_the_body_between_reports_and_beyond_them(seed, time
         **dict(zip(names, rng.uniform(-1, 1, 6) * np.repeat([0.3, 25], 3), strict=True))
     )
     velocity, rates = rng.uniform(-1.5, 1.5, (2, 3))
-    # Pitching through the vertical reverses the heading, which counts as a jump.
-    angles = rng.uniform(-1, 1, 3) * (1, 1, np.pi)
+    # A first attitude that is tilted by over 60 degrees is refused.
+    angles = rng.uniform(-1, 1, 3) * (0.7, 0.7, np.pi)
     track = OdometryMonitor(mounted)
     for stamp in (0, 0.1):
         # Estimators send either sign.

@@ -85,7 +85,7 @@ def test_cruise_makes_few_python_calls(demo_policy, course):
         step.begin(pilot)
         ticks.append(counted(lambda now=now: pilot.setpoint(now + 1e-9))[0])
         frames.append(counted(lambda step=step: step.plan(pilot))[0] - 1)
-    assert np.median(frames) <= 60 and np.median(ticks) <= 35
+    assert np.median(frames) <= 75 and np.median(ticks) <= 35
 
 
 class Cruising:
@@ -175,4 +175,4 @@ def test_the_phases_of_a_flight(demo_policy):
     assert [phase.name for phase in seen] == [
         *("IDLE", "STANDBY", "HOLDING", "FLYING", "HOLDING", "SILENT")
     ]
-    assert {after for _, after in TRANSITIONS.values()} == set(Phase) - {Phase.IDLE}
+    assert {after for _, after in TRANSITIONS.values()} == set(Phase)

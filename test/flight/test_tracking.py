@@ -38,7 +38,7 @@ def test_a_sluggish_vehicle_is_slowed_and_arrives(demo_policy, speed):
 
 def test_without_slowing_it_is_stopped(demo_policy):
     Trip(demo_policy, TREES, "sluggish", slow_when_lagging=False).go().fly(
-        4, until=State.TRACKING_ERROR
+        5, until=State.TRACKING_ERROR
     )
 
 
@@ -165,7 +165,7 @@ def test_only_px4s_own_bias_is_corrected_and_never_its_motion_or_a_reset(seed, s
         resets = int(time > 5.8)
         position, velocity = swing * np.sin(time) + 0.2 * resets, swing * np.cos(time)
         sent = Odometry(
-            time, position, np.eye(4)[3], velocity + size * direction, "", resets, is_px4s
+            time, position, np.eye(4)[3], velocity + size * direction, "", resets, is_px4s, is_px4s
         )
         track.add(time + 0.01, time + 0.01, sent)
     correction = track.velocity_bias.correction

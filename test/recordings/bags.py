@@ -27,9 +27,9 @@ uint8 reset_counter
 """
 
 
-def logged_trip(policy, folder, max_mb=100, place=None, fault=None, **settings):
+def logged_trip(policy, folder, max_mb=100, place=None, fault=None, bundle="demo", **settings):
     def recording(pilot):
-        opening = opening_of(pilot.settings, {"vehicle": "px4"}, policy_checksum("demo"))
+        opening = opening_of(pilot.settings, {"vehicle": "px4"}, policy_checksum(str(bundle)))
         return with_a_black_box(pilot, folder, max_mb, opening)
 
     return Trip(policy, place, fault=fault, wrap=recording, **settings)

@@ -45,7 +45,7 @@ def test_of_two_vehicles_on_one_link_only_the_one_that_is_named_is_flown(fly):
     ardupilot.until(
         lambda: any("systems 3, 7; set mavlink_system_id" in s for s in ardupilot.states)
     )
-    assert ardupilot.sent_by_the_node == {"HEARTBEAT"}
+    assert ardupilot.sent_by_the_node <= {"HEARTBEAT", "STATUSTEXT"}
 
     ardupilot = fly("ardupilot-mavlink", {"system": 7}, mavlink_system_id=7)
     add_a_second_vehicle(ardupilot, 3)

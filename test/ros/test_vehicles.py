@@ -37,8 +37,8 @@ MOVING, AT_REST = 1, 3  # trajectory_flag
 @pytest.mark.parametrize(
     ("vehicle", "inputs"),
     [
-        ("px4", {"fmu/in/offboard_control_mode", "fmu/in/trajectory_setpoint"}),
-        ("px4-mavros", {"mavros/setpoint_raw/local"}),
+        ("px4", {"offboard_control_mode", "trajectory_setpoint", "vehicle_command"}),
+        ("px4-mavros", {"setpoint_raw/local", "statustext/send"}),
         ("px4-mavlink", set()),
     ],
     ids=["px4", "px4-mavros", "px4-mavlink"],
@@ -87,14 +87,15 @@ def test_handover_with_a_stale_goal_then_a_flight_then_takeover(fly, vehicle, in
     take_control(autopilot)
     assert_holds(autopilot)
 
-    # It has no means of arming or of switching modes.
+    # Its only commands are to take off and land, and the stand-in counts any other as a breach.
     name = ("policy_trt", autopilot.node.get_namespace())
     topics = [topic for topic, _ in autopilot.node.get_publisher_names_and_types_by_node(*name)]
     relative = {topic.removeprefix(f"{name[1]}/") for topic in topics}
-    assert {topic for topic in relative if topic.startswith(("fmu", "mavros"))} == inputs
+    to_the_autopilot = (topic for topic in relative if topic.startswith(("fmu", "mavros")))
+    assert {t.removeprefix("fmu/in/").removeprefix("mavros/") for t in to_the_autopilot} == inputs
     clients = autopilot.node.get_client_names_and_types_by_node(*name)
     asked = {service.rpartition("/")[2] for service, _ in clients}
-    assert asked <= {"set_message_interval", "list_parameters", "get_parameters"}
+    assert asked <= {"set_message_interval", "list_parameters", "get_parameters", "command"}
     assert not autopilot.breaches
 
 

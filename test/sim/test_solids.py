@@ -1,7 +1,7 @@
 """Boxes, capsules and people: how they look, how far off they are, and the layouts made of them."""
 
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import get_args
 
 import numpy as np
@@ -105,7 +105,7 @@ def test_built_layouts_have_a_way_through(layout, seed):
 @pytest.mark.parametrize("layout", get_args(Layout))
 def test_a_layout_is_seeded_and_leaves_room_at_both_ends(layout):
     one, same = (generate_world(layout, np.random.default_rng(3)) for _ in range(2))
-    assert all(map(np.array_equal, vars(one).values(), vars(same).values()))
+    np.testing.assert_equal(astuple(one), astuple(same))
     assert min(one.clearance(one.start), one.clearance(one.goal)) > 0.399
 
 

@@ -148,8 +148,8 @@ def pilot_for(policy, case):
         plan_from="reference" if case.plan_from_reference else "odometry",
     )
     pilot = make_pilot(policy, settings)
-    # One case is faster than the settings allow.
-    pilot.set_speed(0, case.speed)
+    # One case is faster than set_speed allows.
+    pilot._speed = case.speed
     return pilot
 
 

@@ -96,7 +96,7 @@ def test_aliases_and_plain_lines_still_open(read, caplog):
         ("/**:\n  ros__parameters: [speed]", "`ros__parameters` under `/**`"),
         ("/**:\n  ros__parameters:\n    max_height:", "`max_height` is ''"),
         ("/**:\n  ros__parameters:\n    speed: true", "`speed` is 'true'"),
-        ("/**:\n  ros__parameters:\n    fence: {max_x: 1}", "`fence` is unknown"),
+        ("/**:\n  ros__parameters:\n    fence: {max_x: 1}", "mean `fence_max_x`"),
         ("a: &a {b: *a}", "too many entries"),
     ],
 )

@@ -21,8 +21,9 @@ PARAMETERS = ("camera_roll_deg", "camera_pitch_deg", "camera_yaw_deg", "depth_st
 _KEYFRAME_M, _KEYFRAME_RAD = 0.4, math.radians(10)
 # While a large error is suspected, the vehicle goes this slowly, and is measured this often.
 DOUBTFUL_M_S, _DOUBTFUL_KEYFRAME_M = 0.8, 0.12
-# A stop that is planned with a wrong yaw leads elsewhere, so it is kept short until a reading.
-UNTRIED_M_S, _KEYFRAMES_TO_TRY = 1.0, 4
+# A stop that is planned with a wrong yaw leads elsewhere, so until a first reading the
+# vehicle gains speed gently, which keeps its stop short.
+UNTRIED_M_S2, _KEYFRAMES_TO_TRY = 1.0, 4
 # A keyframe is set against the oldest of these last few that still shows much the same.
 _KEYFRAMES_KEPT, _MOST_APART_M, _MOST_TURN_RAD, _MOST_AGE_S = 8, 1.6, math.radians(35), 5.0
 _READINGS_KEPT, _READINGS_NEEDED = 15, 6

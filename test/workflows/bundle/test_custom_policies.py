@@ -77,7 +77,7 @@ def test_the_example_converts_plans_benches_flies_and_replays(example, tmp_path,
     assert cli("bench", bundle, "--row", "onnx", "--seconds", 0.05)["rows"]
 
     with load_policy(bundle, "onnx") as policy:
-        trip = logged_trip(policy, tmp_path, place=world(goal=(12, 0, 2)))
+        trip = logged_trip(policy, tmp_path, place=world(goal=(12, 0, 2)), bundle=bundle)
         trip.go().fly(10, until=State.ARRIVED).pilot.close()
     replay = ("replay", bundle, trip.pilot.path, "--backend", "onnx")
     assert cli(*replay)["difference"]["position_m"] == 0

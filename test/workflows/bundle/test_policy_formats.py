@@ -9,7 +9,7 @@ from policy_trt.policy.bundle import DEMO_FOLDER, Bundle
 from policy_trt.policy.loading import load_policy
 from policy_trt.runtime.precision.half_plan import nodes_left_in_fp32
 from policy_trt.runtime.tensorrt.library import tensorrt
-from policy_trt.settings import PilotSettings
+from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.workflows.bundle import calibration_frames
 from policy_trt.workflows.bundle.calibration_frames import FrameSource
 
@@ -32,7 +32,7 @@ def fly_past_a_tree(cli, tmp_path):
 
 
 def own_depths(path, **settings):
-    source = FrameSource(path, settings=PilotSettings(**settings))
+    source = FrameSource(path, settings=NodeSettings(**settings))
     frames = calibration_frames.calibration_frames(SPEC, source)
     # The user's come first, and the simulated ones are 36 and 4.
     parts = (frames.calibration[:-36], frames.held_back[:-4])
