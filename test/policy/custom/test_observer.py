@@ -69,3 +69,12 @@ def test_a_walker_is_given_with_its_offset_and_velocity(watched):
 def test_rays_that_the_config_does_not_describe_are_refused(tmp_path, config, cause):
     with pytest.raises(InputError, match=cause):
         bundle_of(graphs.write(tmp_path / "m.onnx", MODEL), **config)
+
+
+@pytest.mark.gpu
+def test_it_flies_on_an_engine_though_it_has_no_image(tmp_path, few_frames):
+    bundle = bundle_of(graphs.write(tmp_path / "m.onnx", MODEL), **RAYS)
+    with load_policy(bundle, "tensorrt") as policy:
+        trip = Trip(policy, world((12, 0, 2)), sensors={"mid": MID_360}, speed=3)
+        trip.go().fly(10, until=State.ARRIVED)
+    assert trip.speeds.max() > 2.5
