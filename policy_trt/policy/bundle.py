@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import numpy as np
 from pydantic import Field, SerializeAsAny
@@ -21,7 +21,7 @@ from policy_trt.policy.verdict import Verdict
 from policy_trt.runtime.torch_archive import MAX_ARCHIVE_BYTES
 from policy_trt.storage import read_bytes, sha256, write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION: Final = 3
 MANIFEST = "policy.yaml"
 CHECKPOINT = "checkpoint.pth"
 REFERENCE = "reference.npz"
@@ -46,7 +46,7 @@ A_BUNDLE = "a bundle, which `policy-trt convert` makes"
 
 
 class Manifest(Document):
-    format_version: Literal[1, 2]
+    format_version: Literal[1, 2, 3]
     spec: SerializeAsAny[PolicySpec]
     source: Source
     precision: BundlePrecision

@@ -109,7 +109,7 @@ def convert_policy(
             precision, tolerance_m = "fp32", min(tolerance_m, DEFAULT_TOLERANCE_M["fp32"])
     files |= _source_files(source, cases, reference.expected, precision)
     manifest = Manifest(
-        format_version=2,
+        format_version=layout.FORMAT_VERSION,
         spec=spec,
         source=record,
         precision=precision,
