@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>policy_trt</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Converts a YOPO drone planner to a verified TensorRT engine and flies it.</description>
   <maintainer email="maintainers@policy-trt.example">The policy_trt maintainers</maintainer>
   <license>MIT</license>

@@ -42,7 +42,7 @@ SYSTEMS = {
 def choose_defaults(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     if shutil.which("gz") is None:
-        raise RuntimeError("Gazebo is missing. Install Harmonic and ros_gz; see docs/gazebo.md.")
+        raise RuntimeError("Gazebo is missing. Install Harmonic and ros_gz: ros-jazzy-ros-gz.")
     if given["model"] not in MODELS:
         raise ValueError(f"There is no model `{given['model']}`. Choose from {list(MODELS)}.")
     for name in ("tour", "gui"):

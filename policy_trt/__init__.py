@@ -14,7 +14,7 @@ from policy_trt.runtime.loading import load
 from policy_trt.runtime.runner import Runner, TensorSpec
 from policy_trt.settings import PilotSettings
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Camera",
     "CheckError",

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the table in docs/formats.md: a policy's size, error, latency and score in each format.
+"""Prints the table in docs/convert.md: a policy's size, error, latency and score in each format.
 
 It converts at the default tolerances. A format that fails them, or that this machine cannot make
 or run, is left out with the reason.

@@ -16,9 +16,9 @@ INTRODUCTION = """\
 
 Made by `scripts/make_parameter_reference.py` from the declarations in the source.
 
-Set them in a [parameter file](parameter-files.md), such as a copy of `config/first_flight.yaml`, or
-as launch arguments. A misspelt name or a value out of range is refused. Only `speed`, the height
-band, the fence and `take_off_height` can be changed once the node is configured.
+Set them in a [parameter file](node.md#parameter-files), such as a copy of
+`config/first_flight.yaml`, or as launch arguments. A misspelt name or a value out of range is
+refused. Only `speed`, the height band, the fence and `take_off_height` can be changed in flight.
 """
 
 
@@ -55,7 +55,7 @@ def page() -> str:
         lines.append("")
     lines += [
         "## Each sensor\n",
-        "As `NAME.kind` and so on; see [sensors](sensors.md).\n",
+        "As `NAME.kind` and so on; see [sensors](sensors.md#lidars-and-more-cameras).\n",
         *lines[2:4],
     ]
     lines += [row(name, field, Sensor) for name, field in Sensor.model_fields.items()]

@@ -31,27 +31,7 @@ MAZES = ("rooms", "blank-rooms", "trap", "corner", "buildings", "closed-room")
 
 
 def runs() -> dict[str, list[str]]:
-    rows = {}
-    for vehicle, speed in (("ideal", 4), ("ideal", 6), ("realistic", 4), ("realistic", 1.5)):
-        for forest in ("sparse", "dense"):
-            name = f"{vehicle}, {speed} m/s, {forest}"
-            rows[name] = [
-                f"--worlds={FORESTS / forest}.json.gz",
-                f"--vehicle={vehicle}",
-                f"--speed={speed}",
-            ]
-            if vehicle == "ideal":
-                rows[f"{name}, upstream"] = [*rows[name], "--upstream"]
-    realistic = ["--vehicle=realistic", "--episodes=30"]
-    for layout in ("walls", "dead-end"):
-        rows[f"realistic, 4 m/s, {layout}"] = [*realistic, f"--layout={layout}", "--speed=4"]
-    for vehicle, speed in (("sluggish", 3), ("guided", 4)):
-        rows[f"{vehicle}, {speed} m/s, sparse"] = [
-            f"--worlds={FORESTS}/sparse.json.gz",
-            f"--vehicle={vehicle}",
-            "--episodes=30",
-            f"--speed={speed}",
-        ]
+    rows, realistic = {}, ["--vehicle=realistic", "--episodes=30", "--no-alone"]
 
     def seeded(speed: int, layout: str, *conditions: str) -> list[str]:
         flaws = (f"--condition={each}" for each in (*POOR_CAMERA, *conditions))
@@ -60,14 +40,9 @@ def runs() -> dict[str, list[str]]:
     for name, kind in SOLID_WORLDS.items():
         rows |= {f"solid {name}, {speed} m/s": seeded(speed, *kind) for speed in (2, 4)}
     rows |= {f"maze {layout}": seeded(2, layout) for layout in MAZES}
-    headline = [
-        "--vehicle=realistic",
-        "--layout=dense",
-        "--speed=6",
-        "--seed=4242",
-        "--episodes=300",
-    ]
-    rows |= {"headline": headline, "headline, upstream": [*headline, "--upstream"]}
+    for layout in ("dense", "rooms"):
+        alone = ("--camera=mid360", "--set=use_camera=false", "--speed=3", "--seed=700")
+        rows[f"lidar {layout}"] = [*realistic, f"--layout={layout}", *alone]
     for fault in FAULTS:
         rows[f"fault {fault}"] = [
             *realistic,
@@ -105,11 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle")
     parser.add_argument("--rows", default="", help="only the rows that match this expression")
-    parser.add_argument(
-        "--episodes",
-        type=int,
-        help="in every row; default: 30, or 100 forests, or 300 for the headline",
-    )
+    parser.add_argument("--episodes", type=int, help="in every row; default: 30")
     arguments = parser.parse_args()
     episodes = [f"--episodes={arguments.episodes}"] if arguments.episodes else []
     for name, flags in runs().items():

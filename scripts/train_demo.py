@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Trains the demo policy from nothing. docs/demo-policy.md describes the method and the result."""
+"""Trains the demo policy from nothing. docs/how-it-works.md describes the method and the result."""
 
 import logging
 import statistics

@@ -12,6 +12,7 @@ from policy_trt.policy.bundle import MANIFEST, Bundle
 from policy_trt.sim.worlds_file import read_worlds
 from policy_trt.vehicle.node_settings import NodeSettings
 from policy_trt.vehicle.parameter_files import read_parameter_file
+from policy_trt.workflows.fly.run import Run
 
 RELEASES = sorted((Path(__file__).parent / "data" / "released").iterdir())
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -39,8 +40,21 @@ def test_its_worlds_open_whole(release):
     if not (path := release / "worlds.json").exists():
         pytest.skip("this release stored no worlds; test/data/forests is in its format")
     (stored,), (world,) = json.loads(path.read_text()), read_worlds(path)
-    for kind in stored.keys() - {"start", "goal"}:
+    for kind in stored.keys() - {"start", "goal", "hills"}:
         assert len(getattr(world, kind)) == len(stored[kind])
+    if "hills" in stored:
+        assert world.hills.heights.tolist() == stored["hills"]["heights"]
+
+
+def test_its_sensors_and_experiment_open_whole(release):
+    if not (path := release / "sensors.yaml").exists():
+        pytest.skip("this release had neither")
+    stored = read_yaml(path)["/**"]["ros__parameters"]
+    sensors = validate(NodeSettings, read_parameter_file(path), "").model_dump()["sensors"]
+    assert holds(sensors, {name: stored[name] for name in stored["sensors"]})
+    result = release / "experiment.run.json"
+    run = Run.in_result(result).model_dump(mode="json")
+    assert holds(run, json.loads(result.read_text())["run"])
 
 
 def test_its_parameter_file_opens_whole_but_for_what_it_says_was_dropped(release, caplog):

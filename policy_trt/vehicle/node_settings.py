@@ -103,7 +103,7 @@ class NodeSettings(PilotSettings):
     control_priority: Whole = setting(
         10, "The real-time priority of the setpoints' thread, where allowed; 0 is none.", "", 0, 99
     )
-    record: bool = setting(True, "Keep a [flight log](replay.md).")
+    record: bool = setting(True, "Keep a flight log.")
     log_folder: str = setting("", "Where. Empty is `policy_trt` in ROS's log folder.")
     log_max_mb: Whole = setting(
         0,

@@ -1,7 +1,7 @@
 """Flies the node on PX4's or ArduPilot's own simulator, through forests and failures.
 
 This script arms and switches modes, as a safety pilot would. So it flies only a simulator that it
-has started itself, in a network of its own. See docs/trials.md.
+has started itself, in a network of its own. See docs/vehicles.md.
 """
 
 import argparse

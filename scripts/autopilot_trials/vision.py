@@ -17,7 +17,7 @@ from policy_trt.geometry.frames import (
 from policy_trt.ros import messages, qos
 from policy_trt.vehicle import inputs
 
-# As docs/px4.md advises, and with the simulated GPS receiver off.
+# As docs/vehicles.md advises, and with the simulated GPS receiver off.
 WITHOUT_GPS: dict[str, float] = {
     "EKF2_EV_CTRL": 15,
     "EKF2_HGT_REF": 3,

@@ -127,7 +127,7 @@ def test_every_command_with_params_merges_them_and_takes_a_camera():
 
 def test_the_limits_line_is_the_documented_one():
     line = describe_limits(settings_from([CONFIG / "first_flight.yaml"]))
-    assert f"\n{line}\n" in (CONFIG.parent / "docs/parameter-files.md").read_text(encoding="utf-8")
+    assert f"\n{line}\n" in (CONFIG.parent / "docs/node.md").read_text(encoding="utf-8")
 
 
 def test_the_limits_line_gives_what_holds_and_not_what_was_asked():

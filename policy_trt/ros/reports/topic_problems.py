@@ -80,6 +80,6 @@ def _delivery_remedy(wanted: str) -> str:
     if wanted in _IMAGES:
         return (
             "check that the camera streams, and that its driver and this node both have "
-            "the DDS profile for large frames (docs/cameras.md)"
+            "the DDS profile for large frames (docs/sensors.md)"
         )
     return "check that its source is running and has started to send"

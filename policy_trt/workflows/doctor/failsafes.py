@@ -18,7 +18,7 @@ _SOUND = {
 def failsafes(survey: Survey) -> list[Check]:
     firmware, period = survey.firmware, survey.settings.control_period
     if firmware is None:
-        remedy = "Check them against docs/px4.md, or run this once with vehicle: mavlink."
+        remedy = "Check them against docs/vehicles.md, or run this once with vehicle: mavlink."
         return [Check(_NAME, "note", "this link cannot read them", remedy)]
     terms = firmware.terms(period)
     remedy = (

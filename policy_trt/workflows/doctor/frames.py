@@ -54,7 +54,7 @@ def odometry_agreement(survey: Survey) -> list[Check]:
     if metres <= settings.max_frame_offset and degrees <= settings.max_frame_yaw_deg:
         return [Check(name, "ok", finding)]
     remedy = (
-        "The autopilot does not follow it. Check EKF2_EV_CTRL and the rest in docs/px4.md."
+        "The autopilot does not follow it. Check EKF2_EV_CTRL and the rest in docs/vehicles.md."
         if survey.is_relayed
         else "Feed it to the autopilot's estimator, for PX4 with px4_relay."
     )

@@ -79,7 +79,7 @@ def _rate(survey: Survey, stream: Stream, timeout: float, advised_hz: float) -> 
     losing = stream is survey.depth and usable < _LEAST_DELIVERED * sent
     if losing:
         finding += f", {usable} frames to {sent} CameraInfo"
-        remedy = "Give the driver and this command the DDS profile in docs/cameras.md."
+        remedy = "Give the driver and this command the DDS profile in docs/sensors.md."
     if gap > timeout:
         finding += f"; the node brakes after {timeout * 1000:.0f} ms"
         return Check(name, "failed", finding, remedy)

@@ -29,7 +29,7 @@ def test_a_preset_is_valid_documented_and_only_about_the_camera(path):
         f"| `{path.stem}` | {settings.camera_fov_deg:g} | {settings.depth_min_range:g} "
         f"| {settings.depth_trusted_range:g} |"
     )
-    assert row in (ROOT / "docs/cameras.md").read_text(encoding="utf-8")
+    assert row in (ROOT / "docs/sensors.md").read_text(encoding="utf-8")
 
 
 def test_the_rviz_view_uses_the_nodes_topics():
