@@ -21,11 +21,13 @@ static const double CRUISE_SHARE = 0.98, GENTLE_ARRIVAL_SHARE = 0.7;
 static const struct {
     double path, brake;
 } SLOWDOWNS[] = {
-    {1, 1},   {1.04, 1}, {1.09, 1},   {1.16, 1}, {1.26, 1}, {1.4, 1},
-    {1.7, 1}, {1, 1.7},  {1.26, 1.7}, {2.1, 1},  {2.6, 1},  {3.3, 1},
+    {1, 1},   {1.04, 1},   {1.09, 1}, {1.16, 1}, {1.26, 1}, {1.4, 1}, {1.7, 1},
+    {1, 1.7}, {1.26, 1.7}, {2.1, 1},  {2.6, 1},  {3.3, 1},  {4.5, 1}, {6, 1},
 };
-/* The last of them are tried only under a jerk limit, which they meet when setting off. */
-enum { FOR_JERK_ALONE = 3 };
+/* The last of them meet a tight limit on jerk or acceleration when setting off. At speed, a path
+ * that is slowed so much would begin with a lurch, which only a jerk limit would refuse. */
+enum { FOR_SETTING_OFF = 5 };
+static const double SETTING_OFF_SHARE = 0.5;
 
 /* At a low speed a policy's path lasts so long that the vehicle would take many seconds to get
  * going. It is then flown quicker, down to the first duration, so long as it stays under the cruise
@@ -303,9 +305,12 @@ bool fit(const Limits *limits, const State *start, const Candidate *candidate, P
         }
     }
 
-    const size_t ways =
-        sizeof SLOWDOWNS / sizeof *SLOWDOWNS - (limits->jerk == INFINITY ? FOR_JERK_ALONE : 0);
+    const size_t ways = sizeof SLOWDOWNS / sizeof *SLOWDOWNS;
+    const bool is_setting_off = no_longer_than(start->velocity, SETTING_OFF_SHARE * limits->speed);
     for (size_t i = 0; i < ways && least_cost > 0; i++) {
+        if (i == ways - FOR_SETTING_OFF && limits->jerk == INFINITY &&
+            (least_cost < INFINITY || !is_setting_off))
+            break;
         const double gentler = SLOWDOWNS[i].brake, penalty = gentler > 1 ? limits->speed : 0;
         if (penalty >= least_cost) continue;
         tried.brake_time = brake_time * gentler;

@@ -20,6 +20,16 @@ def test_it_crosses_a_dense_forest_and_holds_at_the_goal(demo_policy, vehicle, s
     assert_rests_at(trip, forest.goal)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_policy_sets_off_by_itself_however_gentle_the_limits(demo_policy, seed):
+    rng = np.random.default_rng(seed)
+    limits = {"speed": rng.uniform(3, 8), "max_acceleration": 0.5 * 14 ** rng.random()}
+    limits |= {"max_jerk": rng.choice([0, 5]), "assist": "none"}
+    trip = Trip(demo_policy, world(goal=(40, 0, 2)), **limits).go().fly(5)
+    assert trip.position[0] > 2 and trip.state is State.FLYING
+    assert_sound(trip.commands, trip.settings)
+
+
 def test_it_is_silent_until_it_has_a_goal(demo_policy):
     trip = Trip(demo_policy).fly(0.5)
     assert trip.states == [State.WAITING, State.READY]

@@ -41,7 +41,7 @@ def filming(path: Path, settings: PilotSettings) -> Iterator["Film"]:
     imageio, suffix = require("imageio.v2", "--video"), path.suffix.lower()
     options: dict[str, Any] = _KINDS[suffix] | {"fps": RATE_HZ}
     if not _KINDS[suffix]:
-        options = {"duration": 1000 // RATE_HZ, "loop": 0, "lossless": True}
+        options = {"duration": 1000 // RATE_HZ, "loop": 0, "lossless": True, "method": 4}
     path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_in(path.parent) as scratch:
         with imageio.get_writer(scratch / f"video{suffix}", mode="I", **options) as writer:
