@@ -587,7 +587,7 @@ class SafePilot(Pilot):
         cruise = min(limits.speed, self._governor.cap)
         if self._set_up.is_in_doubt:
             cruise = min(cruise, DOUBTFUL_M_S)
-        if self._set_up.is_untried and not (request.scan or self.settings.shadow):
+        if self._set_up.is_untried and request.guard and not (request.scan or self.settings.shadow):
             request.limits = replace(limits, speeding_up=min(limits.speeding_up, UNTRIED_M_S2))
         if limits.zones:
             cruise = min(cruise, limits.speed_near_zones(reference.trajectory.stop))

@@ -1,5 +1,6 @@
 /* Writing the map. Space becomes known because a frame looked through it, the body was there, or
- * the user vouched for it. Only a measured ray wears down a measured surface. */
+ * the user vouched for it. Only a measured ray wears down a measured surface, or what stood on it.
+ */
 
 #include "map.h"
 
@@ -160,25 +161,58 @@ static bool is_measured_through(const View *view, Projection at) {
     return true;
 }
 
-/* Returns how many voxels are left with evidence. */
-static int wear_down(Brick *brick, const View *view, const Movers *movers, const int32_t key[3]) {
+/* Whether the view takes the space at a point for empty, by a reading or by a presumption. */
+static bool is_taken_for_empty(const View *view, Projection at) {
     const Grid *grid = &view->grid;
+    /* What was entered from the image's border may have its eighth just outside. */
+    if (!(at.depth > view->min_range && is_in_image(grid, at, -VOXEL_M / 2 * grid->fx / at.depth)))
+        return false;
+    const int row = LESSER(GREATER(at.row, 0), grid->rows - 1);
+    const int column = LESSER(GREATER(at.column, 0), grid->columns - 1);
+    return empty_to(view, row * grid->columns + column) >= at.depth + VOXEL_M;
+}
+
+/* False if this voxel has no surface, or the view does not take it for empty. */
+static bool remove_surface(Map *map, const View *view, const double place[3]) {
+    int32_t key[3];
+    const int within = locate(place, key);
+    if (within < 0 || !recalls(map->slot + slot_of(key), key)) return false;
+    Brick *brick = map->brick + slot_of(key);
+    if ((brick->surface[within] & WEIGHT) < SOLID) return false;
+    double point[3];
+    place_of_evidence(brick, key, within, point);
+    if (!is_taken_for_empty(view, project(view, point))) return false;
+    brick->surface[within] &= ~WEIGHT;
+    return true;
+}
+
+/* Someone who passed without being tracked leaves a trail, and above the horizon no ray is ever
+ * measured through it. So what stood on a surface that has gone goes with it. */
+static void remove_what_stood_on(Map *map, const View *view, const double gone[3]) {
+    enum { WIDEST_GAP = 2, TALLEST = 20 };
+    for (int up = 1, last = 0; up <= LESSER(last + WIDEST_GAP + 1, TALLEST); up++)
+        for (int i = 0; i < 9; i++) {
+            const double place[3] = {gone[0] + (i / 3 - 1) * VOXEL_M,
+                                     gone[1] + (i % 3 - 1) * VOXEL_M, gone[2] + up * VOXEL_M};
+            if (remove_surface(map, view, place)) last = up;
+        }
+}
+
+/* Returns how many voxels are left with evidence, at most. */
+static int wear_down(Map *map, const View *view, const Movers *movers, const int32_t key[3]) {
+    Brick *brick = map->brick + slot_of(key);
     int remaining = 0;
     FOR_VOXELS_WEIGHING(i, brick, 1) {
         double point[3];
         place_of_evidence(brick, key, i, point);
         const Projection at = project(view, point);
         int weight = brick->surface[i] & WEIGHT;
-        /* What was entered from the image's border may have its eighth just outside. */
-        if (at.depth > view->min_range &&
-            is_in_image(grid, at, -VOXEL_M / 2 * grid->fx / at.depth)) {
-            const int row = LESSER(GREATER(at.row, 0), grid->rows - 1);
-            const int column = LESSER(GREATER(at.column, 0), grid->columns - 1);
-            if (empty_to(view, row * grid->columns + column) >= at.depth + VOXEL_M) {
-                if (weight == BLANK_WALL || was_left_by_a_mover(movers, point))
-                    weight = 0;
-                else if (is_measured_through(view, at))
-                    weight = weight == SOLID ? 0 : weight - 1;
+        if (weight && is_taken_for_empty(view, at)) {
+            if (weight == BLANK_WALL || was_left_by_a_mover(movers, point))
+                weight = 0;
+            else if (is_measured_through(view, at)) {
+                if (weight == SOLID) remove_what_stood_on(map, view, point);
+                weight = weight == SOLID ? 0 : weight - 1;
             }
         }
         brick->surface[i] = (brick->surface[i] & ~WEIGHT) | weight;
@@ -307,7 +341,7 @@ static void add_view(Map *map, const View *view, int source, const int32_t centr
         Brick *brick = map->brick + index;
         slot->sources |= 1 << source;
         if (!slot->is_all_known) slot->is_all_known = add_free_space(brick, &pyramid, key);
-        if (slot->evidence) slot->evidence = wear_down(brick, view, movers, key);
+        if (slot->evidence) slot->evidence = wear_down(map, view, movers, key);
     }
 }
 

@@ -65,10 +65,20 @@ def test_a_hard_brake_that_shows_the_camera_only_sky_is_no_fault(demo_policy):
 def test_it_steps_aside_for_someone_who_walks_up_to_it_unless_told_not_to(demo_policy, give_way):
     walker = np.array([(9, 0.1, -3, 0.1, 1.3, 100)])
     place = replace(world((1, 0, 1.4)), start=START * 0.7, people=walker)
-    trip = Trip(demo_policy, place, "realistic", give_way=give_way).go()
+    # A gentle start would not have arrived yet.
+    trip = Trip(demo_policy, place, "realistic", give_way=give_way, check_mounting=False).go()
     if give_way:
         assert State.GIVING_WAY in trip.fly(9).states
         assert "moved aside" in trip.pilot.status.reason
     else:
         with pytest.raises(AssertionError, match="collided"):
             trip.fly(9)
+
+
+@pytest.mark.parametrize("start_x", [8.0, 9.0])
+def test_a_passer_by_leaves_no_trail_against_the_sky_that_bars_the_goal(demo_policy, start_x):
+    """The camera turns back to the goal as they pass close by, and so does not track them."""
+    walker = np.array([(start_x, 0.1, -8, 0.1, 1.3, 100)])
+    place = replace(world((1, 0, 1.4)), start=START * 0.7, people=walker)
+    trip = Trip(demo_policy, place, "realistic").go().fly(20)
+    assert State.GIVING_WAY in trip.states and trip.state is State.ARRIVED

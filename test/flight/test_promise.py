@@ -118,7 +118,7 @@ def test_the_way_back_is_open_to_a_camera_that_sees_nothing(demo_policy):
     place, fault = world(trees=[(6, 0.2, 0.3)]), FAULTS["depth-invalid"]()
     trip = Trip(demo_policy, place, "realistic", fault, speed=3).go().fly(5)
     fault.began = trip.now
-    assert trip.fly(5).state is State.DEPTH_INVALID and trip.position[0] > 10
+    assert trip.fly(5).state is State.DEPTH_INVALID and trip.position[0] > 9
     trip.pilot.return_home(trip.now)
     assert np.linalg.norm(trip.fly(30, until=State.ARRIVED).position - START) < 0.3
 

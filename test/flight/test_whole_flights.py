@@ -25,7 +25,7 @@ def test_the_policy_sets_off_by_itself_however_gentle_the_limits(demo_policy, se
     rng = np.random.default_rng(seed)
     limits = {"speed": rng.uniform(3, 8), "max_acceleration": 0.5 * 14 ** rng.random()}
     limits |= {"max_jerk": rng.choice([0, 5]), "assist": "none"}
-    trip = Trip(demo_policy, world(goal=(40, 0, 2)), **limits).go().fly(5)
+    trip = Trip(demo_policy, world((40, 0, 2), [(4, 2.5, 0.3)]), **limits).go().fly(5)
     assert trip.position[0] > 2 and trip.state is State.FLYING
     assert_sound(trip.commands, trip.settings)
 

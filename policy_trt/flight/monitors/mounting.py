@@ -23,7 +23,7 @@ _KEYFRAME_M, _KEYFRAME_RAD = 0.4, math.radians(10)
 DOUBTFUL_M_S, _DOUBTFUL_KEYFRAME_M = 0.8, 0.12
 # A stop that is planned with a wrong yaw leads elsewhere, so until a first reading the
 # vehicle gains speed gently, which keeps its stop short.
-UNTRIED_M_S2, _KEYFRAMES_TO_TRY = 1.0, 4
+UNTRIED_M_S2, _TRIAL_M = 1.0, 2.0
 # A keyframe is set against the oldest of these last few that still shows much the same.
 _KEYFRAMES_KEPT, _MOST_APART_M, _MOST_TURN_RAD, _MOST_AGE_S = 8, 1.6, math.radians(35), 5.0
 _READINGS_KEPT, _READINGS_NEEDED = 15, 6
@@ -68,8 +68,8 @@ class MountingMonitor:
     """
 
     def __init__(self, settings: PilotSettings) -> None:
-        self.assessment = Assessment(is_untried=settings.check_mounting and settings.is_guarded)
-        self._tried = 0
+        self.assessment = Assessment(is_untried=settings.check_mounting)
+        self._level_way = 0.0
         self._settings, self._solver = settings, Solver(settings)
         self._last: StateEstimate | None = None
         self._keyframes: deque[Keyframe] = deque(maxlen=_KEYFRAMES_KEPT)
@@ -109,10 +109,11 @@ class MountingMonitor:
         if old is not None and old is self._partner:
             keyframes.remove(old)
         self._partner = old
+        if keyframes:
+            self._level_way += math.dist(keyframes[-1].pose.position[:2], new.pose.position[:2])
         keyframes.append(new)
-        self._tried += 1
         if old is None:
-            self.assessment = self.assessment._replace(is_untried=self._is_untried())
+            self.assessment = self.assessment._replace(is_untried=self._is_untried(new))
             return
         believed = [statistics.median(errors) if errors else 0.0 for errors in self._errors]
         told, is_overturned = self._solver.errors(old, new, np.array(believed))
@@ -122,11 +123,15 @@ class MountingMonitor:
             # Half a turn may be read from either side.
             near = 0.0 if is_overturned else believed[index]
             self._errors[index].append(near + wrap(error - near))
-        self.assessment = self._assess()._replace(is_untried=self._is_untried())
+        self.assessment = self._assess()._replace(is_untried=self._is_untried(new))
 
-    def _is_untried(self) -> bool:
+    def _is_untried(self, view: Keyframe) -> bool:
+        """With nothing upright in view, a wrong yaw neither shows nor matters."""
         is_read = self._errors[PARAMETERS.index("camera_yaw_deg")]
-        return self.assessment.is_untried and not is_read and self._tried <= _KEYFRAMES_TO_TRY
+        # A vehicle that has set off briskly would have to brake to keep the gentler limit.
+        may_begin = self._level_way < _KEYFRAME_M / 2
+        is_due = self._level_way < _TRIAL_M and (may_begin or self.assessment.is_untried)
+        return is_due and any(view.upright) and not is_read
 
     def _assess(self) -> Assessment:
         measured, margin, worst = {}, 0.0, (0.0, 0)
