@@ -48,6 +48,7 @@ def test_handover_with_a_stale_goal_then_a_flight_then_takeover(fly, vehicle, in
     autopilot.until_state("standby")
     # On the ground the mode may be selected before arming, and that is no handover yet.
     autopilot.armed = False
+    autopilot.wait(autopilot.REPORT_S + 0.1)
     autopilot.hand_over()
     autopilot.wait(0.5)
     assert autopilot.state == "standby"

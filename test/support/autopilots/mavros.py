@@ -123,3 +123,7 @@ class Px4BehindMavros(_BehindMavros):
 
 class ArduPilotBehindMavros(_BehindMavros, Guided):
     _MODES = ("LOITER", "GUIDED")
+
+    def on_mode_change(self):
+        """ArduPilot sends a heartbeat at once, and MAVROS a state for each heartbeat."""
+        self.report()
