@@ -64,11 +64,12 @@ class Stage:
         self.process = self._closing.enter_context(node)
 
     def close(self):
+        # This leaves DDS first, so that it reads no shared memory that a killed node half wrote.
+        self.node.destroy_node()
+        self.context.try_shutdown()
         if self.process:
             self.process.kill()
         self._closing.close()
-        self.node.destroy_node()
-        self.context.try_shutdown()
 
     @contextmanager
     def frozen_node(self):
