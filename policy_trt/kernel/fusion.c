@@ -198,6 +198,9 @@ static void remove_what_stood_on(Map *map, const View *view, const double gone[3
         }
 }
 
+/* From farther off, a thin pole falls between the pixels, and may seem to have gone. */
+static const double SURELY_SEEN_M = 1.8;
+
 /* Returns how many voxels are left with evidence, at most. */
 static int wear_down(Map *map, const View *view, const Movers *movers, const int32_t key[3]) {
     Brick *brick = map->brick + slot_of(key);
@@ -211,7 +214,8 @@ static int wear_down(Map *map, const View *view, const Movers *movers, const int
             if (weight == BLANK_WALL || was_left_by_a_mover(movers, point))
                 weight = 0;
             else if (is_measured_through(view, at)) {
-                if (weight == SOLID) remove_what_stood_on(map, view, point);
+                if (weight == SOLID && at.depth < SURELY_SEEN_M)
+                    remove_what_stood_on(map, view, point);
                 weight = weight == SOLID ? 0 : weight - 1;
             }
         }

@@ -180,3 +180,9 @@ def test_the_way_home_leads_round_what_has_come_to_stand_on_it(demo_policy):
     trip.env.world = world(trees=[(*corner[:2], 0.9)])
     trip.pilot.return_home(trip.now)
     assert np.linalg.norm(trip.fly(40, until=State.ARRIVED).position - START) < 0.3
+
+
+def test_a_thin_pole_that_is_missed_from_afar_stays_in_the_map(demo_policy):
+    """The lower part of one is worn down, and its upper part must not go with that."""
+    episode = draw_case(1600760).fly(demo_policy)
+    assert episode.outcome == "arrived" and not episode.blind_m
