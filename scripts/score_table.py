@@ -31,7 +31,8 @@ MAZES = ("rooms", "blank-rooms", "trap", "corner", "buildings", "closed-room")
 
 
 def runs() -> dict[str, list[str]]:
-    rows, realistic = {}, ["--vehicle=realistic", "--episodes=30", "--no-alone"]
+    rows: dict[str, list[str]] = {}
+    realistic = ["--vehicle=realistic", "--episodes=30", "--no-alone"]
 
     def seeded(speed: int, layout: str, *conditions: str) -> list[str]:
         flaws = (f"--condition={each}" for each in (*POOR_CAMERA, *conditions))
